@@ -126,7 +126,7 @@ impl<T: Value> Cell<T> {
                 );
             }
             let rule = Rule::new(kind!("values"), |input: &Input<T>, _| Fire::pass(input.value(When::After)));
-            core.add(origin, Role::GREETS, self.0.trigger(), rule)
+            core.add(origin, Role::RUNS_WHEN_BUILT, self.0.trigger(), rule)
         }))
     }
 

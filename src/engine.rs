@@ -54,11 +54,11 @@ pub(crate) use edge::{Input, Inputs, Sources, When, Wire, Wiring};
 pub(crate) use fault::{Payload, misuse};
 pub(crate) use forward::Forward;
 pub(crate) use guarded::Guarded;
-pub(crate) use handle::{AnyHandle, Handle, Remote};
+pub(crate) use handle::{AnyHandle, Handle, WeakNode};
 pub(crate) use inspect::Sketch;
 pub(crate) use lock::after_unlock;
 pub(crate) use operator::{Choice, Cx, Fire, Operator, Role};
-pub(crate) use queue::Job;
+pub(crate) use queue::Action;
 pub(crate) use region::RegionId;
 pub(crate) use sink::Sink;
 
@@ -148,7 +148,7 @@ pub(crate) struct Core {
     /// Nodes keep their engine alive, through this one count.
     keep_alive: Cell<Option<Arc<Engine>>>,
     names: RefCell<HashMap<Ptr, &'static str>>,
-    remotes: RefCell<HashMap<Ptr, Remote>>,
+    weak_nodes: RefCell<HashMap<Ptr, WeakNode>>,
     rings: RefCell<HashMap<Ptr, Rc<Ring>>>,
 }
 
@@ -206,7 +206,7 @@ impl Core {
             top_rank: Cell::default(),
             keep_alive: Cell::default(),
             names: RefCell::default(),
-            remotes: RefCell::default(),
+            weak_nodes: RefCell::default(),
             rings: RefCell::default(),
         }
     }

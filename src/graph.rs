@@ -121,7 +121,7 @@ impl Graph {
     /// A panic in `action` resumes in the outermost call into the graph, which is this one if no other is under way.
     #[track_caller]
     pub fn post(&self, action: impl FnOnce() + Send + 'static) {
-        self.0.enter_or_wait(|core| core.post(|_| action()));
+        self.0.enter_or_defer(|core| core.post(|_| action()));
     }
 
     /// Whether the caller is in the body of a transaction of this graph, or in one of its operators' functions.

@@ -31,7 +31,7 @@ impl<T: Value> Cell<Cell<T>> {
     #[doc(alias = "switch_c", alias = "flatten")]
     pub fn switch(&self) -> Cell<T> {
         let wires = (self.0.trigger(), Wire::open(Wiring::Follow));
-        Cell(self.0.engine().add(Role::SWITCH | Role::CELL | Role::GREETS, wires, CellSwitch(PhantomData)))
+        Cell(self.0.engine().add(Role::SWITCH | Role::CELL | Role::RUNS_WHEN_BUILT, wires, CellSwitch(PhantomData)))
     }
 }
 

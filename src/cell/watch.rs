@@ -53,7 +53,7 @@ impl<T: Value> Cell<T> {
         let origin = std::panic::Location::caller();
         self.0.engine().transaction(|core| {
             let publisher = Publisher { shared: shared.clone(), spare: None };
-            let node = core.add(origin, Role::CELL | Role::BRIDGE, self.0.trigger(), publisher);
+            let node = core.add(origin, Role::CELL | Role::ENDS_WITH_INPUT, self.0.trigger(), publisher);
             let seen = shared.value.load().as_ref().map_or_else(Weak::new, Arc::downgrade);
             Watch { node, shared, seen }
         })
@@ -118,7 +118,7 @@ impl<T: Value> Operator for Publisher<T> {
     fn run<'a>(&mut self, cell: &'a Input<T>, cx: Cx<'a, ()>) -> Fire<'a, ()> {
         if let Some(value) = cell.fired() {
             self.spare = Some(Arc::new(value.clone()));
-            cx.enlist();
+            cx.watch_instant();
         }
         Fire::Nothing
     }

@@ -113,7 +113,7 @@ impl Core {
         }
         self.welcome(node);
         self.start_alone(node);
-        if orphaned && node.is(flag::BRIDGE) {
+        if orphaned && node.is(flag::ENDS_WITH_INPUT) {
             self.disconnect(&[node]);
         }
     }
@@ -123,7 +123,7 @@ impl Core {
     pub(super) fn welcome(&self, node: Ptr) {
         self.agenda.add(Agenda::BUILT);
         self.built.borrow_mut().push(node);
-        if self.active.get() && node.flags.get() & (flag::GREETS | flag::LISTENER) == flag::GREETS {
+        if self.active.get() && node.flags.get() & (flag::RUNS_WHEN_BUILT | flag::LISTENER) == flag::RUNS_WHEN_BUILT {
             node.set(flag::NEW);
             self.enqueue(node);
         }

@@ -91,7 +91,8 @@ impl Core {
         }
         for &node in nodes {
             self.bury(node);
-            let bridges: Vec<_> = node.each_dependent().map(Edge::target).filter(|to| to.is(flag::BRIDGE)).collect();
+            let bridges: Vec<_> =
+                node.each_dependent().map(Edge::target).filter(|to| to.is(flag::ENDS_WITH_INPUT)).collect();
             // Nothing reads a bridge, so it is in no ring.
             bridges.into_iter().for_each(|bridge| self.bury(bridge));
         }
@@ -115,7 +116,7 @@ impl Core {
             return false;
         }
         node.each_edge(|edge| self.detach(edge));
-        if node.is(flag::REMOTE | flag::DETACHED) {
+        if node.is(flag::HAS_WEAK | flag::DETACHED) {
             self.let_go_of(node);
         }
         true
@@ -123,9 +124,9 @@ impl Core {
 
     #[cold]
     fn let_go_of(&self, node: Ptr) {
-        if node.is(flag::REMOTE) {
-            node.clear(flag::REMOTE);
-            self.remotes.borrow_mut().remove(&node).inspect(|remote| remote.cut());
+        if node.is(flag::HAS_WEAK) {
+            node.clear(flag::HAS_WEAK);
+            self.weak_nodes.borrow_mut().remove(&node).inspect(|weak| weak.cut());
         }
         if node.is(flag::DETACHED) {
             node.clear(flag::DETACHED);
@@ -193,14 +194,14 @@ impl Core {
     /// Returns whether the node now waits in the queue.
     #[inline]
     fn linger(&self, node: Ptr) -> bool {
-        node.flags.get() & (flag::LINGERS | flag::DEAD) == flag::LINGERS && self.wait_in_queue(node)
+        node.flags.get() & (flag::OUTLIVES_QUEUE | flag::DEAD) == flag::OUTLIVES_QUEUE && self.wait_in_queue(node)
     }
 
     #[cold]
     fn wait_in_queue(&self, node: Ptr) -> bool {
         let waits = !(self.queue.borrow().is_empty() && self.children.borrow().is_empty());
         if waits {
-            node.clear(flag::LINGERS);
+            node.clear(flag::OUTLIVES_QUEUE);
             self.retain(node);
             self.queue.borrow_mut().push_back(Work::Release(node));
         }
@@ -246,7 +247,7 @@ impl Core {
             self.posted.borrow_mut().shrink_to(live);
             self.open_loops.borrow_mut().shrink_to_fit();
             self.names.borrow_mut().shrink_to_fit();
-            self.remotes.borrow_mut().shrink_to_fit();
+            self.weak_nodes.borrow_mut().shrink_to_fit();
             self.rings.borrow_mut().shrink_to_fit();
             self.regions.shrink_to_fit();
         }

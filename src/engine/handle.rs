@@ -59,7 +59,7 @@ impl AnyHandle {
 
     pub(crate) fn set_name(&self, name: &'static str) {
         let handle = self.clone();
-        self.engine().submit(move |core| {
+        self.engine().schedule_without_waiting(move |core| {
             let node = core.own(&handle);
             node.set(flag::NAMED);
             core.names.borrow_mut().insert(node, name);
@@ -170,7 +170,7 @@ impl<T> Clone for Handle<T> {
 
 /// A weak reference, by which something outside the graph has a node run. It is cut when the node is disconnected.
 #[derive(Clone)]
-pub(crate) struct Remote(Arc<Line>);
+pub(crate) struct WeakNode(Arc<Line>);
 
 struct Line {
     /// Only compared.
@@ -179,7 +179,7 @@ struct Line {
     node: AtomicPtr<Header>,
 }
 
-impl Remote {
+impl WeakNode {
     pub(super) fn cut(&self) {
         self.0.node.store(ptr::null_mut(), Relaxed);
     }
@@ -193,8 +193,8 @@ impl Engine {
     }
 
     /// It leads nowhere until [`Core::bind`].
-    pub(crate) fn remote(&self) -> Remote {
-        Remote(Arc::new(Line { engine: ptr::from_ref(self).addr(), node: AtomicPtr::new(ptr::null_mut()) }))
+    pub(crate) fn weak_node(&self) -> WeakNode {
+        WeakNode(Arc::new(Line { engine: ptr::from_ref(self).addr(), node: AtomicPtr::new(ptr::null_mut()) }))
     }
 }
 
@@ -221,34 +221,34 @@ impl Core {
         })
     }
 
-    /// Points `remote` at a node, in place of any that it led to. A node has at most one.
-    pub(crate) fn bind(&self, remote: &Remote, handle: &AnyHandle) {
+    /// Points `weak` at a node, in place of any that it led to. A node has at most one.
+    pub(crate) fn bind(&self, weak: &WeakNode, handle: &AnyHandle) {
         let node = self.own(handle);
-        assert!(self.reach(remote).is_none() && !node.is(flag::LISTENER | flag::REMOTE));
+        assert!(self.reach(weak).is_none() && !node.is(flag::LISTENER | flag::HAS_WEAK));
         if !node.is(flag::DEAD) {
-            node.set(flag::REMOTE);
-            remote.0.node.store(node.0.as_ptr(), Relaxed);
-            self.remotes.borrow_mut().insert(node, remote.clone());
+            node.set(flag::HAS_WEAK);
+            weak.0.node.store(node.0.as_ptr(), Relaxed);
+            self.weak_nodes.borrow_mut().insert(node, weak.clone());
         }
     }
 
     #[inline]
-    pub(super) fn reach(&self, remote: &Remote) -> Option<Ptr> {
-        assert!(remote.0.engine == self.engine.addr());
-        NonNull::new(remote.0.node.load(Relaxed)).map(Ptr)
+    pub(super) fn reach(&self, weak: &WeakNode) -> Option<Ptr> {
+        assert!(weak.0.engine == self.engine.addr());
+        NonNull::new(weak.0.node.load(Relaxed)).map(Ptr)
     }
 
     /// Has the node run in the open instant. Returns whether it is still connected.
     #[inline]
-    pub(crate) fn wake(&self, remote: &Remote) -> bool {
+    pub(crate) fn wake(&self, weak: &WeakNode) -> bool {
         assert!(self.active.get());
-        self.reach(remote).map(|node| self.enqueue(node)).is_some()
+        self.reach(weak).map(|node| self.enqueue(node)).is_some()
     }
 
     /// Has the node hear how the open instant ends, even if that is before its turn to run.
-    pub(crate) fn enlist(&self, remote: &Remote) {
+    pub(crate) fn watch_instant(&self, weak: &WeakNode) {
         assert!(self.active.get());
-        if let Some(node) = self.reach(remote) {
+        if let Some(node) = self.reach(weak) {
             self.enlist_node(node);
         }
     }

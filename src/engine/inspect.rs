@@ -79,7 +79,7 @@ impl Core {
         assert_eq!(node.is(flag::DEAD), node.is(flag::STRIPPED), "exactly the dead have no operator");
         assert_eq!(node.is(flag::HAS_CURRENT), node.is(flag::CELL) && !node.is(flag::UNSTARTED));
         assert_eq!(node.is(flag::NAMED), self.names.borrow().contains_key(&node));
-        assert_eq!(node.is(flag::REMOTE), self.remotes.borrow().contains_key(&node));
+        assert_eq!(node.is(flag::HAS_WEAK), self.weak_nodes.borrow().contains_key(&node));
         assert_eq!(node.is(flag::IN_RING), self.rings.borrow().contains_key(&node));
         assert!(node.least_rank().unwrap_or(0) <= node.rank.get(), "a {kind} is ranked too low");
         assert!(node.rank.get() <= self.top_rank.get());

@@ -37,8 +37,8 @@ impl Core {
         source: &Handle<T>,
         hear: impl FnMut(&Core, &T) + Send + 'static,
     ) -> AnyHandle {
-        let greets = if self.own(source.as_any()).is(flag::CELL) { flag::GREETS } else { 0 };
-        let role = Role(role.0 & flag::BRIDGE | flag::LISTENER | greets);
+        let greets = if self.own(source.as_any()).is(flag::CELL) { flag::RUNS_WHEN_BUILT } else { 0 };
+        let role = Role(role.0 & flag::ENDS_WITH_INPUT | flag::LISTENER | greets);
         self.add(origin, role, source.trigger(), Listen(hear, PhantomData)).into_any()
     }
 
@@ -53,7 +53,7 @@ impl Core {
     /// At commit, for each node that the instant built.
     #[inline]
     pub(super) fn greet_listener(&self, node: Ptr) {
-        if node.flags.get() & (flag::LISTENER | flag::GREETS) == flag::LISTENER | flag::GREETS {
+        if node.flags.get() & (flag::LISTENER | flag::RUNS_WHEN_BUILT) == flag::LISTENER | flag::RUNS_WHEN_BUILT {
             node.each_edge(|edge| {
                 if edge.source.get().is_some_and(|cell| cell.is(flag::HAS_CURRENT)) {
                     self.enqueue(node);
@@ -67,7 +67,7 @@ impl Core {
         while !self.due.is_empty() {
             faults.catch(|| {
                 while let Some(listener) = self.due.pop() {
-                    listener.clear(flag::QUEUED | flag::GREETS);
+                    listener.clear(flag::QUEUED | flag::RUNS_WHEN_BUILT);
                     if listener.has_handle() && !listener.is(flag::DEAD) {
                         self.regions.enter_that_of(listener);
                         // SAFETY: it is not dead, and a listener cannot start another notify (Alone).

@@ -103,7 +103,7 @@ impl Engine {
     /// Like `enter`, but from inside another graph it waits until this thread has left that.
     #[inline]
     #[track_caller]
-    pub(crate) fn enter_or_wait(&self, work: impl FnOnce(&Core) + 'static) {
+    pub(crate) fn enter_or_defer(&self, work: impl FnOnce(&Core) + 'static) {
         match self.place() {
             Place::Elsewhere => self.on_leaving(move |engine| engine.enter(work)),
             _ => self.enter(work),
@@ -113,7 +113,7 @@ impl Engine {
     /// Runs `job` under the lock with no transaction open, after the work that is already queued. It is never
     /// discarded, and panics go to `on_panic`.
     #[inline]
-    pub(crate) fn chore(&self, job: impl FnOnce(&Core) + 'static) {
+    pub(crate) fn schedule(&self, job: impl FnOnce(&Core) + 'static) {
         match self.place() {
             Place::Outside => self.visit_for_nobody(self.lock.lock(), job),
             Place::Inside(core) => core.defer(Work::Chore(Box::new(job))),
@@ -135,12 +135,12 @@ impl Engine {
     pub(crate) fn post_for_nobody(&self, job: impl FnOnce(&Core) + 'static) {
         match self.place() {
             Place::Inside(core) => core.post(|core| _ = core.engine().contain(|| job(core))),
-            _ => self.chore(job),
+            _ => self.schedule(job),
         }
     }
 
     /// A chore that never waits for the lock: whoever holds that does it before anything else begins.
-    pub(crate) fn submit(&self, job: impl FnOnce(&Core) + Send + 'static) {
+    pub(crate) fn schedule_without_waiting(&self, job: impl FnOnce(&Core) + Send + 'static) {
         match self.place() {
             Place::Inside(core) => core.defer(Work::Chore(Box::new(job))),
             _ => self.share().send_mail(

@@ -8,7 +8,7 @@ use std::{
     ptr::{self, NonNull},
 };
 
-use super::{Choice, Core, Cx, Fire, Inputs, Job, Operator, When, edge::Edge, region::Region};
+use super::{Action, Choice, Core, Cx, Fire, Inputs, Operator, When, edge::Edge, region::Region};
 use crate::sync::atomic::AtomicU32;
 
 /// The bits of [`Header::flags`].
@@ -21,11 +21,11 @@ pub(super) mod flag {
     pub(crate) const SWITCH: u32 = 1 << 3;
     pub(crate) const FORWARD: u32 = 1 << 4;
     /// Runs in the instant that builds it. A listener loses this with its first call.
-    pub(crate) const GREETS: u32 = 1 << 5;
+    pub(crate) const RUNS_WHEN_BUILT: u32 = 1 << 5;
     /// Is disconnected along with its input.
-    pub(crate) const BRIDGE: u32 = 1 << 6;
+    pub(crate) const ENDS_WITH_INPUT: u32 = 1 << 6;
     /// When nothing needs it, it still waits for the work that is queued by then.
-    pub(crate) const LINGERS: u32 = 1 << 7;
+    pub(crate) const OUTLIVES_QUEUE: u32 = 1 << 7;
     /// Its operator wakes the dependents that a firing is for.
     pub(crate) const ROUTES: u32 = 1 << 8;
     /// Its values have drop glue.
@@ -67,7 +67,7 @@ pub(super) mod flag {
 
     // The core's tables that it is in.
     pub(crate) const NAMED: u32 = 1 << 26;
-    pub(crate) const REMOTE: u32 = 1 << 27;
+    pub(crate) const HAS_WEAK: u32 = 1 << 27;
     pub(crate) const IN_RING: u32 = 1 << 28;
     pub(crate) const LOOSE: u32 = 1 << 29;
     /// For one search of the graph, which clears it again.
@@ -273,7 +273,7 @@ pub(super) struct VTable {
     pub(super) late: unsafe fn(Ptr, &Core),
     pub(super) commit: unsafe fn(Ptr, &Core),
     pub(super) finish: unsafe fn(Ptr, &Core, bool),
-    pub(super) farewell: unsafe fn(Ptr) -> Option<Job>,
+    pub(super) before_close: unsafe fn(Ptr) -> Option<Action>,
     pub(super) choice: unsafe fn(Ptr, When) -> Option<Choice<'static>>,
     each_edge: unsafe fn(Ptr, Visitor<'_>),
     /// Nothing may borrow from the slot.
@@ -299,7 +299,7 @@ impl<O: Operator> Node<O> {
         },
         commit: |node, core| unsafe { node.parts::<O>().0.commit(core) },
         finish: |node, core, committed| unsafe { node.parts::<O>().0.finish(core, committed) },
-        farewell: |node| unsafe { node.parts::<O>().0.farewell() },
+        before_close: |node| unsafe { node.parts::<O>().0.before_close() },
         choice: |node, when| unsafe { O::choice(&node.0.cast::<Self>().as_ref().inputs, when) },
         each_edge: |node, visit| unsafe { node.0.cast::<Self>().as_ref().inputs.each_edge(visit) },
         drop_slot: |node, slot| unsafe { drop(node.take::<O::Output>(slot)) },

@@ -3,7 +3,7 @@
 use std::{marker::PhantomData, ops::BitOr};
 
 use super::{
-    AnyHandle, Core, Handle, Input, Inputs, Job, When,
+    Action, AnyHandle, Core, Handle, Input, Inputs, When,
     edge::Edge,
     node::{Ptr, Slot, flag},
 };
@@ -32,14 +32,14 @@ pub(crate) trait Operator: Send + Sized + 'static {
     /// Called at most once in an instant, when nothing else can fire: for a late input, or after [`Cx::run_late`].
     fn late(&mut self, _inputs: &Self::Inputs, _cx: Cx<'_, Self::Output>) {}
 
-    /// After [`Cx::enlist`], before any listener is called. It must run no user code.
+    /// After [`Cx::watch_instant`], before any listener is called. It must run no user code.
     fn commit(&mut self, _core: &Core) {}
 
-    /// After [`Cx::enlist`], when the instant is over. User code here is under a listener's rules.
+    /// After [`Cx::watch_instant`], when the instant is over. User code here is under a listener's rules.
     fn finish(&mut self, _core: &Core, _committed: bool) {}
 
     /// What to do just before a closing scope disconnects the node. It must run no user code.
-    fn farewell(&self) -> Option<Job> {
+    fn before_close(&self) -> Option<Action> {
         None
     }
 }
@@ -80,13 +80,13 @@ impl Role {
     /// May be woken in an instant in which an input fires too.
     pub(crate) const JOIN: Self = Self(flag::JOIN);
     /// Runs in the instant that builds it.
-    pub(crate) const GREETS: Self = Self(flag::GREETS | flag::JOIN);
+    pub(crate) const RUNS_WHEN_BUILT: Self = Self(flag::RUNS_WHEN_BUILT | flag::JOIN);
     /// Its `Follow` input is pointed at its [`Operator::choice`].
     pub(crate) const SWITCH: Self = Self(flag::SWITCH | flag::JOIN | flag::UNSTARTED);
     /// Is disconnected along with its input.
-    pub(crate) const BRIDGE: Self = Self(flag::BRIDGE);
+    pub(crate) const ENDS_WITH_INPUT: Self = Self(flag::ENDS_WITH_INPUT);
     /// Is not freed before the work that was queued when it was last needed.
-    pub(crate) const LINGERS: Self = Self(flag::LINGERS);
+    pub(crate) const OUTLIVES_QUEUE: Self = Self(flag::OUTLIVES_QUEUE);
     /// A firing runs only the dependents that the operator wakes.
     pub(crate) const ROUTES: Self = Self(flag::ROUTES);
 }
@@ -142,7 +142,7 @@ impl<'a, T> Cx<'a, T> {
     }
 
     /// Asks for [`Operator::commit`] and [`Operator::finish`].
-    pub(crate) fn enlist(&self) {
+    pub(crate) fn watch_instant(&self) {
         self.core.enlist_node(self.node);
     }
 

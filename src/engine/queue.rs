@@ -4,13 +4,13 @@ use std::mem;
 
 use super::{Agenda, Core, fault::Faults, node::Ptr, transaction::Mode};
 
-pub(crate) type Job = Box<dyn FnOnce(&Core)>;
+pub(crate) type Action = Box<dyn FnOnce(&Core)>;
 
 pub(super) enum Work {
     /// The user's. It is discarded if propagation fails, and its panic goes to the sender.
-    Post(Job),
+    Post(Action),
     /// The library's. It is never discarded, and its panic goes to `on_panic`.
-    Chore(Job),
+    Chore(Action),
     /// The rest of a transaction whose body has already run.
     Transaction(Queued),
     /// Lets go of a node that lingers.
@@ -21,7 +21,7 @@ pub(super) enum Work {
 pub(super) struct Queued {
     /// Each is retained.
     pub(super) built: Vec<Ptr>,
-    pub(super) sends: Vec<Job>,
+    pub(super) sends: Vec<Action>,
     pub(super) posted: Vec<Work>,
 }
 
@@ -32,7 +32,7 @@ impl Core {
     }
 
     /// A chore that goes before all that is queued.
-    pub(crate) fn urgent_chore(&self, job: impl FnOnce(&Core) + 'static) {
+    pub(crate) fn schedule_first(&self, job: impl FnOnce(&Core) + 'static) {
         self.queue.borrow_mut().push_front(Work::Chore(Box::new(job)));
     }
 

@@ -10,7 +10,7 @@ use std::{
 use indexmap::IndexMap;
 
 use super::{
-    Core, Engine, Remote, Restore,
+    Core, Engine, Restore, WeakNode,
     fault::Faults,
     node::{Ptr, flag},
     transaction::Mode,
@@ -159,9 +159,9 @@ impl Core {
     }
 
     /// Has the region of a node take what `build` adds, if that node is still connected.
-    pub(crate) fn within_that_of<R>(&self, remote: &Remote, build: impl FnOnce() -> R) -> R {
+    pub(crate) fn within_that_of<R>(&self, weak: &WeakNode, build: impl FnOnce() -> R) -> R {
         assert!(self.is_in_transaction());
-        match self.reach(remote) {
+        match self.reach(weak) {
             Some(node) => self.regions.within_that_of(node, build),
             None => build(),
         }
@@ -173,7 +173,7 @@ impl Core {
         let members = || self.regions.find(id).map_or_else(Vec::new, |region| get(region).members());
         let mut faults = Faults::default();
         // SAFETY: a node that is not dead is not stripped, and no operator is running while the mode is idle.
-        let farewell = |node: Ptr| (!node.is(flag::DEAD)).then(|| unsafe { (node.vtable.farewell)(node) })?;
+        let farewell = |node: Ptr| (!node.is(flag::DEAD)).then(|| unsafe { (node.vtable.before_close)(node) })?;
         for job in members().into_iter().filter_map(farewell).collect::<Vec<_>>() {
             faults.catch(|| job(self));
         }

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::{
-    Core, Cx, Fire, Handle, Job, Operator, Role,
+    Action, Core, Cx, Fire, Handle, Operator, Role,
     build::Origin,
     lock::Place,
     misuse,
@@ -34,7 +34,7 @@ impl<T: Clone + Send + Sync + 'static> Operator for Source<T> {
 
 #[derive(Default)]
 pub(super) struct Batch {
-    sends: Vec<Job>,
+    sends: Vec<Action>,
     /// The sinks that are marked as `BATCHED`. Their sends keep them alive.
     sinks: Vec<Ptr>,
 }
@@ -82,7 +82,7 @@ impl<T: Clone + Send + Sync + 'static> Sink<T> {
     fn send_in_batch(&self, core: &Core, stage: &mut Option<impl FnOnce(&Core, &Self) + 'static>) {
         core.claim_for_batch(self);
         let sink = self.clone();
-        let send = stage.take().map(|stage| Box::new(move |core: &Core| stage(core, &sink)) as Job);
+        let send = stage.take().map(|stage| Box::new(move |core: &Core| stage(core, &sink)) as Action);
         core.batch.borrow_mut().sends.extend(send);
     }
 }
@@ -173,7 +173,7 @@ impl Core {
         self.batch.borrow_mut().sinks.push(node);
     }
 
-    pub(super) fn end_batch(&self) -> Vec<Job> {
+    pub(super) fn end_batch(&self) -> Vec<Action> {
         let batch = &mut *self.batch.borrow_mut();
         batch.sinks.drain(..).for_each(|sink| sink.clear(flag::BATCHED));
         mem::take(&mut batch.sends)

@@ -167,7 +167,7 @@ impl Core {
         let mut queued = Queued { sends: self.end_batch(), ..Queued::default() };
         if outer == Mode::Reading {
             let mut built = self.built.borrow_mut();
-            if queued.sends.is_empty() && !built.iter().any(|node| node.is(flag::GREETS)) {
+            if queued.sends.is_empty() && !built.iter().any(|node| node.is(flag::RUNS_WHEN_BUILT)) {
                 built.clear();
                 return self.queue_posted();
             }

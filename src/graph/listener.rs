@@ -70,7 +70,7 @@ impl Listener {
         if let Some(mut mute) = queued_calls {
             mute.0 = None;
         }
-        node.engine().share().submit(|core| core.detach_listener(node));
+        node.engine().share().schedule_without_waiting(|core| core.detach_listener(node));
     }
 }
 

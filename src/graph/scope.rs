@@ -113,7 +113,7 @@ impl Scope {
     #[doc(alias = "dispose")]
     pub fn close(&self) {
         let state = self.0.0.clone();
-        self.0.0.engine.chore(move |core| state.close(core));
+        self.0.0.engine.schedule(move |core| state.close(core));
     }
 
     /// Returns the thing's place, unless it was ended at once.
@@ -169,7 +169,7 @@ impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         if !self.0.is_closed() {
             let state = self.0.clone();
-            self.0.engine.submit(move |core| state.close(core));
+            self.0.engine.schedule_without_waiting(move |core| state.close(core));
         }
     }
 }

@@ -12,7 +12,7 @@ use super::Context;
 use crate::{
     Clock, Executor, Panic, Stream, Value,
     clock::Sleep,
-    engine::{Core, Engine, Guarded, Handle, Operator, PanicHandler, Remote, Role, Sources, after_unlock},
+    engine::{Core, Engine, Guarded, Handle, Operator, PanicHandler, Role, Sources, WeakNode, after_unlock},
     sync::Mutex,
 };
 
@@ -27,9 +27,12 @@ pub(crate) struct TimerKey {
     serial: u64,
 }
 
-pub(crate) trait Bell: Send + Sync {
-    /// Called on the executor. It can come just after the timer was canceled.
-    fn ring(self: Arc<Self>, key: TimerKey);
+pub(crate) trait Expire: Send + Sync {
+    /// Called on the executor, under the graph's lock, with no transaction open. A panic goes to `on_panic`. The call
+    /// can come just after the timer was canceled.
+    fn expire(self: Arc<Self>, core: &Core, key: TimerKey);
+
+    fn engine(&self) -> &Engine;
 }
 
 pub(crate) struct Timers {
@@ -41,7 +44,7 @@ pub(crate) struct Timers {
 
 #[derive(Default)]
 struct State {
-    waiting: BTreeMap<TimerKey, Arc<dyn Bell>>,
+    waiting: BTreeMap<TimerKey, Arc<dyn Expire>>,
     serial: u64,
     /// The deadline that the clock has been asked for, and a number that tells this request from any other.
     wanted: Option<(Instant, u64)>,
@@ -75,7 +78,7 @@ impl Timers {
         self.state.lock().next_serial()
     }
 
-    pub(crate) fn set(self: &Arc<Self>, deadline: Instant, owner: u64, bell: Arc<dyn Bell>) -> TimerKey {
+    pub(crate) fn set(self: &Arc<Self>, deadline: Instant, owner: u64, bell: Arc<dyn Expire>) -> TimerKey {
         self.edit(|state| {
             let key = TimerKey { deadline, owner, serial: state.next_serial() };
             state.waiting.insert(key, bell);
@@ -127,7 +130,7 @@ impl Timers {
         }
     }
 
-    fn take_due(&self, now: Instant) -> Option<(TimerKey, Arc<dyn Bell>)> {
+    fn take_due(&self, now: Instant) -> Option<(TimerKey, Arc<dyn Expire>)> {
         let mut state = self.state.lock();
         state.waiting.first_entry().filter(|first| first.key().deadline <= now).map(|first| first.remove_entry())
     }
@@ -153,7 +156,7 @@ impl Round {
     fn ring(self) {
         let (timers, now) = (self.0.clone(), self.0.clock.now());
         for (key, bell) in std::iter::from_fn(|| timers.take_due(now)).take(RINGS_PER_TASK) {
-            bell.ring(key);
+            bell.engine().share().schedule(move |core| bell.expire(core, key));
         }
         drop(self);
         timers.arm();
@@ -171,23 +174,25 @@ impl Drop for Round {
 
 /// One timer of a node, which runs that node in a transaction of its own. Dropping it cancels the timer.
 pub(crate) struct Alarm {
-    bell: Arc<NodeBell>,
+    bell: Arc<NodeTimer>,
     owner: u64,
     set: Option<TimerKey>,
 }
 
-struct NodeBell {
+struct NodeTimer {
     engine: Arc<Engine>,
-    node: Remote,
+    node: WeakNode,
     rung: Guarded<Cell<Option<TimerKey>>>,
 }
 
-impl Bell for NodeBell {
-    fn ring(self: Arc<Self>, key: TimerKey) {
-        self.engine.clone().chore(move |core| {
-            self.rung.get(core).set(Some(key));
-            core.transaction(|| core.wake(&self.node));
-        });
+impl Expire for NodeTimer {
+    fn expire(self: Arc<Self>, core: &Core, key: TimerKey) {
+        self.rung.get(core).set(Some(key));
+        core.transaction(|| core.wake(&self.node));
+    }
+
+    fn engine(&self) -> &Engine {
+        &self.engine
     }
 }
 
@@ -200,10 +205,10 @@ impl Alarm {
         sources: impl Sources<Inputs = O::Inputs>,
         operator: impl FnOnce(Alarm) -> O,
     ) -> Stream<O::Output> {
-        let (origin, node) = (std::panic::Location::caller(), engine.remote());
+        let (origin, node) = (std::panic::Location::caller(), engine.weak_node());
         Stream(engine.transaction(|core| {
             let bell =
-                NodeBell { engine: engine.share(), node: node.clone(), rung: Guarded::new(engine, Cell::new(None)) };
+                NodeTimer { engine: engine.share(), node: node.clone(), rung: Guarded::new(engine, Cell::new(None)) };
             let alarm = Alarm { bell: Arc::new(bell), owner: Context::of(engine).timers.new_owner(), set: None };
             let handle: Handle<_> = core.add(origin, role, sources, operator(alarm));
             core.bind(&node, handle.as_any());

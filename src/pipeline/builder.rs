@@ -269,7 +269,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
             let tray: Tray<I, R, E> = Arc::new(Guarded::new(engine, cell::Cell::new(None)));
             let outlet = Outlet {
                 hub: hub.clone(),
-                node: engine.remote(),
+                node: engine.weak_node(),
                 tray: tray.clone(),
                 result_sinks,
                 error_sinks,

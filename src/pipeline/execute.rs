@@ -68,7 +68,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
             let (hub, admitted) = (hub.clone(), admitted.clone());
             // A drop can be what cancels, and must not wait for the lock.
             move || {
-                hub.engine.clone().submit(move |core| {
+                hub.engine.clone().schedule_without_waiting(move |core| {
                     if let Some(id) = *admitted.get_or_init(|| None) {
                         hub.cancel_now(core, id);
                     }

@@ -26,10 +26,10 @@ use super::{
 };
 use crate::{
     AsyncConcurrencyStrategy, CancelReason, Clock, Deferred, Error, Executor, Promise, Value,
-    engine::{AnyHandle, Core, Engine, Guarded, Remote},
+    engine::{AnyHandle, Core, Engine, Guarded, WeakNode},
     graph::{
         Context,
-        timers::{Bell, TimerKey, Timers},
+        timers::{Expire, TimerKey, Timers},
     },
     strategy::{Plan, ledger::Ledger, snapshot::Mirror},
     sync::atomic::{AtomicBool, Ordering::SeqCst},
@@ -69,7 +69,7 @@ pub(super) struct Hub<I> {
     pub(super) clock: Clock,
     pub(super) timers: Arc<Timers>,
     pub(super) timer_owner: u64,
-    pub(super) node: Remote,
+    pub(super) node: WeakNode,
     pub(super) backlog: Backlog<I>,
     /// As of the last commit, for tasks that are about to begin.
     pub(super) paused: AtomicBool,
@@ -132,7 +132,7 @@ impl<I: Value> Hub<I> {
             clock: clock.clone(),
             timers: timers.clone(),
             timer_owner: timers.new_owner(),
-            node: engine.remote(),
+            node: engine.weak_node(),
             backlog: Backlog::new(),
             paused: AtomicBool::new(false),
             unpaused: Event::new(),
@@ -190,7 +190,7 @@ impl<I: Value> Hub<I> {
 
     pub(super) fn cancel(self: &Arc<Self>, id: ItemId) {
         let hub = self.clone();
-        self.engine.chore(move |core| hub.cancel_now(core, id));
+        self.engine.schedule(move |core| hub.cancel_now(core, id));
     }
 
     pub(super) fn cancel_now(self: &Arc<Self>, core: &Core, id: ItemId) {
@@ -202,7 +202,7 @@ impl<I: Value> Hub<I> {
     /// A retry's wait is over.
     pub(super) fn retry_began(self: &Arc<Self>, run: Arc<Run>) {
         let hub = self.clone();
-        self.engine.chore(move |core| {
+        self.engine.schedule(move |core| {
             if !run.has_ended() {
                 hub.transact(core, |state| state.ledger.note(run.id, Stage::Running));
             }
@@ -217,7 +217,7 @@ impl<I: Value> Hub<I> {
         let (promise, deferred) = Promise::new(&Context::of(&self.engine).executor);
         let (hub, mut caller) = (self.clone(), Caller::new(promise, |()| (), pipeline));
         caller.answer(Ok::<(), Error>(()));
-        self.engine.chore(move |core| {
+        self.engine.schedule(move |core| {
             hub.transact(core, |state| {
                 state.closed = true;
                 state.drains.push(caller);
@@ -275,11 +275,11 @@ impl<I: Value> Host for Hub<I> {
     }
 
     fn stopped(self: Arc<Self>, id: ItemId) {
-        self.engine.clone().chore(move |core| self.stopped_now(core, id));
+        self.engine.clone().schedule(move |core| self.stopped_now(core, id));
     }
 
     fn timed_out(self: Arc<Self>, run: Arc<Run>) {
-        self.engine.clone().chore(move |core| {
+        self.engine.clone().schedule(move |core| {
             if !run.has_ended() {
                 self.fail(core, run.id, Error::TimedOut, run.halt());
             }
@@ -288,12 +288,14 @@ impl<I: Value> Host for Hub<I> {
 }
 
 /// For the strategy's wakes.
-impl<I: Value> Bell for Hub<I> {
-    fn ring(self: Arc<Self>, key: TimerKey) {
-        self.engine.clone().chore(move |core| {
-            if self.state(core).borrow_mut().wake_timer.take_if(|set| *set == key).is_some() {
-                self.transact(core, |state| state.ledger.wake(self.clock.now()));
-            }
-        });
+impl<I: Value> Expire for Hub<I> {
+    fn expire(self: Arc<Self>, core: &Core, key: TimerKey) {
+        if self.state(core).borrow_mut().wake_timer.take_if(|set| *set == key).is_some() {
+            self.transact(core, |state| state.ledger.wake(self.clock.now()));
+        }
+    }
+
+    fn engine(&self) -> &Engine {
+        &self.engine
     }
 }

@@ -178,7 +178,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static, O: Send + Sync + 'static> Dro
         // The ledger counts an attempt that was canceled before it began as stopped.
         if let Some(operation) = self.operation.take().filter(|_| self.begun || !self.ticket.run.is_canceled()) {
             let (run, end) = (self.ticket.run.clone(), self.end.take().unwrap_or(Err(Error::Abandoned)));
-            self.ticket.run.engine().chore(move |core| operation.outlet.attempt_over(core, &run, end));
+            self.ticket.run.engine().schedule(move |core| operation.outlet.attempt_over(core, &run, end));
         }
     }
 }

@@ -34,7 +34,7 @@ trait AnyHub: Send + Sync {
 
 impl<I: Value> AnyHub for Hub<I> {
     fn dispose(self: Arc<Self>) {
-        self.engine.clone().chore(move |core| self.dispose_now(core));
+        self.engine.clone().schedule(move |core| self.dispose_now(core));
     }
 
     fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

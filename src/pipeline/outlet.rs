@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Error, Executor, StreamSink, Value,
-    engine::{Core, Engine, Guarded, Payload, Remote},
+    engine::{Core, Engine, Guarded, Payload, WeakNode},
     strategy::{Completion, ledger::Completed},
 };
 
@@ -31,7 +31,7 @@ pub(super) type Tray<I, R, E> = Arc<Guarded<Cell<Option<Outcome<I, R, E>>>>>;
 
 pub(super) struct Outlet<I, R, E> {
     pub(super) hub: Arc<Hub<I>>,
-    pub(super) node: Remote,
+    pub(super) node: WeakNode,
     pub(super) tray: Tray<I, R, E>,
     pub(super) result_sinks: Vec<StreamSink<R>>,
     pub(super) error_sinks: Vec<StreamSink<Error<Arc<E>>>>,

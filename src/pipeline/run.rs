@@ -12,7 +12,7 @@ use super::ItemId;
 use crate::{
     Executor,
     engine::{Engine, after_unlock},
-    graph::timers::{Bell, TimerKey},
+    graph::timers::{Expire, TimerKey},
     sync::atomic::{AtomicU8, AtomicUsize, Ordering::SeqCst, fence},
 };
 
@@ -131,9 +131,13 @@ impl Run {
     }
 }
 
-impl Bell for Run {
-    fn ring(self: Arc<Self>, _: TimerKey) {
+impl Expire for Run {
+    fn expire(self: Arc<Self>, _: &crate::engine::Core, _: TimerKey) {
         self.host.clone().timed_out(self);
+    }
+
+    fn engine(&self) -> &Engine {
+        self.host.engine()
     }
 }
 

@@ -52,7 +52,9 @@ impl<T: Value> Stream<T> {
     #[track_caller]
     fn bridge(&self, mut hear: impl FnMut(&T) + Send + 'static) -> AnyHandle {
         let origin = Location::caller();
-        self.0.engine().transaction(|core| core.listen(origin, Role::BRIDGE, &self.0, move |_, value| hear(value)))
+        self.0
+            .engine()
+            .transaction(|core| core.listen(origin, Role::ENDS_WITH_INPUT, &self.0, move |_, value| hear(value)))
     }
 }
 

@@ -89,7 +89,7 @@ impl<T: Value, A: Value, B: Value> Operator for Debounce<T, A, B> {
     const KIND: &'static str = "debounce";
 
     fn run<'a>(&mut self, (input, flush, cancel): &'a Self::Inputs, cx: Cx<'a, T>) -> Fire<'a, T> {
-        cx.enlist();
+        cx.watch_instant();
         cx.run_late();
         if self.alarm.rang(cx.core()).is_some() {
             return Fire::value(self.waiting.take());
@@ -106,7 +106,7 @@ impl<T: Value, A: Value, B: Value> Operator for Debounce<T, A, B> {
     }
 
     fn late(&mut self, (input, flush, cancel): &Self::Inputs, cx: Cx<'_, T>) {
-        cx.enlist();
+        cx.watch_instant();
         let late_flush = flush.fired().is_some() && flush.fired_in_time().is_none();
         if let Some(value) = input.fired().filter(|_| !matches!(self.change, Change::Passed)) {
             let wait = if late_flush { Duration::ZERO } else { self.quiet };

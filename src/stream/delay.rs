@@ -39,12 +39,12 @@ impl<T: Value> Operator for Delay<T> {
     const KIND: &'static str = "delay";
 
     fn run<'a>(&mut self, _: &'a Input<T>, cx: Cx<'a, T>) -> Fire<'a, T> {
-        cx.enlist();
+        cx.watch_instant();
         Fire::value(self.alarm.rang(cx.core()).and_then(|_| self.waiting.pop_front()).map(|(_, value)| value))
     }
 
     fn late(&mut self, input: &Input<T>, cx: Cx<'_, T>) {
-        cx.enlist();
+        cx.watch_instant();
         self.arrived = input.fired().map(|value| (self.alarm.clock().after(self.time), value.clone()));
     }
 

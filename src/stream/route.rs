@@ -12,7 +12,7 @@ use std::{
 use super::Stream;
 use crate::{
     Value,
-    engine::{Cx, Fire, Handle, Input, Operator, Remote, Role},
+    engine::{Cx, Fire, Handle, Input, Operator, Role, WeakNode},
     graph::derive::{Rule, kind},
     sync::Mutex,
 };
@@ -45,7 +45,7 @@ struct Routes {
 
 #[derive(Default)]
 struct Table {
-    selected: HashMap<u64, BTreeMap<u64, Remote>>,
+    selected: HashMap<u64, BTreeMap<u64, WeakNode>>,
     serial: u64,
 }
 
@@ -76,11 +76,10 @@ impl<K: Value + Eq + Hash, T: Value> Router<K, T> {
         let (origin, engine, hash) = (Location::caller(), self.node.engine(), self.routes.hasher.hash_one(&key));
         Stream(engine.transaction(|core| {
             core.beside(self.node.as_any(), || {
-                let remote = engine.remote();
-                let select =
-                    Select { _route: Route::add(&self.routes, hash, remote.clone()), key, values: PhantomData };
+                let weak = engine.weak_node();
+                let select = Select { _route: Route::add(&self.routes, hash, weak.clone()), key, values: PhantomData };
                 let node = core.add(origin, Role::STREAM, self.node.trigger(), select);
-                core.bind(&remote, node.as_any());
+                core.bind(&weak, node.as_any());
                 node
             })
         }))
@@ -95,7 +94,7 @@ struct Route {
 }
 
 impl Route {
-    fn add(routes: &Arc<Routes>, hash: u64, to: Remote) -> Self {
+    fn add(routes: &Arc<Routes>, hash: u64, to: WeakNode) -> Self {
         let table = &mut *routes.table.lock();
         table.serial += 1;
         table.selected.entry(hash).or_default().insert(table.serial, to);

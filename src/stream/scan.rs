@@ -72,7 +72,7 @@ where
             return Fire::Nothing;
         };
         self.next = Some(next);
-        cx.enlist();
+        cx.watch_instant();
         fire
     }
 

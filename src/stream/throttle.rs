@@ -50,7 +50,7 @@ impl<T: Value> Operator for Throttle<T> {
         if self.alarm.rang(cx.core()).is_some() {
             return Fire::value(self.waiting.take().inspect(|_| self.start_period()));
         }
-        cx.enlist();
+        cx.watch_instant();
         cx.run_late();
         let value = input.fired_in_time().filter(|_| !self.alarm.is_set());
         self.passed = value.is_some();
@@ -58,7 +58,7 @@ impl<T: Value> Operator for Throttle<T> {
     }
 
     fn late(&mut self, input: &Input<T>, cx: Cx<'_, T>) {
-        cx.enlist();
+        cx.watch_instant();
         self.arrived = input.fired().filter(|_| !self.passed).cloned();
     }
 

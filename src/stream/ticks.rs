@@ -32,7 +32,7 @@ impl Graph {
     /// Each step of the cell replaces the deadline, and `None` clears it.
     #[track_caller]
     pub fn at(&self, deadline: &Cell<Option<Instant>>) -> Stream<Instant> {
-        Alarm::stream(&self.0, Role::GREETS, deadline.0.wire(Wiring::Late), |alarm| At { alarm, next: None })
+        Alarm::stream(&self.0, Role::RUNS_WHEN_BUILT, deadline.0.wire(Wiring::Late), |alarm| At { alarm, next: None })
     }
 }
 
@@ -73,7 +73,7 @@ impl Operator for At {
     }
 
     fn late(&mut self, deadline: &Self::Inputs, cx: Cx<'_, Instant>) {
-        cx.enlist();
+        cx.watch_instant();
         self.next = deadline.value(When::After).copied().flatten();
     }
 

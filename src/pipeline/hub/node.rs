@@ -5,7 +5,7 @@ use std::{panic::Location, sync::Arc};
 use super::{Hub, State};
 use crate::{
     CancelReason, Cell, Error, Stream, Value,
-    engine::{Core, Cx, Fire, Handle, Input, Job, Operator, Role, When, Wire, Wiring},
+    engine::{Action, Core, Cx, Fire, Handle, Input, Operator, Role, When, Wire, Wiring},
     pipeline::Item,
 };
 
@@ -30,7 +30,8 @@ impl<I: Value> Hub<I> {
     ) -> Handle<()> {
         let cancels: Vec<_> = cancels.iter().map(|cancel| cancel.0.trigger()).collect();
         let wires = (source.0.trigger(), cancels, paused.map_or(Wire::open(Wiring::Read), |paused| paused.0.trigger()));
-        let node = core.add(origin, Role::JOIN | Role::LINGERS, wires, Node { hub: self.clone(), is_stand_in: false });
+        let node =
+            core.add(origin, Role::JOIN | Role::OUTLIVES_QUEUE, wires, Node { hub: self.clone(), is_stand_in: false });
         core.bind(&self.node, node.as_any());
         node
     }
@@ -45,7 +46,7 @@ impl<I: Value> Hub<I> {
                 core.bind(&self.node, node.as_any());
                 core.wake(&self.node);
             }
-            core.enlist(&self.node);
+            core.watch_instant(&self.node);
             body();
         });
     }
@@ -66,7 +67,7 @@ impl<I: Value> Hub<I> {
         for &(id, _) in &state.admitted {
             if self.options.max_queued.is_some_and(|room| state.ledger.refuse_beyond(room, id)) {
                 let hub = self.clone();
-                self.engine.chore(move |core| hub.fail(core, id, Error::QueueFull, false));
+                self.engine.schedule(move |core| hub.fail(core, id, Error::QueueFull, false));
             }
         }
     }
@@ -80,7 +81,7 @@ impl<I: Value> Operator for Node<I> {
     fn run<'a>(&mut self, (source, cancels, paused): &'a Self::Inputs, cx: Cx<'a, ()>) -> Fire<'a, ()> {
         let (hub, core) = (&self.hub, cx.core());
         let state = hub.state(core);
-        cx.enlist();
+        cx.watch_instant();
         if cancels.iter().any(|cancel| cancel.fired().is_some()) {
             let matches =
                 |item: &&Item<I>| cancels.iter().filter_map(Input::fired).any(|test| test(core, item.input()));
@@ -103,7 +104,7 @@ impl<I: Value> Operator for Node<I> {
         if committed { self.hub.settle(core) } else { self.hub.recover(core) }
     }
 
-    fn farewell(&self) -> Option<Job> {
+    fn before_close(&self) -> Option<Action> {
         let hub = self.hub.clone();
         Some(Box::new(move |core| hub.dispose_now(core)))
     }
@@ -113,7 +114,7 @@ impl<I: Value> Drop for Node<I> {
     fn drop(&mut self) {
         if !self.is_stand_in {
             let hub = self.hub.clone();
-            self.hub.engine.chore(move |core| hub.dispose_now(core));
+            self.hub.engine.schedule(move |core| hub.dispose_now(core));
         }
     }
 }

@@ -44,7 +44,7 @@ impl<I: Value> Hub<I> {
         }
         if is_new_failure && !state.ledger.journal.is_empty() {
             let hub = self.clone();
-            return core.urgent_chore(move |core| hub.edit(core, || ()));
+            return core.schedule_first(move |core| hub.edit(core, || ()));
         }
         // The graph cannot be told. The work goes on all the same.
         self.round_off(state, self.paused.load(Relaxed));
