@@ -21,6 +21,7 @@
 
 #![allow(unsafe_code)]
 
+mod between_graphs;
 mod build;
 mod edge;
 mod fault;
@@ -31,6 +32,7 @@ mod handle;
 mod inspect;
 mod listen;
 mod lock;
+mod mail;
 mod node;
 mod operator;
 mod propagate;
@@ -56,14 +58,17 @@ pub(crate) use forward::Forward;
 pub(crate) use guarded::Guarded;
 pub(crate) use handle::{AnyHandle, Handle, WeakNode};
 pub(crate) use inspect::Sketch;
-pub(crate) use lock::after_unlock;
+pub(crate) use lock::{after_unlock, is_in_any_graph};
+pub(crate) use mail::Backlog;
 pub(crate) use operator::{Choice, Cx, Fire, Operator, Role};
 pub(crate) use queue::Action;
 pub(crate) use region::RegionId;
 pub(crate) use sink::Sink;
 
 use self::{
-    lock::{Afterwards, Mail},
+    between_graphs::Incoming,
+    lock::Afterwards,
+    mail::Mailbox,
     node::{List, Ptr},
     queue::Work,
     rank::Buckets,
@@ -72,19 +77,18 @@ use self::{
     switch::Rewiring,
     transaction::{Agenda, Mode},
 };
-use crate::{
-    Panic,
-    sync::{Mutex, atomic::AtomicBool},
-};
+use crate::{Panic, sync::FairLock};
 
 pub(crate) type PanicHandler = Arc<dyn Fn(&Panic) + Send + Sync>;
 
 /// One graph.
 pub(crate) struct Engine {
-    lock: Mutex<()>,
-    /// Left by threads that must not wait for the lock.
-    mail: Mutex<Vec<Mail>>,
-    has_mail: AtomicBool,
+    lock: FairLock,
+    mailbox: Mailbox,
+    incoming: Incoming,
+    /// Called with no lock held when more mail waits than one visit reads. It should have a task call
+    /// [`Backlog::read`].
+    on_backlog: fn(Backlog),
     this: Weak<Engine>,
     /// What the layer above keeps for each graph.
     context: Box<dyn Any + Send + Sync>,
@@ -153,11 +157,12 @@ pub(crate) struct Core {
 }
 
 impl Engine {
-    pub(crate) fn new(context: impl Any + Send + Sync, on_panic: PanicHandler) -> Arc<Self> {
+    pub(crate) fn new(context: impl Any + Send + Sync, on_panic: PanicHandler, on_backlog: fn(Backlog)) -> Arc<Self> {
         Arc::new_cyclic(|this| Self {
-            lock: Mutex::new(()),
-            mail: Mutex::new(Vec::new()),
-            has_mail: AtomicBool::new(false),
+            lock: FairLock::default(),
+            mailbox: Mailbox::default(),
+            incoming: Incoming::default(),
+            on_backlog,
             this: this.clone(),
             context: Box::new(context),
             core: Core::new(this.as_ptr(), on_panic),

@@ -16,6 +16,10 @@ struct Misuse(String);
 
 #[cold]
 pub(crate) fn misuse(message: impl Into<String>) -> ! {
+    if cfg!(panic = "abort") {
+        // Nothing will unwind to the caller, and `resume_unwind` would abort with no message.
+        panic!("{}", message.into());
+    }
     resume_unwind(Box::new(Misuse(message.into())))
 }
 

@@ -137,6 +137,7 @@ impl Core {
     /// Live nodes, after freeing what can be freed from here.
     pub(crate) fn node_count(&self) -> usize {
         if self.mode.get() == Mode::Idle {
+            self.engine().read_all_mail();
             let mut faults = Faults::default();
             self.collect(&mut faults);
             faults.resume();

@@ -55,7 +55,7 @@ impl<T: Clone + Send + Sync + 'static> Sink<T> {
     /// Calls `stage` in the body of the transaction that this send belongs to, now or later.
     #[inline]
     #[track_caller]
-    pub(crate) fn send(&self, stage: impl FnOnce(&Core, &Self) + 'static) {
+    pub(crate) fn send(&self, stage: impl FnOnce(&Core, &Self) + Send + 'static) {
         let engine = self.0.engine();
         if let Place::Elsewhere = engine.place() {
             return self.send_on_leaving(stage);
@@ -73,9 +73,9 @@ impl<T: Clone + Send + Sync + 'static> Sink<T> {
     }
 
     #[cold]
-    fn send_on_leaving(&self, stage: impl FnOnce(&Core, &Self) + 'static) {
+    fn send_on_leaving(&self, stage: impl FnOnce(&Core, &Self) + Send + 'static) {
         let sink = self.clone();
-        self.0.engine().on_leaving(move |engine| engine.transaction(|core| stage(core, &sink)));
+        self.0.engine().call_on_leaving(move |core| core.transaction(|| stage(core, &sink)));
     }
 
     #[inline(never)]

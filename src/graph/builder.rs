@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use super::{Context, Couriers, Graph, Timers};
 use crate::{
     Clock, EventLoop, Executor, Panic,
-    engine::{Engine, PanicHandler},
+    engine::{Backlog, Engine, PanicHandler},
 };
 
 /// Chooses a [`Graph`]'s executor, clock and panic handler.
@@ -79,8 +79,15 @@ impl GraphBuilder {
             .on_panic
             .unwrap_or_else(|| Arc::new(|panic| tracing::error!(%panic, "a panic in a graph had no caller")));
         let timers = Timers::new(executor.clone(), clock.clone(), on_panic.clone());
-        Graph(Engine::new(Context { executor, clock, timers, couriers: Couriers::default() }, on_panic))
+        Graph(Engine::new(Context { executor, clock, timers, couriers: Couriers::default() }, on_panic, read_backlog))
     }
+}
+
+/// Has the graph's executor free what other threads dropped, when that is too much for the calls that found it.
+fn read_backlog(backlog: Backlog) {
+    let executor = Context::of(backlog.engine()).executor.clone();
+    // If the executor refuses, each later call into the graph does a share.
+    let _ = executor.submit(Box::pin(backlog.read()));
 }
 
 impl fmt::Debug for GraphBuilder {

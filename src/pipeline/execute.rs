@@ -57,7 +57,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     fn call<T: Send + 'static>(
         &self,
         wrap: fn(Option<R>) -> T,
-        input: impl FnOnce(&Core) -> Option<I> + 'static,
+        input: impl FnOnce(&Core) -> Option<I> + Send + 'static,
     ) -> Deferred<T, Arc<E>> {
         let hub = self.monitor.hub.clone();
         let (promise, deferred) = Promise::new(&Context::of(&hub.engine).executor);
@@ -76,7 +76,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
             }
         });
         let mut caller = Caller::new(promise, wrap, self.monitor.node.as_any().clone());
-        self.monitor.hub.engine.post_for_nobody(move |core| match core.read(|| input(core)) {
+        let admit = move |core: &Core| match core.read(|| input(core)) {
             Some(input) => hub.edit(core, || {
                 let id = hub.admit(core, input, Some(caller));
                 if admitted.set(Some(id)).is_err() {
@@ -84,7 +84,13 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
                 }
             }),
             None => drop(caller.answer(Ok::<Option<R>, Error<Arc<E>>>(None))),
-        });
+        };
+        let engine = &self.monitor.hub.engine;
+        if engine.is_entered() {
+            engine.enter(|core| core.post(|core| _ = core.engine().contain(|| admit(core))));
+        } else {
+            engine.schedule(admit);
+        }
         deferred
     }
 }

@@ -92,11 +92,17 @@ impl<I: Value, R: Value, E: Send + Sync + 'static, O: Send + Sync + 'static> Job
         }
         self.end.get_or_insert(Err(Error::Abandoned));
         let Self { operation, ticket, end, .. } = self;
-        let next = ticket.run.engine().chore_now(|core| {
-            let (own, end) = operation.take().zip(end.take())?;
-            let next = own.outlet.hub.take_over(core, || own.outlet.attempt_over(core, &ticket.run, end))?;
-            *operation = Some(own);
-            Some(next)
+        if crate::engine::is_in_any_graph() {
+            return false;
+        }
+        let engine = ticket.run.engine();
+        let next = engine.contain(|| {
+            engine.enter(|core| {
+                let (own, end) = operation.take().zip(end.take())?;
+                let next = own.outlet.hub.take_over(core, || own.outlet.attempt_over(core, &ticket.run, end))?;
+                *operation = Some(own);
+                Some(next)
+            })
         });
         let Some(next) = next.flatten() else { return false };
         self.begun = false;

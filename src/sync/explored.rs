@@ -7,7 +7,7 @@ use std::{
     time::Instant,
 };
 
-pub(crate) use shuttle::{sync::atomic, thread_local};
+pub(crate) use shuttle::{sync::atomic, thread::yield_now as yield_thread, thread_local};
 
 #[derive(Debug, Default)]
 pub(crate) struct Mutex<T>(shuttle::sync::Mutex<T>);
@@ -29,6 +29,10 @@ impl<T> Mutex<T> {
 
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         self.0.try_lock().ok().map(|guard| MutexGuard(Some(guard)))
+    }
+
+    pub(crate) fn is_locked(&self) -> bool {
+        self.try_lock().is_none()
     }
 
     pub(crate) fn get_mut(&mut self) -> &mut T {
@@ -71,8 +75,4 @@ impl Condvar {
 
 pub(crate) fn spawn_blocking(work: Box<dyn FnOnce() + Send>) {
     shuttle::thread::spawn(work);
-}
-
-pub(crate) fn lock_patiently<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock()
 }

@@ -1,0 +1,181 @@
+//! Mail: what a thread leaves for the holder of the lock when it must not wait, as in a drop.
+//!
+//! A visit reads the mail when it begins and when it ends, but at most [`LETTERS_PER_READ`] letters of other threads
+//! each time, so that threads which drop things in a loop cannot keep a caller busy. The executor reads the rest.
+
+use std::{collections::VecDeque, mem, sync::Arc};
+
+use smallvec::SmallVec;
+
+use super::{
+    Core, Engine,
+    handle::Released,
+    lock::{Place, this_thread},
+    queue::Work,
+};
+use crate::sync::{
+    Mutex,
+    atomic::{
+        AtomicBool,
+        Ordering::{Relaxed, SeqCst},
+        fence,
+    },
+};
+
+pub(super) const LETTERS_PER_READ: usize = 256;
+
+enum Letter {
+    Release(Released),
+    Job(Box<dyn FnOnce(&Core) + Send>),
+}
+
+#[derive(Default)]
+pub(super) struct Mailbox {
+    pile: Mutex<Pile>,
+    /// Whether the pile is not empty.
+    has_mail: AtomicBool,
+    /// Whether a [`Backlog`] exists.
+    has_reader: AtomicBool,
+}
+
+#[derive(Default)]
+struct Pile {
+    /// Oldest first, each with the thread that left it.
+    letters: VecDeque<(usize, Letter)>,
+    /// The threads that may have a letter in the pile.
+    authors: SmallVec<[usize; 4]>,
+}
+
+impl Mailbox {
+    #[inline]
+    pub(super) fn has_mail(&self) -> bool {
+        self.has_mail.load(SeqCst)
+    }
+
+    fn add(&self, letter: Letter) {
+        let (author, mut pile) = (this_thread(), self.pile.lock());
+        pile.letters.push_back((author, letter));
+        if !pile.authors.contains(&author) {
+            pile.authors.push(author);
+        }
+        self.has_mail.store(true, SeqCst);
+    }
+
+    /// Takes the oldest letters, up to `most`, and beyond those all that `author` left.
+    fn take(&self, most: usize, author: Option<usize>) -> VecDeque<(usize, Letter)> {
+        let mut pile = self.pile.lock();
+        let count = most.min(pile.letters.len());
+        let mut taken: VecDeque<_> = pile.letters.drain(..count).collect();
+        if let Some(place) = pile.authors.iter().position(|known| Some(*known) == author) {
+            pile.authors.swap_remove(place);
+            for letter in mem::take(&mut pile.letters) {
+                if Some(letter.0) == author { taken.push_back(letter) } else { pile.letters.push_back(letter) }
+            }
+        }
+        if pile.letters.is_empty() {
+            *pile = Pile::default();
+            self.has_mail.store(false, Relaxed);
+        }
+        taken
+    }
+}
+
+impl Engine {
+    /// Like [`Self::schedule`], but it never waits for the lock: if that is taken, `job` is left as mail.
+    pub(crate) fn schedule_without_waiting(&self, job: impl FnOnce(&Core) + Send + 'static) {
+        match self.place() {
+            Place::Inside(core) => core.defer(Work::Chore(Box::new(job))),
+            _ => self.share().send_mail(Letter::Job(Box::new(job))),
+        }
+    }
+
+    /// Takes a pointer, since the engine may be gone when this returns, and a reference would promise otherwise.
+    pub(super) fn take_back(engine: *const Engine, released: Released) {
+        // SAFETY: the node that `released` counts keeps its engine alive. After delivery, a visit or the `Arc` does.
+        let engine = unsafe { &*engine };
+        match engine.place() {
+            Place::Inside(core) => released.deliver(core),
+            _ => engine.share().send_mail(Letter::Release(released)),
+        }
+    }
+
+    /// Delivers the letter at once if the lock is free and no earlier one waits.
+    #[inline]
+    fn send_mail(self: Arc<Self>, letter: Letter) {
+        if let Place::Outside = self.place()
+            && !self.mailbox.has_mail()
+            && let Some(held) = self.lock.try_lock()
+        {
+            self.visit_and_report(held, |core| core.open(letter));
+            return;
+        }
+        self.leave_mail(letter);
+    }
+
+    #[inline(never)]
+    fn leave_mail(self: Arc<Self>, letter: Letter) {
+        self.mailbox.add(letter);
+        // If the lock is taken, its holder finds the mail, since it looks after unlocking.
+        super::after_unlock(move || {
+            fence(SeqCst);
+            if let Some(held) = self.lock.try_lock() {
+                self.visit_and_report(held, |_| ());
+            }
+        });
+    }
+
+    /// Under the lock, with no transaction open. Returns how many letters it read.
+    #[cold]
+    pub(super) fn read_mail(&self, most: usize, author: Option<usize>) -> usize {
+        let letters = self.mailbox.take(most, author);
+        let count = letters.len();
+        letters.into_iter().for_each(|(_, letter)| self.core.open(letter));
+        self.core.report_first(self.core.work_off());
+        count
+    }
+
+    /// For counting nodes, which must not find any that were dropped. Under the lock, with no transaction open.
+    pub(super) fn read_all_mail(&self) {
+        if self.mailbox.has_mail() {
+            self.read_mail(usize::MAX, None);
+        }
+    }
+
+    /// For a thread that has left, and has read its share.
+    pub(super) fn hand_over_mail(&self) {
+        if !self.mailbox.has_reader.swap(true, SeqCst) {
+            (self.on_backlog)(Backlog(self.share()));
+        }
+    }
+}
+
+impl Core {
+    #[inline]
+    fn open(&self, letter: Letter) {
+        match letter {
+            Letter::Release(released) => released.deliver(self),
+            Letter::Job(job) => self.defer(Work::Chore(job)),
+        }
+    }
+}
+
+/// The duty to read mail that visits have left unread. An engine has one at a time.
+pub(crate) struct Backlog(Arc<Engine>);
+
+impl Backlog {
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.0
+    }
+
+    /// Reads one visit's share. If more is left, the end of that visit hands it over again.
+    pub(crate) async fn read(self) {
+        let engine = self.0.clone();
+        engine.visit_async(|_| drop(self)).await;
+    }
+}
+
+impl Drop for Backlog {
+    fn drop(&mut self) {
+        self.0.mailbox.has_reader.store(false, SeqCst);
+    }
+}
