@@ -1,5 +1,6 @@
 //! Cells: reading them, and the operators on one cell.
 
+mod latest;
 mod lift;
 mod switch;
 mod watch;

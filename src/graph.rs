@@ -1,11 +1,12 @@
 //! A graph, its transactions, and the nodes that have no single input to be a method of.
 
 mod builder;
-mod courier;
 pub(crate) mod derive;
 mod dot;
+pub(crate) mod latest;
 mod listener;
 mod loops;
+mod outbox;
 pub(crate) mod scope;
 mod sinks;
 pub(crate) mod timers;
@@ -19,8 +20,8 @@ pub use scope::{Scope, Scoped};
 pub use sinks::{CellSink, StreamSink};
 
 use self::{
-    courier::Couriers,
     derive::{derive, derive_cell, kind},
+    outbox::Outboxes,
     timers::Timers,
 };
 use crate::{
@@ -67,7 +68,7 @@ pub(crate) struct Context {
     pub(crate) executor: Executor,
     pub(crate) clock: Clock,
     pub(crate) timers: Arc<Timers>,
-    couriers: Couriers,
+    outboxes: Outboxes,
 }
 
 impl Context {

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{Context, Couriers, Graph, Timers};
+use super::{Context, Graph, Outboxes, Timers};
 use crate::{
     Clock, EventLoop, Executor, Panic,
     engine::{Backlog, Engine, PanicHandler},
@@ -79,7 +79,7 @@ impl GraphBuilder {
             .on_panic
             .unwrap_or_else(|| Arc::new(|panic| tracing::error!(%panic, "a panic in a graph had no caller")));
         let timers = Timers::new(executor.clone(), clock.clone(), on_panic.clone());
-        Graph(Engine::new(Context { executor, clock, timers, couriers: Couriers::default() }, on_panic, read_backlog))
+        Graph(Engine::new(Context { executor, clock, timers, outboxes: Outboxes::default() }, on_panic, read_backlog))
     }
 }
 

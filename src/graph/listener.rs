@@ -2,10 +2,10 @@
 
 use std::{cell::RefCell, fmt, panic::Location, sync::Arc};
 
-use super::Context;
+use super::{Context, latest::Latest};
 use crate::{
     EventLoop, Value,
-    engine::{AnyHandle, Handle, Role},
+    engine::{AnyHandle, Core, Handle, Role},
     event_loop::LoopLocal,
     sync::atomic::{
         AtomicBool,
@@ -19,16 +19,25 @@ use crate::{
 #[must_use = "dropping a listener ends the subscription; keep it, or call `detach`"]
 pub struct Listener {
     /// Declared first, so that calls stop before the node is freed.
-    queued_calls: Option<Mute>,
+    queued_calls: Option<MuteOnDrop>,
     node: AnyHandle,
 }
 
-/// When dropped, stops the calls that are on their way to a loop.
-struct Mute(Option<Arc<AtomicBool>>);
+/// Whether a listener's calls that are on their way to a loop are to be skipped.
+#[derive(Clone, Default)]
+pub(super) struct Muted(Arc<AtomicBool>);
 
-impl Drop for Mute {
+impl Muted {
+    pub(super) fn get(&self) -> bool {
+        self.0.load(Acquire)
+    }
+}
+
+struct MuteOnDrop(Option<Muted>);
+
+impl Drop for MuteOnDrop {
     fn drop(&mut self) {
-        if let Some(muted) = &self.0 {
+        if let Some(Muted(muted)) = &self.0 {
             muted.store(true, Release);
         }
     }
@@ -45,19 +54,43 @@ impl Listener {
 
     #[track_caller]
     pub(crate) fn on_loop<T: Value>(source: &Handle<T>, event_loop: &EventLoop, f: impl FnMut(&T) + 'static) -> Self {
+        let outbox = Context::of(source.engine()).outboxes.to(event_loop.handle());
+        let (f, muted) = (Arc::new(LoopLocal::new(event_loop, RefCell::new(f))), Muted::default());
+        Self::with_queued_calls(source, muted.clone(), move |core, value| {
+            let (f, muted, value) = (f.clone(), muted.clone(), value.clone());
+            outbox.push(core, move || {
+                if let Some(f) = f.get().filter(|_| !muted.get()) {
+                    f.borrow_mut()(&value);
+                }
+            });
+        })
+    }
+
+    /// Calls `fold` with the pending state of `latest` and each value of `source`, as [`new`](Self::new) would.
+    #[track_caller]
+    pub(crate) fn latest<T: Value, P: Default + Send + 'static>(
+        source: &Handle<T>,
+        latest: Arc<Latest<P>>,
+        mut fold: impl FnMut(&Core, &mut P, &T) + Send + 'static,
+    ) -> Self {
+        Self::with_queued_calls(source, latest.muted.clone(), move |core, value| {
+            latest.fold(core, |pending| fold(core, pending, value));
+        })
+    }
+
+    /// A listener that sets `muted` when it is dropped or disconnected.
+    #[track_caller]
+    fn with_queued_calls<T: Value>(
+        source: &Handle<T>,
+        muted: Muted,
+        mut hear: impl FnMut(&Core, &T) + Send + 'static,
+    ) -> Self {
         let origin = Location::caller();
-        let courier = Context::of(source.engine()).couriers.to(event_loop.handle());
-        let (f, muted) = (Arc::new(LoopLocal::new(event_loop, RefCell::new(f))), Arc::new(AtomicBool::new(false)));
-        let (queued_calls, when_disconnected) = (Some(Mute(Some(muted.clone()))), Mute(Some(muted.clone())));
+        let (queued_calls, when_disconnected) = (Some(MuteOnDrop(Some(muted.clone()))), MuteOnDrop(Some(muted)));
         let node = source.engine().transaction(|core| {
             core.listen(origin, Role::STREAM, source, move |core, value: &T| {
                 let _kept = &when_disconnected;
-                let (f, muted, value) = (f.clone(), muted.clone(), value.clone());
-                courier.carry(core, move || {
-                    if let Some(f) = f.get().filter(|_| !muted.load(Acquire)) {
-                        f.borrow_mut()(&value);
-                    }
-                });
+                hear(core, value);
             })
         });
         Self { queued_calls, node }

@@ -1,15 +1,16 @@
 //! Ending a part of a program all at once.
 
-use std::{fmt, mem, sync::Arc};
+mod scoped;
 
-use slab::Slab;
+use std::{
+    collections::BTreeMap,
+    fmt, mem,
+    sync::{Arc, Weak},
+};
 
-use super::{Graph, Listener};
+use super::Graph;
 use crate::{
-    CancelReason, Deferred, Task,
     engine::{Core, Engine, RegionId, after_unlock},
-    fiber::{Fiber, FiberState},
-    promise::CancelHandle,
     sync::Mutex,
 };
 
@@ -38,19 +39,25 @@ struct CloseOnDrop(Arc<State>);
 struct State {
     engine: Arc<Engine>,
     region: RegionId,
+    /// The scope that this is a child of, and its place among that one's children.
+    parent: Option<(Weak<State>, u64)>,
     kept: Mutex<Kept>,
 }
 
 #[derive(Default)]
 struct Kept {
     closed: bool,
-    things: Slab<Box<dyn Held>>,
-    /// How many things there may be before those that have ended by themselves are looked for.
-    next_sweep: usize,
+    /// By place. Places count up, so both maps are in the order of arrival.
+    things: BTreeMap<u64, Box<dyn Held>>,
+    children: BTreeMap<u64, Arc<State>>,
+    last_place: u64,
+    /// The place at which the search for things that have ended by themselves goes on.
+    search_from: u64,
 }
 
-/// What a [`Scope`] can end: a [`Listener`], [`Pipeline`](crate::Pipeline), [`Deferred`], [`CancelHandle`], [`Task`],
-/// [`Fiber`] or another `Scope`. No other crate can implement it.
+/// What a [`Scope`] can end: a [`Listener`](crate::Listener), [`Pipeline`](crate::Pipeline),
+/// [`Deferred`](crate::Deferred), [`CancelHandle`](crate::promise::CancelHandle), [`Task`](crate::Task),
+/// [`Fiber`](crate::fiber::Fiber) or another `Scope`. No other crate can implement it.
 pub trait Scoped: sealed::Sealed + Send + 'static {}
 impl<T: sealed::Sealed + Send + 'static> Scoped for T {}
 
@@ -75,8 +82,7 @@ pub(crate) trait Held: Send + 'static {
 impl Graph {
     /// An open scope with nothing in it.
     pub fn scope(&self) -> Scope {
-        let state = State { engine: self.0.clone(), region: RegionId::fresh(), kept: Mutex::default() };
-        Scope(Arc::new(CloseOnDrop(Arc::new(state))))
+        Scope(Arc::new(CloseOnDrop(State::new(&self.0, None))))
     }
 }
 
@@ -84,7 +90,7 @@ impl Scope {
     /// Runs `body` in a transaction. The scope takes the nodes and pipelines that it builds, and those that their
     /// functions build later.
     ///
-    /// It ends them when it closes, but keeps none alive: [`keep`](Self::keep) or [`detach`](Listener::detach) the
+    /// It ends them when it closes, but keeps none alive: [`keep`](Self::keep) or [`detach`](crate::Listener::detach) the
     /// listeners. In a scope that is already closed, they are disconnected when that transaction ends.
     ///
     /// # Panics
@@ -106,6 +112,44 @@ impl Scope {
         thing.enter(self);
     }
 
+    /// A scope that closes with this one, or when its own last clone is dropped. A closed scope's child is closed.
+    ///
+    /// A child does not keep its parent open, and once closed it leaves nothing behind there.
+    ///
+    /// ```
+    /// let graph = seltzer::Graph::new();
+    /// let (input, numbers) = graph.stream_sink();
+    /// let window = graph.scope();
+    /// let tab = window.child();
+    /// let last = tab.build(|| numbers.hold(0));
+    ///
+    /// window.close();
+    /// input.send(1);
+    /// assert_eq!(last.sample(), 0);
+    /// ```
+    pub fn child(&self) -> Scope {
+        let parent = &self.0.0;
+        let mut kept = parent.kept.lock();
+        let place = kept.next_place();
+        let child = State::new(&parent.engine, Some((Arc::downgrade(parent), place)));
+        if kept.closed {
+            child.kept.lock().closed = true;
+        } else {
+            kept.children.insert(place, child.clone());
+        }
+        Scope(Arc::new(CloseOnDrop(child)))
+    }
+
+    /// Calls `f` once, when the scope has closed and the graph is unlocked; at once if it is closed already.
+    ///
+    /// A child's functions are called before its parent's, and one scope's in the order given. A panic in `f` goes to
+    /// the graph's `on_panic`.
+    #[doc(alias = "on_cleanup")]
+    pub fn on_close(&self, f: impl FnOnce() + Send + 'static) {
+        let engine = self.0.0.engine.clone();
+        self.hold(OnClose(move || _ = engine.contain(f)));
+    }
+
     /// Disposes the scope's pipelines, ends all that it keeps, and disconnects what it built. Afterwards those streams
     /// are silent, and those cells keep their last value.
     ///
@@ -117,51 +161,83 @@ impl Scope {
     }
 
     /// Returns the thing's place, unless it was ended at once.
-    pub(crate) fn hold(&self, thing: impl Held) -> Option<usize> {
+    pub(crate) fn hold(&self, thing: impl Held) -> Option<u64> {
         let mut kept = self.0.0.kept.lock();
         if kept.closed {
             drop(kept);
             Box::new(thing).end();
             return None;
         }
-        let _ended = kept.sweep();
-        let place = kept.things.insert(Box::new(thing));
+        let _ended = kept.take_some_ended();
+        let place = kept.next_place();
+        kept.things.insert(place, Box::new(thing));
         drop(kept);
         Some(place)
     }
+}
 
-    fn hold_chain(&self, chain: CancelHandle, reader: impl Send + 'static) {
-        let Some(place) = self.hold(Chain(chain.clone(), reader)) else { return };
-        let state = Arc::downgrade(&self.0.0);
-        chain.when_settled(Box::new(move || {
-            let _chain = state.upgrade().map(|state| state.kept.lock().things.try_remove(place));
-        }));
+struct OnClose<F>(F);
+
+impl<F: FnOnce() + Send + 'static> Held for OnClose<F> {
+    fn end(self: Box<Self>) {
+        after_unlock(self.0);
     }
 }
 
 impl Kept {
-    fn sweep(&mut self) -> Vec<Box<dyn Held>> {
-        if self.things.len() < self.next_sweep {
-            return Vec::new();
+    fn next_place(&mut self) -> u64 {
+        self.last_place += 1;
+        self.last_place
+    }
+
+    /// Goes on round the things, and takes out those that have ended, until it has passed a few that have not. So the
+    /// search outruns the arrivals, at a constant cost for each.
+    fn take_some_ended(&mut self) -> Vec<Box<dyn Held>> {
+        const LIVE_ONES_PASSED: usize = 3;
+
+        let (mut ended, mut passed) = (Vec::new(), 0);
+        while passed < LIVE_ONES_PASSED.min(self.things.len()) {
+            let next = self.things.range(self.search_from..).next().or_else(|| self.things.first_key_value());
+            let Some((&place, thing)) = next else { break };
+            self.search_from = place + 1;
+            if thing.has_ended() {
+                ended.extend(self.things.remove(&place));
+            } else {
+                passed += 1;
+            }
         }
-        let ended: Vec<_> = self.things.iter().filter(|(_, thing)| thing.has_ended()).map(|(place, _)| place).collect();
-        let ended = ended.into_iter().map(|place| self.things.remove(place)).collect();
-        self.next_sweep = 2 * self.things.len() + 8;
         ended
     }
 }
 
 impl State {
+    fn new(engine: &Arc<Engine>, parent: Option<(Weak<State>, u64)>) -> Arc<Self> {
+        Arc::new(Self { engine: engine.clone(), region: RegionId::fresh(), parent, kept: Mutex::default() })
+    }
+
     fn is_closed(&self) -> bool {
         self.kept.lock().closed
     }
 
-    fn close(&self, core: &Core) {
-        let kept = mem::replace(&mut *self.kept.lock(), Kept { closed: true, ..Kept::default() });
-        for (_, thing) in kept.things {
-            self.engine.contain(|| thing.end());
+    /// Closes this scope and all its descendants, each child before its parent, with no other work in between.
+    fn close(self: Arc<Self>, core: &Core) {
+        if let Some((parent, place)) = &self.parent
+            && let Some(parent) = parent.upgrade()
+        {
+            parent.kept.lock().children.remove(place);
         }
-        core.close_region(self.region);
+        let (mut to_visit, mut closing) = (vec![self], Vec::new());
+        while let Some(scope) = to_visit.pop() {
+            let kept = mem::replace(&mut *scope.kept.lock(), Kept { closed: true, ..Kept::default() });
+            to_visit.extend(kept.children.into_values());
+            closing.push((scope.region, kept.things));
+        }
+        for (region, things) in closing.into_iter().rev() {
+            for thing in things.into_values() {
+                core.engine().contain(|| thing.end());
+            }
+            core.engine().contain(|| core.close_region(region));
+        }
     }
 }
 
@@ -179,82 +255,5 @@ impl fmt::Debug for Scope {
         let kept = self.0.0.kept.lock();
         let (closed, kept) = (kept.closed, { kept }.things.len());
         f.debug_struct("Scope").field("closed", &closed).field("kept", &kept).finish()
-    }
-}
-
-/// Implements `Sealed` for a type that is `Held` as it is.
-macro_rules! held_as_it_is {
-    ($([$($generics:tt)*] $type:ty;)+) => {$(
-        impl<$($generics)*> sealed::Sealed for $type {
-            fn enter(self, scope: &Scope) {
-                scope.hold(self);
-            }
-        }
-    )+};
-}
-
-held_as_it_is! {
-    [] Listener;
-    [] Scope;
-    [T: Send + 'static] Task<T>;
-    [T: Send + 'static] Fiber<T>;
-}
-
-impl Held for Listener {
-    fn end(self: Box<Self>) {}
-}
-
-impl Held for Scope {
-    fn end(self: Box<Self>) {
-        self.close();
-    }
-
-    fn has_ended(&self) -> bool {
-        // Scopes can keep each other, or themselves.
-        self.0.0.kept.try_lock().is_some_and(|kept| kept.closed)
-    }
-}
-
-impl<T: Send + 'static> Held for Task<T> {
-    fn end(self: Box<Self>) {
-        after_unlock(|| drop(self));
-    }
-
-    fn has_ended(&self) -> bool {
-        self.is_finished()
-    }
-}
-
-impl<T: Send + 'static> Held for Fiber<T> {
-    fn end(self: Box<Self>) {
-        after_unlock(|| drop(self));
-    }
-
-    fn has_ended(&self) -> bool {
-        self.state() == FiberState::Done
-    }
-}
-
-/// A chain, and its `Deferred` if the scope has that, which may cancel on drop.
-struct Chain<D>(CancelHandle, D);
-
-impl<D: Send + 'static> Held for Chain<D> {
-    fn end(self: Box<Self>) {
-        after_unlock(move || {
-            self.0.cancel_because(CancelReason::Disposed);
-            drop(self);
-        });
-    }
-}
-
-impl sealed::Sealed for CancelHandle {
-    fn enter(self, scope: &Scope) {
-        scope.hold_chain(self, ());
-    }
-}
-
-impl<T: Send + 'static, E: Send + 'static> sealed::Sealed for Deferred<T, E> {
-    fn enter(self, scope: &Scope) {
-        scope.hold_chain(self.cancel_handle(), self);
     }
 }

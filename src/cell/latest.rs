@@ -1,0 +1,33 @@
+//! Showing a cell's newest value on a loop.
+
+use super::Cell;
+use crate::{EventLoop, Listener, Value, graph::latest::Latest};
+
+impl<T: Value> Cell<T> {
+    /// As [`listen_on`](Self::listen_on), but a value that a newer one has overtaken is skipped, so that a slow loop
+    /// never falls behind and no values are stored up for it.
+    ///
+    /// One job of the loop calls all of a graph's listeners of this kind that have something new, and they all show the
+    /// same instant. That job never waits for the graph's lock.
+    ///
+    /// ```
+    /// use std::{cell::RefCell, rc::Rc};
+    /// use seltzer::{EventLoop, Graph};
+    ///
+    /// let ui = EventLoop::new();
+    /// let (set_progress, progress) = Graph::on(&ui).cell_sink(0);
+    /// let drawn = Rc::new(RefCell::new(Vec::new()));
+    /// let bar = drawn.clone();
+    /// let _shown = progress.listen_latest_on(&ui, move |percent| bar.borrow_mut().push(*percent));
+    ///
+    /// (1..=100).for_each(|percent| set_progress.send(percent));
+    /// ui.run_until_stalled();
+    /// assert_eq!(*drawn.borrow(), [100]);
+    /// ```
+    #[track_caller]
+    #[doc(alias = "conflate")]
+    pub fn listen_latest_on(&self, event_loop: &EventLoop, mut f: impl FnMut(&T) + 'static) -> Listener {
+        let latest = Latest::new(self.0.engine(), event_loop, move |newest: Option<T>| newest.iter().for_each(&mut f));
+        Listener::latest(&self.0, latest, |_, newest, value| *newest = Some(value.clone()))
+    }
+}

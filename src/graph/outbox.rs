@@ -1,0 +1,96 @@
+//! What one graph has waiting for one event loop. The calls of `listen_on` go in order, and those of one transaction
+//! in one job.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Weak},
+};
+
+use super::latest::Schedule;
+use crate::{
+    engine::{Core, Engine, after_unlock},
+    event_loop::LoopHandle,
+    sync::Mutex,
+};
+
+/// Room for this many calls is kept after a burst; the rest is given back.
+const KEPT_CAPACITY: usize = 64;
+
+/// A call of a listener, to be made on its loop.
+pub(super) type Call = Box<dyn FnOnce() + Send>;
+
+/// A graph's outboxes, one for each loop that it has a listener on.
+#[derive(Default)]
+pub(super) struct Outboxes(Mutex<Vec<Weak<Outbox>>>);
+
+pub(super) struct Outbox {
+    pub(super) to: LoopHandle,
+    /// The calls of `listen_on`, each with the number of the visit to the graph that made it.
+    calls: Mutex<VecDeque<(u64, Call)>>,
+    /// The listeners that want only the latest state.
+    pub(super) latest: Mutex<Schedule>,
+}
+
+impl Outboxes {
+    pub(super) fn to(&self, to: LoopHandle) -> Arc<Outbox> {
+        let mut outboxes = self.0.lock();
+        outboxes.retain(|outbox| outbox.strong_count() > 0);
+        // Dropping an outbox can drop users' values, so none is let go of under the lock.
+        let known: Vec<_> = outboxes.iter().filter_map(Weak::upgrade).collect();
+        let outbox = known.iter().find(|outbox| outbox.to == to).cloned().unwrap_or_else(|| {
+            let outbox = Arc::new(Outbox { to, calls: Mutex::default(), latest: Mutex::default() });
+            outboxes.push(Arc::downgrade(&outbox));
+            outbox
+        });
+        drop(outboxes);
+        outbox
+    }
+}
+
+impl Outbox {
+    /// Queues `call`. The loop's job is posted once the graph's lock is released, when another thread's job may
+    /// overtake it, so it is this queue that keeps the order.
+    pub(super) fn push(self: &Arc<Self>, core: &Core, call: impl FnOnce() + Send + 'static) {
+        let visit = core.visit_number();
+        let mut calls = self.calls.lock();
+        let is_first = calls.back().is_none_or(|(last, _)| *last != visit);
+        calls.push_back((visit, Box::new(call)));
+        drop(calls);
+        if is_first {
+            let (to, due) = (self.to.clone(), DueCalls { outbox: self.clone(), visit, engine: core.engine().share() });
+            after_unlock(move || to.post(move || due.make()));
+        }
+    }
+}
+
+/// The calls of one visit, and any that are older.
+struct DueCalls {
+    outbox: Arc<Outbox>,
+    visit: u64,
+    engine: Arc<Engine>,
+}
+
+impl DueCalls {
+    fn next(&self) -> Option<Call> {
+        let mut calls = self.outbox.calls.lock();
+        if calls.is_empty() {
+            calls.shrink_to(KEPT_CAPACITY);
+        }
+        calls.pop_front_if(|(visit, _)| *visit <= self.visit).map(|(_, call)| call)
+    }
+
+    fn make(self) {
+        while let Some(call) = self.next() {
+            self.engine.contain(call);
+        }
+    }
+}
+
+/// If the loop is gone, its calls must not pile up.
+impl Drop for DueCalls {
+    fn drop(&mut self) {
+        while let Some(call) = self.next() {
+            self.engine.contain(|| drop(call));
+        }
+    }
+}
