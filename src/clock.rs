@@ -1,7 +1,9 @@
-//! System, tokio and virtual time behind one type.
+//! System, tokio, virtual and the user's own time behind one type.
 
+mod queue;
 mod system;
-mod timers;
+#[cfg(feature = "tokio")]
+mod tokio;
 
 use std::{
     fmt,
@@ -11,13 +13,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use timers::Timer;
-pub(crate) use timers::Timers;
+use queue::Timer;
+pub(crate) use queue::TimerQueue;
+
+use crate::{executor::BoxFuture, sync::Mutex};
 
 /// Longer waits are cut to this, which no `Instant` overflows on.
 pub(crate) const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
-/// A source of time: the system's, a tokio runtime's, or an [`EventLoop`](crate::EventLoop)'s, which may be virtual.
+/// A source of time: the system's, a tokio runtime's, an [`EventLoop`](crate::EventLoop)'s, which may be virtual, or
+/// [your own](TimeSource).
 ///
 /// ```
 /// use std::time::Duration;
@@ -35,9 +40,44 @@ pub struct Clock(Source);
 #[derive(Clone)]
 enum Source {
     System,
-    Loop(Arc<Timers>),
+    Loop(Arc<TimerQueue>),
     #[cfg(feature = "tokio")]
-    Tokio(tokio::runtime::Handle),
+    Tokio(Arc<tokio::TokioClock>),
+    Custom(Arc<dyn TimeSource>),
+}
+
+/// Time of your own, such as a game's or a simulator's, for [`Clock::from_source`].
+///
+/// ```
+/// use std::time::Duration;
+/// use seltzer::{Clock, EventLoop, Instant, TimeSource, executor::BoxFuture};
+///
+/// /// Runs ten times as fast as another clock.
+/// struct FastForward(Clock, Instant);
+///
+/// impl TimeSource for FastForward {
+///     fn now(&self) -> Instant {
+///         self.1 + (self.0.now() - self.1) * 10
+///     }
+///
+///     fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()> {
+///         Box::pin(self.0.sleep(deadline.saturating_duration_since(self.now()) / 10))
+///     }
+/// }
+///
+/// let main = EventLoop::with_virtual_time();
+/// let start = main.clock().now();
+/// let fast = Clock::from_source(FastForward(main.clock(), start));
+/// main.block_on(fast.sleep(Duration::from_secs(60)));
+/// assert_eq!(main.clock().now() - start, Duration::from_secs(6));
+/// ```
+pub trait TimeSource: Send + Sync + 'static {
+    /// The time, which must never go back. It is called from any thread, also under a graph's lock, so it must not wait
+    /// for a graph.
+    fn now(&self) -> Instant;
+
+    /// A future that ends once [`now`](Self::now) has reached `deadline`. It is dropped when no longer needed.
+    fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()>;
 }
 
 impl Clock {
@@ -48,13 +88,19 @@ impl Clock {
 
     /// The time of this tokio runtime, paused or not, from any thread. Needs the default feature `tokio`.
     ///
-    /// As with tokio's own timers, sleeping panics if the runtime was built without `enable_time` or has shut down.
+    /// As with tokio's own timers, sleeping panics if the runtime was built without `enable_time`. Once the runtime has
+    /// shut down, a sleep never ends. From its first sleep until it is dropped, the clock keeps one idle task there.
     #[cfg(feature = "tokio")]
-    pub fn tokio(handle: tokio::runtime::Handle) -> Self {
-        Self(Source::Tokio(handle))
+    pub fn tokio(handle: ::tokio::runtime::Handle) -> Self {
+        Self(Source::Tokio(Arc::new(tokio::TokioClock::new(handle))))
     }
 
-    pub(crate) fn from_timers(timers: Arc<Timers>) -> Self {
+    /// Time as `source` tells it.
+    pub fn from_source(source: impl TimeSource) -> Self {
+        Self(Source::Custom(Arc::new(source)))
+    }
+
+    pub(crate) fn from_queue(timers: Arc<TimerQueue>) -> Self {
         Self(Source::Loop(timers))
     }
 
@@ -64,10 +110,8 @@ impl Clock {
             Source::System => Instant::now(),
             Source::Loop(timers) => timers.now(),
             #[cfg(feature = "tokio")]
-            Source::Tokio(handle) => {
-                let _context = handle.enter();
-                tokio::time::Instant::now().into_std()
-            }
+            Source::Tokio(clock) => clock.now(),
+            Source::Custom(source) => source.now(),
         }
     }
 
@@ -85,13 +129,11 @@ impl Clock {
 
     pub(crate) fn sleep_until(&self, deadline: Instant) -> Sleep {
         Sleep(match &self.0 {
-            Source::System => Wait::Timer(Timer::new(system::timers(), deadline)),
-            Source::Loop(timers) => Wait::Timer(Timer::new(timers.clone(), deadline)),
+            Source::System => SleepOn::Queue(Timer::new(system::timers(), deadline)),
+            Source::Loop(timers) => SleepOn::Queue(Timer::new(timers.clone(), deadline)),
             #[cfg(feature = "tokio")]
-            Source::Tokio(handle) => {
-                let _context = handle.enter();
-                Wait::Tokio(Box::pin(tokio::time::sleep_until(deadline.into())))
-            }
+            Source::Tokio(clock) => SleepOn::Tokio(clock.sleep_until(deadline)),
+            Source::Custom(source) => SleepOn::Custom(Mutex::new(source.sleep_until(deadline))),
         })
     }
 }
@@ -104,30 +146,41 @@ impl fmt::Debug for Clock {
             Source::Loop(_) => "Clock(event loop)",
             #[cfg(feature = "tokio")]
             Source::Tokio(_) => "Clock(tokio)",
+            Source::Custom(_) => "Clock(custom)",
         })
     }
 }
 
-/// Ends at a deadline. The timer is set by the first poll, and freed by the drop.
-#[must_use = "futures do nothing unless polled"]
-pub(crate) struct Sleep(Wait);
+/// The clock's loop or runtime is gone, and no deadline will come.
+pub(crate) struct ClockEnded;
 
-enum Wait {
-    Timer(Timer),
+/// Ends at a deadline, or never if the clock ends first. The timer is set by the first poll, and freed by the drop.
+#[must_use = "futures do nothing unless polled"]
+pub(crate) struct Sleep(SleepOn);
+
+enum SleepOn {
+    Queue(Timer),
     #[cfg(feature = "tokio")]
-    Tokio(Pin<Box<tokio::time::Sleep>>),
+    Tokio(tokio::TokioSleep),
+    /// The lock only keeps [`Clock::sleep`]'s future `Sync`.
+    Custom(Mutex<BoxFuture<'static, ()>>),
 }
 
 impl Sleep {
-    /// Polls for a waker that will not poll again: it is woken only by the deadline, or by the end of the clock.
-    pub(crate) fn arm(&mut self, waker: &Waker) -> Poll<()> {
-        let cx = &mut Context::from_waker(waker);
+    /// Polls for a waker that is not a task's. Unless the sleep [needs a task](Self::needs_a_task), that is woken only
+    /// by the deadline or by the end of the clock.
+    pub(crate) fn arm(&mut self, waker: &Waker) -> Poll<Result<(), ClockEnded>> {
         match &mut self.0 {
-            Wait::Timer(timer) => timer.poll(cx),
-            // Tokio would otherwise wake it early when the calling task has used up its budget.
+            SleepOn::Queue(timer) => timer.poll(waker),
             #[cfg(feature = "tokio")]
-            Wait::Tokio(sleep) => Pin::new(&mut tokio::task::coop::unconstrained(sleep)).poll(cx),
+            SleepOn::Tokio(sleep) => sleep.poll(waker, false),
+            SleepOn::Custom(sleep) => sleep.get_mut().as_mut().poll(&mut Context::from_waker(waker)).map(Ok),
         }
+    }
+
+    /// Whether it is the user's future, which may wake its waker at any time, and under a lock of the clock's.
+    pub(crate) fn needs_a_task(&self) -> bool {
+        matches!(self.0, SleepOn::Custom(_))
     }
 }
 
@@ -135,10 +188,11 @@ impl Future for Sleep {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        match &mut self.0 {
-            Wait::Timer(timer) => timer.poll(cx),
+        let polled = match &mut self.0 {
             #[cfg(feature = "tokio")]
-            Wait::Tokio(sleep) => sleep.as_mut().poll(cx),
-        }
+            SleepOn::Tokio(sleep) => sleep.poll(cx.waker(), true),
+            _ => self.arm(cx.waker()),
+        };
+        if let Poll::Ready(Ok(())) = polled { Poll::Ready(()) } else { Poll::Pending }
     }
 }

@@ -1,12 +1,16 @@
 //! How asynchronous work can end without a value.
 
+mod chained;
+
 use std::{
     any::Any,
     convert::Infallible,
-    fmt,
+    fmt, mem,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
 };
+
+pub use chained::Chained;
 
 /// How asynchronous work can end without a value. Shared by promises, tasks and pipelines.
 ///
@@ -94,6 +98,7 @@ impl<E: fmt::Display> fmt::Display for Error<E> {
 
 /// There is no `E: std::error::Error` bound, so that `anyhow::Error`, `Box<dyn Error>` and `String` work. So it
 /// has no `source`: [`Failed`](Error::Failed) displays as the error inside it, and matching on it gives that error.
+/// For a chain of causes, see [`chained`](Error::chained).
 impl<E: fmt::Display + fmt::Debug> std::error::Error for Error<E> {}
 
 impl fmt::Display for CancelReason {
@@ -120,7 +125,16 @@ impl Panic {
 
     /// Runs user code whose panic must not unwind through the caller.
     pub(crate) fn catch<R>(work: impl FnOnce() -> R) -> Result<R, Panic> {
-        catch_unwind(AssertUnwindSafe(work)).map_err(|payload| Panic::from_payload(&*payload))
+        catch_unwind(AssertUnwindSafe(work)).map_err(Panic::from_caught)
+    }
+
+    /// Drops the payload. That can panic too, with a payload of its own, and so on for ever, so a third is leaked.
+    #[cold]
+    pub(crate) fn from_caught(payload: Box<dyn Any + Send>) -> Self {
+        let panic = Panic::from_payload(&*payload);
+        let try_drop = |payload: Box<dyn Any + Send>| catch_unwind(AssertUnwindSafe(|| drop(payload)));
+        try_drop(payload).or_else(try_drop).unwrap_or_else(mem::forget);
+        panic
     }
 }
 

@@ -3,11 +3,12 @@
 mod handle;
 mod inbox;
 mod local;
-mod worker;
+mod runner;
 
 use std::{
     cell::RefCell,
     fmt,
+    mem::ManuallyDrop,
     pin::pin,
     rc::Rc,
     sync::Arc,
@@ -18,12 +19,13 @@ use std::{
 pub use handle::LoopHandle;
 use inbox::{Inbox, Job, TaskWaker};
 pub(crate) use local::LoopLocal;
-use worker::Worker;
+use runner::Runner;
 
 use crate::{Clock, Executor, Task, sync::thread_local};
 
 thread_local! {
-    static CURRENT: RefCell<Option<EventLoop>> = const { RefCell::new(None) };
+    /// It has no destructor, so that those of other thread-locals can drive a loop. It is empty by then.
+    static CURRENT: ManuallyDrop<RefCell<Option<EventLoop>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 /// A loop that belongs to the thread that made it. A process may have many; [`LoopHandle`] crosses threads.
@@ -40,16 +42,16 @@ thread_local! {
 /// use seltzer::EventLoop;
 ///
 /// let main = EventLoop::with_virtual_time();
-/// let (rang, nap) = (Rc::new(Cell::new(false)), main.clock().sleep(Duration::from_secs(60)));
-/// let bell = rang.clone();
+/// let (done, nap) = (Rc::new(Cell::new(false)), main.clock().sleep(Duration::from_secs(60)));
+/// let flag = done.clone();
 /// let _task = main.spawn_local(async move {
 ///     nap.await;
-///     bell.set(true);
+///     flag.set(true);
 /// });
 /// main.advance(Duration::from_secs(59));
-/// assert!(!rang.get());
+/// assert!(!done.get());
 /// main.advance(Duration::from_secs(1));
-/// assert!(rang.get());
+/// assert!(done.get());
 /// ```
 ///
 /// The loop cannot leave its thread, so what is not `Send` is run and dropped there:
@@ -59,12 +61,12 @@ thread_local! {
 /// std::thread::spawn(move || drop(main));
 /// ```
 #[derive(Clone)]
-pub struct EventLoop(Rc<Worker>);
+pub struct EventLoop(Rc<Runner>);
 
 impl EventLoop {
     /// A loop in real time.
     pub fn new() -> Self {
-        Self(Rc::new(Worker::new(Inbox::new(None))))
+        Self(Runner::new(Inbox::new(None)))
     }
 
     /// A loop for tests. Its time moves only in [`advance`](Self::advance), or in [`block_on`](Self::block_on) and
@@ -73,7 +75,7 @@ impl EventLoop {
     /// Time stands still while blocking work of this loop's executor is under way, and every way of driving the loop
     /// waits for that work, except [`turn`](Self::turn). A test that holds blocking work open drives with `turn`.
     pub fn with_virtual_time() -> Self {
-        Self(Rc::new(Worker::new(Inbox::new(Some(Instant::now())))))
+        Self(Runner::new(Inbox::new(Some(Instant::now()))))
     }
 
     /// The loop that is running the caller, in a job or a task.
@@ -98,8 +100,8 @@ impl EventLoop {
 
     /// Runs a future that need not be `Send`. It is polled and dropped on this thread, wherever the task goes.
     pub fn spawn_local<T: 'static>(&self, work: impl Future<Output = T> + 'static) -> Task<T> {
-        let (task, worker) = Task::of_future(work);
-        self.0.inbox.push(Job::Poll(self.0.adopt(Box::pin(worker))));
+        let (task, future) = Task::of_future(work);
+        self.0.inbox.push(Job::Poll(self.0.adopt(Box::pin(future))));
         task
     }
 
@@ -195,7 +197,7 @@ impl EventLoop {
     pub fn on_wake(&self, wake: impl Fn() + Send + Sync + 'static) {
         self.0.inbox.set_on_wake(Arc::new(wake), !self.0.driving.get());
         if self.0.has_work() || self.0.inbox.timers.next_deadline().is_some() {
-            self.0.inbox.rouse();
+            self.0.inbox.wake();
         }
     }
 
@@ -206,7 +208,7 @@ impl EventLoop {
             "`EventLoop::{method}` was called from inside the same loop: await the work, or use `spawn_local` or `post`"
         );
         self.0.inbox.set_idle(false);
-        Driving { worker: &self.0, outer: CURRENT.with(|current| current.replace(Some(self.clone()))) }
+        Driving { runner: &self.0, outer: CURRENT.with(|current| current.replace(Some(self.clone()))) }
     }
 }
 
@@ -224,14 +226,14 @@ impl fmt::Debug for EventLoop {
 
 /// Marks a loop as driven, and as this thread's current one.
 struct Driving<'a> {
-    worker: &'a Worker,
+    runner: &'a Runner,
     outer: Option<EventLoop>,
 }
 
 impl Drop for Driving<'_> {
     fn drop(&mut self) {
         CURRENT.with(|current| current.replace(self.outer.take()));
-        self.worker.driving.set(false);
-        self.worker.inbox.set_idle(true);
+        self.runner.driving.set(false);
+        self.runner.inbox.set_idle(true);
     }
 }

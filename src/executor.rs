@@ -2,6 +2,7 @@
 //!
 //! An [`Executor`] stands for tokio, an [`EventLoop`](crate::EventLoop), or any runtime that implements [`Execute`].
 
+mod foreign;
 mod nesting;
 mod task;
 #[cfg(feature = "tokio")]
@@ -9,6 +10,8 @@ mod tokio;
 
 use std::{fmt, sync::Arc};
 
+use foreign::Foreign;
+pub(crate) use foreign::wake_after_others;
 pub use futures::{future::BoxFuture, task::SpawnError};
 pub use task::Task;
 
@@ -37,6 +40,7 @@ pub trait Execute: Send + Sync + 'static {
     ///
     /// Work that is refused or dropped ends as [`Abandoned`](crate::Error::Abandoned), and a panic here counts as a
     /// refusal. Dropping a task can call `execute` again, so do not drop one while holding a lock that this takes.
+    /// A task that [yields](crate::fiber::yield_now) calls it too, with a small task that wakes the first.
     fn execute(&self, task: BoxFuture<'static, ()>) -> Result<(), SpawnError>;
 }
 
@@ -81,17 +85,17 @@ impl Executor {
     /// Starts `work`, which then needs no polling. Dropping the task cancels it.
     #[doc(alias = "spawn")]
     pub fn execute<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Task<T> {
-        let (task, worker) = Task::of_future(work);
-        // A refused worker is dropped, which tells the task.
-        let _ = self.submit(Box::pin(worker));
+        let (task, future) = Task::of_future(work);
+        // A refused future is dropped, which tells the task.
+        let _ = self.submit(Box::pin(future));
         task
     }
 
     /// Runs `work` on a thread where it may block. Dropping the task cancels it only if it has not begun.
     #[doc(alias = "spawn_blocking")]
     pub fn execute_blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Task<T> {
-        let (task, worker) = Task::of_closure(work);
-        self.submit_blocking(Box::new(worker));
+        let (task, closure) = Task::of_closure(work);
+        self.submit_blocking(Box::new(closure));
         task
     }
 
@@ -113,23 +117,6 @@ impl Executor {
 impl fmt::Debug for Executor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Executor({})", self.0.name())
-    }
-}
-
-struct Foreign(Arc<dyn Execute>);
-
-impl Runtime for Foreign {
-    fn name(&self) -> &'static str {
-        "custom"
-    }
-
-    fn submit(&self, task: BoxFuture<'static, ()>) -> Result<(), SpawnError> {
-        self.0.execute(task)
-    }
-
-    /// It may count, refuse or wrap each.
-    fn shares_tasks(&self) -> bool {
-        false
     }
 }
 

@@ -16,8 +16,8 @@ use std::{
 
 pub use budget::{Budget, yield_now};
 pub use continuation::{Continuation, Suspender};
+use parking::{DoneOnDrop, SharedState};
 pub use parking::{FiberState, Parker, Unparker};
-use parking::{Life, Spot};
 
 use crate::{Error, Executor, Task, sync::Mutex};
 
@@ -45,7 +45,7 @@ use crate::{Error, Executor, Task, sync::Mutex};
 /// If it is awaited before [`start`](Fiber::start), or polled after it has given its output.
 #[must_use = "a fiber runs only after `start`, and dropping it cancels it"]
 pub struct Fiber<T> {
-    spot: Arc<Spot>,
+    shared: Arc<SharedState>,
     /// Until `start`. The lock only makes the fiber `Sync`.
     launch: Mutex<Option<Launch<T>>>,
     task: Option<Task<T>>,
@@ -59,10 +59,10 @@ impl<T: Send + 'static> Fiber<T> {
         scheduler: &Executor,
         body: impl FnOnce(Parker) -> Fut + Send + 'static,
     ) -> Self {
-        let spot = Spot::new();
-        let (life, scheduler) = (Life(spot.clone()), scheduler.clone());
-        let launch = move || scheduler.execute(async move { body(life.parker()).await });
-        Self { spot, launch: Mutex::new(Some(Box::new(launch))), task: None }
+        let shared = SharedState::new();
+        let (alive, scheduler) = (DoneOnDrop(shared.clone()), scheduler.clone());
+        let launch = move || scheduler.execute(async move { body(alive.parker()).await });
+        Self { shared, launch: Mutex::new(Some(Box::new(launch))), task: None }
     }
 
     /// Hands the fiber to its scheduler.
@@ -74,18 +74,18 @@ impl<T: Send + 'static> Fiber<T> {
     pub fn start(&mut self) {
         let launch =
             self.launch.get_mut().take().expect("`Fiber::start` was called twice: use `unpark` to wake a fiber");
-        self.spot.start();
+        self.shared.start();
         self.task = Some(launch());
     }
 
     /// A handle that wakes this fiber from any thread.
     pub fn unparker(&self) -> Unparker {
-        Unparker(self.spot.clone())
+        Unparker(self.shared.clone())
     }
 
     /// The state at this moment, which another thread may change at the next.
     pub fn state(&self) -> FiberState {
-        self.spot.state()
+        self.shared.state()
     }
 }
 
@@ -101,6 +101,6 @@ impl<T> Future for Fiber<T> {
 
 impl<T> fmt::Debug for Fiber<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Fiber").field(&self.spot.state()).finish()
+        f.debug_tuple("Fiber").field(&self.shared.state()).finish()
     }
 }

@@ -71,8 +71,10 @@ mod stream;
 mod sync;
 
 pub use cell::{Cell, Watch};
-pub use clock::Clock;
-pub use error::{CancelReason, Error, Panic};
+pub use std::time::Instant;
+
+pub use clock::{Clock, TimeSource};
+pub use error::{CancelReason, Chained, Error, Panic};
 pub use event_loop::EventLoop;
 pub use executor::{Executor, Task};
 pub use graph::{CellLoop, CellSink, Graph, GraphBuilder, Listener, Scope, Scoped, StreamLoop, StreamSink, Value};

@@ -15,22 +15,22 @@
 //! assert_eq!(main.block_on(words), Ok(3));
 //! ```
 
-mod alarm;
+mod awaited;
 mod cancel;
 mod chain;
 mod combine;
 mod deferred;
 mod outcome;
-mod wait;
+mod timer;
 
 use std::{convert::Infallible, fmt, marker::PhantomData, sync::Arc};
 
-pub(crate) use alarm::alarm;
+use awaited::Awaited;
 pub use cancel::CancelHandle;
 use chain::Chain;
 pub use combine::{all, all_settled, race};
 pub use deferred::Deferred;
-use wait::Wait;
+pub(crate) use timer::timer;
 
 use crate::{Error, Executor};
 
@@ -48,7 +48,7 @@ pub struct Promise<T, E = Infallible> {
 impl<T: Send + 'static, E: Send + 'static> Promise<T, E> {
     /// A promise and its read side. Callbacks of the chain run on `scheduler`.
     pub fn new(scheduler: &Executor) -> (Self, Deferred<T, E>) {
-        let chain = Chain::new(scheduler, Wait::Promise(Vec::new()));
+        let chain = Chain::new(scheduler, Awaited::Promise(Vec::new()));
         (Self { chain: Some(chain.clone()), types: PhantomData }, Deferred::from_chain(chain, false))
     }
 

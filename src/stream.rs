@@ -3,6 +3,7 @@
 mod bridge;
 mod debounce;
 mod delay;
+mod feed;
 mod route;
 mod scan;
 mod split;

@@ -6,15 +6,15 @@ use std::{
     time::Instant,
 };
 
-use super::Timers;
+use super::TimerQueue;
 
-static TIMERS: LazyLock<Arc<Timers>> = LazyLock::new(|| {
+static TIMERS: LazyLock<Arc<TimerQueue>> = LazyLock::new(|| {
     let driver = thread::Builder::new().name("seltzer-clock".into()).spawn(drive);
     let driver = driver.expect("the system refused a thread for seltzer's clock");
-    Arc::new(Timers::new(None, move || driver.thread().unpark()))
+    Arc::new(TimerQueue::new(None, move || driver.thread().unpark()))
 });
 
-pub(super) fn timers() -> Arc<Timers> {
+pub(super) fn timers() -> Arc<TimerQueue> {
     TIMERS.clone()
 }
 

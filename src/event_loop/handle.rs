@@ -6,7 +6,7 @@ use super::inbox::{Inbox, Job};
 use crate::{
     Deferred, Promise,
     executor::{BoxFuture, Execute, Runtime, SpawnError},
-    promise::alarm,
+    promise::timer,
 };
 
 /// Gives an [`EventLoop`](super::EventLoop) work from any thread. Handles of one loop are equal.
@@ -38,7 +38,7 @@ impl LoopHandle {
 
     /// Settles after `time` on the loop's clock. Canceling it frees the timer at once.
     pub fn timeout(&self, time: Duration) -> Deferred<()> {
-        alarm(&self.0.executor(), &self.0.clock(), time)
+        timer(&self.0.executor(), &self.0.clock(), time)
     }
 
     /// Settles when no job is ready and no timer is due. Idlers take one such moment each, oldest first.

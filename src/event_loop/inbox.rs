@@ -10,7 +10,7 @@ use std::{
 
 use crate::{
     Clock, Executor, Promise,
-    clock::Timers,
+    clock::TimerQueue,
     executor::{BoxFuture, Runtime, SpawnError, contain},
     sync::{
         self, Condvar, Mutex, MutexGuard,
@@ -34,8 +34,8 @@ pub(super) enum Job {
 
 pub(super) struct Inbox {
     state: Mutex<State>,
-    roused: Condvar,
-    pub(super) timers: Arc<Timers>,
+    woken: Condvar,
+    pub(super) timers: Arc<TimerQueue>,
     this: Weak<Inbox>,
 }
 
@@ -55,11 +55,11 @@ impl Inbox {
     pub(super) fn new(virtual_now: Option<Instant>) -> Arc<Self> {
         Arc::new_cyclic(|this: &Weak<Self>| {
             let inbox = this.clone();
-            let nudge = move || inbox.upgrade().map_or((), |inbox| inbox.rouse());
+            let wake_driver = move || inbox.upgrade().map_or((), |inbox| inbox.wake());
             Self {
                 state: Mutex::new(State { idle: true, ..State::default() }),
-                roused: Condvar::new(),
-                timers: Arc::new(Timers::new(virtual_now, nudge)),
+                woken: Condvar::new(),
+                timers: Arc::new(TimerQueue::new(virtual_now, wake_driver)),
                 this: this.clone(),
             }
         })
@@ -70,7 +70,7 @@ impl Inbox {
     }
 
     pub(super) fn clock(&self) -> Clock {
-        Clock::from_timers(self.timers.clone())
+        Clock::from_queue(self.timers.clone())
     }
 
     /// Whether the loop still exists. If not, the job is dropped.
@@ -80,7 +80,7 @@ impl Inbox {
             return false;
         }
         state.jobs.push_back(job);
-        self.rouse_with(state);
+        self.wake_with(state);
         true
     }
 
@@ -88,19 +88,19 @@ impl Inbox {
         let mut state = self.state.lock();
         if !state.closed {
             state.idlers.push_back(idler);
-            self.rouse_with(state);
+            self.wake_with(state);
         }
     }
 
-    pub(super) fn rouse(&self) {
-        self.rouse_with(self.state.lock());
+    pub(super) fn wake(&self) {
+        self.wake_with(self.state.lock());
     }
 
-    fn rouse_with(&self, mut state: MutexGuard<'_, State>) {
+    fn wake_with(&self, mut state: MutexGuard<'_, State>) {
         if mem::take(&mut state.idle) {
             let on_wake = state.on_wake.clone();
             drop(state);
-            self.roused.notify_one();
+            self.woken.notify_one();
             if let Some(on_wake) = on_wake {
                 contain("an `on_wake` function", || on_wake());
             }
@@ -118,15 +118,15 @@ impl Inbox {
         drop(state);
     }
 
-    /// Moves the queued jobs into the empty `round`. If there are none, takes an idler instead.
-    pub(super) fn refill(&self, round: &mut VecDeque<Job>) -> Option<Promise<()>> {
-        round.shrink_to(KEPT_CAPACITY);
+    /// Moves the queued jobs into the empty `batch`. If there are none, takes an idler instead.
+    pub(super) fn refill(&self, batch: &mut VecDeque<Job>) -> Option<Promise<()>> {
+        batch.shrink_to(KEPT_CAPACITY);
         let mut state = self.state.lock();
-        mem::swap(&mut state.jobs, round);
+        mem::swap(&mut state.jobs, batch);
         if state.idlers.is_empty() {
             state.idlers.shrink_to(KEPT_CAPACITY);
         }
-        if round.is_empty() { state.idlers.pop_front() } else { None }
+        if batch.is_empty() { state.idlers.pop_front() } else { None }
     }
 
     pub(super) fn has_work(&self) -> bool {
@@ -138,7 +138,7 @@ impl Inbox {
         let mut state = self.state.lock();
         while state.blocking > 0 && !state.has_work() {
             state.idle = true;
-            self.roused.wait(&mut state);
+            self.woken.wait(&mut state);
         }
         state.idle = false;
         !state.has_work()
@@ -152,15 +152,15 @@ impl Inbox {
         }
         state.idle = true;
         drop(state);
-        // Read after `idle` is set: a timer that this misses will rouse the loop.
+        // Read after `idle` is set: a timer that this misses will wake the loop.
         let deadline = self.timers.next_deadline();
         let mut state = self.state.lock();
         if state.idle {
             match deadline {
-                None => self.roused.wait(&mut state),
+                None => self.woken.wait(&mut state),
                 // The caller jumps to a virtual deadline.
                 Some(_) if self.timers.is_virtual() => {}
-                Some(deadline) => _ = self.roused.wait_until(&mut state, deadline),
+                Some(deadline) => _ = self.woken.wait_until(&mut state, deadline),
             }
         }
         state.idle = false;
@@ -221,7 +221,7 @@ impl Drop for TimeHold {
         if let Some(inbox) = self.0.upgrade() {
             let mut state = inbox.state.lock();
             state.blocking -= 1;
-            inbox.rouse_with(state);
+            inbox.wake_with(state);
         }
     }
 }
@@ -229,7 +229,7 @@ impl Drop for TimeHold {
 /// Queues a poll of one task. The future itself never leaves the loop's thread.
 pub(super) struct TaskWaker {
     inbox: Arc<Inbox>,
-    /// The task's place with the worker; `None` for the future given to `block_on`.
+    /// The task's place with the runner; `None` for the future given to `block_on`.
     pub(super) key: Option<usize>,
     /// Set while a poll is queued, and for good once the task has ended.
     queued: AtomicBool,

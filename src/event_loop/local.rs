@@ -1,8 +1,8 @@
 //! A handle that crosses threads, for a value that does not.
 
-use std::{marker::PhantomData, rc::Rc, sync::Arc};
+use std::{marker::PhantomData, rc::Rc};
 
-use super::{EventLoop, LoopHandle, inbox::Job};
+use super::{EventLoop, LoopHandle, inbox::Job, runner::Runner};
 
 /// The value stays with the loop, and is dropped on its thread: by a job that dropping this queues, or with the loop.
 pub(crate) struct LoopLocal<T> {
@@ -17,10 +17,9 @@ impl<T: 'static> LoopLocal<T> {
         Self { handle: event_loop.handle(), key, value: PhantomData }
     }
 
-    /// `Some` inside a job or task of the value's loop.
+    /// `Some` on the loop's thread, while the loop lives.
     pub(crate) fn get(&self) -> Option<Rc<T>> {
-        let current = EventLoop::current().filter(|current| Arc::ptr_eq(&current.0.inbox, &self.handle.0))?;
-        let value = current.0.locals.borrow()[self.key].clone();
+        let value = Runner::of(&self.handle.0)?.locals.borrow()[self.key].clone();
         value.downcast().ok()
     }
 }

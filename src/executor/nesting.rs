@@ -7,6 +7,7 @@ use std::{
     cell::{Cell, RefCell},
     collections::VecDeque,
     future::poll_fn,
+    mem::ManuallyDrop,
     sync::Arc,
 };
 
@@ -19,7 +20,8 @@ type Backlog = VecDeque<(Arc<dyn Runtime>, BoxFuture<'static, ()>)>;
 
 thread_local! {
     static DEPTH: Cell<usize> = const { Cell::new(0) };
-    static BACKLOG: RefCell<Backlog> = const { RefCell::new(VecDeque::new()) };
+    /// It has no destructor, so that those of other thread-locals can submit. Between uses it holds no memory.
+    static BACKLOG: ManuallyDrop<RefCell<Backlog>> = const { ManuallyDrop::new(RefCell::new(VecDeque::new())) };
 }
 
 pub(super) fn submit(runtime: &Arc<dyn Runtime>, task: BoxFuture<'static, ()>) -> Result<(), SpawnError> {
@@ -39,6 +41,11 @@ pub(super) fn submit(runtime: &Arc<dyn Runtime>, task: BoxFuture<'static, ()>) -
     submitted
 }
 
+/// Whether this thread is inside a runtime's `submit`.
+pub(super) fn is_submitting() -> bool {
+    DEPTH.with(Cell::get) > 0
+}
+
 fn hand_over(runtime: &dyn Runtime, task: BoxFuture<'static, ()>) -> Result<(), SpawnError> {
     contain("an executor", || runtime.submit(task)).unwrap_or(Err(SpawnError::shutdown()))
 }
@@ -55,4 +62,5 @@ fn work_off_backlog() {
         });
         let _ = hand_over(&*runtime, Box::pin(task));
     }
+    let _ = BACKLOG.try_with(|backlog| backlog.take());
 }

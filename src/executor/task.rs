@@ -1,4 +1,4 @@
-//! The handle on running work, and the worker that reports to it.
+//! The handle on running work, and the future that reports to it.
 
 use std::{
     fmt, mem,
@@ -37,8 +37,8 @@ pub struct Task<T> {
 
 struct Slot<T> {
     stage: Stage<T>,
-    /// Present only while the worker waits and can still be canceled.
-    worker: Option<Waker>,
+    /// Present only while the work waits and can still be canceled.
+    running: Option<Waker>,
     reader: Option<Waker>,
 }
 
@@ -52,14 +52,14 @@ enum Stage<T> {
 
 impl<T> Task<T> {
     fn new() -> (Self, Reporter<T>) {
-        let slot = Arc::new(Mutex::new(Slot { stage: Stage::Working, worker: None, reader: None }));
+        let slot = Arc::new(Mutex::new(Slot { stage: Stage::Working, running: None, reader: None }));
         (Self { slot: slot.clone(), detached: false }, Reporter(Some(slot)))
     }
 
     /// The task, and the future that an executor must run for it.
-    pub(crate) fn of_future<F: Future<Output = T>>(work: F) -> (Self, Worker<F, T>) {
+    pub(crate) fn of_future<F: Future<Output = T>>(work: F) -> (Self, TaskFuture<F, T>) {
         let (task, reporter) = Self::new();
-        (task, Worker { work: Some(work), reporter })
+        (task, TaskFuture { work: Some(work), reporter })
     }
 
     /// The task, and the closure that a thread must call for it.
@@ -107,10 +107,10 @@ impl<T> Drop for Task<T> {
     fn drop(&mut self) {
         let mut slot = self.slot.lock();
         let _output = mem::replace(&mut slot.stage, if self.detached { Stage::Detached } else { Stage::Canceled });
-        let (worker, _reader) = (slot.worker.take(), slot.reader.take());
+        let (running, _reader) = (slot.running.take(), slot.reader.take());
         drop(slot);
-        if let Some(worker) = worker.filter(|_| !self.detached) {
-            worker.wake();
+        if let Some(running) = running.filter(|_| !self.detached) {
+            running.wake();
         }
     }
 }
@@ -121,7 +121,7 @@ impl<T> fmt::Debug for Task<T> {
     }
 }
 
-/// The worker's side of the slot. Dropped before it has finished, it reports `Abandoned`.
+/// The running side of the slot. Dropped before it has finished, it reports `Abandoned`.
 struct Reporter<T>(Option<Arc<Mutex<Slot<T>>>>);
 
 impl<T> Reporter<T> {
@@ -129,7 +129,7 @@ impl<T> Reporter<T> {
     fn resume(&self) -> bool {
         let Some(slot) = &self.0 else { return false };
         let mut slot = slot.lock();
-        let (wanted, _waker) = (!matches!(slot.stage, Stage::Canceled), slot.worker.take());
+        let (wanted, _waker) = (!matches!(slot.stage, Stage::Canceled), slot.running.take());
         drop(slot);
         wanted
     }
@@ -140,7 +140,7 @@ impl<T> Reporter<T> {
         let waker = waker.clone();
         let mut slot = slot.lock();
         if let Stage::Working = slot.stage {
-            slot.worker = Some(waker);
+            slot.running = Some(waker);
         }
         !matches!(slot.stage, Stage::Canceled)
     }
@@ -150,7 +150,7 @@ impl<T> Reporter<T> {
         let mut slot = shared.lock();
         if let Stage::Working = slot.stage {
             slot.stage = Stage::Finished(end);
-            let (reader, _worker) = (slot.reader.take(), slot.worker.take());
+            let (reader, _running) = (slot.reader.take(), slot.running.take());
             drop(slot);
             if let Some(reader) = reader {
                 reader.wake();
@@ -170,7 +170,7 @@ impl<T> Drop for Reporter<T> {
 
 pin_project! {
     /// Written by hand because an `async` block would hold room for `F` twice.
-    pub(crate) struct Worker<F, T> {
+    pub(crate) struct TaskFuture<F, T> {
         // Declared first, so that it is gone when the reporter's drop tells the task.
         #[pin]
         work: Option<F>,
@@ -178,7 +178,7 @@ pin_project! {
     }
 }
 
-impl<F: Future<Output = T>, T> Future for Worker<F, T> {
+impl<F: Future<Output = T>, T> Future for TaskFuture<F, T> {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {

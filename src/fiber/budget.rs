@@ -7,14 +7,19 @@ use std::{
     time::{Duration, Instant},
 };
 
+use crate::executor::wake_after_others;
+
 /// Lets the other work that is ready on this executor have a turn.
+///
+/// In a task that an [`Executor`](crate::Executor) started, that holds on any runtime. Elsewhere the task wakes itself,
+/// and a runtime such as the `futures` pool may then poll it again at once.
 pub async fn yield_now() {
     let mut yielded = false;
     poll_fn(|cx| {
         if mem::replace(&mut yielded, true) {
             return Poll::Ready(());
         }
-        cx.waker().wake_by_ref();
+        wake_after_others(cx.waker());
         Poll::Pending
     })
     .await;

@@ -25,7 +25,7 @@ pub enum FiberState {
     Done,
 }
 
-pub(super) struct Spot(Mutex<State>);
+pub(super) struct SharedState(Mutex<State>);
 
 enum State {
     New { permit: bool },
@@ -34,7 +34,7 @@ enum State {
     Done,
 }
 
-impl Spot {
+impl SharedState {
     pub(super) fn new() -> Arc<Self> {
         Arc::new(Self(Mutex::new(State::New { permit: false })))
     }
@@ -69,15 +69,15 @@ impl Spot {
 }
 
 /// Owned by the fiber's future, so that the fiber is `Done` however that ends.
-pub(super) struct Life(pub(super) Arc<Spot>);
+pub(super) struct DoneOnDrop(pub(super) Arc<SharedState>);
 
-impl Life {
+impl DoneOnDrop {
     pub(super) fn parker(&self) -> Parker {
         Parker(self.0.clone())
     }
 }
 
-impl Drop for Life {
+impl Drop for DoneOnDrop {
     fn drop(&mut self) {
         if let Some(waker) = self.0.change(|_| Some(State::Done)) {
             waker.wake();
@@ -86,7 +86,7 @@ impl Drop for Life {
 }
 
 /// Lets a fiber's body park.
-pub struct Parker(Arc<Spot>);
+pub struct Parker(Arc<SharedState>);
 
 impl Parker {
     /// Waits for an unpark, or consumes the permit of an earlier one. It never ends for another reason while the
@@ -94,12 +94,12 @@ impl Parker {
     ///
     /// A park may be dropped, as when it loses to a timeout. An unpark that it had not yet seen becomes the permit.
     pub fn park(&self) -> impl Future<Output = ()> + Send + '_ {
-        Park { spot: &self.0, paused: false }
+        Park { shared: &self.0, paused: false }
     }
 }
 
 struct Park<'a> {
-    spot: &'a Spot,
+    shared: &'a SharedState,
     /// This park has paused the fiber, and has not yet seen the unpark.
     paused: bool,
 }
@@ -109,7 +109,7 @@ impl Future for Park<'_> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let (was_paused, mut paused) = (self.paused, false);
-        self.spot.change(|state| match state {
+        self.shared.change(|state| match state {
             State::New { .. } | State::Done => None,
             // A permit here is that of a second unpark, and belongs to the next park.
             State::Runnable { .. } if was_paused => None,
@@ -127,7 +127,7 @@ impl Future for Park<'_> {
 impl Drop for Park<'_> {
     fn drop(&mut self) {
         if self.paused {
-            self.spot.change(|state| match state {
+            self.shared.change(|state| match state {
                 State::Paused(_) => Some(State::Runnable { permit: false }),
                 State::Runnable { .. } => Some(State::Runnable { permit: true }),
                 State::New { .. } | State::Done => None,
@@ -138,7 +138,7 @@ impl Drop for Park<'_> {
 
 /// Wakes a fiber, from any thread.
 #[derive(Clone)]
-pub struct Unparker(pub(super) Arc<Spot>);
+pub struct Unparker(pub(super) Arc<SharedState>);
 
 impl Unparker {
     /// Wakes the fiber if it is parked. Otherwise leaves one permit, so that its next park returns at once; permits

@@ -32,7 +32,7 @@ impl Graph {
     /// Uses the surrounding tokio runtime if there is one, else the built-in loop on a thread of its own.
     ///
     /// Time operators and timeouts need that runtime's timers to be enabled, as `#[tokio::main]` has them. Without,
-    /// tokio panics in the task that waits, and they never fire.
+    /// they never fire, and tokio's panic goes to [`on_panic`](GraphBuilder::on_panic).
     pub fn new() -> Self {
         Self::builder().build()
     }
@@ -78,8 +78,11 @@ impl GraphBuilder {
         let on_panic = self
             .on_panic
             .unwrap_or_else(|| Arc::new(|panic| tracing::error!(%panic, "a panic in a graph had no caller")));
-        let timers = Timers::new(executor.clone(), clock.clone(), on_panic.clone());
-        Graph(Engine::new(Context { executor, clock, timers, outboxes: Outboxes::default() }, on_panic, read_backlog))
+        let timers = Timers::new(executor.clone(), clock.clone());
+        let context = Context { executor, clock, timers, outboxes: Outboxes::default() };
+        let engine = Engine::new(context, on_panic, read_backlog);
+        Context::of(&engine).timers.attach(&engine);
+        Graph(engine)
     }
 }
 

@@ -281,7 +281,7 @@ impl<I: Value> Host for Hub<I> {
     fn timed_out(self: Arc<Self>, run: Arc<Run>) {
         self.engine.clone().schedule(move |core| {
             if !run.has_ended() {
-                self.fail(core, run.id, Error::TimedOut, run.halt());
+                Hub::fail(&self, core, run.id, Error::TimedOut, run.halt());
             }
         });
     }
@@ -293,9 +293,5 @@ impl<I: Value> Expire for Hub<I> {
         if self.state(core).borrow_mut().wake_timer.take_if(|set| *set == key).is_some() {
             self.transact(core, |state| state.ledger.wake(self.clock.now()));
         }
-    }
-
-    fn engine(&self) -> &Engine {
-        &self.engine
     }
 }

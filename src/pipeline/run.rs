@@ -135,10 +135,6 @@ impl Expire for Run {
     fn expire(self: Arc<Self>, _: &crate::engine::Core, _: TimerKey) {
         self.host.clone().timed_out(self);
     }
-
-    fn engine(&self) -> &Engine {
-        self.host.engine()
-    }
 }
 
 /// Keeps an attempt from counting as stopped.

@@ -8,8 +8,8 @@ use std::{
 use smallvec::{SmallVec, smallvec};
 
 use super::{
+    awaited::Awaited,
     chain::{Chain, Delivery, Phase, discard},
-    wait::Wait,
 };
 use crate::{CancelReason, Error, executor::contain};
 
@@ -48,29 +48,29 @@ impl fmt::Debug for CancelHandle {
 }
 
 /// A chain is stopped, then its members are canceled, and then its own callbacks hear of it.
-enum Visit {
+enum Step {
     Stop(Arc<Chain>),
     Finish(Arc<Chain>),
 }
 
-type Visits = SmallVec<[Visit; 4]>;
+type Steps = SmallVec<[Step; 4]>;
 
 pub(super) fn cancel(chain: Arc<Chain>, reason: CancelReason) {
-    walk(Visit::Stop(chain), reason);
+    walk(Step::Stop(chain), reason);
 }
 
 /// For the thread that was running `chain` when it was canceled.
 pub(super) fn finish(chain: Arc<Chain>, reason: CancelReason) {
-    walk(Visit::Finish(chain), reason);
+    walk(Step::Finish(chain), reason);
 }
 
-fn walk(first: Visit, reason: CancelReason) {
-    let mut visits: Visits = smallvec![first];
-    while let Some(visit) = visits.pop() {
-        match visit {
-            Visit::Stop(chain) => stop(chain, reason, &mut visits),
-            Visit::Finish(chain) => match call_remaining(&chain, reason) {
-                Some(delivery) if delivery.shares_cancellation() => visits.push(Visit::Stop(delivery.to)),
+fn walk(first: Step, reason: CancelReason) {
+    let mut steps: Steps = smallvec![first];
+    while let Some(step) = steps.pop() {
+        match step {
+            Step::Stop(chain) => stop(chain, reason, &mut steps),
+            Step::Finish(chain) => match call_remaining(&chain, reason) {
+                Some(delivery) if delivery.shares_cancellation() => steps.push(Step::Stop(delivery.to)),
                 Some(delivery) => delivery.complete(),
                 None => {}
             },
@@ -78,7 +78,7 @@ fn walk(first: Visit, reason: CancelReason) {
     }
 }
 
-fn stop(chain: Arc<Chain>, reason: CancelReason, visits: &mut Visits) {
+fn stop(chain: Arc<Chain>, reason: CancelReason, steps: &mut Steps) {
     let mut state = chain.state.lock();
     match &mut state.phase {
         Phase::Settled(_) | Phase::Read => return,
@@ -88,10 +88,10 @@ fn stop(chain: Arc<Chain>, reason: CancelReason, visits: &mut Visits) {
     let phase = mem::replace(&mut state.phase, Phase::Running(Some(reason)));
     let members = mem::take(&mut state.members);
     drop(state);
-    visits.push(Visit::Finish(chain));
-    visits.extend(members.into_iter().rev().map(Visit::Stop));
+    steps.push(Step::Finish(chain));
+    steps.extend(members.into_iter().rev().map(Step::Stop));
     match phase {
-        Phase::Waiting(Wait::Promise(hooks)) => {
+        Phase::Waiting(Awaited::Promise(hooks)) => {
             for hook in hooks {
                 contain("an `on_cancel` hook", hook);
             }

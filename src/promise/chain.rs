@@ -16,9 +16,9 @@ use std::{
 use smallvec::SmallVec;
 
 use super::{
+    awaited::{Awaited, Hook},
     cancel,
     outcome::Outcome,
-    wait::{Hook, Wait},
 };
 use crate::{
     CancelReason, Error, Executor, Panic,
@@ -53,8 +53,8 @@ pub(super) struct State {
 }
 
 pub(super) enum Phase {
-    Waiting(Wait),
-    /// A `Turn` is with the scheduler.
+    Waiting(Awaited),
+    /// A `ScheduledRun` is with the scheduler.
     Scheduled(Outcome),
     /// One thread is calling the callbacks, and only it may change the phase. Others leave it a cancellation.
     Running(Option<CancelReason>),
@@ -79,7 +79,7 @@ pub(super) struct Delivery {
 }
 
 impl Chain {
-    pub(super) fn new(scheduler: &Executor, wait: Wait) -> Arc<Self> {
+    pub(super) fn new(scheduler: &Executor, wait: Awaited) -> Arc<Self> {
         let state = State {
             phase: Phase::Waiting(wait),
             callbacks: VecDeque::new(),
@@ -91,7 +91,7 @@ impl Chain {
     }
 
     /// A chain that waits for `members`, of which there is at least one.
-    pub(super) fn over(scheduler: &Executor, wait: Wait, members: Members) -> Arc<Self> {
+    pub(super) fn over(scheduler: &Executor, wait: Awaited, members: Members) -> Arc<Self> {
         let chain = Self::new(scheduler, wait);
         chain.state.lock().members = members.clone();
         for (place, member) in members.into_iter().enumerate() {
@@ -101,12 +101,12 @@ impl Chain {
     }
 
     pub(super) fn waits_for_promise(&self) -> bool {
-        matches!(self.state.lock().phase, Phase::Waiting(Wait::Promise(_)))
+        matches!(self.state.lock().phase, Phase::Waiting(Awaited::Promise(_)))
     }
 
     /// Gives the hook back if the promise is no longer waited for.
     pub(super) fn add_cancel_hook(&self, hook: Hook) -> Result<(), Hook> {
-        let Phase::Waiting(Wait::Promise(hooks)) = &mut self.state.lock().phase else { return Err(hook) };
+        let Phase::Waiting(Awaited::Promise(hooks)) = &mut self.state.lock().phase else { return Err(hook) };
         hooks.push(hook);
         Ok(())
     }
@@ -165,7 +165,7 @@ impl Chain {
     fn schedule(self: &Arc<Self>, mut state: MutexGuard<'_, State>, outcome: Outcome) {
         state.phase = Phase::Scheduled(outcome);
         drop(state);
-        let turn = Turn(Some(self.clone()));
+        let turn = ScheduledRun(Some(self.clone()));
         // A refused turn is dropped, which runs the chain.
         let _ = self.scheduler.submit(Box::pin(async move { turn.take() }));
     }
@@ -201,7 +201,7 @@ impl Chain {
             let outcome = match next {
                 Next::Ready(outcome) => outcome,
                 Next::WaitFor(inner) => {
-                    state.phase = Phase::Waiting(Wait::Inner);
+                    state.phase = Phase::Waiting(Awaited::Inner);
                     state.members.push(inner.clone());
                     drop(state);
                     return inner.report_to(self.clone(), 0);
@@ -274,10 +274,10 @@ impl State {
     }
 
     /// The wait that `from` belongs to, unless that one is over: the chain may have gone on to wait for another.
-    fn wait_for(&mut self, from: &Option<(Arc<Chain>, usize)>) -> Option<&mut Wait> {
+    fn wait_for(&mut self, from: &Option<(Arc<Chain>, usize)>) -> Option<&mut Awaited> {
         let Phase::Waiting(wait) = &mut self.phase else { return None };
         let is_current = match from {
-            None => matches!(wait, Wait::Promise(_)),
+            None => matches!(wait, Awaited::Promise(_)),
             Some((member, place)) => self.members.get(*place).is_some_and(|current| Arc::ptr_eq(current, member)),
         };
         is_current.then_some(wait)
@@ -307,8 +307,8 @@ impl Delivery {
             return None;
         };
         let outcome = wait.accept(from.as_ref().map_or(0, |(_, place)| *place), outcome)?;
-        let wait = mem::replace(wait, Wait::Inner);
-        if let Wait::Inner = wait {
+        let wait = mem::replace(wait, Awaited::Inner);
+        if let Awaited::Inner = wait {
             // `from` still holds the member, so nothing is freed under the lock.
             state.members.clear();
         }
@@ -324,9 +324,9 @@ impl Delivery {
 }
 
 /// A chain's place in its scheduler's queue. Dropped before it is taken, it runs the chain with `Abandoned`.
-struct Turn(Option<Arc<Chain>>);
+struct ScheduledRun(Option<Arc<Chain>>);
 
-impl Turn {
+impl ScheduledRun {
     fn take(mut self) {
         if let Some(chain) = self.0.take() {
             chain.run(false);
@@ -334,7 +334,7 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for ScheduledRun {
     fn drop(&mut self) {
         if let Some(chain) = self.0.take() {
             chain.run(true);

@@ -4,9 +4,9 @@ use std::convert::Infallible;
 
 use super::{
     Deferred,
+    awaited::Awaited,
     chain::{Chain, Members},
     outcome::{Outcome, restore},
-    wait::Wait,
 };
 use crate::{Error, Executor};
 
@@ -27,7 +27,7 @@ pub fn race<T: Send + 'static, E: Send + 'static>(
     scheduler: &Executor,
     all: impl IntoIterator<Item = Deferred<T, E>>,
 ) -> Deferred<(usize, Result<T, Error<E>>), E> {
-    let winner: Deferred<(usize, Outcome), E> = combine(scheduler, all, |_| Wait::Race, Err(Error::Abandoned));
+    let winner: Deferred<(usize, Outcome), E> = combine(scheduler, all, |_| Awaited::Race, Err(Error::Abandoned));
     winner.map(|(index, end)| (index, restore(end)))
 }
 
@@ -55,7 +55,7 @@ fn gather<T, E, F: Send + 'static>(
     all: impl IntoIterator<Item = Deferred<T, E>>,
     stop_at_error: bool,
 ) -> Deferred<Vec<Option<Outcome>>, F> {
-    let wait = |missing| Wait::All { ends: (0..missing).map(|_| None).collect(), missing, stop_at_error };
+    let wait = |missing| Awaited::All { ends: (0..missing).map(|_| None).collect(), missing, stop_at_error };
     combine(scheduler, all, wait, Ok(Vec::new()))
 }
 
@@ -63,7 +63,7 @@ fn gather<T, E, F: Send + 'static>(
 fn combine<T, E, U: Send + 'static, F: Send + 'static>(
     scheduler: &Executor,
     all: impl IntoIterator<Item = Deferred<T, E>>,
-    wait: impl FnOnce(usize) -> Wait,
+    wait: impl FnOnce(usize) -> Awaited,
     if_empty: Result<U, Error<F>>,
 ) -> Deferred<U, F> {
     let (members, guards): (Members, Vec<bool>) = all.into_iter().map(Deferred::into_chain).unzip();

@@ -16,10 +16,12 @@ use futures::FutureExt;
 use smallvec::smallvec;
 
 use super::{
-    CancelHandle, Invariant, Promise, alarm, cancel,
+    CancelHandle, Invariant, Promise,
+    awaited::Awaited,
+    cancel,
     chain::{Chain, Next},
     outcome::{erase, restore},
-    wait::Wait,
+    timer,
 };
 use crate::{CancelReason, Clock, Error, Executor, Panic};
 
@@ -78,7 +80,7 @@ impl<T: Send + 'static, E: Send + 'static> Deferred<T, E> {
         let (promise, deferred) = Promise::new(scheduler);
         deferred.keep_while_pending(scheduler.execute(AssertUnwindSafe(work).catch_unwind().map(|end| match end {
             Ok(result) => promise.settle(result.map_err(Error::Failed)),
-            Err(payload) => promise.settle(Err(Error::Panicked(Panic::from_payload(&*payload)))),
+            Err(payload) => promise.settle(Err(Error::Panicked(Panic::from_caught(payload)))),
         })));
         deferred
     }
@@ -156,10 +158,10 @@ impl<T: Send + 'static, E: Send + 'static> Deferred<T, E> {
 
     /// If the chain so far has not settled `time` from now, cancels it and goes on with [`Error::TimedOut`].
     pub fn timeout(self, clock: &Clock, time: Duration) -> Self {
-        let (alarm, _) = alarm(&self.chain.scheduler, clock, time).into_chain();
+        let (timer, _) = timer(&self.chain.scheduler, clock, time).into_chain();
         let (work, cancel_on_drop) = self.into_chain();
         let scheduler = work.scheduler.clone();
-        Self::from_chain(Chain::over(&scheduler, Wait::Timeout, smallvec![work, alarm]), cancel_on_drop)
+        Self::from_chain(Chain::over(&scheduler, Awaited::Timeout, smallvec![work, timer]), cancel_on_drop)
     }
 
     /// Cancels the chain, here and now.

@@ -1,26 +1,27 @@
-//! Between streams and the world of futures.
+//! From a stream to the world of futures.
 
 use std::{
     collections::VecDeque,
+    mem,
     panic::Location,
-    pin::{Pin, pin},
+    pin::Pin,
     sync::Arc,
     task::{self, Poll, Waker},
 };
 
-use futures::StreamExt;
-
 use super::Stream;
 use crate::{
-    CancelReason, Deferred, Error, Promise, StreamSink, Task, Value,
+    CancelReason, Deferred, Error, Promise, Value,
     engine::{AnyHandle, Role, after_unlock},
-    fiber::yield_now,
+    executor::wake_after_others,
     graph::Context,
     sync::Mutex,
 };
 
-/// After this many, a `feed` whose source is always ready lets other work have a turn.
-const SENDS_PER_TURN: u64 = 64;
+/// After this many values in a row, a reader of `to_async` lets other work have a turn.
+const READS_PER_TURN: u32 = 128;
+/// Room for this many values is kept after a burst; the rest is given back.
+const KEPT_CAPACITY: usize = 64;
 
 impl<T: Value> Stream<T> {
     /// The next value, counting from the transaction that calls this.
@@ -37,7 +38,8 @@ impl<T: Value> Stream<T> {
 
     /// Every firing from now on, in order, as a `futures` stream. It ends when this stream is disconnected.
     ///
-    /// Values wait in a queue with no bound until they are read.
+    /// Values wait in a queue with no bound until they are read. A task that reads a long run of them gives way to others
+    /// now and then, as with tokio's channels.
     #[track_caller]
     pub fn to_async(&self) -> impl futures::Stream<Item = T> + Send + Unpin + use<T> {
         let inbox = Arc::new(Mutex::new(Inbox { values: VecDeque::new(), reader: None, ended: false }));
@@ -46,7 +48,7 @@ impl<T: Value> Stream<T> {
             let value = value.clone();
             writer.write(|inbox| inbox.values.push_back(value));
         });
-        Firings { _listener, inbox }
+        Firings { _listener, inbox, read_in_a_row: 0 }
     }
 
     #[track_caller]
@@ -55,30 +57,6 @@ impl<T: Value> Stream<T> {
         self.0
             .engine()
             .transaction(|core| core.listen(origin, Role::ENDS_WITH_INPUT, &self.0, move |_, value| hear(value)))
-    }
-}
-
-impl<T: Value> StreamSink<T> {
-    /// Sends each item of `source` in a transaction of its own, on the graph's executor.
-    ///
-    /// A panic in one of those transactions goes to the graph's `on_panic`, and the rest are still sent.
-    pub fn feed(&self, source: impl futures::Stream<Item = T> + Send + 'static) -> Task<()> {
-        let (sink, graph) = (self.clone(), self.stream().graph());
-        let executor = graph.executor();
-        let feed = async move {
-            let (mut source, mut sent) = (pin!(source), 0);
-            while let Some(value) = source.next().await {
-                graph.0.contain(|| sink.send(value));
-                sent += 1;
-                if sent % SENDS_PER_TURN == 0 {
-                    yield_now().await;
-                }
-            }
-        };
-        let (task, worker) = Task::of_future(feed);
-        // A refused worker is dropped, which tells the task.
-        after_unlock(move || _ = executor.submit(Box::pin(worker)));
-        task
     }
 }
 
@@ -131,21 +109,32 @@ impl<T> Drop for Writer<T> {
 struct Firings<T> {
     _listener: AnyHandle,
     inbox: Arc<Mutex<Inbox<T>>>,
+    read_in_a_row: u32,
 }
 
 impl<T> futures::Stream for Firings<T> {
     type Item = T;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Option<T>> {
-        let mut reader = Some(cx.waker().clone());
-        let mut inbox = self.inbox.lock();
-        match inbox.values.pop_front() {
-            None if !inbox.ended => {
-                inbox.values.shrink_to(64);
-                std::mem::swap(&mut inbox.reader, &mut reader);
-                Poll::Pending
-            }
-            next => Poll::Ready(next),
+        let this = self.get_mut();
+        let read_in_a_row = mem::take(&mut this.read_in_a_row);
+        // A waker that does nothing, as `now_or_never` has, stands for a caller with no task to yield.
+        if read_in_a_row >= READS_PER_TURN && !cx.waker().data().is_null() {
+            wake_after_others(cx.waker());
+            return Poll::Pending;
         }
+        let mut reader = Some(cx.waker().clone());
+        let mut inbox = this.inbox.lock();
+        let next = inbox.values.pop_front();
+        let room = KEPT_CAPACITY.max(2 * inbox.values.len());
+        if inbox.values.capacity() > 2 * room {
+            inbox.values.shrink_to(room);
+        }
+        if next.is_none() && !inbox.ended {
+            mem::swap(&mut inbox.reader, &mut reader);
+            return Poll::Pending;
+        }
+        this.read_in_a_row = read_in_a_row.saturating_add(1);
+        Poll::Ready(next)
     }
 }

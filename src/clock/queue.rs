@@ -4,20 +4,21 @@ use std::{
     collections::BTreeMap,
     mem,
     sync::Arc,
-    task::{Context, Poll, Waker},
+    task::{Poll, Waker},
     time::Instant,
 };
 
+use super::ClockEnded;
 use crate::{executor::contain, sync::Mutex};
 
 /// The deadline, then the order of creation.
 type Key = (Instant, u64);
 
-pub(crate) struct Timers {
+pub(crate) struct TimerQueue {
     state: Mutex<State>,
     is_virtual: bool,
     /// Tells the driver that the next deadline has moved closer.
-    nudge: Box<dyn Fn() + Send + Sync>,
+    wake_driver: Box<dyn Fn() + Send + Sync>,
 }
 
 struct State {
@@ -34,10 +35,10 @@ impl State {
     }
 }
 
-impl Timers {
-    pub(crate) fn new(virtual_now: Option<Instant>, nudge: impl Fn() + Send + Sync + 'static) -> Self {
+impl TimerQueue {
+    pub(crate) fn new(virtual_now: Option<Instant>, wake_driver: impl Fn() + Send + Sync + 'static) -> Self {
         let state = Mutex::new(State { waiting: BTreeMap::new(), created: 0, virtual_now, closed: false });
-        Self { state, is_virtual: virtual_now.is_some(), nudge: Box::new(nudge) }
+        Self { state, is_virtual: virtual_now.is_some(), wake_driver: Box::new(wake_driver) }
     }
 
     pub(crate) fn is_virtual(&self) -> bool {
@@ -76,26 +77,26 @@ impl Timers {
         state.waiting.pop_first().map(|(_, waker)| waker)
     }
 
-    /// The driver is gone: no timer will be woken again.
+    /// The driver is gone: the timers are woken one last time, to find that out.
     pub(crate) fn close(&self) {
         let mut state = self.state.lock();
         state.closed = true;
         let waiting = mem::take(&mut state.waiting);
         drop(state);
         for waker in waiting.into_values() {
-            contain("dropping a timer's waker", || drop(waker));
+            contain("a timer's waker", || waker.wake());
         }
     }
 }
 
 pub(super) struct Timer {
-    timers: Arc<Timers>,
+    timers: Arc<TimerQueue>,
     key: Key,
     is_set: bool,
 }
 
 impl Timer {
-    pub(super) fn new(timers: Arc<Timers>, deadline: Instant) -> Self {
+    pub(super) fn new(timers: Arc<TimerQueue>, deadline: Instant) -> Self {
         let mut state = timers.state.lock();
         state.created += 1;
         let key = (deadline, state.created);
@@ -103,23 +104,23 @@ impl Timer {
         Self { timers, key, is_set: false }
     }
 
-    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let waker = cx.waker().clone();
+    pub(super) fn poll(&mut self, waker: &Waker) -> Poll<Result<(), ClockEnded>> {
+        let waker = waker.clone();
         let mut state = self.timers.state.lock();
         if self.key.0 <= state.now() {
             drop(state);
             self.unset();
-            return Poll::Ready(());
+            return Poll::Ready(Ok(()));
         }
         if state.closed {
-            return Poll::Pending;
+            return Poll::Ready(Err(ClockEnded));
         }
         self.is_set = true;
         let replaced = state.waiting.insert(self.key, waker);
         let is_next = state.waiting.first_key_value().is_some_and(|(key, _)| *key == self.key);
         drop(state);
         if is_next && replaced.is_none() {
-            (self.timers.nudge)();
+            (self.timers.wake_driver)();
         }
         Poll::Pending
     }

@@ -8,12 +8,12 @@ use crate::Error;
 pub(super) type Hook = Box<dyn FnOnce() + Send>;
 
 /// All but `Promise` wait for other chains, the *members*.
-pub(super) enum Wait {
+pub(super) enum Awaited {
     /// With the promise's `on_cancel` hooks.
     Promise(Vec<Hook>),
     /// For the one member that a callback returned.
     Inner,
-    /// For the first of two: the work, then its alarm.
+    /// For the first of two: the work, then its timer.
     Timeout,
     /// Gives `(usize, Outcome)`.
     Race,
@@ -21,17 +21,17 @@ pub(super) enum Wait {
     All { ends: Vec<Option<Outcome>>, missing: usize, stop_at_error: bool },
 }
 
-impl Wait {
+impl Awaited {
     /// Takes the end of one member, and gives the chain's own once it is known.
     ///
     /// Called under the chain's lock, so it must not drop a user's value.
     pub(super) fn accept(&mut self, member: usize, end: Outcome) -> Option<Outcome> {
         match self {
-            Wait::Timeout if member == 1 && end.is_ok() => Some(Err(Error::TimedOut)),
-            Wait::Promise(_) | Wait::Inner | Wait::Timeout => Some(end),
-            Wait::Race => Some(Ok(Box::new((member, end)))),
-            Wait::All { stop_at_error: true, .. } if end.is_err() => Some(end),
-            Wait::All { ends, missing, .. } => {
+            Awaited::Timeout if member == 1 && end.is_ok() => Some(Err(Error::TimedOut)),
+            Awaited::Promise(_) | Awaited::Inner | Awaited::Timeout => Some(end),
+            Awaited::Race => Some(Ok(Box::new((member, end)))),
+            Awaited::All { stop_at_error: true, .. } if end.is_err() => Some(end),
+            Awaited::All { ends, missing, .. } => {
                 ends[member] = Some(end);
                 *missing -= 1;
                 (*missing == 0).then(|| Ok(Box::new(mem::take(ends)) as _))
@@ -41,6 +41,6 @@ impl Wait {
 
     /// Whether canceling a member cancels the chain. If not, the member's `Canceled` is an end like any other.
     pub(super) fn shares_cancellation(&self) -> bool {
-        matches!(self, Wait::Inner | Wait::Timeout | Wait::All { stop_at_error: true, .. })
+        matches!(self, Awaited::Inner | Awaited::Timeout | Awaited::All { stop_at_error: true, .. })
     }
 }

@@ -4,7 +4,8 @@ use std::{
     any::Any,
     cell::{Cell, RefCell},
     collections::VecDeque,
-    rc::Rc,
+    mem::ManuallyDrop,
+    rc::{Rc, Weak},
     sync::Arc,
     task::{Context, Poll, Waker},
 };
@@ -13,13 +14,19 @@ use futures::future::LocalBoxFuture;
 use slab::Slab;
 
 use super::inbox::{Inbox, Job, KEPT_CAPACITY, TaskWaker, abandon};
-use crate::executor::contain;
+use crate::{executor::contain, sync::thread_local};
+
+thread_local! {
+    /// This thread's loops. Each takes itself out, so the list needs no destructor, and those of other thread-locals can
+    /// use it.
+    static RUNNERS: ManuallyDrop<RefCell<Vec<Weak<Runner>>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+}
 
 /// No cell is borrowed while user code runs.
-pub(super) struct Worker {
+pub(super) struct Runner {
     pub(super) inbox: Arc<Inbox>,
-    /// The jobs taken from the inbox in one go. Timers are looked at between rounds, so jobs cannot starve them.
-    round: RefCell<VecDeque<Job>>,
+    /// The jobs taken from the inbox in one go. TimerQueue are looked at between batches, so jobs cannot starve them.
+    batch: RefCell<VecDeque<Job>>,
     /// A task's place is empty while it is polled.
     tasks: RefCell<Slab<Option<LocalBoxFuture<'static, ()>>>>,
     pub(super) locals: RefCell<Slab<Rc<dyn Any>>>,
@@ -29,17 +36,25 @@ pub(super) struct Worker {
     pub(super) quit: Cell<bool>,
 }
 
-impl Worker {
-    pub(super) fn new(inbox: Arc<Inbox>) -> Self {
-        Self {
+impl Runner {
+    pub(super) fn new(inbox: Arc<Inbox>) -> Rc<Self> {
+        let runner = Rc::new(Self {
             inbox,
-            round: RefCell::default(),
+            batch: RefCell::default(),
             tasks: RefCell::default(),
             locals: RefCell::default(),
             caller_turn: Cell::new(None),
             driving: Cell::new(false),
             quit: Cell::new(false),
-        }
+        });
+        RUNNERS.with(|runners| runners.borrow_mut().push(Rc::downgrade(&runner)));
+        runner
+    }
+
+    /// The other half of `inbox`, if that is alive and belongs to this thread.
+    pub(super) fn of(inbox: &Arc<Inbox>) -> Option<Rc<Self>> {
+        let is_its = |runner: &Rc<Self>| Arc::ptr_eq(&runner.inbox, inbox);
+        RUNNERS.try_with(|runners| runners.borrow().iter().filter_map(Weak::upgrade).find(is_its)).ok()?
     }
 
     pub(super) fn task_count(&self) -> usize {
@@ -47,7 +62,7 @@ impl Worker {
     }
 
     pub(super) fn has_work(&self) -> bool {
-        !self.round.borrow().is_empty() || self.inbox.has_work()
+        !self.batch.borrow().is_empty() || self.inbox.has_work()
     }
 
     /// Stores a task. The caller sees to its first poll.
@@ -62,21 +77,21 @@ impl Worker {
 
     /// Runs one job or idler, and says whether there was one.
     pub(super) fn step(&self) -> bool {
-        if self.round.borrow().is_empty() {
+        if self.batch.borrow().is_empty() {
             self.inbox.timers.fire_due();
-            let idler = self.inbox.refill(&mut self.round.borrow_mut());
+            let idler = self.inbox.refill(&mut self.batch.borrow_mut());
             if let Some(idler) = idler {
                 idler.resolve(());
                 return true;
             }
         }
-        let Some(job) = self.round.borrow_mut().pop_front() else { return false };
+        let Some(job) = self.batch.borrow_mut().pop_front() else { return false };
         match job {
             Job::Call(job) => _ = contain("a job", job),
             Job::Spawn(task) => self.poll(self.adopt(task)),
             Job::Poll(task) => self.poll(task),
             Job::Release(key) => {
-                let value = self.locals.borrow_mut().remove(key);
+                let value = remove(&mut self.locals.borrow_mut(), key);
                 abandon([value]);
             }
             Job::Quit => self.quit.set(true),
@@ -116,20 +131,31 @@ impl Worker {
             return;
         }
         task.retire();
-        let mut tasks = self.tasks.borrow_mut();
-        tasks.remove(key);
-        if tasks.is_empty() && tasks.capacity() > KEPT_CAPACITY {
-            *tasks = Slab::new();
-        }
-        drop(tasks);
+        remove(&mut self.tasks.borrow_mut(), key);
         abandon([future]);
     }
 }
 
-impl Drop for Worker {
+/// Gives back the room that a burst took, as far as the keys in use allow. That takes a scan, so it is tried only when
+/// the number of entries has halved.
+fn remove<T>(slab: &mut Slab<T>, key: usize) -> T {
+    let entry = slab.remove(key);
+    let (len, capacity) = (slab.len(), slab.capacity());
+    if capacity > KEPT_CAPACITY.max(4 * len) && (len == 0 || len.is_power_of_two()) {
+        slab.shrink_to_fit();
+    }
+    entry
+}
+
+impl Drop for Runner {
     fn drop(&mut self) {
+        let _ = RUNNERS.try_with(|runners| {
+            let mut runners = runners.borrow_mut();
+            runners.retain(|runner| runner.strong_count() > 0);
+            runners.shrink_to_fit();
+        });
         self.inbox.close();
-        abandon(self.round.take());
+        abandon(self.batch.take());
         abandon(self.tasks.take());
         abandon(self.locals.take());
     }

@@ -1,0 +1,77 @@
+//! A pipeline's error as a link in a chain of causes.
+
+use std::{error::Error as StdError, fmt, sync::Arc};
+
+use super::Error;
+
+/// An [`Error`] whose [`source`](StdError::source) is the work's own error, with all of its causes. It comes from
+/// [`Error::chained`].
+pub struct Chained<E> {
+    error: Error<Arc<E>>,
+    as_std: fn(&E) -> &(dyn StdError + 'static),
+}
+
+impl<E> Error<Arc<E>> {
+    /// An error whose `source` chain holds `E` and all its causes, for `?`.
+    ///
+    /// Give `|e| e` for a `std` error, and `|e| &**e` for a `Box<dyn Error>` or an `anyhow::Error`.
+    ///
+    /// ```
+    /// use std::{error::Error as _, io, sync::Arc};
+    /// use seltzer::Error;
+    ///
+    /// let error = Error::Failed(Arc::new(io::Error::from(io::ErrorKind::NotFound))).chained(|e| e);
+    /// let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+    /// assert_eq!(cause.map(io::Error::kind), Some(io::ErrorKind::NotFound));
+    /// ```
+    pub fn chained(self, as_std: fn(&E) -> &(dyn StdError + 'static)) -> Chained<E> {
+        Chained { error: self, as_std }
+    }
+}
+
+impl<E> Chained<E> {
+    /// The error that this was made from.
+    pub fn error(&self) -> &Error<Arc<E>> {
+        &self.error
+    }
+
+    /// Gives back the error that this was made from.
+    pub fn into_error(self) -> Error<Arc<E>> {
+        self.error
+    }
+
+    fn borrowed(&self) -> Error<&(dyn StdError + 'static)> {
+        self.error.as_ref().map(|error| (self.as_std)(error))
+    }
+}
+
+impl<E> Clone for Chained<E> {
+    fn clone(&self) -> Self {
+        Self { error: self.error.clone(), as_std: self.as_std }
+    }
+}
+
+/// For [`Failed`](Error::Failed) it leaves the details to its source, so that a report of the chain has them once.
+impl<E> fmt::Display for Chained<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.borrowed() {
+            Error::Failed(_) => f.write_str("the operation failed"),
+            other => fmt::Display::fmt(&other, f),
+        }
+    }
+}
+
+impl<E> fmt::Debug for Chained<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.borrowed(), f)
+    }
+}
+
+impl<E> StdError for Chained<E> {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        match self.borrowed() {
+            Error::Failed(error) => Some(error),
+            _ => None,
+        }
+    }
+}

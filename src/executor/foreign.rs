@@ -1,0 +1,87 @@
+//! A runtime that the user supplies, and how a task gives way on it.
+//!
+//! A task usually yields by waking itself. Some runtimes, the `futures` pool among them, then poll it again at once. So
+//! here the wake-up is a small task of its own, which waits in the runtime's queue behind the work that is ready.
+
+use std::{
+    cell::Cell,
+    future::poll_fn,
+    sync::{Arc, Weak},
+    task::Waker,
+};
+
+use super::{BoxFuture, Execute, Runtime, SpawnError, contain, nesting};
+use crate::sync::thread_local;
+
+thread_local! {
+    /// The task of a user's runtime that this thread is polling.
+    static POLLED: Cell<Option<Polled>> = const { Cell::new(None) };
+}
+
+#[derive(Clone, Copy)]
+struct Polled {
+    /// Tells the task's own waker from that of a nested `block_on`, which could not wait for the task to return.
+    waker: *const (),
+    wants_to_yield: bool,
+}
+
+/// Has `waker` woken after the other work that is ready. The caller then returns `Pending`.
+pub(crate) fn wake_after_others(waker: &Waker) {
+    match POLLED.with(Cell::get) {
+        Some(task) if task.waker == waker.data() => {
+            POLLED.with(|polled| polled.set(Some(Polled { wants_to_yield: true, ..task })));
+        }
+        _ => waker.wake_by_ref(),
+    }
+}
+
+pub(super) struct Foreign(pub(super) Arc<dyn Execute>);
+
+impl Runtime for Foreign {
+    fn name(&self) -> &'static str {
+        "custom"
+    }
+
+    fn submit(&self, mut task: BoxFuture<'static, ()>) -> Result<(), SpawnError> {
+        // A runtime's own queue must not keep it alive.
+        let runtime = Arc::downgrade(&self.0);
+        self.0.execute(Box::pin(poll_fn(move |cx| {
+            let this = Polled { waker: cx.waker().data(), wants_to_yield: false };
+            let _outer = RestorePolled(POLLED.with(|polled| polled.replace(Some(this))));
+            let poll = task.as_mut().poll(cx);
+            if poll.is_pending() && POLLED.with(Cell::get).is_some_and(|task| task.wants_to_yield) {
+                wake_from_queue(&runtime, WakeOnDrop(cx.waker().clone()));
+            }
+            poll
+        })))
+    }
+
+    /// It may count, refuse or wrap each.
+    fn shares_tasks(&self) -> bool {
+        false
+    }
+}
+
+/// A runtime that runs its tasks inside `execute` has no queue, and one that refuses drops `wake`. Either way the task
+/// is woken at once.
+fn wake_from_queue(runtime: &Weak<dyn Execute>, wake: WakeOnDrop) {
+    if let Some(runtime) = runtime.upgrade().filter(|_| !nesting::is_submitting()) {
+        contain("an executor", || runtime.execute(Box::pin(async move { drop(wake) })));
+    }
+}
+
+struct WakeOnDrop(Waker);
+
+impl Drop for WakeOnDrop {
+    fn drop(&mut self) {
+        self.0.wake_by_ref();
+    }
+}
+
+struct RestorePolled(Option<Polled>);
+
+impl Drop for RestorePolled {
+    fn drop(&mut self) {
+        POLLED.with(|polled| polled.set(self.0));
+    }
+}

@@ -1,0 +1,92 @@
+//! The timer of a time operator.
+
+use std::{cell::Cell, sync::Arc, time::Instant};
+
+use super::{Expire, TimerKey};
+use crate::{
+    Clock, Stream, Value,
+    engine::{Core, Engine, Guarded, Handle, Operator, Role, Sources, WeakNode},
+    graph::Context,
+};
+
+/// One timer of a node, which runs that node in a transaction of its own. Dropping it cancels the timer.
+pub(crate) struct Alarm {
+    timer: Arc<NodeTimer>,
+    owner: u64,
+    set: Option<TimerKey>,
+}
+
+struct NodeTimer {
+    engine: Arc<Engine>,
+    node: WeakNode,
+    /// The timer that the open transaction is for.
+    expired: Guarded<Cell<Option<TimerKey>>>,
+}
+
+impl Expire for NodeTimer {
+    fn expire(self: Arc<Self>, core: &Core, key: TimerKey) {
+        self.expired.get(core).set(Some(key));
+        core.transaction(|| core.wake(&self.node));
+    }
+
+    fn can_fire_late(&self) -> bool {
+        true
+    }
+}
+
+impl Alarm {
+    /// Adds a node whose operator has an alarm.
+    #[track_caller]
+    pub(crate) fn stream<O: Operator<Output: Value>>(
+        engine: &Engine,
+        role: Role,
+        sources: impl Sources<Inputs = O::Inputs>,
+        operator: impl FnOnce(Alarm) -> O,
+    ) -> Stream<O::Output> {
+        let (origin, node) = (std::panic::Location::caller(), engine.weak_node());
+        Stream(engine.transaction(|core| {
+            let timer = NodeTimer {
+                engine: engine.share(),
+                node: node.clone(),
+                expired: Guarded::new(engine, Cell::new(None)),
+            };
+            let alarm = Alarm { timer: Arc::new(timer), owner: Context::of(engine).timers.new_owner(), set: None };
+            let handle: Handle<_> = core.add(origin, role, sources, operator(alarm));
+            core.bind(&node, handle.as_any());
+            handle
+        }))
+    }
+
+    fn context(&self) -> &Context {
+        Context::of(&self.timer.engine)
+    }
+
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.context().clock
+    }
+
+    pub(crate) fn is_set(&self) -> bool {
+        self.set.is_some()
+    }
+
+    /// Replaces any earlier deadline.
+    pub(crate) fn set(&mut self, deadline: Option<Instant>) {
+        let timers = &Context::of(&self.timer.engine).timers;
+        let key = deadline.map(|deadline| timers.set(deadline, self.owner, self.timer.clone()));
+        if let Some(old) = std::mem::replace(&mut self.set, key) {
+            timers.cancel(old);
+        }
+    }
+
+    /// The deadline, if this instant is the alarm's own. The alarm is then spent, whether or not the instant commits.
+    pub(crate) fn rang(&mut self, core: &Core) -> Option<Instant> {
+        let expired = self.timer.expired.get(core).take();
+        self.set.take_if(|key| Some(*key) == expired).map(|key| key.deadline)
+    }
+}
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        self.set(None);
+    }
+}
