@@ -122,7 +122,7 @@ impl Graph {
     /// A panic in `action` resumes in the outermost call into the graph, which is this one if no other is under way.
     #[track_caller]
     pub fn post(&self, action: impl FnOnce() + Send + 'static) {
-        self.0.enter_or_defer(|core| core.post(|_| action()));
+        self.0.post(|_| action());
     }
 
     /// Whether the caller is in the body of a transaction of this graph, or in one of its operators' functions.
@@ -174,13 +174,19 @@ impl Graph {
         let cells = Vec::from_iter(cells);
         let wires: Vec<_> = cells.iter().map(|cell| cell.0.trigger()).collect();
         let mut room = Vec::with_capacity(cells.len());
+        let mut started = 0;
         derive_cell(&self.0, kind!("lift_all"), wires, move |inputs, when| {
+            // Cells that wait for loops get their values one by one, and this is asked after each.
+            while started < inputs.len() {
+                inputs[started].value(when)?;
+                started += 1;
+            }
             let mut values = std::mem::take(&mut room);
-            values.extend(inputs.iter().map_while(|input| input.value(when)).cloned());
-            let lifted = (values.len() == inputs.len()).then(|| f(&values));
+            values.extend(inputs.iter().filter_map(|input| input.value(when)).cloned());
+            let lifted = f(&values);
             values.clear();
             room = values;
-            lifted
+            Some(lifted)
         })
     }
 

@@ -4,6 +4,7 @@ use std::{
     any::Any,
     mem,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    process,
 };
 
 use super::{Core, Engine, PanicHandler, after_unlock};
@@ -28,6 +29,24 @@ pub(super) fn catch<R>(work: impl FnOnce() -> R) -> Result<R, Payload> {
     catch_unwind(AssertUnwindSafe(work))
 }
 
+/// Runs a piece of the engine's own bookkeeping, in which all user code is under a `catch`. A panic that gets out is a
+/// bug, and would leave the graph half way through a change, so it ends the process.
+#[inline(always)]
+pub(super) fn abort_on_panic<R>(work: impl FnOnce() -> R) -> R {
+    struct Abort;
+    impl Drop for Abort {
+        #[cold]
+        fn drop(&mut self) {
+            eprintln!("seltzer: the engine itself panicked, and cannot put the graph back in order");
+            process::abort();
+        }
+    }
+    let abort = Abort;
+    let value = work();
+    mem::forget(abort);
+    value
+}
+
 /// Hands a panic to the caller of a public function.
 #[cold]
 #[track_caller]
@@ -41,14 +60,14 @@ pub(super) fn raise(payload: Payload) -> ! {
 /// The first panic of a piece of work that goes on after it.
 #[derive(Default)]
 #[must_use]
-pub(super) struct Faults(pub(super) Option<Payload>);
+pub(super) struct FirstPanic(pub(super) Option<Payload>);
 
-impl Faults {
+impl FirstPanic {
     #[cold]
     pub(super) fn add(&mut self, payload: Payload) {
         match self.0 {
             None => self.0 = Some(payload),
-            Some(_) => dismiss(payload),
+            Some(_) => drop_payload(payload),
         }
     }
 
@@ -56,6 +75,14 @@ impl Faults {
     #[inline(always)]
     pub(super) fn catch(&mut self, work: impl FnOnce()) -> bool {
         catch(work).map_err(|payload| self.add(payload)).is_ok()
+    }
+
+    /// Keeps the panic of `later`, if this has none.
+    #[inline]
+    pub(super) fn merge(&mut self, later: Self) {
+        if let Some(payload) = later.0 {
+            self.add(payload);
+        }
     }
 
     #[inline]
@@ -67,13 +94,13 @@ impl Faults {
 }
 
 /// Even a payload's drop can panic, with a payload of its own. That could go on for ever, so a third is leaked.
-fn dismiss(payload: Payload) {
+pub(super) fn drop_payload(payload: Payload) {
     let try_drop = |payload: Payload| catch(|| drop(payload));
     try_drop(payload).or_else(try_drop).unwrap_or_else(mem::forget);
 }
 
 fn tell(handler: &PanicHandler, panic: &Panic) {
-    catch(|| handler(panic)).unwrap_or_else(dismiss);
+    catch(|| handler(panic)).unwrap_or_else(drop_payload);
 }
 
 impl Engine {
@@ -83,15 +110,14 @@ impl Engine {
             Some(Misuse(message)) => Panic::from_payload(message),
             None => Panic::from_payload(&*payload),
         };
-        dismiss(payload);
+        drop_payload(payload);
         panic
     }
 
     /// Tells `on_panic` of a panic that has no caller to return to, once this thread holds no lock.
     #[cold]
     pub(crate) fn report(&self, panic: Panic) {
-        // The handler never changes, so it needs no lock.
-        let handler = self.core.on_panic.clone();
+        let handler = self.shared.on_panic.clone();
         after_unlock(move || tell(&handler, &panic));
     }
 
@@ -104,8 +130,8 @@ impl Engine {
 
 impl Core {
     #[inline]
-    pub(super) fn report_first(&self, faults: Faults) {
-        if let Some(payload) = faults.0 {
+    pub(super) fn report_first(&self, panic: FirstPanic) {
+        if let Some(payload) = panic.0 {
             self.engine().report(Engine::reduce(payload));
         }
     }

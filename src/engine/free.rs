@@ -1,264 +1,256 @@
-//! Disconnecting nodes, and freeing those that nothing needs, without recursion.
+//! Counting what needs each node, and the sweep, which frees those that nothing needs without recursion.
 
-use std::{any::Any, collections::VecDeque, mem};
+use std::{
+    any::Any,
+    cell::{Cell, RefCell},
+    collections::{HashMap, HashSet, VecDeque},
+    mem,
+};
 
 use super::{
-    AnyHandle, Core, Restore,
-    edge::Edge,
-    fault::Faults,
-    node::{Ptr, Slot, flag},
-    queue::Work,
+    Core, Restore, Wiring,
+    fault::FirstPanic,
+    node::flag,
+    raw::{Node, NodeRef, Nodes},
     transaction::Mode,
 };
 
 /// What the next sweep drops.
 #[derive(Default)]
 pub(super) struct Garbage {
-    values: VecDeque<Box<dyn Any>>,
+    /// Whether there is anything for a sweep to do, besides dropping spent values.
+    is_due: Cell<bool>,
+    /// Whether there is more than `unneeded`.
+    has_more: Cell<bool>,
+    values: RefCell<VecDeque<Box<dyn Any + Send>>>,
     /// Disconnected nodes that still have their operators.
-    dead: VecDeque<Ptr>,
+    disconnected: RefCell<VecDeque<NodeRef>>,
     /// Nodes that nothing needed when they were put here.
-    doomed: Vec<Ptr>,
-    /// The most nodes that there have been since the work lists were last cut down.
-    peak: usize,
-}
-
-enum Scrap {
-    Value(Box<dyn Any>),
-    Dead(Ptr),
-    Doomed(Ptr),
+    unneeded: RefCell<Vec<NodeRef>>,
+    /// The most nodes that there have been since the engine's lists were last cut down.
+    peak: Cell<usize>,
 }
 
 impl Garbage {
-    /// Doomed nodes come last, so that none is freed while another list has it.
-    fn next(&mut self) -> Option<Scrap> {
-        let value = self.values.pop_front().map(Scrap::Value);
-        value.or_else(|| self.dead.pop_front().map(Scrap::Dead)).or_else(|| self.doomed.pop().map(Scrap::Doomed))
+    #[inline]
+    pub(super) fn is_due(&self) -> bool {
+        self.is_due.get()
+    }
+
+    pub(super) fn make_due(&self) {
+        self.is_due.set(true);
+    }
+
+    pub(super) fn note_removed_member(&self) {
+        self.note_more();
+    }
+
+    fn note_more(&self) {
+        self.make_due();
+        self.has_more.set(true);
+    }
+
+    pub(super) fn add_disconnected(&self, node: Node<'_>) {
+        self.note_more();
+        self.disconnected.borrow_mut().push_back(node.to_ref());
+    }
+
+    #[inline]
+    pub(super) fn add_unneeded(&self, node: Node<'_>) {
+        if node.claim(flag::UNNEEDED) {
+            self.make_due();
+            self.unneeded.borrow_mut().push(node.to_ref());
+        }
+    }
+
+    pub(super) fn check(&self, core: &Core, all: &[Node<'_>]) {
+        assert!(!self.is_due() && !core.has_spent());
+        let held = |node: Node<'_>| u32::from(node.handle_count() > 0) + u32::from(node.is(flag::DETACHED));
+        let mut needs: HashMap<_, _> = all.iter().map(|&node| (node, held(node))).collect();
+        let mut listed: HashSet<_> = all.iter().flat_map(|node| node.dependents()).collect();
+        for &node in all {
+            assert!(!node.is(flag::UNNEEDED));
+            assert_eq!(node.is(flag::DISCONNECTED), node.is(flag::NO_OPERATOR), "a disconnected node has no operator");
+            node.each_edge(|edge| {
+                let Some(source) = edge.source() else { return };
+                assert!(edge.target() == node && !node.is(flag::DISCONNECTED));
+                assert_eq!(listed.remove(&edge), edge.wiring() != Wiring::Read, "an edge is in its source's list");
+                *needs.get_mut(&source).expect("a source is alive") += u32::from(!core.cycles.is_inner(edge));
+            });
+        }
+        assert!(listed.is_empty(), "every dependent is alive");
+        needs
+            .into_iter()
+            .for_each(|(node, needs)| assert_eq!(node.needs.get(), needs, "the count of a {}", node.kind()));
+
+        // Counting must have freed exactly what a plain search from the handles does not find.
+        let (mut found, mut next) =
+            (HashSet::new(), Vec::from_iter(all.iter().copied().filter(|node| held(*node) > 0)));
+        while let Some(node) = next.pop() {
+            if found.insert(node) {
+                node.each_edge(|edge| next.extend(edge.source()));
+            }
+        }
+        assert_eq!(found.len(), all.len(), "nodes live that nothing needs");
     }
 }
 
 impl Core {
+    /// Counts one more thing that needs the node.
     #[inline]
-    pub(super) fn retain(&self, node: Ptr) {
-        let refs = node.refs.get();
-        node.refs.set(refs.checked_add(1).unwrap_or_else(|| std::process::abort()));
-        if refs == 0 && node.is(flag::IN_RING) {
-            self.count_in_ring(node, 1);
+    pub(super) fn retain(&self, node: Node<'_>) {
+        let before = node.needs.replace(node.needs.get() + 1);
+        if before == 0 && node.is(flag::IN_CYCLE) {
+            self.cycles.count_needed(node, 1);
         }
     }
 
     #[inline]
-    pub(super) fn release(&self, node: Ptr) {
-        node.refs.update(|refs| refs - 1);
-        if node.refs.get() == 0 {
-            if node.is(flag::IN_RING) {
-                self.count_in_ring(node, -1);
+    pub(super) fn release(&self, node: Node<'_>) {
+        node.needs.update(|needs| needs - 1);
+        if node.needs.get() == 0 {
+            if node.is(flag::IN_CYCLE) {
+                self.cycles.count_needed(node, -1);
             }
-            self.doom(node);
-        }
-    }
-
-    #[cold]
-    fn count_in_ring(&self, member: Ptr, change: isize) {
-        self.ring_of(member).needed.update(|needed| needed.strict_add_signed(change));
-    }
-
-    #[inline]
-    pub(super) fn doom(&self, node: Ptr) {
-        if node.claim(flag::DOOMED) {
-            self.has_garbage.set(true);
-            self.garbage.borrow_mut().doomed.push(node);
+            self.garbage.add_unneeded(node);
         }
     }
 
     /// Has the next sweep drop `value`, under a listener's rules.
-    pub(crate) fn discard<T: 'static>(&self, value: T) {
+    pub(crate) fn discard<T: Send + 'static>(&self, value: T) {
         if mem::needs_drop::<T>() {
-            self.has_garbage.set(true);
-            self.garbage.borrow_mut().values.push_back(Box::new(value));
-        }
-    }
-
-    /// Cuts nodes off from their inputs for good. It runs no user code: the next sweep drops their operators.
-    pub(super) fn disconnect(&self, nodes: &[Ptr]) {
-        let mut loose = Vec::new();
-        for &node in nodes {
-            if node.is(flag::IN_RING) {
-                let ring = self.ring_of(node);
-                self.untie(&ring);
-                loose.extend(&ring.members);
-            }
-        }
-        for &node in nodes {
-            self.bury(node);
-            let bridges: Vec<_> =
-                node.each_dependent().map(Edge::target).filter(|to| to.is(flag::ENDS_WITH_INPUT)).collect();
-            // Nothing reads a bridge, so it is in no ring.
-            bridges.into_iter().for_each(|bridge| self.bury(bridge));
-        }
-        if !loose.is_empty() {
-            loose.iter().for_each(|node: &Ptr| node.set(flag::LOOSE));
-            self.tie(loose);
-        }
-    }
-
-    fn bury(&self, node: Ptr) {
-        if self.cut_off(node) {
-            self.has_garbage.set(true);
-            self.garbage.borrow_mut().dead.push_back(node);
-        }
-    }
-
-    /// Returns whether the node was connected.
-    #[inline]
-    fn cut_off(&self, node: Ptr) -> bool {
-        if !node.claim(flag::DEAD) {
-            return false;
-        }
-        node.each_edge(|edge| self.detach(edge));
-        if node.is(flag::HAS_WEAK | flag::DETACHED) {
-            self.let_go_of(node);
-        }
-        true
-    }
-
-    #[cold]
-    fn let_go_of(&self, node: Ptr) {
-        if node.is(flag::HAS_WEAK) {
-            node.clear(flag::HAS_WEAK);
-            self.weak_nodes.borrow_mut().remove(&node).inspect(|weak| weak.cut());
-        }
-        if node.is(flag::DETACHED) {
-            node.clear(flag::DETACHED);
-            drop(AnyHandle::adopt(node));
+            self.garbage.note_more();
+            self.garbage.values.borrow_mut().push_back(Box::new(value));
         }
     }
 
     /// Live nodes, after freeing what can be freed from here.
     pub(crate) fn node_count(&self) -> usize {
         if self.mode.get() == Mode::Idle {
-            self.engine().read_all_mail();
-            let mut faults = Faults::default();
-            self.collect(&mut faults);
-            faults.resume();
+            self.read_all_mail();
+            let mut panic = FirstPanic::default();
+            self.sweep_between_instants(&mut panic);
+            panic.resume();
         }
-        self.live.get()
+        self.live_nodes()
     }
 
-    /// A sweep outside any instant.
     #[inline]
-    pub(super) fn collect(&self, faults: &mut Faults) {
-        if self.has_garbage.get() {
+    pub(super) fn sweep_between_instants(&self, panic: &mut FirstPanic) {
+        if self.garbage.is_due() {
             let _mode = Restore::set(&self.mode, Mode::Reading);
-            self.free_garbage(faults);
+            self.free_garbage(panic);
         }
     }
 
-    pub(super) fn free_garbage(&self, faults: &mut Faults) {
-        debug_assert!(self.mode.get() == Mode::Reading && !self.active.get());
-        while !self.spent.is_empty() {
-            faults.catch(|| {
-                while let Some(node) = self.spent.pop() {
-                    // SAFETY: the instant is over, and with it every loan of this value.
-                    unsafe { (node.vtable.drop_slot)(node, Slot::Spare) };
+    pub(super) fn free_garbage(&self, panic: &mut FirstPanic) {
+        debug_assert!(self.mode.get() == Mode::Reading && !self.instant.is_open());
+        while self.has_spent() {
+            let nodes = self.nodes();
+            panic.catch(|| {
+                while let Some(node) = nodes.pop_spent() {
+                    node.drop_spare();
                 }
             });
         }
-        if !self.has_garbage.get() {
+        let garbage = &self.garbage;
+        if !garbage.is_due() {
             return;
         }
-        let live_before = self.live.get();
-        let next = || self.garbage.borrow_mut().next();
-        while let Some(scrap) = next() {
-            match scrap {
-                Scrap::Value(value) => _ = faults.catch(|| drop(value)),
-                Scrap::Dead(node) => strip(node, faults),
-                Scrap::Doomed(node) => self.judge(node, faults),
+        let live_before = self.live_nodes();
+        loop {
+            // Unneeded nodes come last, so that none is freed while another list has it.
+            if garbage.has_more.get() {
+                self.drop_values_and_operators(panic);
+            }
+            let Some(node) = garbage.unneeded.borrow_mut().pop() else { break };
+            if let Some(last) = self.prepare_to_free(node, panic) {
+                panic.catch(|| self.free(last));
             }
         }
-        self.has_garbage.set(false);
+        garbage.is_due.set(false);
         self.give_back_room(live_before);
     }
 
-    fn judge(&self, node: Ptr, faults: &mut Faults) {
-        node.clear(flag::DOOMED);
-        if node.is(flag::IN_RING) {
-            let ring = self.ring_of(node);
-            if ring.needed.get() == 0 && !ring.members.iter().any(|member| self.linger(*member)) {
-                self.disconnect(&ring.members);
+    #[inline(never)]
+    fn drop_values_and_operators(&self, panic: &mut FirstPanic) {
+        let Garbage { values, disconnected, has_more, .. } = &self.garbage;
+        loop {
+            let value = values.borrow_mut().pop_front();
+            if let Some(value) = value {
+                panic.catch(|| drop(value));
+                continue;
             }
-        } else if node.refs.get() == 0 && !self.linger(node) {
-            self.free(node, faults);
+            let Some(node) = disconnected.borrow_mut().pop_front() else { break };
+            panic.catch(|| self.nodes().take(node).drop_operator());
+        }
+        values.borrow_mut().shrink_to(64);
+        has_more.set(false);
+        self.free_removed_members();
+    }
+
+    /// If the node is still unneeded, takes it out of everything, and returns the last reference to it. For a member
+    /// of a cycle, that takes two rounds: this one disconnects the whole cycle, which leaves each member unneeded.
+    #[inline]
+    fn prepare_to_free(&self, node: NodeRef, panic: &mut FirstPanic) -> Option<NodeRef> {
+        let nodes = self.nodes();
+        let node = nodes.take(node);
+        node.clear(flag::UNNEEDED);
+        if node.is(flag::IN_CYCLE) {
+            self.disconnect_unneeded_cycle(node, &nodes);
+            return None;
+        }
+        if node.needs.get() > 0 || self.waits_for_queue(node) {
+            return None;
+        }
+        if node.claim(flag::DISCONNECTED) {
+            self.cut_off(node);
+        }
+        if node.is(flag::NAMED) {
+            self.attachments.forget_name(node);
+        }
+        panic.catch(|| node.drop_operator());
+        Some(self.regions.remove(node, &nodes))
+    }
+
+    #[inline(never)]
+    fn disconnect_unneeded_cycle(&self, member: Node<'_>, nodes: &Nodes<'_>) {
+        if let Some(members) = self.cycles.members_if_unneeded(member, nodes)
+            && !members.iter().any(|member| self.waits_for_queue(*member))
+        {
+            self.disconnect(members);
         }
     }
 
-    /// Returns whether the node now waits in the queue.
+    /// Returns whether the node outlives the work that is queued, and is now retained until that has run.
     #[inline]
-    fn linger(&self, node: Ptr) -> bool {
-        node.flags.get() & (flag::OUTLIVES_QUEUE | flag::DEAD) == flag::OUTLIVES_QUEUE && self.wait_in_queue(node)
-    }
-
-    #[cold]
-    fn wait_in_queue(&self, node: Ptr) -> bool {
-        let waits = !(self.queue.borrow().is_empty() && self.children.borrow().is_empty());
+    fn waits_for_queue(&self, node: Node<'_>) -> bool {
+        let waits = node.has_only(flag::OUTLIVES_QUEUE, flag::OUTLIVES_QUEUE | flag::DISCONNECTED)
+            && (self.queue.has_work() || self.children.are_due());
         if waits {
             node.clear(flag::OUTLIVES_QUEUE);
-            self.retain(node);
-            self.queue.borrow_mut().push_back(Work::Release(node));
+            self.retain_past_queue(node);
         }
         waits
     }
 
-    fn free(&self, node: Ptr, faults: &mut Faults) {
-        self.cut_off(node);
-        if node.is(flag::NAMED) {
-            self.names.borrow_mut().remove(&node);
-        }
-        self.regions.remove(node);
-        self.live.update(|live| live - 1);
-        strip(node, faults);
-        // SAFETY: no handle, edge or list leads to the node, so the user code that runs here cannot reach it.
-        unsafe {
-            if node.is(flag::DROPS) {
-                faults.catch(|| (node.vtable.drop_slot)(node, Slot::Current));
-            }
-            (node.vtable.deallocate)(node);
-        }
-        if self.live.get() == 0 {
-            // Never the last count: whoever is visiting has no handle to borrow the engine from, and so has an `Arc`.
-            self.keep_alive.take();
-        }
-    }
-
     /// Keeps ranks, and the capacity of lists and tables, in proportion to the graph.
+    #[inline]
     fn give_back_room(&self, live_before: usize) {
         if self.ranks_are_sparse() {
             self.renumber();
         }
-        let (live, garbage) = (self.live.get(), &mut *self.garbage.borrow_mut());
-        garbage.peak = garbage.peak.max(live_before);
-        if garbage.peak > 4 * live + 64 {
-            *garbage = Garbage { peak: live, ..Garbage::default() };
-            for list in [&self.built, &self.enlisted, &self.loose] {
-                list.borrow_mut().shrink_to(live);
-            }
-            self.late.borrow_mut().shrink_to(live);
-            self.children.borrow_mut().shrink_to(live);
-            self.rewiring.borrow_mut().shrink_to(live);
-            self.posted.borrow_mut().shrink_to(live);
-            self.open_loops.borrow_mut().shrink_to_fit();
-            self.names.borrow_mut().shrink_to_fit();
-            self.weak_nodes.borrow_mut().shrink_to_fit();
-            self.rings.borrow_mut().shrink_to_fit();
-            self.regions.shrink_to_fit();
+        let (live, garbage) = (self.live_nodes(), &self.garbage);
+        garbage.peak.set(garbage.peak.get().max(live_before));
+        if garbage.peak.get() > 4 * live + 64 {
+            garbage.peak.set(live);
+            garbage.disconnected.take();
+            garbage.unneeded.take();
+            self.instant.shrink_to(live);
+            self.children.shrink_to(live);
+            self.switches.shrink_to(live);
+            self.attachments.shrink();
+            self.cycles.shrink();
         }
-    }
-}
-
-/// Drops the operator of a dead node, in a sweep.
-fn strip(node: Ptr, faults: &mut Faults) {
-    if node.claim(flag::STRIPPED) {
-        // SAFETY: the flag makes this the only time, and no operator is running during a sweep.
-        faults.catch(|| unsafe { (node.vtable.strip)(node) });
     }
 }

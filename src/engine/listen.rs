@@ -1,12 +1,12 @@
-//! Listeners: nodes that run after commit.
+//! Listeners: nodes that are called after commit.
 
 use std::marker::PhantomData;
 
 use super::{
-    AnyHandle, Core, Cx, Fire, Handle, Input, Operator, Role,
-    build::Origin,
-    fault::Faults,
-    node::{Ptr, Slot, flag},
+    AnyHandle, Core, Cx, Fire, Handle, Input, Operator, Origin, Role, When,
+    fault::FirstPanic,
+    node::flag,
+    raw::{Node, Nodes},
 };
 
 struct Listen<T, F>(F, PhantomData<fn(T) -> T>);
@@ -16,20 +16,21 @@ impl<T: 'static, F: FnMut(&Core, &T) + Send + 'static> Operator for Listen<T, F>
     type Output = ();
     const KIND: &'static str = "listen";
 
-    #[inline]
-    fn run<'a>(&mut self, input: &'a Input<T>, cx: Cx<'a, ()>) -> Fire<'a, ()> {
-        if let Some(source) = input.edge.source.get() {
-            // SAFETY: Typed and Still. A listener is due only if its source fired in the instant just committed, and
-            // commit leaves `firing` as it was. A new one's source may instead be a cell that kept its value.
-            let value = unsafe { source.get(Slot::Current).unwrap_or_else(|| &*source.firing.get().cast()) };
-            (self.0)(cx.core(), value);
-        }
+    fn run<'a>(&mut self, _: &'a Input<T>, _: Cx<'a, ()>) -> Fire<'a, ()> {
         Fire::Nothing
+    }
+
+    #[inline]
+    fn notify(&mut self, input: &Input<T>, core: &Core) {
+        if let Some(value) = input.value(When::After) {
+            (self.0)(core, value);
+        }
     }
 }
 
 impl Core {
-    /// Adds a listener, which for a cell also hears the value that it has at the end of this instant.
+    /// Adds a listener, which for a cell also hears the value that it has at the end of this instant. Of `role`, only
+    /// [`Role::ENDS_WITH_INPUT`] counts.
     pub(crate) fn listen<T: 'static>(
         &self,
         origin: Origin,
@@ -37,41 +38,38 @@ impl Core {
         source: &Handle<T>,
         hear: impl FnMut(&Core, &T) + Send + 'static,
     ) -> AnyHandle {
-        let greets = if self.own(source.as_any()).is(flag::CELL) { flag::RUNS_WHEN_BUILT } else { 0 };
-        let role = Role(role.0 & flag::ENDS_WITH_INPUT | flag::LISTENER | greets);
+        let first_call = if self.nodes().of(source.as_any()).is(flag::CELL) { flag::RUNS_WHEN_BUILT } else { 0 };
+        let role = Role(role.0 & flag::ENDS_WITH_INPUT | flag::LISTENER | first_call);
         self.add(origin, role, source.trigger(), Listen(hear, PhantomData)).into_any()
     }
 
     /// Has a listener go on until it is disconnected.
     pub(crate) fn detach_listener(&self, listener: AnyHandle) {
-        let node = self.own(&listener);
-        if !node.is(flag::DEAD) && node.claim(flag::DETACHED) {
-            listener.leak();
+        let nodes = self.nodes();
+        let node = nodes.of(&listener);
+        if !node.is(flag::DISCONNECTED) && node.claim(flag::DETACHED) {
+            self.retain(node);
         }
     }
 
-    /// At commit, for each node that the instant built.
+    /// At commit, for each node that the instant built: a cell's new listener is due a call.
     #[inline]
-    pub(super) fn greet_listener(&self, node: Ptr) {
-        if node.flags.get() & (flag::LISTENER | flag::RUNS_WHEN_BUILT) == flag::LISTENER | flag::RUNS_WHEN_BUILT {
-            node.each_edge(|edge| {
-                if edge.source.get().is_some_and(|cell| cell.is(flag::HAS_CURRENT)) {
-                    self.enqueue(node);
-                }
-            });
+    pub(super) fn enqueue_first_call(&self, node: Node<'_>) {
+        if node.is(flag::LISTENER) && node.is(flag::RUNS_WHEN_BUILT) {
+            self.push_due(node);
         }
     }
 
     #[inline(always)]
-    pub(super) fn notify(&self, faults: &mut Faults) {
-        while !self.due.is_empty() {
-            faults.catch(|| {
-                while let Some(listener) = self.due.pop() {
-                    listener.clear(flag::QUEUED | flag::RUNS_WHEN_BUILT);
-                    if listener.has_handle() && !listener.is(flag::DEAD) {
+    pub(super) fn call_listeners(&self, nodes: &Nodes<'_>, panic: &mut FirstPanic) {
+        while self.has_due() {
+            panic.catch(|| {
+                while let Some(listener) = nodes.pop_due() {
+                    listener.clear(flag::RUNS_WHEN_BUILT);
+                    // Another thread may have dropped the handle, and left word of that in the mail.
+                    if listener.handle_count() > 0 || listener.is(flag::DETACHED) {
                         self.regions.enter_that_of(listener);
-                        // SAFETY: it is not dead, and a listener cannot start another notify (Alone).
-                        unsafe { (listener.vtable.run)(listener, self) };
+                        listener.call_notify(flag::DISCONNECTED);
                     }
                 }
             });

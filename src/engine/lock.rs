@@ -1,11 +1,10 @@
-//! The ways into an engine, and what waits until a thread has left it.
+//! The ways into an engine, and what waits until a thread has left it. `guide/engine.md` has them in a table.
 //!
 //! A thread holds at most one engine's lock, so two graphs cannot deadlock. One hold of the lock is a *visit*.
 
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
     future::poll_fn,
-    ptr,
     task::{Poll, Waker},
 };
 
@@ -14,36 +13,41 @@ use smallvec::SmallVec;
 use super::{
     Core, Engine, Payload,
     between_graphs::{Trip, make_trips},
-    fault::{Faults, catch, raise},
+    fault::{FirstPanic, catch, drop_payload, raise},
+    is_in_any_graph,
     mail::LETTERS_PER_READ,
     queue::Work,
+    raw::{Key, this_thread, with_held},
 };
-use crate::sync::{Held, LockWaiter, thread_local};
+use crate::sync::LockWaiter;
 
-thread_local! {
-    /// The engine whose lock this thread holds.
-    static HELD: Cell<*const Engine> = const { Cell::new(ptr::null()) };
-}
-
+/// The visit that is under way.
 #[derive(Default)]
-pub(super) struct Afterwards {
-    /// Must run with no lock held.
-    effects: SmallVec<[Box<dyn FnOnce()>; 2]>,
-    pub(super) trips: Vec<Trip>,
+pub(super) struct Visit {
+    /// How many times the lock has been taken.
+    number: Cell<u64>,
+    afterwards: RefCell<Afterwards>,
+    /// Whether `afterwards` is not empty.
+    has_afterwards: Cell<bool>,
 }
 
-impl Afterwards {
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.effects.is_empty() && self.trips.is_empty()
+/// What must wait until the lock is released.
+#[derive(Default)]
+struct Afterwards {
+    effects: SmallVec<[Box<dyn FnOnce() + Send>; 2]>,
+    trips: Vec<Trip>,
+}
+
+impl Visit {
+    pub(super) fn add_trip(&self, trip: Trip) {
+        self.has_afterwards.set(true);
+        self.afterwards.borrow_mut().trips.push(trip);
     }
-}
 
-pub(super) enum Place<'a> {
-    Outside,
-    Inside(&'a Core),
-    /// In another graph.
-    Elsewhere,
+    fn take_afterwards(&self) -> Afterwards {
+        self.has_afterwards.set(false);
+        self.afterwards.take()
+    }
 }
 
 /// Who makes a visit.
@@ -55,88 +59,76 @@ enum Visitor {
     Passing,
 }
 
-/// The core of the engine that this thread is in.
-#[inline]
-pub(super) fn with_held<R>(work: impl FnOnce(Option<&Core>) -> R) -> R {
-    // SAFETY: `HELD` is set for exactly as long as a visit further up this stack borrows the engine and has its lock.
-    work(unsafe { HELD.with(Cell::get).as_ref() }.map(|engine| &engine.core))
-}
-
-/// A number that no other live thread has.
-pub(super) fn this_thread() -> usize {
-    HELD.with(|held| ptr::from_ref(held).addr())
-}
-
-/// Whether this thread holds the lock of some graph.
-#[inline]
-pub(crate) fn is_in_any_graph() -> bool {
-    !HELD.with(Cell::get).is_null()
-}
-
 /// Runs `effect` as soon as this thread holds no graph's lock. Effects of one visit run in order.
 #[inline]
-pub(crate) fn after_unlock(effect: impl FnOnce() + 'static) {
+pub(crate) fn after_unlock(effect: impl FnOnce() + Send + 'static) {
     with_held(|core| match core {
-        Some(core) => core.afterwards.borrow_mut().effects.push(Box::new(effect)),
+        Some(core) => {
+            core.visit.has_afterwards.set(true);
+            core.visit.afterwards.borrow_mut().effects.push(Box::new(effect));
+        }
         None => effect(),
     });
 }
 
-impl Engine {
-    #[inline]
-    pub(super) fn place(&self) -> Place<'_> {
-        match HELD.with(Cell::get) {
-            held if held.is_null() => Place::Outside,
-            held if ptr::eq(held, self) => Place::Inside(&self.core),
-            _ => Place::Elsewhere,
-        }
+impl Core {
+    /// Differs between one hold of the lock and the next, and grows.
+    pub(crate) fn visit_number(&self) -> u64 {
+        self.visit.number.get()
     }
 
-    /// Whether this thread holds the lock.
-    pub(crate) fn is_entered(&self) -> bool {
-        matches!(self.place(), Place::Inside(_))
+    #[inline]
+    fn arrive(&self) {
+        self.visit.number.update(|number| number + 1);
+    }
+}
+
+impl Engine {
+    /// Whether this thread holds the lock of some other graph.
+    #[inline]
+    pub(super) fn is_in_another_graph(&self) -> bool {
+        is_in_any_graph() && !self.is_entered()
     }
 
     pub(crate) fn is_in_transaction(&self) -> bool {
-        matches!(self.place(), Place::Inside(core) if core.is_in_transaction())
+        self.is_entered() && self.with_core(None, Core::is_in_transaction)
     }
 
     /// Runs `work` under the lock, and then what it queued. The first panic resumes here.
     #[inline]
     #[track_caller]
     pub(crate) fn enter<R>(&self, work: impl FnOnce(&Core) -> R) -> R {
-        let held = match self.place() {
-            Place::Outside => Some(self.lock.lock()),
-            Place::Inside(_) => None,
-            Place::Elsewhere => wrong_graph(),
+        let key = match is_in_any_graph() {
+            false => Some(self.lock()),
+            true if self.is_entered() => None,
+            true => wrong_graph(),
         };
-        match self.visit(held, Visitor::Caller, work) {
+        match self.visit(key, Visitor::Caller, work) {
             Ok(value) => value,
             Err(payload) => raise(payload),
         }
     }
 
-    /// Like `enter`, but from inside another graph it waits until this thread has left that.
-    #[inline]
+    /// [`Core::post`] from anywhere. From inside another graph it waits until this thread has left that.
     #[track_caller]
-    pub(crate) fn enter_or_defer(&self, work: impl FnOnce(&Core) + Send + 'static) {
-        match self.place() {
-            Place::Elsewhere => self.call_on_leaving(work),
-            _ => self.enter(work),
-        }
+    pub(crate) fn post(&self, action: impl FnOnce(&Core) + Send + 'static) {
+        let post = |core: &Core| core.post(action);
+        if self.is_in_another_graph() { self.call_on_leaving(post) } else { self.enter(post) }
     }
 
     /// Runs `job` under the lock with no transaction open, after the work that is already queued. It is never
     /// discarded, and panics go to `on_panic`. It can wait for the lock, so it is only for calls of the user's.
     #[inline]
     pub(crate) fn schedule(&self, job: impl FnOnce(&Core) + Send + 'static) {
-        match self.place() {
-            Place::Outside => _ = self.reporting(self.visit(Some(self.lock.lock()), Visitor::Caller, job)),
-            Place::Inside(core) => core.defer(Work::Chore(Box::new(job))),
-            Place::Elsewhere => self.call_on_leaving(|core| {
+        if self.is_entered() {
+            self.with_core(None, |core| core.defer(Work::Job(Box::new(job))));
+        } else if is_in_any_graph() {
+            self.call_on_leaving(|core| {
                 core.engine().contain(|| job(core));
-                core.report_first(core.work_off());
-            }),
+                core.report_first(core.run_queue());
+            });
+        } else {
+            self.report_failure(self.visit(Some(self.lock()), Visitor::Caller, job));
         }
     }
 
@@ -157,7 +149,7 @@ impl Engine {
             after_unlock(|| waker.wake());
             return Poll::Pending;
         }
-        self.lock.poll_lock(waiter, waker).map(|held| self.visit_and_report(held, work))
+        self.poll_lock(waiter, waker).map(|key| self.visit_and_report(key, work))
     }
 
     /// [`Self::poll_visit`] as a future.
@@ -169,104 +161,103 @@ impl Engine {
 
     /// Looks in if that takes no waiting.
     pub(crate) fn peek<R>(&self, look: impl FnOnce(&Core) -> R) -> Option<R> {
-        match self.place() {
-            Place::Outside => self.visit(Some(self.lock.try_lock()?), Visitor::Passing, look).ok(),
-            Place::Inside(core) => Some(look(core)),
-            Place::Elsewhere => None,
+        match is_in_any_graph() {
+            false => self.visit_and_report(self.try_lock()?, look),
+            true => self.is_entered().then(|| self.with_core(None, look)),
         }
     }
 
     /// A visit with no caller to hand a panic to. A panic of the work that `work` queued does not cost its answer.
     #[inline]
-    pub(super) fn visit_and_report<R>(&self, held: Held<'_>, work: impl FnOnce(&Core) -> R) -> Option<R> {
+    pub(super) fn visit_and_report<R>(&self, key: Key<'_>, work: impl FnOnce(&Core) -> R) -> Option<R> {
         let mut answer = None;
-        self.reporting(self.visit(Some(held), Visitor::Passing, |core| answer = Some(work(core))));
+        self.report_failure(self.visit(Some(key), Visitor::Passing, |core| answer = Some(work(core))));
         answer
     }
 
     #[inline]
-    fn reporting<R>(&self, outcome: Result<R, Payload>) -> Option<R> {
-        outcome.map_err(|payload| self.report(Self::reduce(payload))).ok()
+    fn report_failure(&self, outcome: Result<(), Payload>) {
+        outcome.unwrap_or_else(|payload| self.report(Self::reduce(payload)));
     }
 
-    /// Without `held`, this thread must be inside already. One call of `work` serves both, so that it is inlined.
+    /// Without a key, this thread must be inside already, and the visit that is under way does the rest.
     #[inline(always)]
-    fn visit<R>(&self, held: Option<Held<'_>>, visitor: Visitor, work: impl FnOnce(&Core) -> R) -> Result<R, Payload> {
-        if held.is_some() {
-            self.arrive();
-            if self.mailbox.has_mail() {
-                self.read_mail(LETTERS_PER_READ, matches!(visitor, Visitor::Caller).then(this_thread));
+    fn visit<R>(&self, key: Option<Key<'_>>, visitor: Visitor, work: impl FnOnce(&Core) -> R) -> Result<R, Payload> {
+        let (is_outermost, mailbox) = (key.is_some(), &self.shared.mailbox);
+        let mut unfinished = None;
+        let outcome = self.with_core(key, |core| {
+            if is_outermost {
+                core.arrive();
+                if mailbox.has_mail() {
+                    core.read_mail(LETTERS_PER_READ, matches!(visitor, Visitor::Caller).then(this_thread));
+                }
             }
+            let outcome = catch(|| work(core));
+            if is_outermost && (core.garbage.is_due() || core.queue.has_work() || core.visit.has_afterwards.get()) {
+                before_leaving(core, &mut unfinished);
+            }
+            outcome
+        });
+        if is_outermost
+            && (unfinished.is_some() || mailbox.has_mail())
+            && let Some(later) = self.after_leaving(unfinished.take()).0
+        {
+            return first_panic(outcome, later);
         }
-        let outcome = catch(|| work(&self.core));
-        match held.and_then(|held| self.leave(held).0) {
-            Some(later) if outcome.is_ok() => Err(later),
-            _ => outcome,
-        }
-    }
-
-    #[inline]
-    fn arrive(&self) {
-        HELD.with(|held| held.set(self));
-        self.core.visits.set(self.core.visits.get() + 1);
-    }
-
-    #[inline(always)]
-    fn unlock(&self, held: Held<'_>) {
-        HELD.with(|held| held.set(ptr::null()));
-        self.lock.unlock(held);
-    }
-
-    #[inline(always)]
-    fn leave(&self, held: Held<'_>) -> Faults {
-        let core = &self.core;
-        if core.has_garbage.get() || !core.queue.borrow().is_empty() || !core.afterwards.borrow().is_empty() {
-            return self.leave_busy(held);
-        }
-        self.unlock(held);
-        if self.mailbox.has_mail() {
-            return self.after_leaving(Afterwards::default(), Faults::default());
-        }
-        Faults::default()
-    }
-
-    #[inline(never)]
-    fn leave_busy(&self, held: Held<'_>) -> Faults {
-        let faults = self.core.work_off();
-        if self.core.afterwards.borrow().is_empty() {
-            self.unlock(held);
-            return if self.mailbox.has_mail() { self.after_leaving(Afterwards::default(), faults) } else { faults };
-        }
-        let afterwards = self.core.afterwards.take();
-        self.unlock(held);
-        self.after_leaving(afterwards, faults)
+        outcome
     }
 
     /// Goes back for the mail that came during the visit, and then does what needed the lock to be free.
     #[inline(never)]
-    fn after_leaving(&self, mut afterwards: Afterwards, mut faults: Faults) -> Faults {
+    fn after_leaving(&self, unfinished: Option<(Afterwards, FirstPanic)>) -> FirstPanic {
+        let ((mut afterwards, mut panic), mailbox) = (unfinished.unwrap_or_default(), &self.shared.mailbox);
         let mut share = LETTERS_PER_READ;
         while share > 0
-            && self.mailbox.has_mail()
-            && let Some(held) = self.lock.try_lock()
+            && mailbox.has_mail()
+            && let Some(key) = self.try_lock()
         {
-            self.arrive();
-            share -= self.read_mail(share, None);
-            let Afterwards { effects, trips } = self.core.afterwards.take();
-            afterwards.effects.extend(effects);
-            afterwards.trips.extend(trips);
-            self.unlock(held);
+            self.with_core(Some(key), |core| {
+                core.arrive();
+                share -= core.read_mail(share, None);
+                let Afterwards { effects, trips } = core.visit.take_afterwards();
+                afterwards.effects.extend(effects);
+                afterwards.trips.extend(trips);
+            });
         }
         for effect in afterwards.effects {
             self.contain(effect);
         }
         if !afterwards.trips.is_empty() {
-            make_trips(afterwards.trips, &mut faults);
+            make_trips(afterwards.trips, &mut panic);
         }
-        if share == 0 && self.mailbox.has_mail() {
+        if share == 0 && mailbox.has_mail() {
             self.hand_over_mail();
         }
-        faults
+        panic
+    }
+}
+
+/// Runs the queue, and notes what is left for when the lock is free.
+#[inline(never)]
+fn before_leaving(core: &Core, unfinished: &mut Option<(Afterwards, FirstPanic)>) {
+    let panic = core.run_queue();
+    if panic.0.is_some() || core.visit.has_afterwards.get() {
+        *unfinished = Some((core.visit.take_afterwards(), panic));
+    }
+}
+
+/// The panic of a visit's own work goes before that of what it queued.
+#[cold]
+fn first_panic<R>(outcome: Result<R, Payload>, later: Payload) -> Result<R, Payload> {
+    match outcome {
+        Ok(value) => {
+            catch(|| drop(value)).unwrap_or_else(drop_payload);
+            Err(later)
+        }
+        Err(first) => {
+            drop_payload(later);
+            Err(first)
+        }
     }
 }
 

@@ -8,10 +8,9 @@ use std::{collections::VecDeque, mem, sync::Arc};
 use smallvec::SmallVec;
 
 use super::{
-    Core, Engine,
-    handle::Released,
-    lock::{Place, this_thread},
+    Action, Core, Engine, is_in_any_graph,
     queue::Work,
+    raw::{NodeRef, this_thread},
 };
 use crate::sync::{
     Mutex,
@@ -25,8 +24,9 @@ use crate::sync::{
 pub(super) const LETTERS_PER_READ: usize = 256;
 
 enum Letter {
-    Release(Released),
-    Job(Box<dyn FnOnce(&Core) + Send>),
+    /// The node's last handle has been dropped.
+    Release(NodeRef),
+    Job(Action),
 }
 
 #[derive(Default)]
@@ -83,30 +83,27 @@ impl Mailbox {
 impl Engine {
     /// Like [`Self::schedule`], but it never waits for the lock: if that is taken, `job` is left as mail.
     pub(crate) fn schedule_without_waiting(&self, job: impl FnOnce(&Core) + Send + 'static) {
-        match self.place() {
-            Place::Inside(core) => core.defer(Work::Chore(Box::new(job))),
-            _ => self.share().send_mail(Letter::Job(Box::new(job))),
+        if self.is_entered() {
+            self.with_core(None, |core| core.defer(Work::Job(Box::new(job))));
+        } else {
+            self.share().send_mail(Letter::Job(Box::new(job)));
         }
     }
 
-    /// Takes a pointer, since the engine may be gone when this returns, and a reference would promise otherwise.
-    pub(super) fn take_back(engine: *const Engine, released: Released) {
-        // SAFETY: the node that `released` counts keeps its engine alive. After delivery, a visit or the `Arc` does.
-        let engine = unsafe { &*engine };
-        match engine.place() {
-            Place::Inside(core) => released.deliver(core),
-            _ => engine.share().send_mail(Letter::Release(released)),
-        }
+    /// For a thread that is not in this graph.
+    #[inline]
+    pub(super) fn last_handle_dropped(self: Arc<Self>, node: NodeRef) {
+        self.send_mail(Letter::Release(node));
     }
 
     /// Delivers the letter at once if the lock is free and no earlier one waits.
     #[inline]
     fn send_mail(self: Arc<Self>, letter: Letter) {
-        if let Place::Outside = self.place()
-            && !self.mailbox.has_mail()
-            && let Some(held) = self.lock.try_lock()
+        if !is_in_any_graph()
+            && !self.shared.mailbox.has_mail()
+            && let Some(key) = self.try_lock()
         {
-            self.visit_and_report(held, |core| core.open(letter));
+            self.visit_and_report(key, |core| core.open(letter));
             return;
         }
         self.leave_mail(letter);
@@ -114,47 +111,47 @@ impl Engine {
 
     #[inline(never)]
     fn leave_mail(self: Arc<Self>, letter: Letter) {
-        self.mailbox.add(letter);
+        self.shared.mailbox.add(letter);
         // If the lock is taken, its holder finds the mail, since it looks after unlocking.
         super::after_unlock(move || {
             fence(SeqCst);
-            if let Some(held) = self.lock.try_lock() {
-                self.visit_and_report(held, |_| ());
+            if let Some(key) = self.try_lock() {
+                self.visit_and_report(key, |_| ());
             }
         });
     }
 
-    /// Under the lock, with no transaction open. Returns how many letters it read.
-    #[cold]
-    pub(super) fn read_mail(&self, most: usize, author: Option<usize>) -> usize {
-        let letters = self.mailbox.take(most, author);
-        let count = letters.len();
-        letters.into_iter().for_each(|(_, letter)| self.core.open(letter));
-        self.core.report_first(self.core.work_off());
-        count
-    }
-
-    /// For counting nodes, which must not find any that were dropped. Under the lock, with no transaction open.
-    pub(super) fn read_all_mail(&self) {
-        if self.mailbox.has_mail() {
-            self.read_mail(usize::MAX, None);
-        }
-    }
-
     /// For a thread that has left, and has read its share.
     pub(super) fn hand_over_mail(&self) {
-        if !self.mailbox.has_reader.swap(true, SeqCst) {
-            (self.on_backlog)(Backlog(self.share()));
+        if !self.shared.mailbox.has_reader.swap(true, SeqCst) {
+            (self.shared.on_backlog)(Backlog(self.share()));
         }
     }
 }
 
 impl Core {
+    /// With no transaction open. Returns how many letters it read.
+    #[cold]
+    pub(super) fn read_mail(&self, most: usize, author: Option<usize>) -> usize {
+        let letters = self.engine().shared.mailbox.take(most, author);
+        let count = letters.len();
+        letters.into_iter().for_each(|(_, letter)| self.open(letter));
+        self.report_first(self.run_queue());
+        count
+    }
+
+    /// For counting nodes, which must not find any that were dropped. With no transaction open.
+    pub(super) fn read_all_mail(&self) {
+        if self.engine().shared.mailbox.has_mail() {
+            self.read_mail(usize::MAX, None);
+        }
+    }
+
     #[inline]
     fn open(&self, letter: Letter) {
         match letter {
-            Letter::Release(released) => released.deliver(self),
-            Letter::Job(job) => self.defer(Work::Chore(job)),
+            Letter::Release(node) => self.last_handle_dropped(node),
+            Letter::Job(job) => self.defer(Work::Job(job)),
         }
     }
 }
@@ -176,6 +173,6 @@ impl Backlog {
 
 impl Drop for Backlog {
     fn drop(&mut self) {
-        self.0.mailbox.has_reader.store(false, SeqCst);
+        self.0.shared.mailbox.has_reader.store(false, SeqCst);
     }
 }

@@ -1,12 +1,8 @@
 //! What a node does, as the layers above define it in safe code.
 
-use std::{marker::PhantomData, ops::BitOr};
+use std::ops::BitOr;
 
-use super::{
-    Action, AnyHandle, Core, Handle, Input, Inputs, When,
-    edge::Edge,
-    node::{Ptr, Slot, flag},
-};
+use super::{Action, Choice, Core, Inputs, When, node::flag, raw::Typed};
 
 /// The methods are in the order in which an instant calls them.
 pub(crate) trait Operator: Send + Sized + 'static {
@@ -26,19 +22,32 @@ pub(crate) trait Operator: Send + Sized + 'static {
         None
     }
 
+    /// Changes the node's [`InputSet`](super::InputSet). The changes take effect when it has returned, removals first.
+    ///
+    /// With `When::Before` the node is starting: insert the whole first set, or return `false` to be asked again when
+    /// the selector has a value. With `When::After` the result is ignored, and [`Role::SET_BEFORE_RUN`] and
+    /// [`Role::SET_AT_END`] say when the call comes.
+    fn rewire(&mut self, _inputs: &Self::Inputs, _when: When) -> bool {
+        true
+    }
+
     /// Called at most once in an instant, when every instantaneous input that will fire has fired.
     fn run<'a>(&mut self, inputs: &'a Self::Inputs, cx: Cx<'a, Self::Output>) -> Fire<'a, Self::Output>;
 
     /// Called at most once in an instant, when nothing else can fire: for a late input, or after [`Cx::run_late`].
     fn late(&mut self, _inputs: &Self::Inputs, _cx: Cx<'_, Self::Output>) {}
 
-    /// After [`Cx::watch_instant`], before any listener is called. It must run no user code.
+    /// After [`Cx::watch_instant`], before any listener is called. It should run no user code, which could see one
+    /// operator committed and the next not. A panic here is treated like a listener's.
     fn commit(&mut self, _core: &Core) {}
+
+    /// What a listener does, in place of `run`.
+    fn notify(&mut self, _inputs: &Self::Inputs, _core: &Core) {}
 
     /// After [`Cx::watch_instant`], when the instant is over. User code here is under a listener's rules.
     fn finish(&mut self, _core: &Core, _committed: bool) {}
 
-    /// What to do just before a closing scope disconnects the node. It must run no user code.
+    /// What to do just before a closing scope disconnects the node. The action runs with no transaction open.
     fn before_close(&self) -> Option<Action> {
         None
     }
@@ -51,11 +60,8 @@ pub(crate) enum Fire<'a, T> {
     /// An input's value, or a part of it. A stream lends it on, and a cell clones it.
     Pass(&'a T),
     /// What a send has put in the node.
-    Sent(BySink),
+    Sent,
 }
-
-/// Only the engine's own sinks fire what was sent.
-pub(crate) struct BySink(pub(super) ());
 
 impl<'a, T> Fire<'a, T> {
     #[inline]
@@ -71,7 +77,7 @@ impl<'a, T> Fire<'a, T> {
 
 /// How the engine treats a node. Roles combine with `|`.
 #[derive(Clone, Copy)]
-pub(crate) struct Role(pub(super) u32);
+pub(crate) struct Role(pub(super) u64);
 
 impl Role {
     pub(crate) const STREAM: Self = Self(0);
@@ -81,8 +87,16 @@ impl Role {
     pub(crate) const JOIN: Self = Self(flag::JOIN);
     /// Runs in the instant that builds it.
     pub(crate) const RUNS_WHEN_BUILT: Self = Self(flag::RUNS_WHEN_BUILT | flag::JOIN);
-    /// Its `Follow` input is pointed at its [`Operator::choice`].
+    /// Its `Follow` input is pointed at its [`Operator::choice`]: before it runs if it is a cell, and else at the end
+    /// of an instant in which its `Late` selector has fired.
     pub(crate) const SWITCH: Self = Self(flag::SWITCH | flag::JOIN | flag::UNSTARTED);
+    /// Has [`Operator::rewire`] called whenever its turn comes, and then waits again, for its new inputs.
+    #[allow(dead_code, reason = "tables use it")]
+    pub(crate) const SET_BEFORE_RUN: Self = Self(Self::SET_AT_END.0 | flag::SWITCHES_EARLY);
+    /// Has [`Operator::rewire`] called in place of `late`. The set changes at the very end of the instant, so it may
+    /// depend on the node's own firing.
+    #[allow(dead_code, reason = "tables use it")]
+    pub(crate) const SET_AT_END: Self = Self(Self::SWITCH.0 | flag::HAS_SET);
     /// Is disconnected along with its input.
     pub(crate) const ENDS_WITH_INPUT: Self = Self(flag::ENDS_WITH_INPUT);
     /// Is not freed before the work that was queued when it was last needed.
@@ -94,64 +108,79 @@ impl Role {
 impl BitOr for Role {
     type Output = Self;
 
+    #[inline]
     fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
-
-/// A switch's input, and the node that it should follow.
-pub(crate) struct Choice<'a> {
-    pub(super) edge: &'a Edge,
-    pub(super) source: &'a AnyHandle,
-}
-
-impl<'a> Choice<'a> {
-    pub(crate) fn new<T>(input: &'a Input<T>, source: &'a Handle<T>) -> Self {
-        Self { edge: &input.edge, source: source.as_any() }
+        let flags = self.0 | other.0;
+        let is_cell_switch = flags & (flag::SWITCH | flag::CELL | flag::HAS_SET) == flag::SWITCH | flag::CELL;
+        Self(if is_cell_switch { flags | flag::SWITCHES_EARLY } else { flags })
     }
 }
 
 /// A running operator's view of its own node.
-pub(crate) struct Cx<'a, T> {
-    core: &'a Core,
-    node: Ptr,
-    values: PhantomData<fn(T) -> T>,
-}
+pub(crate) struct Cx<'a, T>(Typed<'a, T>);
 
 impl<'a, T> Cx<'a, T> {
-    /// The node's values must be `T`, and `'a` must end before the next sweep.
     #[inline]
-    pub(super) unsafe fn new(core: &'a Core, node: Ptr) -> Self {
-        Self { core, node, values: PhantomData }
+    pub(super) fn new(node: Typed<'a, T>) -> Self {
+        Self(node)
     }
 
+    #[inline]
     pub(crate) fn core(&self) -> &'a Core {
-        self.core
+        self.0.node().core()
     }
 
     /// The cell's value before this instant.
     #[inline]
     pub(crate) fn current(&self) -> Option<&'a T> {
-        // SAFETY: the terms of `new`.
-        unsafe { self.node.get(Slot::Current) }
+        self.0.stored()
     }
 
-    /// Whether this instant built the node, for one that greets.
+    /// Whether this instant built the node, for one with [`Role::RUNS_WHEN_BUILT`].
     pub(crate) fn is_new(&self) -> bool {
-        self.node.is(flag::NEW)
+        self.0.node().is(flag::NEW)
     }
 
     /// Asks for [`Operator::commit`] and [`Operator::finish`].
     pub(crate) fn watch_instant(&self) {
-        self.core.enlist_node(self.node);
+        self.core().instant.add_watcher(self.0.node());
     }
 
+    /// Asks for [`Operator::late`].
     pub(crate) fn run_late(&self) {
-        self.core.queue_late(self.node);
+        self.core().instant.add_late(self.0.node());
     }
 
     /// Has the node run in each of the first `count` children of this instant.
     pub(crate) fn run_in_children(&self, count: usize) {
-        self.core.plan_children(self.node, count);
+        self.core().plan_children(self.0.node(), count);
+    }
+}
+
+/// A change to an operator's own state, which is kept aside until the instant is known to have committed.
+pub(crate) struct Staged<T>(Option<T>);
+
+impl<T> Default for Staged<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> Staged<T> {
+    /// Replaces any earlier change of this instant, and asks for [`Operator::finish`].
+    #[inline]
+    pub(crate) fn stage<U>(&mut self, change: T, cx: &Cx<'_, U>) {
+        cx.watch_instant();
+        self.0 = Some(change);
+    }
+
+    pub(crate) fn get(&self) -> Option<&T> {
+        self.0.as_ref()
+    }
+
+    /// For [`Operator::finish`]: gives the change if it is to be made, and else drops it.
+    #[inline]
+    pub(crate) fn finish(&mut self, committed: bool) -> Option<T> {
+        self.0.take().filter(|_| committed)
     }
 }

@@ -1,196 +1,102 @@
 //! Running each affected node once.
 //!
-//! A node with one input runs as soon as that has fired. A join waits in a bucket until all of lower rank has run.
+//! A node with one input is ready as soon as that has fired. A join waits until all of lower rank has run.
 
 use super::{
-    Agenda, Core, Wiring,
-    node::{Ptr, flag},
-    transaction::Mode,
+    Core, Wiring,
+    instant::Agenda,
+    node::flag,
+    raw::{Edge, Node, Nodes, Ready},
 };
 
-/// The child instants still to come, as a stack, so that `[t, 0, 0]` goes before `[t, 1]`.
-#[derive(Default)]
-pub(super) struct Children {
-    /// A retained node, and how many more children of one parent it runs in.
-    runs: Vec<(Ptr, usize)>,
-    /// Where each parent's part of `runs` begins.
-    parents: Vec<usize>,
-    /// Where the open instant's part begins.
-    committed: usize,
-}
-
-impl Children {
-    pub(super) fn is_empty(&self) -> bool {
-        self.runs.is_empty()
-    }
-
-    pub(super) fn commit(&mut self) {
-        if self.runs.len() > self.committed {
-            self.parents.push(self.committed);
-            self.committed = self.runs.len();
-        }
-    }
-
-    pub(super) fn shrink_to(&mut self, room: usize) {
-        self.runs.shrink_to(room);
-        self.parents.shrink_to(room);
-    }
-}
+/// A node with one of these flags does not run.
+pub(super) const CANNOT_RUN: u64 = flag::DISCONNECTED | flag::UNSTARTED;
 
 impl Core {
+    /// Has a node run in the open instant, or a listener be called after it, unless that is so already.
     #[inline(always)]
-    pub(super) fn enqueue(&self, node: Ptr) {
-        let flags = node.flags.get();
-        if flags & flag::QUEUED != 0 {
-            return;
-        }
-        node.flags.set(flags | flag::QUEUED);
-        if flags & (flag::JOIN | flag::LISTENER) == 0 {
-            self.touched.push(node);
-        } else if flags & flag::LISTENER != 0 {
-            self.due.push(node);
+    pub(super) fn enqueue(&self, node: Node<'_>) {
+        if !node.is(flag::JOIN | flag::LISTENER | flag::LISTED) {
+            self.push_ready(node);
+        } else if node.is(flag::LISTED) {
+        } else if node.is(flag::LISTENER) {
+            self.push_due(node);
         } else {
-            self.wait_for_rank(node);
-        }
-    }
-
-    #[inline(never)]
-    fn wait_for_rank(&self, join: Ptr) {
-        self.buckets.borrow_mut().push(join);
-    }
-
-    #[inline(never)]
-    pub(super) fn queue_late(&self, node: Ptr) {
-        if node.claim(flag::LATE) {
-            self.agenda.add(Agenda::OTHER);
-            self.late.borrow_mut().push_back(node);
+            self.push_waiting(node);
         }
     }
 
     /// Tells the target of an edge that its source has fired.
     #[inline(always)]
-    pub(super) fn signal(&self, target: Ptr, wiring: Wiring) {
-        match wiring {
-            Wiring::Trigger | Wiring::Soft | Wiring::Follow => self.enqueue(target),
-            Wiring::Late => self.queue_late(target),
-            Wiring::Read => {}
+    pub(super) fn signal(&self, edge: Edge<'_>) {
+        match edge.wiring() {
+            Wiring::Trigger | Wiring::Soft | Wiring::Follow => self.enqueue(edge.target()),
+            _ => self.signal_rarely(edge),
         }
     }
 
-    /// Runs until nothing more fires. It runs no user code after its last chance to fail.
+    #[inline(never)]
+    fn signal_rarely(&self, edge: Edge<'_>) {
+        match edge.wiring() {
+            Wiring::Member => self.member_fired(edge),
+            Wiring::Late => self.instant.add_late(edge.target()),
+            _ => {}
+        }
+    }
+
+    /// Runs until nothing more fires.
     #[inline(always)]
-    pub(super) fn propagate(&self) {
-        let mut last: Option<Ptr> = None;
+    pub(super) fn propagate(&self, nodes: &Nodes<'_>) {
+        let mut last = None;
         loop {
-            let ready = last.map_or(self.touched.head.get(), |last| last.link.get());
-            if let Some(node) = ready.or_else(|| self.next_join()) {
-                last = Some(node);
-                self.run(node);
-            } else if !self.agenda.has(Agenda::OTHER) {
+            if let Some(ready) = nodes.ready_after(last) {
+                last = Some(ready);
+                self.run(ready);
+            } else if self.has_waiting() {
+                self.advance_lowest_join(nodes);
+            } else if !self.instant.agenda.has(Agenda::OTHER) {
                 return;
-            } else if !self.late.borrow().is_empty() {
-                self.run_late();
-            } else if self.rewiring.borrow().pending.is_empty() {
-                return;
-            } else {
-                return self.move_stream_switches();
+            } else if !self.run_next_late(nodes) {
+                return self.move_switches_at_end(nodes);
             }
         }
     }
 
     #[inline(always)]
-    fn run(&self, node: Ptr) {
-        if node.is(flag::DEAD | flag::UNSTARTED) {
-            return;
-        }
+    fn run(&self, ready: Ready<'_>) {
+        let node = ready.node();
         self.regions.enter_that_of(node);
-        // SAFETY: a node that is not dead is not stripped, and this loop is never re-entered (Alone).
-        let fired = unsafe { (node.vtable.run)(node, self) };
-        self.insist_on_closed_loops();
+        let fired = ready.run(CANNOT_RUN);
+        self.open_loops.insist_on_none();
         if fired && !node.is(flag::ROUTES) {
-            for edge in node.each_dependent() {
-                self.signal(edge.target(), edge.wiring());
-            }
+            node.dependents().for_each(|edge| self.signal(edge));
         }
     }
 
-    /// Moves the join of lowest rank to the end of `touched`.
-    #[inline(always)]
-    fn next_join(&self) -> Option<Ptr> {
-        if self.buckets.borrow().is_empty() { None } else { self.take_join() }
-    }
-
+    /// Makes the join of lowest rank ready, unless it first has to change its inputs and wait again.
     #[inline(never)]
-    fn take_join(&self) -> Option<Ptr> {
-        loop {
-            let node = self.buckets.borrow_mut().pop()?;
-            if node.flags.get() & (flag::SWITCH | flag::CELL | flag::STEERED) == flag::SWITCH | flag::CELL {
-                self.steer(node);
-            } else {
-                self.touched.push(node);
-                return Some(node);
-            }
-        }
-    }
-
-    pub(super) fn any_waiting_join(&self) -> Option<Ptr> {
-        self.buckets.borrow_mut().pop()
-    }
-
-    #[inline(never)]
-    fn run_late(&self) {
-        let Some(node) = self.late.borrow_mut().pop_front() else { return };
-        node.clear(flag::LATE);
-        if node.is(flag::DEAD | flag::UNSTARTED) {
-            return;
-        }
-        if node.is(flag::SWITCH) {
-            self.rewiring.borrow_mut().pending.push(node);
+    fn advance_lowest_join(&self, nodes: &Nodes<'_>) {
+        let Some(join) = nodes.pop_waiting() else { return };
+        if join.has_only(flag::SWITCHES_EARLY, flag::SWITCHES_EARLY | flag::SWITCHED) {
+            self.move_switch_early(join);
         } else {
-            self.regions.enter_that_of(node);
-            // SAFETY: as in `run`.
-            unsafe { (node.vtable.late)(node, self) };
-            self.insist_on_closed_loops();
+            self.push_ready(join);
         }
     }
 
-    pub(super) fn plan_children(&self, node: Ptr, count: usize) {
-        if count > 0 {
-            self.agenda.add(Agenda::OTHER);
-            self.retain(node);
-            self.children.borrow_mut().runs.push((node, count));
-        }
-    }
-
-    /// Forgets the children that the open instant has planned.
-    pub(super) fn forget_children(&self) {
-        let children = &mut *self.children.borrow_mut();
-        children.runs.drain(children.committed..).for_each(|(node, _)| self.release(node));
-    }
-
-    /// Opens the next child instant, if there is one.
-    #[inline]
-    pub(super) fn begin_child(&self) -> bool {
-        let Some(&start) = self.children.borrow().parents.last() else { return false };
-        self.begin_child_from(start);
-        true
-    }
-
+    /// Returns whether there was a node that waited for nothing else to be able to fire.
     #[inline(never)]
-    fn begin_child_from(&self, start: usize) {
-        self.active.set(true);
-        self.mode.set(Mode::Body);
-        let children = &mut *self.children.borrow_mut();
-        let finished = children.runs.extract_if(start.., |(node, left)| {
-            self.enqueue(*node);
-            *left -= 1;
-            *left == 0
-        });
-        finished.for_each(|(node, _)| self.release(node));
-        children.committed = children.runs.len();
-        // Dropped before its last child runs, so that endless deferring takes no more room.
-        if children.runs.len() == start {
-            children.parents.pop();
+    fn run_next_late(&self, nodes: &Nodes<'_>) -> bool {
+        let Some(node) = self.instant.next_late(nodes) else { return false };
+        if !node.is(CANNOT_RUN) {
+            self.regions.enter_that_of(node);
+            if node.is(flag::SWITCH) {
+                self.plan_move_at_end(node)
+            } else {
+                node.call_late()
+            }
+            self.open_loops.insist_on_none();
         }
+        true
     }
 }

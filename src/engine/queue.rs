@@ -1,104 +1,162 @@
 //! Work that waits for the open transaction to end, first in, first out.
 
-use std::mem;
+use std::{cell::RefCell, collections::VecDeque};
 
-use super::{Agenda, Core, fault::Faults, node::Ptr, transaction::Mode};
+use super::{
+    Core,
+    fault::{FirstPanic, abort_on_panic},
+    instant::Agenda,
+    node::flag,
+    raw::{Node, NodeRef},
+    transaction::Mode,
+};
 
-pub(crate) type Action = Box<dyn FnOnce(&Core)>;
+pub(crate) type Action = Box<dyn FnOnce(&Core) + Send>;
 
 pub(super) enum Work {
     /// The user's. It is discarded if propagation fails, and its panic goes to the sender.
     Post(Action),
     /// The library's. It is never discarded, and its panic goes to `on_panic`.
-    Chore(Action),
+    Job(Action),
     /// The rest of a transaction whose body has already run.
-    Transaction(Queued),
-    /// Lets go of a node that lingers.
-    Release(Ptr),
+    Transaction(Batch),
+    /// Lets go of a node that has outlived the work ahead of this.
+    Release(NodeRef),
+}
+
+/// What the body of a transaction did, when that has to wait its turn.
+#[derive(Default)]
+pub(super) struct Batch {
+    /// Each is retained.
+    built: Vec<NodeRef>,
+    sends: Vec<Action>,
+    posted: Vec<Work>,
 }
 
 #[derive(Default)]
-pub(super) struct Queued {
-    /// Each is retained.
-    pub(super) built: Vec<Ptr>,
-    pub(super) sends: Vec<Action>,
-    pub(super) posted: Vec<Work>,
+pub(super) struct Queue {
+    /// Joins `waiting` when the open transaction ends.
+    posted: RefCell<Vec<Work>>,
+    waiting: RefCell<VecDeque<Work>>,
+}
+
+impl Queue {
+    #[inline]
+    pub(super) fn has_work(&self) -> bool {
+        !self.waiting.borrow().is_empty()
+    }
+
+    fn push(&self, work: Work) {
+        self.waiting.borrow_mut().push_back(work);
+    }
+
+    pub(super) fn check(&self) {
+        assert!(self.posted.borrow().is_empty() && !self.has_work());
+    }
 }
 
 impl Core {
     /// Runs `action` with no transaction open, after the work that is already queued.
-    pub(crate) fn post(&self, action: impl FnOnce(&Core) + 'static) {
+    pub(crate) fn post(&self, action: impl FnOnce(&Core) + Send + 'static) {
         self.defer(Work::Post(Box::new(action)));
     }
 
-    /// A chore that goes before all that is queued.
-    pub(crate) fn schedule_first(&self, job: impl FnOnce(&Core) + 'static) {
-        self.queue.borrow_mut().push_front(Work::Chore(Box::new(job)));
+    /// Like [`Engine::schedule`](super::Engine::schedule), but `job` goes before all that is queued.
+    pub(crate) fn schedule_first(&self, job: impl FnOnce(&Core) + Send + 'static) {
+        self.queue.waiting.borrow_mut().push_front(Work::Job(Box::new(job)));
     }
 
     pub(super) fn defer(&self, work: Work) {
         if self.is_in_transaction() {
-            self.agenda.add(Agenda::OTHER);
-            self.posted.borrow_mut().push(work);
+            self.instant.agenda.add(Agenda::OTHER);
+            self.queue.posted.borrow_mut().push(work);
         } else {
-            self.queue.borrow_mut().push_back(work);
+            self.queue.push(work);
         }
+    }
+
+    /// Keeps a node needed until the work that is now queued has run.
+    pub(super) fn retain_past_queue(&self, node: Node<'_>) {
+        self.retain(node);
+        self.queue.push(Work::Release(node.to_ref()));
     }
 
     #[inline]
     pub(super) fn queue_posted(&self) {
-        let mut posted = self.posted.borrow_mut();
+        let mut posted = self.queue.posted.borrow_mut();
         if !posted.is_empty() {
-            self.queue.borrow_mut().extend(posted.drain(..));
+            self.queue.waiting.borrow_mut().extend(posted.drain(..));
         }
     }
 
     pub(super) fn discard_posted(&self) {
-        for work in self.posted.take() {
+        for work in self.queue.posted.take() {
             match work {
-                Work::Chore(_) | Work::Release(_) => self.queue.borrow_mut().push_back(work),
+                Work::Job(_) | Work::Release(_) => self.queue.push(work),
                 Work::Post(action) => self.discard(action),
-                Work::Transaction(Queued { built, sends, posted }) => {
-                    debug_assert!(
-                        built.is_empty() && posted.is_empty(),
-                        "only sends are queued from inside an instant"
-                    );
+                Work::Transaction(Batch { built, sends, posted }) => {
+                    debug_assert!(built.is_empty() && posted.is_empty(), "an instant queues only sends");
                     sends.into_iter().for_each(|send| self.discard(send));
                 }
             }
         }
     }
 
-    /// Empties the queue, and frees what can be freed.
-    pub(super) fn work_off(&self) -> Faults {
-        debug_assert!(self.mode.get() == Mode::Idle);
-        let mut faults = Faults::default();
-        loop {
-            self.collect(&mut faults);
-            let Some(work) = self.queue.borrow_mut().pop_front() else { break };
-            match work {
-                Work::Post(action) => _ = faults.catch(|| action(self)),
-                Work::Chore(job) => _ = self.engine().contain(|| job(self)),
-                Work::Transaction(queued) => _ = faults.catch(|| self.transaction(|| self.resume(queued))),
-                Work::Release(node) => self.release(node),
+    /// Has what a body did wait its turn. `outer` is the mode that its transaction was opened in.
+    #[inline(never)]
+    pub(super) fn queue_batch(&self, outer: Mode) {
+        let mut batch = Batch { sends: self.take_batch(), ..Batch::default() };
+        if outer == Mode::Reading {
+            let nodes = self.nodes();
+            let built = self.instant.take_built(0, &nodes);
+            if batch.sends.is_empty() && !built.iter().any(|node| node.is(flag::RUNS_WHEN_BUILT)) {
+                return self.queue_posted();
             }
+            batch.built = built.into_iter().inspect(|node| self.retain(*node)).map(Node::to_ref).collect();
+            batch.posted = self.queue.posted.take();
+        } else if batch.sends.is_empty() {
+            return;
         }
-        let mut queue = self.queue.borrow_mut();
-        if queue.capacity() > 1024 {
-            mem::take(&mut *queue);
-        }
-        faults
+        self.defer(Work::Transaction(batch));
     }
 
-    fn resume(&self, Queued { built, sends, posted }: Queued) {
-        self.agenda.add(Agenda::OTHER);
-        self.posted.borrow_mut().extend(posted);
-        for node in built {
-            self.welcome(node);
+    /// Empties the queue, and frees what can be freed.
+    pub(super) fn run_queue(&self) -> FirstPanic {
+        let mut panic = FirstPanic::default();
+        abort_on_panic(|| {
+            assert!(self.mode.get() == Mode::Idle);
+            loop {
+                self.sweep_between_instants(&mut panic);
+                let Some(work) = self.queue.waiting.borrow_mut().pop_front() else { break };
+                match work {
+                    Work::Post(action) => _ = panic.catch(|| action(self)),
+                    Work::Job(job) => _ = self.engine().contain(|| job(self)),
+                    Work::Transaction(batch) => _ = panic.catch(|| self.transaction(|| self.replay(batch))),
+                    Work::Release(node) => self.release(self.nodes().take(node)),
+                }
+            }
+        });
+        if self.queue.waiting.borrow().capacity() > 1024 {
+            self.queue.waiting.take();
+            self.queue.posted.take();
+        }
+        panic
+    }
+
+    /// The body of a transaction whose turn has come.
+    fn replay(&self, Batch { built, sends, posted }: Batch) {
+        self.instant.agenda.add(Agenda::OTHER);
+        self.queue.posted.borrow_mut().extend(posted);
+        let nodes = self.nodes();
+        for node in built.into_iter().map(|node| nodes.take(node)) {
+            self.join_instant(node);
             self.release(node);
         }
-        for send in sends {
-            send(self);
-        }
+        let mut sends = sends.into_iter();
+        let mut panic = FirstPanic::default();
+        panic.catch(|| sends.by_ref().for_each(|send| send(self)));
+        // If one has panicked, the unwinding must not drop the rest, where a second panic would abort.
+        sends.for_each(|send| self.discard(send));
+        panic.resume();
     }
 }

@@ -1,118 +1,100 @@
-//! The order of joins, kept as edges come and go.
+//! The order of joins, kept as edges come and go. This is also where an instantaneous cycle is found.
 
-use std::{cmp::Reverse, collections::BinaryHeap};
+use std::{cell::Cell, cmp::Reverse, collections::BinaryHeap};
 
 use super::{
-    Agenda, Core, Wiring,
-    edge::Edge,
+    Core, Wiring,
+    instant::Agenda,
     misuse,
-    node::{List, Ptr, flag},
+    node::flag,
+    raw::{Edge, Link, Node},
 };
 
-/// The joins that wait to run, by rank.
 #[derive(Default)]
-pub(super) struct Buckets {
-    by_rank: Vec<List>,
-    /// The ranks that are not empty, so that gaps between them cost nothing.
-    filled: BinaryHeap<Reverse<u32>>,
+pub(super) struct Ranks {
+    /// No node has a higher one.
+    top: Cell<u32>,
 }
 
-impl Buckets {
-    pub(super) fn is_empty(&self) -> bool {
-        self.filled.is_empty()
+impl Ranks {
+    #[inline]
+    pub(super) fn set(&self, node: Node<'_>, rank: u32) {
+        node.rank.set(rank);
+        self.top.set(self.top.get().max(rank));
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, node: Ptr) {
-        let rank = node.rank.get();
-        if self.by_rank.len() <= rank as usize {
-            self.by_rank.resize_with(rank as usize + 1, List::default);
-        }
-        let bucket = &self.by_rank[rank as usize];
-        if bucket.is_empty() {
-            self.filled.push(Reverse(rank));
-        }
-        bucket.push(node);
-    }
-
-    #[inline]
-    pub(super) fn pop(&mut self) -> Option<Ptr> {
-        loop {
-            let &Reverse(rank) = self.filled.peek()?;
-            let bucket = &self.by_rank[rank as usize];
-            let node = bucket.pop()?;
-            if bucket.is_empty() {
-                self.filled.pop();
-            }
-            if node.rank.get() == rank {
-                return Some(node);
-            }
-            // It was raised while it waited.
-            self.push(node);
+    pub(super) fn check(&self, core: &Core, all: &[Node<'_>]) {
+        assert!(!core.ranks_are_sparse(), "ranks stay bounded");
+        for node in all {
+            let (kind, mut triggers) = (node.kind(), 0);
+            node.each_edge(|edge| triggers += usize::from(edge.wiring().is_instant()));
+            assert!(triggers <= 1 || node.is(flag::JOIN), "a {kind} with several triggers is a join");
+            assert!(node.least_rank().unwrap_or(0) <= node.rank.get(), "a {kind} is ranked too low");
+            assert!(node.rank.get() <= self.top.get() && !node.is(flag::MARK));
         }
     }
 }
 
-/// Whether a cell switch's edge may be taken away to break a cycle. Only propagation can give it back.
+/// Whether an edge of a switch that has yet to choose in this instant may be taken away, to break an instantaneous
+/// cycle. The switch gets it back when its turn comes, so this is only for use during propagation.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cutting {
     Allowed,
     Forbidden,
 }
 
-impl Ptr {
+impl<'a> Node<'a> {
     /// The lowest rank that this node may have with `source` as an instantaneous input.
-    pub(super) fn rank_after(self, source: Ptr) -> u32 {
+    fn rank_after(self, source: Node<'_>) -> u32 {
         source.rank.get() + u32::from(self.is(flag::JOIN))
     }
 
-    fn each_instant_dependent<'a>(self) -> impl Iterator<Item = &'a Edge> {
-        self.each_dependent().filter(|edge| edge.wiring().is_instant())
+    fn instant_dependents(self) -> impl Iterator<Item = Node<'a>> {
+        self.dependents().filter(|edge| edge.wiring().is_instant()).map(Edge::target)
     }
 
     /// The lowest rank that its inputs allow, or `None` if it has no instantaneous input.
-    pub(super) fn least_rank(self) -> Option<u32> {
+    fn least_rank(self) -> Option<u32> {
         let mut least = None;
         self.each_edge(|edge| {
-            if let Some(source) = edge.source.get().filter(|_| edge.wiring().is_instant()) {
-                least = least.max(Some(self.rank_after(source)));
-            }
+            let source = edge.source().filter(|_| edge.wiring().is_instant());
+            least = least.max(source.map(|source| self.rank_after(source)));
         });
         least
     }
 }
 
 impl Core {
-    pub(super) fn set_rank(&self, node: Ptr, rank: u32) {
-        node.rank.set(rank);
-        self.top_rank.set(self.top_rank.get().max(rank));
+    /// Gives a source to an instantaneous edge of a node that may have dependents. Misuse if that closes a cycle.
+    pub(super) fn connect(&self, link: Link<'_>, cutting: Cutting) {
+        self.prepare_edge(link.source(), link.edge().target(), cutting);
+        link.attach();
     }
 
-    /// Gives a source to an instantaneous edge of a node that may have dependents. Misuse if that closes a cycle.
-    pub(super) fn connect(&self, edge: &Edge, source: Ptr, cutting: Cutting) {
-        let target = edge.target();
+    /// Does all that a new instantaneous edge needs, short of attaching it. Misuse if it would close a cycle.
+    #[inline]
+    pub(super) fn prepare_edge(&self, source: Node<'_>, target: Node<'_>, cutting: Cutting) {
         while source.rank.get() >= target.rank.get()
             && let Some(path) = path_between(target, source)
         {
             self.break_cycle(&path, cutting);
         }
-        self.attach(edge, source);
+        self.retain(source);
         if target.rank_after(source) > target.rank.get() {
             self.raise(target, target.rank_after(source));
         }
     }
 
-    fn break_cycle(&self, path: &[&Edge], cutting: Cutting) {
-        // A cell switch that has yet to choose in this instant may be about to leave the cycle.
-        let undecided = |edge: &&&Edge| {
-            let flags = edge.target().flags.get();
-            edge.wiring() == Wiring::Follow && flags & (flag::CELL | flag::STEERED) == flag::CELL
+    fn break_cycle(&self, path: &[Edge<'_>], cutting: Cutting) {
+        // A switch that has yet to choose in this instant may be about to leave the cycle.
+        let undecided = |edge: &&Edge<'_>| {
+            matches!(edge.wiring(), Wiring::Follow | Wiring::Member)
+                && edge.target().has_only(flag::SWITCHES_EARLY, flag::SWITCHES_EARLY | flag::SWITCHED)
         };
-        if let Some(edge) = path.iter().find(undecided).filter(|_| cutting == Cutting::Allowed) {
-            self.unfollow(edge);
-            self.enqueue(edge.target());
+        if let Some(&edge) = path.iter().find(undecided).filter(|_| cutting == Cutting::Allowed) {
+            self.cut_until_its_turn(edge);
         } else if let Some(edge) = path.iter().find(|edge| edge.wiring() == Wiring::Soft) {
-            edge.aim(edge.target(), Wiring::Late);
+            edge.make_late();
         } else {
             misuse(
                 "this would close an instantaneous cycle, in which a node needs its own firing: put a delay in it, \
@@ -122,47 +104,50 @@ impl Core {
     }
 
     /// Nodes are taken in their old order, so that each is raised once however many paths lead to it.
-    fn raise(&self, node: Ptr, rank: u32) {
-        self.agenda.add(Agenda::OTHER);
+    fn raise(&self, node: Node<'_>, rank: u32) {
+        self.instant.agenda.add(Agenda::OTHER);
         let mut waiting = BinaryHeap::from([(Reverse(node.rank.get()), node)]);
-        self.set_rank(node, rank);
+        self.ranks.set(node, rank);
         while let Some((_, source)) = waiting.pop() {
             source.clear(flag::MARK);
-            for target in source.each_instant_dependent().map(Edge::target) {
+            for target in source.instant_dependents() {
                 if target.rank_after(source) > target.rank.get() {
                     if target.claim(flag::MARK) {
                         waiting.push((Reverse(target.rank.get()), target));
                     }
-                    self.set_rank(target, target.rank_after(source));
+                    self.ranks.set(target, target.rank_after(source));
                 }
             }
         }
     }
 
     /// Switches only ever raise ranks. By the time that they are this far apart, the work of renumbering is paid for.
+    #[inline]
     pub(super) fn ranks_are_sparse(&self) -> bool {
-        self.top_rank.get() as usize > 2 * self.live.get() + 64
+        self.ranks.top.get() as usize > 2 * self.live_nodes() + 64
     }
 
     /// Gives every node its lowest rank. Only between instants.
+    #[cold]
     pub(super) fn renumber(&self) {
-        let mut roots = self.regions.all_nodes();
+        let nodes = self.nodes();
+        let mut roots = self.regions.all_nodes(&nodes);
         roots.retain(|node| node.is(flag::JOIN) || node.least_rank().is_none());
         roots.sort_by_key(|node| Reverse(node.rank.get()));
-        self.top_rank.set(0);
-        self.buckets.take();
+        self.ranks.top.set(0);
+        self.shrink_waiting();
         // A stack: each root is followed by the nodes that hang from it by their one input.
         while let Some(node) = roots.pop() {
-            self.set_rank(node, node.least_rank().unwrap_or(0));
-            roots.extend(node.each_instant_dependent().map(Edge::target).filter(|target| !target.is(flag::JOIN)));
+            self.ranks.set(node, node.least_rank().unwrap_or(0));
+            roots.extend(node.instant_dependents().filter(|target| !target.is(flag::JOIN)));
         }
     }
 }
 
 /// Some path of instantaneous edges. Ranks never fall along one, which bounds the search.
-fn path_between<'a>(from: Ptr, to: Ptr) -> Option<Vec<&'a Edge>> {
+fn path_between<'a>(from: Node<'a>, to: Node<'a>) -> Option<Vec<Edge<'a>>> {
     let (mut path, mut seen) = (Vec::new(), Vec::new());
-    let mut next = from.each_dependent().next();
+    let mut next = from.dependents().next();
     let mut found = from == to;
     while !found {
         match next {
@@ -172,7 +157,7 @@ fn path_between<'a>(from: Ptr, to: Ptr) -> Option<Vec<&'a Edge>> {
                     seen.push(target);
                     path.push(edge);
                     found = target == to;
-                    next = target.each_dependent().next();
+                    next = target.dependents().next();
                 } else {
                     next = edge.next();
                 }

@@ -1,18 +1,19 @@
-//! Which nodes belong to which scope. Those of no scope belong to the root region.
+//! Which nodes belong to which scope. A *region* is the engine's half of a scope, and the nodes of no scope belong to
+//! the root region.
 
 use std::{
     cell::{Cell, RefCell},
-    iter,
-    ptr::NonNull,
+    collections::HashMap,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use indexmap::IndexMap;
+use slab::Slab;
 
 use super::{
-    Core, Engine, Restore, WeakNode,
-    fault::Faults,
-    node::{Ptr, flag},
+    Core, Restore, WeakNode,
+    fault::FirstPanic,
+    node::flag,
+    raw::{Node, NodeRef, Nodes},
     transaction::Mode,
 };
 
@@ -20,132 +21,157 @@ use super::{
 pub(crate) struct RegionId(u64);
 
 impl RegionId {
-    const ROOT: Self = Self(0);
-
-    /// It needs no lock, since a region is made only when something is first built in it.
+    /// It needs no lock, since a region is made only when something is built in it.
     pub(crate) fn fresh() -> Self {
+        // Not from `sync`: no order of threads matters to it, and it outlives an explored schedule.
         static LAST: AtomicU64 = AtomicU64::new(0);
-        Self(LAST.fetch_add(1, Relaxed) + 1)
+        Self(LAST.fetch_add(1, Relaxed))
     }
 }
 
-/// Lives until it is closed and has no members.
-pub(super) struct Region {
-    pub(super) engine: *const Engine,
-    id: RegionId,
-    newest: Cell<Option<Ptr>>,
-    closed: Cell<bool>,
-}
+/// The root region's index.
+const ROOT: u32 = 0;
 
-pub(super) struct Regions {
-    root: NonNull<Region>,
-    /// The one that takes new nodes. It is the root whenever no transaction or listener is under way.
-    pub(super) current: Cell<NonNull<Region>>,
-    /// Owns them all.
-    all: RefCell<IndexMap<RegionId, NonNull<Region>>>,
-}
-
-fn allocate(engine: *const Engine, id: RegionId) -> NonNull<Region> {
-    NonNull::from(Box::leak(Box::new(Region { engine, id, newest: Cell::new(None), closed: Cell::new(false) })))
-}
-
-fn get<'a>(region: NonNull<Region>) -> &'a Region {
-    // SAFETY: a region outlives its members, and is freed only while the root is current.
-    unsafe { region.as_ref() }
+#[derive(Default)]
+struct Region {
+    /// `None` for the root.
+    id: Option<RegionId>,
+    /// Oldest first, with gaps where nodes have been freed. These are the references that last until a node is freed.
+    members: Vec<Option<NodeRef>>,
+    gaps: usize,
+    /// How many of `members`, from the start, an earlier closing has dealt with.
+    closed: usize,
 }
 
 impl Region {
-    /// Oldest first.
-    fn members(&self) -> Vec<Ptr> {
-        let mut members: Vec<_> = iter::successors(self.newest.get(), |node| node.older.get()).collect();
-        members.reverse();
-        members
+    fn members_from<'a>(&self, start: usize, nodes: &'a Nodes<'_>) -> impl Iterator<Item = Node<'a>> {
+        self.members[start..].iter().flatten().map(|member| nodes.get(member))
+    }
+
+    #[cold]
+    fn close_gaps(&mut self, nodes: &Nodes<'_>) {
+        self.closed = self.members[..self.closed].iter().flatten().count();
+        self.members.retain(Option::is_some);
+        self.members.shrink_to(2 * self.members.len() + 8);
+        self.gaps = 0;
+        self.members_from(0, nodes).zip(0..).for_each(|(node, place)| node.place.set(place));
     }
 }
 
-impl Ptr {
-    pub(super) fn scope(self) -> Option<RegionId> {
-        Some(get(self.region).id).filter(|id| *id != RegionId::ROOT)
+pub(super) struct Regions {
+    /// The index of the one that takes new nodes. It is the root whenever no transaction or listener is under way.
+    current: Cell<u32>,
+    /// One is removed when its last member is freed, or when it is closed with none.
+    all: RefCell<Slab<Region>>,
+    indices: RefCell<HashMap<RegionId, u32>>,
+}
+
+impl Default for Regions {
+    fn default() -> Self {
+        let all = Slab::from_iter([(ROOT as usize, Region::default())]);
+        Self { current: Cell::new(ROOT), all: RefCell::new(all), indices: RefCell::default() }
     }
 }
 
 impl Regions {
-    pub(super) fn new(engine: *const Engine) -> Self {
-        let root = allocate(engine, RegionId::ROOT);
-        Self { root, current: Cell::new(root), all: RefCell::new(IndexMap::from([(RegionId::ROOT, root)])) }
-    }
-
-    #[inline]
-    pub(super) fn current(&self) -> NonNull<Region> {
-        self.current.get()
-    }
-
     #[inline]
     pub(super) fn enter_root(&self) {
-        self.current.set(self.root);
+        self.current.set(ROOT);
     }
 
     #[inline]
-    pub(super) fn enter_that_of(&self, node: Ptr) {
-        self.current.set(node.region);
+    pub(super) fn enter_that_of(&self, node: Node<'_>) {
+        self.current.set(node.region.get());
     }
 
-    pub(super) fn within_that_of<R>(&self, node: Ptr, build: impl FnOnce() -> R) -> R {
-        let _current = Restore::set(&self.current, node.region);
+    #[inline]
+    pub(super) fn within_that_of<R>(&self, node: Node<'_>, build: impl FnOnce() -> R) -> R {
+        let _current = Restore::set(&self.current, node.region.get());
         build()
     }
 
-    pub(super) fn add(&self, node: Ptr) {
-        let older = get(node.region).newest.replace(Some(node));
-        node.older.set(older);
-        older.inspect(|older| older.newer.set(Some(node)));
+    pub(super) fn id_of(&self, node: Node<'_>) -> Option<RegionId> {
+        self.all.borrow()[node.region.get() as usize].id
     }
 
-    /// The node's `region` may dangle afterwards.
+    /// Makes a new node a member of the current region.
     #[inline]
-    pub(super) fn remove(&self, node: Ptr) {
-        let (older, newer) = (node.older.get(), node.newer.get());
-        older.inspect(|older| older.newer.set(newer));
-        match newer {
-            Some(newer) => newer.older.set(older),
-            None => {
-                get(node.region).newest.set(older);
-                if older.is_none() {
-                    self.free_if_done(node.region);
-                }
-            }
+    pub(super) fn add(&self, node: Node<'_>) {
+        let members = &mut self.all.borrow_mut()[self.current.get() as usize].members;
+        node.region.set(self.current.get());
+        node.place.set(members.len().try_into().expect("a scope has at most four billion nodes"));
+        members.push(Some(node.to_ref()));
+    }
+
+    /// For a node that is about to be freed. Only in a sweep, since it can move and remove regions.
+    #[inline]
+    pub(super) fn remove(&self, node: Node<'_>, nodes: &Nodes<'_>) -> NodeRef {
+        let (index, place, mut all) = (node.region.get(), node.place.get() as usize, self.all.borrow_mut());
+        let region = &mut all[index as usize];
+        let member = if place + 1 == region.members.len() && place >= region.closed {
+            region.members.pop().flatten()
+        } else {
+            region.gaps += 1;
+            region.members[place].take()
+        };
+        let count = region.members.len() - region.gaps;
+        if count == 0 && index != ROOT {
+            self.remove_region(index, &mut all, nodes);
+        } else if region.members.capacity() > 4 * count + 32 {
+            region.close_gaps(nodes);
         }
+        member.expect("a node is in its region")
     }
 
     #[inline(never)]
-    fn free_if_done(&self, region: NonNull<Region>) {
-        if get(region).closed.get() && get(region).newest.get().is_none() {
-            assert!(self.current() == self.root);
-            self.all.borrow_mut().swap_remove(&get(region).id);
-            // SAFETY: it came from `allocate`, and no node or table leads to it now.
-            drop(unsafe { Box::from_raw(region.as_ptr()) });
+    fn remove_region(&self, index: u32, all: &mut Slab<Region>, nodes: &Nodes<'_>) {
+        assert!(self.current.get() == ROOT);
+        let mut indices = self.indices.borrow_mut();
+        all.remove(index as usize).id.inspect(|id| _ = indices.remove(id));
+        if all.capacity() > 4 * all.len() + 16 {
+            all.compact(|region, _, to| {
+                region.members_from(0, nodes).for_each(|node| node.region.set(to as u32));
+                indices.extend(region.id.zip(Some(to as u32)));
+                true
+            });
+            indices.shrink_to_fit();
         }
     }
 
-    pub(super) fn all_nodes(&self) -> Vec<Ptr> {
-        self.all.borrow().values().flat_map(|region| get(*region).members()).collect()
+    /// Those of each region together, oldest first.
+    pub(super) fn all_nodes<'a>(&self, nodes: &'a Nodes<'_>) -> Vec<Node<'a>> {
+        self.all.borrow().iter().flat_map(|(_, region)| region.members_from(0, nodes)).collect()
     }
 
-    pub(super) fn shrink_to_fit(&self) {
-        self.all.borrow_mut().shrink_to_fit();
+    /// The members that no earlier closing has dealt with.
+    fn unclosed_members<'a>(&self, id: RegionId, nodes: &'a Nodes<'_>) -> Vec<Node<'a>> {
+        let Some(&index) = self.indices.borrow().get(&id) else { return Vec::new() };
+        let region = &self.all.borrow()[index as usize];
+        region.members_from(region.closed, nodes).collect()
     }
 
-    fn find(&self, id: RegionId) -> Option<NonNull<Region>> {
-        self.all.borrow().get(&id).copied()
-    }
-}
-
-impl Drop for Regions {
-    fn drop(&mut self) {
-        for (_, region) in self.all.get_mut().drain(..) {
-            // SAFETY: it came from `allocate`, and an engine that is dropped has no nodes.
-            drop(unsafe { Box::from_raw(region.as_ptr()) });
+    fn mark_closed(&self, id: RegionId, nodes: &Nodes<'_>) {
+        let Some(index) = self.indices.borrow().get(&id).copied() else { return };
+        let mut all = self.all.borrow_mut();
+        let region = &mut all[index as usize];
+        region.closed = region.members.len();
+        if region.members.is_empty() {
+            self.remove_region(index, &mut all, nodes);
         }
+    }
+
+    pub(super) fn check(&self, core: &Core, nodes: &Nodes<'_>) {
+        let (all, indices) = (self.all.borrow(), self.indices.borrow());
+        assert!(self.current.get() == ROOT && indices.len() + 1 == all.len());
+        for (index, region) in all.iter() {
+            assert_eq!(region.id.map_or(ROOT, |id| indices[&id]) as usize, index);
+            assert_eq!(region.gaps, region.members.iter().filter(|member| member.is_none()).count());
+            for (place, member) in region.members.iter().enumerate() {
+                let Some(node) = member.as_ref().map(|member| nodes.get(member)) else { continue };
+                assert_eq!((node.region.get() as usize, node.place.get() as usize), (index, place));
+            }
+        }
+        assert_eq!(self.all_nodes(nodes).len(), core.live_nodes(), "every node is in one region");
     }
 }
 
@@ -153,35 +179,39 @@ impl Core {
     /// Has a region take what `build` adds, inside a transaction.
     pub(crate) fn within<R>(&self, id: RegionId, build: impl FnOnce() -> R) -> R {
         assert!(self.is_in_transaction());
-        let region = *self.regions.all.borrow_mut().entry(id).or_insert_with(|| allocate(self.engine, id));
-        let _current = Restore::set(&self.regions.current, region);
+        let Regions { current, all, indices } = &self.regions;
+        let make = || all.borrow_mut().insert(Region { id: Some(id), ..Region::default() }) as u32;
+        let index = *indices.borrow_mut().entry(id).or_insert_with(make);
+        let _current = Restore::set(current, index);
         build()
     }
 
     /// Has the region of a node take what `build` adds, if that node is still connected.
     pub(crate) fn within_that_of<R>(&self, weak: &WeakNode, build: impl FnOnce() -> R) -> R {
         assert!(self.is_in_transaction());
-        match self.reach(weak) {
+        match self.reach(weak, &self.nodes()) {
             Some(node) => self.regions.within_that_of(node, build),
             None => build(),
         }
     }
 
-    /// Lets the region's nodes say farewell, and disconnects them. For a chore.
+    /// Runs what the region's nodes have to do before closing, and disconnects them. With no transaction open.
     pub(crate) fn close_region(&self, id: RegionId) {
         assert!(self.mode.get() == Mode::Idle);
-        let members = || self.regions.find(id).map_or_else(Vec::new, |region| get(region).members());
-        let mut faults = Faults::default();
-        // SAFETY: a node that is not dead is not stripped, and no operator is running while the mode is idle.
-        let farewell = |node: Ptr| (!node.is(flag::DEAD)).then(|| unsafe { (node.vtable.before_close)(node) })?;
-        for job in members().into_iter().filter_map(farewell).collect::<Vec<_>>() {
-            faults.catch(|| job(self));
+        let (mut panic, mut actions) = (FirstPanic::default(), Vec::new());
+        self.read(|| {
+            for node in self.regions.unclosed_members(id, &self.nodes()) {
+                if !node.is(flag::DISCONNECTED) {
+                    panic.catch(|| actions.extend(node.call_before_close()));
+                }
+            }
+        });
+        for action in actions {
+            panic.catch(|| action(self));
         }
-        self.disconnect(&members());
-        if let Some(region) = self.regions.find(id) {
-            get(region).closed.set(true);
-            self.regions.free_if_done(region);
-        }
-        faults.resume();
+        let nodes = self.nodes();
+        self.disconnect(self.regions.unclosed_members(id, &nodes));
+        self.regions.mark_closed(id, &nodes);
+        panic.resume();
     }
 }

@@ -1,14 +1,11 @@
 //! Sinks, and where a send goes in each mode.
 
-use std::mem;
+use std::cell::{Cell, RefCell};
 
 use super::{
-    Action, Core, Cx, Fire, Handle, Operator, Role,
-    build::Origin,
-    lock::Place,
-    misuse,
-    node::{Ptr, Slot, flag},
-    operator::BySink,
+    Action, Core, Cx, Fire, Handle, Operator, Origin, Role, misuse,
+    node::flag,
+    raw::{Node, NodeRef, Nodes, Typed},
     transaction::Mode,
 };
 
@@ -28,15 +25,36 @@ impl<T: Clone + Send + Sync + 'static> Operator for Source<T> {
 
     #[inline]
     fn run<'a>(&mut self, (): &'a (), _: Cx<'a, T>) -> Fire<'a, T> {
-        Fire::Sent(BySink(()))
+        Fire::Sent
     }
 }
 
+/// The sends of the open transaction, besides those that are in their sinks already.
 #[derive(Default)]
-pub(super) struct Batch {
-    sends: Vec<Action>,
-    /// The sinks that are marked as `BATCHED`. Their sends keep them alive.
-    sinks: Vec<Ptr>,
+pub(super) struct Sends {
+    /// Those of a transaction that has to wait its turn.
+    batch: RefCell<Vec<Action>>,
+    /// The sinks that are marked as `BATCHED`.
+    batched_sinks: RefCell<Vec<NodeRef>>,
+    /// A function is changing a value that was sent earlier in the body, or has panicked while doing so.
+    at_risk: Cell<bool>,
+}
+
+impl Sends {
+    /// For a body that has returned: whether it caught the panic of a function that had taken an earlier send.
+    #[inline]
+    pub(super) fn is_one_lost(&self) -> bool {
+        self.at_risk.get()
+    }
+
+    pub(super) fn forget_loss(&self) {
+        self.at_risk.set(false);
+    }
+
+    pub(super) fn check(&self, all: &[Node<'_>]) {
+        assert!(self.batch.borrow().is_empty() && self.batched_sinks.borrow().is_empty() && !self.at_risk.get());
+        assert!(!all.iter().any(|node| node.is(flag::BATCHED)));
+    }
 }
 
 impl<T> Clone for Sink<T> {
@@ -57,7 +75,7 @@ impl<T: Clone + Send + Sync + 'static> Sink<T> {
     #[track_caller]
     pub(crate) fn send(&self, stage: impl FnOnce(&Core, &Self) + Send + 'static) {
         let engine = self.0.engine();
-        if let Place::Elsewhere = engine.place() {
+        if engine.is_in_another_graph() {
             return self.send_on_leaving(stage);
         }
         // Kept out here, so that a refused value is not dropped by the unwinding inside the engine.
@@ -79,11 +97,11 @@ impl<T: Clone + Send + Sync + 'static> Sink<T> {
     }
 
     #[inline(never)]
-    fn send_in_batch(&self, core: &Core, stage: &mut Option<impl FnOnce(&Core, &Self) + 'static>) {
-        core.claim_for_batch(self);
+    fn send_in_batch(&self, core: &Core, stage: &mut Option<impl FnOnce(&Core, &Self) + Send + 'static>) {
+        core.claim_for_batch(core.nodes().of(self.0.as_any()));
         let sink = self.clone();
         let send = stage.take().map(|stage| Box::new(move |core: &Core| stage(core, &sink)) as Action);
-        core.batch.borrow_mut().sends.extend(send);
+        core.sends.batch.borrow_mut().extend(send);
     }
 }
 
@@ -93,55 +111,57 @@ impl Core {
         origin: Origin,
         combine: Option<Combine<T>>,
     ) -> Sink<T> {
-        Sink(self.add(origin, Role::STREAM, (), Source { combine }))
+        let role = if combine.is_some() { Role(flag::TAKES_MANY) } else { Role::STREAM };
+        Sink(self.add(origin, role, (), Source { combine }))
     }
 
     pub(crate) fn cell_sink<T: Clone + Send + Sync + 'static>(&self, origin: Origin, initial: T) -> Sink<T> {
         Sink(self.add_cell(origin, initial, (), Source { combine: None }))
     }
 
-    /// The sink's node, unless it is disconnected. Nothing has fired yet, so nothing borrows from its spare slot.
+    /// The sink's node, unless it is disconnected.
     #[inline]
-    fn open_sink<T>(&self, sink: &Sink<T>) -> Option<Ptr> {
+    fn open_sink<'a, T>(&self, sink: &Sink<T>, nodes: &'a Nodes<'_>) -> Option<Typed<'a, T>> {
         assert!(self.mode.get() == Mode::Body);
-        Some(self.own(sink.0.as_any())).filter(|node| !node.is(flag::DEAD))
+        Some(nodes.typed(&sink.0)).filter(|sink| !sink.node().is(flag::DISCONNECTED))
     }
 
     /// Records a send, in a body.
     #[inline(always)]
     pub(crate) fn put<T: Clone + Send + Sync + 'static>(&self, sink: &Sink<T>, value: T) {
-        let Some(node) = self.open_sink(sink) else { return self.discard(value) };
-        let value = if node.is(flag::HAS_SPARE) { self.meet_earlier_send(node, value) } else { value };
-        // SAFETY: Typed. Any earlier value has been taken, and a function cannot send another.
-        unsafe { node.put(Slot::Spare, value) };
-        self.enqueue(node);
+        let nodes = self.nodes();
+        let Some(sink) = self.open_sink(sink, &nodes) else { return self.discard(value) };
+        if sink.node().is(flag::HAS_SPARE) {
+            return self.put_after_earlier_send(sink, value);
+        }
+        sink.put_spare(value);
+        self.push_ready(sink.node());
     }
 
     #[cold]
-    fn meet_earlier_send<T: Clone + Send + Sync + 'static>(&self, node: Ptr, later: T) -> T {
-        // SAFETY: `node` came from `open_sink` for a `Sink<T>`.
-        let combine = unsafe { combine_of::<T>(node) };
-        if combine.is_none() && !node.is(flag::CELL) {
+    fn put_after_earlier_send<T: Clone + Send + Sync + 'static>(&self, sink: Typed<'_, T>, later: T) {
+        let node = sink.node();
+        if !node.is(flag::CELL | flag::TAKES_MANY) {
             self.discard(later);
             sent_twice();
         }
-        // SAFETY: as above.
-        let earlier = unsafe { node.take::<T>(Slot::Spare) }.expect("the slot is full");
-        match combine {
-            Some(combine) => self.regions.within_that_of(node, || self.rework(true, || combine(earlier, later))),
+        let earlier = sink.take_spare().expect("nothing fires during a body");
+        let join = |source: &mut Source<T>| match &source.combine {
+            Some(combine) => self.regions.within_that_of(node, || self.change_send(true, || combine(earlier, later))),
             None => {
                 self.discard(earlier);
                 later
             }
-        }
+        };
+        sink.put_spare(node.with_operator(join).expect("a function cannot send, so the operator is not in use"));
     }
 
     /// Records a send of a cell's newest value, as `change` leaves it, in a body.
     pub(crate) fn update<T: Clone + Send + Sync + 'static>(&self, sink: &Sink<T>, change: impl FnOnce(&mut T)) {
-        let Some(node) = self.open_sink(sink) else { return };
-        let changed = self.rework(node.is(flag::HAS_SPARE), || {
-            // SAFETY: Typed, and by `open_sink`. The current value is Still.
-            let mut value = unsafe { node.take::<T>(Slot::Spare).or_else(|| node.get(Slot::Current).cloned()) }?;
+        let nodes = self.nodes();
+        let Some(cell) = self.open_sink(sink, &nodes) else { return };
+        let changed = self.change_send(cell.node().is(flag::HAS_SPARE), || {
+            let mut value = cell.take_spare().or_else(|| cell.stored().cloned())?;
             change(&mut value);
             Some(value)
         });
@@ -152,39 +172,32 @@ impl Core {
 
     /// Runs a function that may consume an earlier send. If that is lost, the transaction fails whoever catches the
     /// panic.
-    fn rework<R>(&self, consumes: bool, call: impl FnOnce() -> R) -> R {
-        let before = self.send_at_risk.get();
-        self.send_at_risk.set(before || consumes);
-        let reworked = self.function(call);
-        self.send_at_risk.set(before);
-        reworked
+    fn change_send<R>(&self, consumes: bool, call: impl FnOnce() -> R) -> R {
+        let before = self.sends.at_risk.get();
+        self.sends.at_risk.set(before || consumes);
+        let changed = self.function(call);
+        self.sends.at_risk.set(before);
+        changed
     }
 
     /// Finds a second send to a stream now, while its caller can be blamed.
-    fn claim_for_batch<T: Clone + Send + Sync + 'static>(&self, sink: &Sink<T>) {
-        let node = self.own(sink.0.as_any());
-        // SAFETY: the node of a `Sink<T>`, which is not dead.
-        if node.is(flag::CELL | flag::DEAD) || unsafe { combine_of::<T>(node) }.is_some() {
+    fn claim_for_batch(&self, sink: Node<'_>) {
+        if sink.is(flag::CELL | flag::TAKES_MANY | flag::DISCONNECTED) {
             return;
         }
-        if !node.claim(flag::BATCHED) {
+        if !sink.claim(flag::BATCHED) {
             sent_twice();
         }
-        self.batch.borrow_mut().sinks.push(node);
+        self.sends.batched_sinks.borrow_mut().push(sink.to_ref());
     }
 
-    pub(super) fn end_batch(&self) -> Vec<Action> {
-        let batch = &mut *self.batch.borrow_mut();
-        batch.sinks.drain(..).for_each(|sink| sink.clear(flag::BATCHED));
-        mem::take(&mut batch.sends)
+    /// Ends the open batch, and returns its sends.
+    pub(super) fn take_batch(&self) -> Vec<Action> {
+        let (nodes, mut sinks) = (self.nodes(), self.sends.batched_sinks.borrow_mut());
+        sinks.drain(..).for_each(|sink| nodes.take(sink).clear(flag::BATCHED));
+        sinks.shrink_to(64);
+        self.sends.batch.take()
     }
-}
-
-/// The node must be that of a `Sink<T>` and not dead, the mode one that allows a send, and the result used before the
-/// body ends.
-unsafe fn combine_of<'a, T: Clone + Send + Sync + 'static>(node: Ptr) -> Option<&'a Combine<T>> {
-    // SAFETY: while `combine` or `run` is being called, the mode is `Function`, which allows no send (Alone).
-    unsafe { node.parts::<Source<T>>() }.0.combine.as_ref()
 }
 
 #[cold]

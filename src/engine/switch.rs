@@ -1,94 +1,141 @@
-//! Moving the edge by which a switch follows what its selector holds, and moving it back if the instant fails.
+//! Changing the inputs of switches, and changing them back if the instant fails.
+//!
+//! A plain switch has one `Follow` edge, which belongs wherever its selector says. One with a set of inputs goes through
+//! the same steps, which `input_set.rs` carries out.
+
+use std::cell::RefCell;
 
 use super::{
-    Agenda, Choice, Core, When, Wiring,
-    edge::Edge,
-    node::{Ptr, flag},
+    Core, When,
+    instant::Agenda,
+    node::flag,
+    propagate::CANNOT_RUN,
     rank::Cutting,
+    raw::{Edge, Link, Node, NodeRef, Nodes},
 };
 
 #[derive(Default)]
-pub(super) struct Rewiring {
-    /// Stream switches whose selectors have stepped.
-    pub(super) pending: Vec<Ptr>,
-    /// Each edge that this instant has moved, with its source before.
-    moved: Vec<(&'static Edge, Option<Ptr>)>,
+pub(super) struct Switches {
+    /// Those that change their inputs at the end of this instant.
+    planned: RefCell<Vec<NodeRef>>,
+    /// Those whose edge this instant has moved, and those whose set has a record of this instant.
+    changed: RefCell<Vec<NodeRef>>,
 }
 
-impl Rewiring {
-    pub(super) fn is_empty(&self) -> bool {
-        self.pending.is_empty() && self.moved.is_empty()
+impl Switches {
+    pub(super) fn shrink_to(&self, room: usize) {
+        self.planned.borrow_mut().shrink_to(room);
+        self.changed.borrow_mut().shrink_to(room);
     }
 
-    pub(super) fn clear(&mut self) {
-        self.pending.clear();
-        self.moved.clear();
+    pub(super) fn check(&self, all: &[Node<'_>]) {
+        assert!(self.planned.borrow().is_empty() && self.changed.borrow().is_empty());
+        for &switch in all.iter().filter(|node| node.is(flag::SWITCH) && !node.is(CANNOT_RUN)) {
+            assert!(wanted_move(switch, When::Before).is_none(), "a switch follows what its selector holds");
+            switch.members().inspect(|members| members.check());
+        }
     }
+}
 
-    pub(super) fn shrink_to(&mut self, room: usize) {
-        self.pending.shrink_to(room);
-        self.moved.shrink_to(room);
-    }
+/// A plain switch's edge and where it belongs, unless it is there already.
+#[inline]
+fn wanted_move(switch: Node<'_>, when: When) -> Option<Link<'_>> {
+    Some(switch.choice(when)?.resolve()).filter(|link| link.edge().source() != Some(link.source()))
 }
 
 impl Core {
-    /// The switch's edge and where it belongs, unless it is there already.
-    fn wanted_move(&self, switch: Ptr, when: When) -> Option<(&'static Edge, Ptr)> {
-        // SAFETY: this is the node's own table, and the choice is used before the next sweep.
-        let Choice { edge, source } = unsafe { (switch.vtable.choice)(switch, when) }?;
-        assert!(edge.wiring() == Wiring::Follow);
-        let source = self.own(source);
-        (edge.source.get() != Some(source)).then_some((edge, source))
-    }
-
-    /// Gives a new switch its first input. Returns whether its selector has a value.
-    pub(super) fn start_switch(&self, switch: Ptr) -> bool {
-        if let Some((edge, source)) = self.wanted_move(switch, When::Before) {
-            self.detach(edge);
-            self.connect(edge, source, Cutting::Forbidden);
-            self.catch_up(edge);
+    /// Gives a new switch its first inputs. Returns whether its selector has a value.
+    pub(super) fn start_switch(&self, switch: Node<'_>) -> bool {
+        if let Some(members) = switch.members() {
+            return self.start_set(members);
         }
-        // SAFETY: as in `wanted_move`.
-        unsafe { (switch.vtable.choice)(switch, When::Before) }.is_some()
+        if let Some(link) = wanted_move(switch, When::Before) {
+            self.detach(link.edge());
+            self.connect(link, Cutting::Forbidden);
+            self.catch_up(link.edge());
+        }
+        switch.choice(When::Before).is_some()
     }
 
-    pub(super) fn unfollow(&self, edge: &Edge) {
-        self.agenda.add(Agenda::OTHER);
-        self.rewiring.borrow_mut().moved.push((edge.unbound(), edge.source.get()));
+    #[inline]
+    pub(super) fn note_changed_switch(&self, switch: Node<'_>) {
+        self.instant.agenda.add(Agenda::OTHER);
+        self.switches.changed.borrow_mut().push(switch.to_ref());
+    }
+
+    #[inline]
+    fn unfollow(&self, edge: Edge<'_>) {
+        self.note_changed_switch(edge.target());
         self.detach(edge);
     }
 
-    /// Points a cell switch whose turn has come at its selector's newest value. It then waits again, for that cell.
-    pub(super) fn steer(&self, switch: Ptr) {
-        switch.set(flag::STEERED);
-        // Back in a bucket first, where a rollback finds it.
-        self.buckets.borrow_mut().push(switch);
-        if !switch.is(flag::DEAD | flag::UNSTARTED)
-            && let Some((edge, source)) = self.wanted_move(switch, When::After)
-        {
-            self.unfollow(edge);
-            self.connect(edge, source, Cutting::Allowed);
+    /// Takes an edge from a switch that has yet to choose in this instant. If it still wants it then, it gets it back.
+    pub(super) fn cut_until_its_turn(&self, edge: Edge<'_>) {
+        match edge.target().members().zip(edge.tag()) {
+            Some((members, tag)) => self.cut_member(members, tag),
+            None => self.unfollow(edge),
         }
+        self.enqueue(edge.target());
+    }
+
+    /// Gives a switch whose turn has come its inputs for this instant. It then waits again, for those.
+    pub(super) fn move_switch_early(&self, switch: Node<'_>) {
+        switch.set(flag::SWITCHED);
+        // Back among the waiting first, where a rollback finds it.
+        self.push_waiting(switch);
+        if switch.is(CANNOT_RUN) {
+        } else if let Some(members) = switch.members() {
+            self.ask_for_set_changes(members);
+            self.remove_leaving_members(members);
+            self.add_coming_members(members, Cutting::Allowed);
+        } else if let Some(link) = wanted_move(switch, When::After) {
+            self.unfollow(link.edge());
+            self.connect(link, Cutting::Allowed);
+        }
+    }
+
+    pub(super) fn plan_move_at_end(&self, switch: Node<'_>) {
+        switch.members().inspect(|members| self.ask_for_set_changes(members));
+        self.switches.planned.borrow_mut().push(switch.to_ref());
     }
 
     /// All let go before any takes hold, so that two which trade places make no cycle on the way.
     #[inline(never)]
-    pub(super) fn move_stream_switches(&self) {
-        let pending = |index: usize| self.rewiring.borrow().pending.get(index).copied();
-        let moves = || (0..).map_while(pending).filter_map(|switch| self.wanted_move(switch, When::After));
-        moves().for_each(|(edge, _)| self.unfollow(edge));
-        moves().for_each(|(edge, source)| self.connect(edge, source, Cutting::Forbidden));
+    pub(super) fn move_switches_at_end(&self, nodes: &Nodes<'_>) {
+        let planned = |index: usize| self.switches.planned.borrow().get(index).map(|switch| nodes.get(switch));
+        for switch in (0..).map_while(planned) {
+            switch.members().inspect(|members| self.remove_leaving_members(members));
+            wanted_move(switch, When::After).inspect(|link| self.unfollow(link.edge()));
+        }
+        for switch in (0..).map_while(planned) {
+            switch.members().inspect(|members| self.add_coming_members(members, Cutting::Forbidden));
+            wanted_move(switch, When::After).inspect(|link| self.connect(*link, Cutting::Forbidden));
+        }
+    }
+
+    pub(super) fn commit_switches(&self, nodes: &Nodes<'_>) {
+        self.switches.planned.borrow_mut().clear();
+        let mut changed = self.switches.changed.borrow_mut();
+        while let Some(switch) = changed.pop() {
+            nodes.take(switch).members().inspect(|members| members.forget_instant());
+        }
     }
 
     /// The failed instant's own nodes must be disconnected by now, so that no cycle can result.
     pub(super) fn restore_switches(&self) {
-        let moved = self.rewiring.take().moved;
-        moved.iter().for_each(|(edge, _)| self.detach(edge));
-        for (edge, before) in moved {
-            // An edge's first entry has its source from before the instant.
-            if let Some(source) = before.filter(|_| edge.source.get().is_none() && !edge.target().is(flag::DEAD)) {
-                self.connect(edge, source, Cutting::Forbidden);
-            }
+        self.switches.planned.borrow_mut().clear();
+        let nodes = self.nodes();
+        let changed: Vec<_> = self.switches.changed.take().into_iter().map(|switch| nodes.take(switch)).collect();
+        let running = || changed.iter().copied().filter(|switch| !switch.is(CANNOT_RUN));
+        for switch in running() {
+            switch.members().inspect(|members| self.plan_undoing(members));
+            switch.members().inspect(|members| self.remove_leaving_members(members));
+            wanted_move(switch, When::Before).inspect(|link| self.detach(link.edge()));
         }
+        for switch in running() {
+            switch.members().inspect(|members| self.add_coming_members(members, Cutting::Forbidden));
+            wanted_move(switch, When::Before).inspect(|link| self.connect(*link, Cutting::Forbidden));
+        }
+        changed.iter().filter_map(|switch| switch.members()).for_each(|members| members.forget_instant());
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use indexmap::IndexMap;
 
 use super::Graph;
-use crate::engine::{Sketch, Wiring};
+use crate::engine::{NodeInfo, Wiring};
 
 impl Graph {
     /// Draws every live node, for Graphviz: `dot -Tsvg graph.dot > graph.svg`.
@@ -16,11 +16,11 @@ impl Graph {
     /// variables do not account for is in a closure or a value.
     #[track_caller]
     pub fn to_dot(&self) -> String {
-        Picture(self.0.enter(|core| core.sketch())).to_string()
+        Picture(self.0.enter(|core| core.describe_nodes())).to_string()
     }
 }
 
-struct Picture(Vec<Sketch>);
+struct Picture(Vec<NodeInfo>);
 
 impl fmt::Display for Picture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -45,7 +45,7 @@ impl fmt::Display for Picture {
             for (source, wiring) in &node.inputs {
                 let look = match wiring {
                     Wiring::Trigger | Wiring::Soft => "",
-                    Wiring::Follow => " [style=bold, label=\" follows\"]",
+                    Wiring::Follow | Wiring::Member => " [style=bold, label=\" follows\"]",
                     Wiring::Late => " [style=dashed, label=\" delayed\"]",
                     Wiring::Read => " [style=dotted, label=\" reads\"]",
                 };
@@ -56,7 +56,7 @@ impl fmt::Display for Picture {
     }
 }
 
-fn draw_node(f: &mut fmt::Formatter<'_>, index: usize, node: &Sketch) -> fmt::Result {
+fn draw_node(f: &mut fmt::Formatter<'_>, index: usize, node: &NodeInfo) -> fmt::Result {
     write!(f, "  n{index} [label=\"")?;
     if let Some(name) = node.name {
         write!(f, "{}\\n", Text(name))?;

@@ -99,7 +99,7 @@ impl Graph {
 }
 
 #[track_caller]
-fn close<T>(forward: Forward<T>, definition: &Handle<T>) {
+fn close<T: Value>(forward: Forward<T>, definition: &Handle<T>) {
     forward.handle().engine().share().transaction(|core| core.close_loop(forward, definition));
 }
 

@@ -1,6 +1,7 @@
 //! Waiting for a stream to go quiet.
 
 use std::{
+    collections::VecDeque,
     marker::PhantomData,
     mem,
     time::{Duration, Instant},
@@ -9,12 +10,15 @@ use std::{
 use super::Stream;
 use crate::{
     Value,
-    engine::{Core, Cx, Fire, Input, Operator, Role, Wire, Wiring},
+    engine::{Core, Cx, Fire, Input, Operator, Role, Staged, Wire, Wiring},
     graph::timers::Alarm,
 };
 
 impl<T: Value> Stream<T> {
     /// Fires the newest value once no other has come for `quiet`, in a transaction of its own.
+    ///
+    /// The clock decides, so a value that has had its quiet fires even if the executor is late and another has come
+    /// since. With a `quiet` of zero, every value fires.
     ///
     /// ```
     /// use std::time::Duration;
@@ -57,30 +61,42 @@ impl<T: Value> Stream<T> {
         Alarm::stream(self.0.engine(), Role::STREAM, wires, |alarm| Debounce {
             alarm,
             quiet,
-            waiting: None,
-            change: Change::None,
+            waiting: VecDeque::new(),
+            change: Staged::default(),
             signals: PhantomData,
         })
     }
 }
 
 struct Debounce<T, A, B> {
+    /// Set for the first that waits.
     alarm: Alarm,
     quiet: Duration,
-    waiting: Option<T>,
-    change: Change<T>,
+    /// Each with its deadline. All but the last have had their quiet, and wait only for the executor.
+    waiting: VecDeque<(Instant, T)>,
+    change: Staged<Change<T>>,
     signals: PhantomData<fn(A, B)>,
 }
 
 /// What the open instant does, if it commits.
 enum Change<T> {
-    None,
     /// The instant's own value has gone out with a flush.
     Passed,
     Forget,
-    Wait(T, Instant),
+    Wait {
+        value: T,
+        time: Duration,
+        /// A flush or cancel in the same instant has dealt with all earlier values.
+        is_alone: bool,
+    },
     /// A flush that came too late for this instant, because it depends on the output.
     Hurry,
+}
+
+impl<T, A, B> Debounce<T, A, B> {
+    fn set_alarm(&mut self) {
+        self.alarm.set(self.waiting.front().map(|(deadline, _)| *deadline));
+    }
 }
 
 impl<T: Value, A: Value, B: Value> Operator for Debounce<T, A, B> {
@@ -89,44 +105,60 @@ impl<T: Value, A: Value, B: Value> Operator for Debounce<T, A, B> {
     const KIND: &'static str = "debounce";
 
     fn run<'a>(&mut self, (input, flush, cancel): &'a Self::Inputs, cx: Cx<'a, T>) -> Fire<'a, T> {
-        cx.watch_instant();
         cx.run_late();
         if self.alarm.rang(cx.core()).is_some() {
-            return Fire::value(self.waiting.take());
+            let due = self.waiting.pop_front();
+            self.set_alarm();
+            if self.waiting.is_empty() {
+                self.waiting.shrink_to(4);
+            }
+            return Fire::value(due.map(|(_, value)| value));
         }
         if flush.fired_in_time().is_none() {
             return Fire::Nothing;
         }
         if let Some(value) = input.fired_in_time() {
-            self.change = Change::Passed;
+            self.change.stage(Change::Passed, &cx);
             return Fire::Pass(value);
         }
-        self.change = Change::Forget;
-        Fire::value(self.waiting.as_ref().filter(|_| cancel.fired_in_time().is_none()).cloned())
+        self.change.stage(Change::Forget, &cx);
+        Fire::value(self.waiting.back().filter(|_| cancel.fired_in_time().is_none()).map(|(_, value)| value.clone()))
     }
 
     fn late(&mut self, (input, flush, cancel): &Self::Inputs, cx: Cx<'_, T>) {
-        cx.watch_instant();
         let late_flush = flush.fired().is_some() && flush.fired_in_time().is_none();
-        if let Some(value) = input.fired().filter(|_| !matches!(self.change, Change::Passed)) {
-            let wait = if late_flush { Duration::ZERO } else { self.quiet };
-            self.change = Change::Wait(value.clone(), self.alarm.clock().after(wait));
+        if let Some(value) = input.fired().filter(|_| !matches!(self.change.get(), Some(Change::Passed))) {
+            let time = if late_flush { Duration::ZERO } else { self.quiet };
+            let is_alone = flush.fired().is_some() || cancel.fired().is_some();
+            self.change.stage(Change::Wait { value: value.clone(), time, is_alone }, &cx);
         } else if cancel.fired().is_some() {
-            self.change = Change::Forget;
+            self.change.stage(Change::Forget, &cx);
         } else if late_flush {
-            self.change = Change::Hurry;
+            self.change.stage(Change::Hurry, &cx);
         }
     }
 
+    /// What is replaced or forgotten is dropped last, since that may panic.
     fn finish(&mut self, _: &Core, committed: bool) {
-        let (value, deadline) = match mem::replace(&mut self.change, Change::None) {
-            _ if !committed => return,
-            Change::None => return,
-            Change::Passed | Change::Forget => (None, None),
-            Change::Wait(value, deadline) => (Some(value), Some(deadline)),
-            Change::Hurry => return self.alarm.set(self.waiting.as_ref().map(|_| self.alarm.clock().now())),
-        };
-        self.alarm.set(deadline);
-        drop(mem::replace(&mut self.waiting, value));
+        match self.change.finish(committed) {
+            None => {}
+            Some(Change::Passed | Change::Forget) => {
+                let _forgotten = mem::take(&mut self.waiting);
+                self.set_alarm();
+            }
+            Some(Change::Wait { value, time, is_alone }) => {
+                let _forgotten = is_alone.then(|| mem::take(&mut self.waiting));
+                let now = self.alarm.clock().now();
+                let _replaced = self.waiting.pop_back_if(|(deadline, _)| *deadline >= now && !self.quiet.is_zero());
+                self.waiting.push_back((self.alarm.clock().after(time), value));
+                if self.waiting.len() == 1 {
+                    self.set_alarm();
+                }
+            }
+            Some(Change::Hurry) => {
+                self.waiting.back_mut().into_iter().for_each(|(deadline, _)| *deadline = self.alarm.clock().now());
+                self.set_alarm();
+            }
+        }
     }
 }

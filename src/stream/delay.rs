@@ -8,7 +8,7 @@ use std::{
 use super::Stream;
 use crate::{
     Value,
-    engine::{Core, Cx, Fire, Input, Operator, Role, Wiring},
+    engine::{Core, Cx, Fire, Input, Operator, Role, Staged, Wiring},
     graph::timers::Alarm,
 };
 
@@ -20,7 +20,7 @@ impl<T: Value> Stream<T> {
             alarm,
             time,
             waiting: VecDeque::new(),
-            arrived: None,
+            arrived: Staged::default(),
         })
     }
 }
@@ -30,7 +30,7 @@ struct Delay<T> {
     alarm: Alarm,
     time: Duration,
     waiting: VecDeque<(Instant, T)>,
-    arrived: Option<(Instant, T)>,
+    arrived: Staged<(Instant, T)>,
 }
 
 impl<T: Value> Operator for Delay<T> {
@@ -44,13 +44,15 @@ impl<T: Value> Operator for Delay<T> {
     }
 
     fn late(&mut self, input: &Input<T>, cx: Cx<'_, T>) {
-        cx.watch_instant();
-        self.arrived = input.fired().map(|value| (self.alarm.clock().after(self.time), value.clone()));
+        if let Some(value) = input.fired() {
+            self.arrived.stage((self.alarm.clock().after(self.time), value.clone()), &cx);
+        }
     }
 
     fn finish(&mut self, _: &Core, committed: bool) {
-        let mut arrived = self.arrived.take();
-        self.waiting.extend(arrived.take_if(|_| committed));
+        // Dropped last, since that may panic.
+        let _rejected = if committed { None } else { Some(std::mem::take(&mut self.arrived)) };
+        self.waiting.extend(self.arrived.finish(committed));
         match self.waiting.front() {
             Some((deadline, _)) if !self.alarm.is_set() => self.alarm.set(Some(*deadline)),
             Some(_) => {}

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::Stream;
 use crate::{
     Value,
-    engine::{Core, Cx, Fire, Input, Operator, Role},
+    engine::{Core, Cx, Fire, Input, Operator, Role, Staged},
     graph::derive::{Kind, kind},
 };
 
@@ -46,14 +46,14 @@ impl<T: Value> Stream<T> {
         state: S,
         step: impl for<'a> Fn(&S, &'a T) -> Option<(S, Fire<'a, U>)> + Send + 'static,
     ) -> Stream<U> {
-        let operator = Scan { state, next: None, step, types: PhantomData::<fn(K, T, U)> };
+        let operator = Scan { state, next: Staged::default(), step, types: PhantomData::<fn(K, T, U)> };
         Stream(self.0.engine().add(Role::STREAM, self.0.trigger(), operator))
     }
 }
 
 struct Scan<K, S, T, U, F> {
     state: S,
-    next: Option<S>,
+    next: Staged<S>,
     /// `None` leaves the state as it is, and fires nothing.
     step: F,
     types: PhantomData<fn(K, T, U)>,
@@ -71,13 +71,12 @@ where
         let Some((next, fire)) = input.fired().and_then(|value| (self.step)(&self.state, value)) else {
             return Fire::Nothing;
         };
-        self.next = Some(next);
-        cx.watch_instant();
+        self.next.stage(next, &cx);
         fire
     }
 
     fn finish(&mut self, _: &Core, committed: bool) {
-        if let Some(next) = self.next.take().filter(|_| committed) {
+        if let Some(next) = self.next.finish(committed) {
             drop(std::mem::replace(&mut self.state, next));
         }
     }

@@ -1,43 +1,61 @@
 //! Limiting how often a stream fires.
 
-use std::{mem, time::Duration};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use super::Stream;
 use crate::{
     Value,
-    engine::{Core, Cx, Fire, Input, Operator, Role, Wiring},
+    engine::{Core, Cx, Fire, Input, Operator, Role, Staged, Wiring},
     graph::timers::Alarm,
 };
 
 impl<T: Value> Stream<T> {
     /// Fires at most once in each `period`: the first value at once, and then the newest at the end of each period.
     ///
-    /// Where it is the only delay in a loop, the first value too waits for the end of a period.
+    /// Where it is the only delay in a loop, the first value too waits for the end of a period. With a `period` of
+    /// zero, every value fires.
     #[track_caller]
     pub fn throttle(&self, period: Duration) -> Stream<T> {
         Alarm::stream(self.0.engine(), Role::STREAM, self.0.wire(Wiring::Soft), |alarm| Throttle {
             alarm,
             period,
-            waiting: None,
-            passed: false,
-            arrived: None,
+            period_end: None,
+            waiting: VecDeque::new(),
+            arrival: Staged::default(),
         })
     }
 }
 
 struct Throttle<T> {
-    /// Set while a period is under way.
+    /// Set for the end of the period.
     alarm: Alarm,
     period: Duration,
-    waiting: Option<T>,
-    /// What the open instant has done with its value: fired it, or kept it for later.
-    passed: bool,
-    arrived: Option<T>,
+    /// `None` between periods.
+    period_end: Option<Instant>,
+    /// At most one, unless the period is zero.
+    waiting: VecDeque<T>,
+    arrival: Staged<Arrival<T>>,
+}
+
+/// What the open instant has done with its value.
+enum Arrival<T> {
+    Fired,
+    Kept(T),
 }
 
 impl<T> Throttle<T> {
-    fn start_period(&mut self) {
-        self.alarm.set(Some(self.alarm.clock().after(self.period)));
+    fn set_period(&mut self, is_under_way: bool) {
+        self.period_end = is_under_way.then(|| self.alarm.clock().after(self.period));
+        self.alarm.set(self.period_end);
+    }
+
+    /// It goes by the clock, since the alarm comes late on a busy executor.
+    fn can_fire_at_once(&self) -> bool {
+        self.waiting.is_empty()
+            && self.period_end.is_none_or(|end| self.period.is_zero() || end < self.alarm.clock().now())
     }
 }
 
@@ -48,27 +66,38 @@ impl<T: Value> Operator for Throttle<T> {
 
     fn run<'a>(&mut self, input: &'a Input<T>, cx: Cx<'a, T>) -> Fire<'a, T> {
         if self.alarm.rang(cx.core()).is_some() {
-            return Fire::value(self.waiting.take().inspect(|_| self.start_period()));
+            self.set_period(!self.waiting.is_empty());
+            let next = self.waiting.pop_front();
+            if self.waiting.is_empty() {
+                self.waiting.shrink_to(4);
+            }
+            return Fire::value(next);
         }
-        cx.watch_instant();
-        cx.run_late();
-        let value = input.fired_in_time().filter(|_| !self.alarm.is_set());
-        self.passed = value.is_some();
+        let value = input.fired_in_time().filter(|_| self.can_fire_at_once());
+        match value {
+            Some(_) => self.arrival.stage(Arrival::Fired, &cx),
+            None => cx.run_late(),
+        }
         Fire::pass(value)
     }
 
     fn late(&mut self, input: &Input<T>, cx: Cx<'_, T>) {
-        cx.watch_instant();
-        self.arrived = input.fired().filter(|_| !self.passed).cloned();
+        if let Some(value) = input.fired().filter(|_| self.arrival.get().is_none()) {
+            self.arrival.stage(Arrival::Kept(value.clone()), &cx);
+        }
     }
 
     fn finish(&mut self, _: &Core, committed: bool) {
-        let (passed, arrived) = (mem::take(&mut self.passed), self.arrived.take());
-        if committed && (passed || arrived.is_some()) {
-            if !self.alarm.is_set() {
-                self.start_period();
+        match self.arrival.finish(committed) {
+            None => {}
+            Some(Arrival::Fired) => self.set_period(!self.period.is_zero()),
+            Some(Arrival::Kept(value)) => {
+                if self.period_end.is_none() {
+                    self.set_period(true);
+                }
+                let _replaced = self.waiting.pop_back_if(|_| !self.period.is_zero());
+                self.waiting.push_back(value);
             }
-            drop(mem::replace(&mut self.waiting, arrived));
         }
     }
 }

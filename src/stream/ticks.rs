@@ -6,7 +6,7 @@ use super::Stream;
 use crate::{
     Cell, Graph,
     clock::CENTURY,
-    engine::{Core, Cx, Fire, Input, Operator, Role, When, Wiring},
+    engine::{Core, Cx, Fire, Input, Operator, Role, Staged, When, Wiring},
     graph::timers::Alarm,
 };
 
@@ -32,7 +32,10 @@ impl Graph {
     /// Each step of the cell replaces the deadline, and `None` clears it.
     #[track_caller]
     pub fn at(&self, deadline: &Cell<Option<Instant>>) -> Stream<Instant> {
-        Alarm::stream(&self.0, Role::RUNS_WHEN_BUILT, deadline.0.wire(Wiring::Late), |alarm| At { alarm, next: None })
+        Alarm::stream(&self.0, Role::RUNS_WHEN_BUILT, deadline.0.wire(Wiring::Late), |alarm| At {
+            alarm,
+            next: Staged::default(),
+        })
     }
 }
 
@@ -57,7 +60,7 @@ impl Operator for Interval {
 
 struct At {
     alarm: Alarm,
-    next: Option<Instant>,
+    next: Staged<Option<Instant>>,
 }
 
 impl Operator for At {
@@ -73,13 +76,12 @@ impl Operator for At {
     }
 
     fn late(&mut self, deadline: &Self::Inputs, cx: Cx<'_, Instant>) {
-        cx.watch_instant();
-        self.next = deadline.value(When::After).copied().flatten();
+        self.next.stage(deadline.value(When::After).copied().flatten(), &cx);
     }
 
     fn finish(&mut self, _: &Core, committed: bool) {
-        if committed {
-            self.alarm.set(self.next);
+        if let Some(next) = self.next.finish(committed) {
+            self.alarm.set(next);
         }
     }
 }

@@ -1,0 +1,177 @@
+//! A node's inputs, which give its edges their types, and the wires that they are made from.
+//!
+//! Inputs exist only inside a node. Safe code can neither make nor own one: it is lent them, under a `Nodes` guard.
+
+use std::{any::Any, marker::PhantomData, ptr::NonNull};
+
+use super::{AnyHandle, Edge, Handle, Members, Node, Nodes, Typed, Wiring, edge::EdgeFields};
+
+/// An operator's view of one of its inputs.
+pub(crate) struct Input<T>(EdgeFields, PhantomData<fn(T) -> T>);
+
+impl<T> Input<T> {
+    #[inline]
+    pub(in crate::engine) fn edge(&self) -> Edge<'_> {
+        // SAFETY: an input is lent for no longer than its node is borrowed.
+        unsafe { Edge::new(NonNull::from(&self.0)) }
+    }
+
+    #[inline]
+    pub(in crate::engine) fn source(&self) -> Option<Typed<'_, T>> {
+        // SAFETY: Typed.
+        self.edge().source().map(|source| unsafe { Typed::new(source) })
+    }
+}
+
+/// An input, and a handle to the node that should be its source. Their types agree.
+pub(crate) struct Choice<'a>(Edge<'a>, &'a AnyHandle);
+
+impl<'a> Choice<'a> {
+    pub(crate) fn new<T>(input: &'a Input<T>, source: &'a Handle<T>) -> Self {
+        Self(input.edge(), source.as_any())
+    }
+
+    /// Misuse if the source is of another graph.
+    #[inline]
+    pub(in crate::engine) fn resolve(self) -> Link<'a> {
+        Link(self.0, self.0.target().peer(self.1))
+    }
+}
+
+/// An edge, and a node that may be its source.
+#[derive(Clone, Copy)]
+pub(crate) struct Link<'a>(Edge<'a>, Node<'a>);
+
+impl<'a> Link<'a> {
+    pub(crate) fn edge(self) -> Edge<'a> {
+        self.0
+    }
+
+    pub(crate) fn source(self) -> Node<'a> {
+        self.1
+    }
+
+    /// Panics if the edge has a source.
+    pub(crate) fn attach(self) {
+        // SAFETY: the types agreed in `Choice::new`.
+        unsafe { self.0.attach(self.1) }
+    }
+}
+
+/// A plan for an [`Input`].
+pub(crate) struct Wire<'a, T>(Option<&'a Handle<T>>, Wiring);
+
+impl<'a, T> Wire<'a, T> {
+    pub(crate) fn new(source: &'a Handle<T>, wiring: Wiring) -> Self {
+        Self(Some(source), wiring)
+    }
+
+    /// An input that gets its source later.
+    pub(crate) fn open(wiring: Wiring) -> Self {
+        Self(None, wiring)
+    }
+}
+
+/// The inputs of a node: an [`Input`], an [`InputSet`](super::InputSet), or a tuple or vector of such.
+///
+/// # Safety
+///
+/// `each_edge` must visit every `Input` that `self` holds, once, and they must not move while `self` does not.
+/// `members` must always give the same answer.
+pub(crate) unsafe trait Inputs: Any {
+    /// It leaves out the members of an `InputSet`.
+    fn each_edge<'a>(&'a self, visit: &mut dyn FnMut(Edge<'a>));
+
+    /// Those of the first `InputSet`.
+    fn members(&self) -> Option<&Members> {
+        None
+    }
+}
+
+/// Wires, which a new node turns into its inputs.
+///
+/// # Safety
+///
+/// Each `Input<T>` must be made in the call, from a `Wire<T>`.
+pub(crate) unsafe trait Sources {
+    type Inputs: Inputs;
+
+    /// Misuse if a source is of another graph.
+    ///
+    /// # Safety
+    ///
+    /// The edges name their sources, but do not count in them and have no target. The caller must mend that, while
+    /// `nodes` lasts, before it lends them.
+    unsafe fn inputs(&self, nodes: &Nodes<'_>) -> Self::Inputs;
+}
+
+// SAFETY: there is one edge.
+unsafe impl<T: 'static> Inputs for Input<T> {
+    #[inline]
+    fn each_edge<'a>(&'a self, visit: &mut dyn FnMut(Edge<'a>)) {
+        visit(self.edge());
+    }
+}
+
+// SAFETY: this makes the input.
+unsafe impl<T: 'static> Sources for Wire<'_, T> {
+    type Inputs = Input<T>;
+
+    #[inline]
+    unsafe fn inputs(&self, nodes: &Nodes<'_>) -> Input<T> {
+        assert!(self.1 != Wiring::Member);
+        Input(EdgeFields::new(self.0.map(|source| nodes.of(source.as_any())), self.1), PhantomData)
+    }
+}
+
+// SAFETY: the vector is lent only by shared reference, so it never grows.
+unsafe impl<I: Inputs> Inputs for Vec<I> {
+    fn each_edge<'a>(&'a self, visit: &mut dyn FnMut(Edge<'a>)) {
+        self.iter().for_each(|inputs| inputs.each_edge(visit));
+    }
+}
+
+// SAFETY: each part keeps the terms.
+unsafe impl<S: Sources> Sources for Vec<S> {
+    type Inputs = Vec<S::Inputs>;
+
+    unsafe fn inputs(&self, nodes: &Nodes<'_>) -> Self::Inputs {
+        // SAFETY: the caller's terms.
+        self.iter().map(|sources| unsafe { sources.inputs(nodes) }).collect()
+    }
+}
+
+macro_rules! tuples {
+    ($(($($part:ident $index:tt),*))+) => {$(
+        // SAFETY: each part keeps the terms.
+        unsafe impl<$($part: Inputs),*> Inputs for ($($part,)*) {
+            fn each_edge<'a>(&'a self, _visit: &mut dyn FnMut(Edge<'a>)) {
+                $(self.$index.each_edge(_visit);)*
+            }
+
+            fn members(&self) -> Option<&Members> {
+                None$(.or(self.$index.members()))*
+            }
+        }
+
+        // SAFETY: each part keeps the terms.
+        unsafe impl<$($part: Sources),*> Sources for ($($part,)*) {
+            type Inputs = ($($part::Inputs,)*);
+
+            #[allow(clippy::unused_unit, reason = "the empty tuple")]
+            unsafe fn inputs(&self, _nodes: &Nodes<'_>) -> Self::Inputs {
+                // SAFETY: the caller's terms.
+                ($(unsafe { self.$index.inputs(_nodes) },)*)
+            }
+        }
+    )+};
+}
+
+tuples! {
+    ()
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+}

@@ -1,0 +1,173 @@
+//! The engine, and the only way to its core: a closure that runs under the lock.
+
+use std::{
+    cell::Cell,
+    ops::Deref,
+    ptr,
+    sync::{Arc, Weak},
+    task::{Poll, Waker},
+};
+
+use super::store::Store;
+use crate::{
+    engine::{Shared, State},
+    sync::{FairLock, Held, LockWaiter, thread_local},
+};
+
+thread_local! {
+    /// The engine whose core this thread has been lent.
+    static HELD: Cell<*const Engine> = const { Cell::new(ptr::null()) };
+}
+
+#[inline]
+pub(super) fn held() -> *const Engine {
+    HELD.with(Cell::get)
+}
+
+/// One graph.
+pub(crate) struct Engine {
+    lock: FairLock,
+    this: Weak<Engine>,
+    pub(super) core: Core,
+    pub(in crate::engine) shared: Shared,
+}
+
+// SAFETY: `core` is reached only under the lock (Locked), and all that it owns is `Send`: its `State`, by the check
+// below, and the nodes' operators and values, by the bounds on `Operator`.
+unsafe impl Send for Engine {}
+// SAFETY: as above.
+unsafe impl Sync for Engine {}
+
+const _: () = {
+    const fn is_send<T: Send>() {}
+    const fn is_sync<T: Send + Sync>() {}
+    is_send::<(State, crate::engine::node::Bookkeeping, crate::engine::input_set::SetChanges)>();
+    is_sync::<(Shared, FairLock)>();
+};
+
+/// All that the lock guards. Having a reference to it means holding the lock.
+pub(crate) struct Core {
+    pub(super) store: Store,
+    state: State,
+}
+
+impl Deref for Core {
+    type Target = State;
+
+    #[inline]
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl Core {
+    #[inline]
+    pub(crate) fn engine(&self) -> &Engine {
+        // SAFETY: a core is lent only while its engine is borrowed, and is the one that this thread is in (Locked).
+        unsafe { &*held() }
+    }
+}
+
+/// An engine's lock, taken but not yet used.
+#[must_use]
+pub(crate) struct Key<'a>(&'a Engine, Held<'a>);
+
+/// Unlocks when dropped, so also on a panic.
+struct Unlock<'a>(Option<Key<'a>>);
+
+impl Drop for Unlock<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(Key(engine, held)) = self.0.take() {
+            HELD.with(|held| held.set(ptr::null()));
+            engine.lock.unlock(held);
+        }
+    }
+}
+
+impl Engine {
+    pub(in crate::engine) fn with_parts(shared: Shared, state: State) -> Arc<Self> {
+        let core = Core { store: Store::default(), state };
+        Arc::new_cyclic(|this| Self { lock: FairLock::default(), this: this.clone(), core, shared })
+    }
+
+    pub(crate) fn share(&self) -> Arc<Self> {
+        self.this.upgrade().expect("an engine stays in its `Arc`")
+    }
+
+    /// Whether this thread holds the lock.
+    #[inline]
+    pub(crate) fn is_entered(&self) -> bool {
+        ptr::eq(held(), self)
+    }
+
+    #[inline]
+    pub(in crate::engine) fn lock(&self) -> Key<'_> {
+        Key(self, self.lock.lock())
+    }
+
+    #[inline]
+    pub(in crate::engine) fn try_lock(&self) -> Option<Key<'_>> {
+        self.lock.try_lock().map(|held| Key(self, held))
+    }
+
+    #[inline]
+    pub(in crate::engine) fn poll_lock(&self, waiter: &LockWaiter, waker: &Waker) -> Poll<Key<'_>> {
+        self.lock.poll_lock(waiter, waker).map(|held| Key(self, held))
+    }
+
+    /// Lends the core to `work`. With a key this thread must be in no graph, and it unlocks afterwards. Without one it
+    /// must be in this graph already. One call of `work` serves both, so that it is inlined.
+    #[inline(always)]
+    pub(in crate::engine) fn with_core<R>(&self, key: Option<Key<'_>>, work: impl FnOnce(&Core) -> R) -> R {
+        match &key {
+            Some(key) => {
+                assert!(ptr::eq(key.0, self) && !is_in_any_graph());
+                HELD.with(|held| held.set(self));
+            }
+            None => assert!(self.is_entered()),
+        }
+        let _unlock = Unlock(key);
+        work(&self.core)
+    }
+}
+
+/// Lends the core of the engine that this thread is in.
+#[inline]
+pub(crate) fn with_held<R>(work: impl FnOnce(Option<&Core>) -> R) -> R {
+    // SAFETY: `HELD` is set only while `with_core`, further up this stack, borrows the engine and has its lock.
+    work(unsafe { held().as_ref() }.map(|engine| &engine.core))
+}
+
+/// Whether this thread holds the lock of some graph.
+#[inline]
+pub(crate) fn is_in_any_graph() -> bool {
+    !held().is_null()
+}
+
+/// A number that no other live thread has.
+pub(crate) fn this_thread() -> usize {
+    HELD.with(|held| ptr::from_ref(held).addr())
+}
+
+/// Shares a value that is not `Sync`, such as a `RefCell` or a user's closure, at no cost beyond the graph's lock.
+pub(crate) struct Guarded<T> {
+    /// Keeps the address from being used for another engine.
+    engine: Weak<Engine>,
+    value: T,
+}
+
+// SAFETY: the value is lent only for as long as a `&Core` of one engine, which one thread has at a time (Locked).
+unsafe impl<T: Send> Sync for Guarded<T> {}
+
+impl<T> Guarded<T> {
+    pub(crate) fn new(engine: &Engine, value: T) -> Self {
+        Self { engine: engine.this.clone(), value }
+    }
+
+    #[inline]
+    pub(crate) fn get<'a>(&'a self, core: &'a Core) -> &'a T {
+        assert!(ptr::eq(self.engine.as_ptr(), core.engine()));
+        &self.value
+    }
+}

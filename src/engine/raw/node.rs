@@ -1,0 +1,184 @@
+//! How a node lies in memory: one allocation, with a header that is the same for every type of node.
+
+use std::{
+    cell::{Cell, UnsafeCell},
+    marker::PhantomData,
+    mem::{ManuallyDrop, MaybeUninit},
+    ops::Deref,
+    process,
+    ptr::NonNull,
+};
+
+use super::{Core, Engine, calls::VTable, edge::EdgeFields};
+use crate::{
+    engine::{Operator, Origin, node::Bookkeeping},
+    sync::atomic::{AtomicU32, Ordering::Acquire},
+};
+
+/// The low bits of a node's flags. Anything may read them, but only this folder changes them.
+pub(crate) mod flag {
+    /// Which of the two slots is the current one. It flips at the end of an instant in which a cell has stepped.
+    pub(in crate::engine::raw) const SIDE: u64 = 1;
+    /// The current slot is full: the node is a cell that has its first value. It stays set.
+    pub(crate) const HAS_CURRENT: u64 = 1 << 1;
+    /// The spare slot is full: with a send, a firing, or a value that waits to be dropped.
+    pub(crate) const HAS_SPARE: u64 = 1 << 2;
+    /// Its `firing` points to a value. Only a node on the ready list has this, until the instant ends.
+    pub(crate) const FIRED: u64 = 1 << 3;
+    /// It is on one of the lists that use its `link`, and so cannot join another.
+    pub(crate) const LISTED: u64 = 1 << 4;
+    /// Its operator is being called, or has been dropped.
+    pub(crate) const NO_OPERATOR: u64 = 1 << 5;
+    /// Its type of value needs dropping.
+    pub(in crate::engine::raw) const DROPS: u64 = 1 << 6;
+
+    pub(in crate::engine::raw) const RESERVED: u64 = (1 << 7) - 1;
+}
+
+/// Aligned on every target, since an edge keeps its wiring in the low bits of a pointer to this.
+#[repr(align(8))]
+pub(super) struct Header {
+    pub(super) vtable: &'static VTable,
+    pub(super) engine: *const Engine,
+    /// The next node on whichever list this one is on.
+    pub(super) link: Cell<Option<NonNull<Header>>>,
+    /// The first of the edges by which other nodes hear this one.
+    pub(super) dependents: Cell<Option<NonNull<EdgeFields>>>,
+    /// The value fired: in the spare slot, or lent by an input.
+    pub(super) firing: Cell<*const ()>,
+    pub(super) flags: Cell<u64>,
+    pub(super) handles: AtomicU32,
+    /// One for all the handles together, and one for each edge and `NodeRef` that leads here.
+    pub(super) pointers: Cell<u32>,
+    pub(super) bookkeeping: Bookkeeping,
+    #[cfg(debug_assertions)]
+    pub(super) made_at: Origin,
+}
+
+impl Header {
+    #[inline]
+    pub(super) fn add_pointer(&self) {
+        self.pointers.update(|count| count.wrapping_add(1));
+        if self.pointers.get() == 0 {
+            process::abort();
+        }
+    }
+
+    #[inline]
+    pub(super) fn remove_pointer(&self) {
+        self.pointers.update(|count| count - 1);
+    }
+}
+
+/// The start of every node whose values are `T`.
+#[repr(C)]
+pub(super) struct Values<T> {
+    pub(super) header: Header,
+    pub(super) slots: [UnsafeCell<MaybeUninit<T>>; 2],
+}
+
+#[repr(C)]
+pub(super) struct Allocation<O: Operator> {
+    pub(super) values: Values<O::Output>,
+    pub(super) inputs: O::Inputs,
+    pub(super) operator: UnsafeCell<ManuallyDrop<O>>,
+}
+
+/// A node, borrowed from a [`Nodes`](super::Nodes) guard.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub(crate) struct Node<'a>(pub(super) NonNull<Header>, PhantomData<&'a Header>);
+
+/// Tells a node from the others that are alive, as the key of a table. It leads nowhere.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct NodeKey(usize);
+
+impl Deref for Node<'_> {
+    type Target = Bookkeeping;
+
+    #[inline]
+    fn deref(&self) -> &Bookkeeping {
+        &self.header().bookkeeping
+    }
+}
+
+impl<'a> Node<'a> {
+    /// The node must be alive and of the engine that this thread is in, and nothing may be freed during `'a`.
+    #[inline]
+    pub(super) unsafe fn new(header: NonNull<Header>) -> Self {
+        Self(header, PhantomData)
+    }
+
+    #[inline]
+    pub(super) fn header(self) -> &'a Header {
+        // SAFETY: the terms of `new`.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn core(self) -> &'a Core {
+        // SAFETY: this thread is in the node's engine (Locked).
+        unsafe { &(*self.header().engine).core }
+    }
+
+    pub(crate) fn key(self) -> NodeKey {
+        NodeKey(self.0.addr().get())
+    }
+
+    pub(crate) fn kind(self) -> &'static str {
+        self.header().vtable.kind
+    }
+
+    /// Known only in a debug build.
+    pub(crate) fn made_at(self) -> Option<Origin> {
+        // SAFETY: the node is alive.
+        unsafe { made_at(self.0) }
+    }
+
+    /// Other threads can raise it, but never from zero.
+    #[inline]
+    pub(crate) fn handle_count(self) -> u32 {
+        self.header().handles.load(Acquire)
+    }
+
+    #[inline]
+    pub(crate) fn flags(self) -> u64 {
+        self.header().flags.get()
+    }
+
+    /// Whether any of `flags` is set.
+    #[inline]
+    pub(crate) fn is(self, flags: u64) -> bool {
+        self.flags() & flags != 0
+    }
+
+    /// Like `clear`, it leaves the reserved flags alone.
+    #[inline]
+    pub(crate) fn set(self, flags: u64) {
+        self.set_reserved(flags & !flag::RESERVED);
+    }
+
+    #[inline]
+    pub(crate) fn clear(self, flags: u64) {
+        self.clear_reserved(flags & !flag::RESERVED);
+    }
+
+    #[inline]
+    pub(super) fn set_reserved(self, flags: u64) {
+        self.header().flags.set(self.flags() | flags);
+    }
+
+    #[inline]
+    pub(super) fn clear_reserved(self, flags: u64) {
+        self.header().flags.set(self.flags() & !flags);
+    }
+}
+
+/// The node must be alive. The field never changes, so this needs no lock.
+#[cfg_attr(not(debug_assertions), expect(unused_variables))]
+pub(super) unsafe fn made_at(header: NonNull<Header>) -> Option<Origin> {
+    #[cfg(debug_assertions)]
+    // SAFETY: the caller's terms.
+    return Some(unsafe { (*header.as_ptr()).made_at });
+    #[cfg(not(debug_assertions))]
+    None
+}
