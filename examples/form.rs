@@ -24,10 +24,10 @@ fn main() -> ExitCode {
     )
 }
 
-/// The view model: sinks in, cells and streams out.
+/// The view model: fields and a sink in, cells and streams out.
 mod model {
     use seltzer::{
-        Cell, Deferred, Graph, Pipeline, Stream, StreamSink,
+        Cell, Deferred, Field, Graph, Pipeline, Stream, StreamSink,
         strategy::{IgnoreWhileBusy, SwitchLatest},
     };
     use std::{
@@ -42,7 +42,49 @@ mod model {
     pub const QUIET: Duration = Duration::from_millis(300);
     /// Added to each lookup and sign-up, to stand for a distant server.
     pub const LATENCY: Duration = Duration::from_secs(1);
-    const CM_PER_INCH: f64 = 2.54;
+
+    /// All that has been typed. The rest of the form follows from it.
+    #[derive(Clone, Default)]
+    struct Draft {
+        name: String,
+        height: Height,
+    }
+
+    #[derive(Clone, Copy, Default, PartialEq)]
+    pub enum Unit {
+        #[default]
+        Cm,
+        Inches,
+    }
+
+    impl Unit {
+        fn in_cm(self) -> f64 {
+            match self {
+                Unit::Cm => 1.0,
+                Unit::Inches => 2.54,
+            }
+        }
+    }
+
+    /// The text of the height field that was edited last. The other is worked out from it, so nothing echoes, or rounds
+    /// what is being typed.
+    #[derive(Clone, Default, PartialEq)]
+    pub struct Height(pub Unit, pub String);
+
+    impl Height {
+        /// `None` unless the text is a plausible number.
+        fn cm(&self) -> Option<f64> {
+            self.1.parse::<f64>().ok().map(|number| number * self.0.in_cm()).filter(|cm| (50.0..=250.0).contains(cm))
+        }
+
+        pub fn text_in(&self, unit: Unit) -> String {
+            match self.cm() {
+                _ if unit == self.0 => self.1.clone(),
+                Some(cm) => format!("{:.1}", cm / unit.in_cm()),
+                None => String::new(),
+            }
+        }
+    }
 
     /// What is known of the name that the field holds now.
     #[derive(Clone, Debug, PartialEq)]
@@ -60,13 +102,11 @@ mod model {
         cm: f64,
     }
 
-    /// The whole form at one instant.
+    /// What decides whether the form can be submitted, at one instant.
     #[derive(Clone, Debug, PartialEq)]
     pub struct View {
         pub name: String,
         pub verdict: Verdict,
-        pub cm: String,
-        pub inches: String,
         pub height: Option<f64>,
         pub submitting: bool,
     }
@@ -87,9 +127,8 @@ mod model {
     }
 
     pub struct Form {
-        pub name: StreamSink<String>,
-        pub cm: StreamSink<String>,
-        pub inches: StreamSink<String>,
+        pub name: Field<String>,
+        pub height: Field<Height>,
         pub submit: StreamSink<()>,
         pub view: Cell<View>,
         /// The answer to each submit.
@@ -99,20 +138,10 @@ mod model {
 
     impl Form {
         pub fn new(graph: &Graph, folder: Arc<Path>) -> Self {
-            let (name_sink, name_edits) = graph.stream_sink::<String>();
-            let (cm_sink, cm_edits) = graph.stream_sink::<String>();
-            let (inch_sink, inch_edits) = graph.stream_sink::<String>();
+            let (edit, draft) = graph.cell_sink(Draft::default());
+            let name = edit.field(|draft| &draft.name, |draft| &mut draft.name);
+            let height = edit.field(|draft| &draft.height, |draft| &mut draft.height);
             let (submit, submits) = graph.stream_sink::<()>();
-
-            // Each field follows the other's edits, not its text. So nothing echoes, or rounds what is typed.
-            let from_cm = cm_edits.map(|text| height(text, 1.0));
-            let from_inches = inch_edits.map(|text| height(text, CM_PER_INCH));
-            let text_in =
-                |unit: f64| move |cm: &Option<f64>| cm.map_or(String::new(), |cm| format!("{:.1}", cm / unit));
-            let cm = cm_edits.or_else(&from_inches.map(text_in(1.0))).hold(String::new());
-            let inches = inch_edits.or_else(&from_cm.map(text_in(CM_PER_INCH))).hold(String::new());
-            let height = from_cm.or_else(&from_inches).hold(None);
-            let name = name_edits.hold(String::new());
 
             // The view decides what is submitted, and the sign-up shows in the view: a loop.
             graph.transaction(|| {
@@ -132,30 +161,25 @@ mod model {
                     },
                 );
 
-                // A sign-up changes who is registered, so its end calls for a new verdict, as an edit does.
-                let doubts = name_edits.or_else(&sign_ups.outcomes().snapshot(&name, |_, name| name.clone()));
-                let verdict = verdict(&doubts, folder);
-                view_loop.close(&name.lift6(
-                    &verdict,
-                    &cm,
-                    &inches,
-                    &height,
-                    &sign_ups.is_running(),
-                    |name, verdict, cm, inches, &height, &submitting| View {
-                        name: name.clone(),
-                        verdict: verdict.clone(),
-                        cm: cm.clone(),
-                        inches: inches.clone(),
-                        height,
-                        submitting,
-                    },
-                ));
+                // A new name calls for a new verdict. So does any edit after a failed lookup, and the end of a sign-up,
+                // which changes who is registered.
+                let edits = draft.updates().snapshot(&view, |draft, view| {
+                    (draft.name != view.name || matches!(view.verdict, Verdict::Unknown(_))).then(|| draft.name.clone())
+                });
+                let after_sign_up = sign_ups.outcomes().snapshot(&name.cell(), |_, name| name.clone());
+                let verdict = verdict(&edits.filter_map(Clone::clone).or_else(&after_sign_up), folder);
+                view_loop.close(&draft.lift3(&verdict, &sign_ups.is_running(), |draft, verdict, &submitting| View {
+                    name: draft.name.clone(),
+                    verdict: verdict.clone(),
+                    height: draft.height.cm(),
+                    submitting,
+                }));
 
                 let notices = asked
                     .filter_map(|asked| asked.as_ref().err().map(|reason| format!("not submitted: {reason}")))
                     .or_else(&sign_ups.results().map(|name| format!("welcome, {name}")))
                     .or_else(&sign_ups.errors().map(|error| format!("sign-up failed: {error}")));
-                Self { name: name_sink, cm: cm_sink, inches: inch_sink, submit, view, notices, sign_ups }
+                Self { name, height, submit, view, notices, sign_ups }
             })
         }
 
@@ -192,71 +216,137 @@ mod model {
     fn is_well_formed(name: &str) -> bool {
         (3..=16).contains(&name.len()) && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
     }
-
-    /// The height in centimeters, if `text` is a plausible number of `unit`s.
-    fn height(text: &str, unit: f64) -> Option<f64> {
-        text.parse::<f64>().ok().map(|number| number * unit).filter(|cm| (50.0..=250.0).contains(cm))
-    }
 }
 
-/// Lines of input become sends, and each change of the view becomes a line of output.
+/// Stands for a toolkit: three text entries and a label. A line of input types into an entry, and each change on the
+/// screen becomes a line of output.
 mod terminal {
-    use crate::model::{Form, Verdict, View};
-    use seltzer::{EventLoop, Graph, event_loop::LoopHandle};
+    use crate::model::{Form, Height, Unit, Verdict, View};
+    use seltzer::{Binding, EventLoop, Graph, Listener};
     use std::{
+        cell::RefCell,
         io::{self, BufRead, Write},
         path::PathBuf,
-        sync::Arc,
+        rc::Rc,
     };
 
+    const ENTRIES: [&str; 3] = ["name", "cm", "in"];
+    const STATUS: usize = ENTRIES.len();
     const HELP: &str = "commands: name TEXT, cm NUMBER, in NUMBER, submit, quit";
+
+    #[derive(Default)]
+    struct Screen {
+        /// Those of the entries, and then the status.
+        texts: RefCell<[String; 4]>,
+        drawn: RefCell<String>,
+    }
+
+    impl Screen {
+        /// `{:?}` escapes the control characters of what was typed.
+        fn line(&self) -> String {
+            let [name, cm, inches, status] = &*self.texts.borrow();
+            format!("name {name:?}  cm {cm:?}  in {inches:?}  | {status}")
+        }
+
+        /// It draws in a later job, when all the widgets have been set.
+        fn set(self: &Rc<Self>, main: &EventLoop, widget: usize, text: &str) {
+            self.texts.borrow_mut()[widget] = text.to_owned();
+            let screen = self.clone();
+            let draw = main.spawn_local(async move {
+                let line = screen.line();
+                if screen.drawn.replace(line.clone()) != line {
+                    say(&line);
+                }
+            });
+            draw.detach();
+        }
+
+        fn setter(self: &Rc<Self>, widget: usize) -> impl Fn(&String) + use<> {
+            let screen = self.clone();
+            move |text| screen.set(&EventLoop::current().expect("widgets are set in a job"), widget, text)
+        }
+    }
+
+    pub struct Window {
+        main: EventLoop,
+        screen: Rc<Screen>,
+        entries: [Binding<String>; 3],
+        _status: Listener,
+    }
+
+    impl Window {
+        pub fn new(main: &EventLoop, form: &Form) -> Self {
+            let screen = Rc::<Screen>::default();
+            let height_entry = |unit, widget| {
+                let (height, text) = (form.height.clone(), form.height.cell().map(move |height| height.text_in(unit)));
+                text.bind(main, move |text| height.send(Height(unit, text)), screen.setter(widget))
+            };
+            Self {
+                entries: [
+                    form.name.bind(main, screen.setter(0)),
+                    height_entry(Unit::Cm, 1),
+                    height_entry(Unit::Inches, 2),
+                ],
+                _status: form.view.map(status).listen_latest_on(main, screen.setter(STATUS)),
+                main: main.clone(),
+                screen,
+            }
+        }
+
+        /// Returns whether there is such an entry.
+        pub fn type_into(&self, entry: &str, text: &str) -> bool {
+            let Some(widget) = ENTRIES.iter().position(|name| *name == entry) else { return false };
+            self.entries[widget].edited(text.to_owned());
+            self.screen.set(&self.main, widget, text);
+            true
+        }
+
+        #[cfg(test)]
+        pub fn drawn(&self) -> String {
+            self.main.run_until_stalled();
+            self.screen.drawn.borrow().clone()
+        }
+    }
 
     pub fn run(folder: PathBuf) -> Result<(), String> {
         let main = EventLoop::new();
-        let form = Arc::new(Form::new(&Graph::on(&main), folder.into()));
+        let form = Form::new(&Graph::on(&main), folder.into());
         say(HELP);
         let _notices = form.notices.listen_on(&main, |notice| say(notice));
-        let _view = form.view.dedup().listen_on(&main, |view| say(&render(view)));
-
-        let (input, output) = (form.clone(), main.handle());
-        let read = main.block_on(main.executor().execute_blocking(move || obey(&input, io::stdin().lock(), &output)));
+        let window = Window::new(&main, &form);
+        let read = obey(&main, &form, &window);
         main.block_on(form.finish()).map_err(|error| error.to_string())?;
         main.run_until_stalled();
-        read.map_err(|error| error.to_string())?.map_err(|error| format!("cannot read the input: {error}"))
+        read.map_err(|error| format!("cannot read the input: {error}"))
     }
 
     /// Carries out commands until `quit` or the end of the input.
-    fn obey(form: &Form, input: impl BufRead, output: &LoopHandle) -> io::Result<()> {
-        for line in input.split(b'\n') {
-            let line = line?;
+    fn obey(main: &EventLoop, form: &Form, window: &Window) -> io::Result<()> {
+        loop {
+            main.run_until_stalled();
+            let next_line = main.executor().execute_blocking(|| io::stdin().lock().split(b'\n').next());
+            let Some(line) = main.block_on(next_line).map_err(io::Error::other)?.transpose()? else { return Ok(()) };
             let line = String::from_utf8_lossy(&line);
             let (command, text) = line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
             match (command, text.trim()) {
-                ("name", text) => form.name.send(text.to_owned()),
-                ("cm", text) => form.cm.send(text.to_owned()),
-                ("in", text) => form.inches.send(text.to_owned()),
                 ("submit", "") => form.submit.send(()),
-                ("quit", "") => break,
+                ("quit", "") => return Ok(()),
                 ("", _) => {}
-                _ => {
-                    // Through the loop, so that it comes after the output of earlier commands.
-                    let complaint = format!("cannot understand {:?}; {HELP}", line.trim());
-                    output.post(move || say(&complaint));
+                (entry, text) => {
+                    if !window.type_into(entry, text) {
+                        say(&format!("cannot understand {:?}; {HELP}", line.trim()));
+                    }
                 }
             }
         }
-        Ok(())
     }
 
-    /// `{:?}` escapes the control characters of what was typed.
-    pub fn render(view: &View) -> String {
-        let View { name, cm, inches, .. } = view;
-        let status = match (&view.verdict, view.account()) {
+    fn status(view: &View) -> String {
+        match (&view.verdict, view.account()) {
             (_, Ok(_)) => "ready to submit".to_owned(),
             (Verdict::Unknown(cause), Err(reason)) => format!("{reason} ({cause})"),
             (_, Err(reason)) => reason.to_owned(),
-        };
-        format!("name {name:?}  cm {cm:?}  in {inches:?}  | {status}")
+        }
     }
 
     /// A closed output is no reason to abandon a sign-up.
@@ -267,7 +357,10 @@ mod terminal {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::{Form, LATENCY, QUIET, Verdict};
+    use crate::{
+        model::{Form, Height, LATENCY, QUIET, Unit, Verdict},
+        terminal::Window,
+    };
     use seltzer::{Cell, EventLoop, Graph};
     use std::fs;
     use tempfile::TempDir;
@@ -278,7 +371,7 @@ mod tests {
         fs::write(folder.path().join("lemon"), "").unwrap();
         let form = Form::new(&Graph::on(&main), folder.path().into());
         let notice = form.notices.hold(String::new());
-        form.cm.send("180".into());
+        form.height.send(Height(Unit::Cm, "180".into()));
         (main, form, notice, folder)
     }
 
@@ -290,11 +383,12 @@ mod tests {
 
     #[test]
     fn each_height_field_updates_the_other_and_keeps_what_was_typed() {
-        let (_main, form, ..) = open();
-        let fields = form.view.map(|view| format!("{}|{}", view.cm, view.inches));
-        assert_eq!(fields.sample(), "180|70.9");
-        form.inches.send("60.".into());
-        assert_eq!(fields.sample(), "152.4|60.");
+        let (main, form, ..) = open();
+        let window = Window::new(&main, &form);
+        assert!(window.drawn().contains(r#"cm "180"  in "70.9""#));
+        window.type_into("in", "6");
+        window.type_into("in", "60.");
+        assert!(window.drawn().contains(r#"cm "152.4"  in "60.""#));
     }
 
     #[test]
@@ -302,9 +396,9 @@ mod tests {
         let (main, form, notice, _folder) = open();
         assert_eq!(check(&main, &form, "lime"), Verdict::Free);
         for text in ["tall", "", "NaN", "inf", "-70", "180"] {
-            form.inches.send(text.into());
+            form.height.send(Height(Unit::Inches, text.into()));
             form.submit.send(());
-            assert_eq!(form.view.sample().cm, "");
+            assert_eq!(form.height.cell().sample().text_in(Unit::Cm), "");
             assert_eq!(notice.sample(), "not submitted: a height is a number, from 50 to 250 cm");
         }
     }
@@ -378,10 +472,11 @@ mod tests {
 
     #[test]
     fn typed_control_characters_are_shown_escaped() {
-        let (_main, form, ..) = open();
-        form.name.send("\x1b[2J\u{9b}".into());
-        form.cm.send("\x07\r".into());
-        let line = crate::terminal::render(&form.view.sample());
+        let (main, form, ..) = open();
+        let window = Window::new(&main, &form);
+        window.type_into("name", "\x1b[2J\u{9b}");
+        window.type_into("cm", "\x07\r");
+        let line = window.drawn();
         assert!(line.contains(r"\u{1b}[2J") && !line.contains(char::is_control), "{line:?}");
     }
 

@@ -2,6 +2,7 @@
 
 mod latest;
 mod lift;
+mod project;
 mod switch;
 mod watch;
 

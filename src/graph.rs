@@ -10,6 +10,7 @@ mod outbox;
 pub(crate) mod scope;
 mod sinks;
 pub(crate) mod timers;
+mod value;
 
 use std::{fmt, sync::Arc};
 
@@ -18,6 +19,7 @@ pub use listener::Listener;
 pub use loops::{CellLoop, StreamLoop};
 pub use scope::{Scope, Scoped};
 pub use sinks::{CellSink, StreamSink};
+pub use value::Value;
 
 use self::{
     derive::{derive, derive_cell, kind},
@@ -28,12 +30,6 @@ use crate::{
     Cell, Clock, Executor, Stream,
     engine::{Engine, Fire},
 };
-
-/// What flows through a graph. Every type that is `Clone + Send + Sync + 'static` is one.
-///
-/// Functions and listeners borrow values. A cell clones what it holds, so put a large value in an [`Arc`].
-pub trait Value: Clone + Send + Sync + 'static {}
-impl<T: Clone + Send + Sync + 'static> Value for T {}
 
 /// A set of [`Stream`]s and [`Cell`]s that change together, one transaction at a time.
 ///

@@ -31,6 +31,7 @@
 //! | derive events and state | [`Stream`], [`Cell`], [`Graph::loop_cell`] |
 //! | get values out | [`Stream::listen`], [`Cell::sample`], [`Watch`], [`Stream::next`] |
 //! | wait, repeat or limit a rate | [`Stream::debounce`], [`Stream::throttle`], [`Graph::interval`] |
+//! | show state in widgets, and take their edits | [`Cell::listen_latest_on`], [`Binding`], [`Field`], [`Local`] |
 //! | run asynchronous work | [`pipeline`], [`strategy`] |
 //! | end a part of a program | [`Scope`], [`Pipeline::drain`] |
 //! | choose where work runs, or test in virtual time | [`executor`], [`event_loop`], [`Clock`] |
@@ -53,6 +54,7 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
 
+mod binding;
 mod cell;
 mod clock;
 mod defaults;
@@ -70,6 +72,7 @@ pub mod strategy;
 mod stream;
 mod sync;
 
+pub use binding::{Binding, Field, Local};
 pub use cell::{Cell, Watch};
 pub use std::time::Instant;
 

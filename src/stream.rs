@@ -1,11 +1,15 @@
 //! Streams, and the operators on them that need no state of their own.
 
 mod bridge;
+mod chunks;
 mod debounce;
+mod debounce_within;
 mod delay;
 mod feed;
+mod interval_while;
 mod route;
 mod scan;
+mod skip;
 mod split;
 mod throttle;
 mod ticks;

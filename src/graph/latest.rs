@@ -25,7 +25,7 @@ use crate::{
     event_loop::LoopLocal,
     sync::{
         Mutex, MutexGuard,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
 };
 
@@ -51,10 +51,13 @@ enum Delivery {
 
 /// One listener, whose pending state is a `P`.
 pub(crate) struct Latest<P> {
+    engine: Arc<Engine>,
     outbox: Arc<Outbox>,
     pending: Mutex<P>,
     /// Whether it is in the schedule's `due`. Changed only under the schedule's lock.
     is_due: AtomicBool,
+    /// How many times the pending state has been taken, which is also changed only under that lock.
+    taken: AtomicU64,
     pub(super) muted: Muted,
     show: LoopLocal<RefCell<Show<P>>>,
 }
@@ -70,9 +73,11 @@ impl<P: Default + Send + 'static> Latest<P> {
     /// `show` is called on the loop with all that was folded since its last call.
     pub(crate) fn new(engine: &Engine, event_loop: &EventLoop, show: impl FnMut(P) + 'static) -> Arc<Self> {
         Arc::new(Self {
+            engine: engine.share(),
             outbox: Context::of(engine).outboxes.to(event_loop.handle()),
             pending: Mutex::default(),
             is_due: AtomicBool::new(false),
+            taken: AtomicU64::new(0),
             muted: Muted::default(),
             show: LoopLocal::new(event_loop, RefCell::new(Box::new(show))),
         })
@@ -91,6 +96,21 @@ impl<P: Default + Send + 'static> Latest<P> {
         fold(&mut self.pending.lock())
     }
 
+    /// Sees to a call of `show`, even if nothing is folded. Returns that call's number, counting from one: calls before
+    /// it may bring a state that was taken before now.
+    pub(crate) fn request_call(self: &Arc<Self>) -> u64 {
+        let mut schedule = self.outbox.latest.lock();
+        self.make_due(&mut schedule);
+        let call = self.taken.load(Relaxed) + 1;
+        post_job(&self.outbox, schedule, &self.engine);
+        call
+    }
+
+    /// Whether the listener has been dropped or disconnected.
+    pub(crate) fn is_muted(&self) -> bool {
+        self.muted.get()
+    }
+
     fn make_due(self: &Arc<Self>, schedule: &mut Schedule) {
         if !self.is_due.swap(true, Relaxed) {
             schedule.due.push(Arc::<Self>::downgrade(self));
@@ -101,9 +121,10 @@ impl<P: Default + Send + 'static> Latest<P> {
 impl<P: Default + Send + 'static> TakePending for Latest<P> {
     fn take_pending(self: Arc<Self>) -> Call {
         self.is_due.store(false, Relaxed);
+        self.taken.fetch_add(1, Relaxed);
         let pending = mem::take(&mut *self.pending.lock());
         Box::new(move || {
-            if let Some(show) = self.show.get().filter(|_| !self.muted.get()) {
+            if let Some(show) = self.show.get().filter(|_| !self.is_muted()) {
                 show.borrow_mut()(pending);
             }
         })

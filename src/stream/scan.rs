@@ -40,7 +40,7 @@ impl<T: Value> Stream<T> {
     }
 
     #[track_caller]
-    fn with_state<K: Kind, S: Send + 'static, U: Value>(
+    pub(super) fn with_state<K: Kind, S: Send + 'static, U: Value>(
         &self,
         _: K,
         state: S,

@@ -50,11 +50,7 @@ impl Operator for Interval {
     const KIND: &'static str = "interval";
 
     fn run<'a>(&mut self, (): &'a (), cx: Cx<'a, Instant>) -> Fire<'a, Instant> {
-        let Some(due) = self.alarm.rang(cx.core()) else { return Fire::Nothing };
-        let late = self.alarm.clock().now().saturating_duration_since(due).as_nanos();
-        let tick = due + Duration::from_nanos_u128(late - late % self.period.as_nanos());
-        self.alarm.set(Some(tick + self.period));
-        Fire::Value(tick)
+        Fire::value(self.alarm.tick(cx.core(), self.period))
     }
 }
 

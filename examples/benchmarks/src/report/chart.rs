@@ -21,7 +21,7 @@ pub fn draw(cells: &Section, results: &Results) -> String {
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"
  font-family="sans-serif" font-size="12" fill="#1f2933">
 <rect width="{width}" height="{height}" fill="#fff"/>
-<text x="{MARGIN}" y="26" font-size="14">Libraries with transactions. A bar shows speed, so longer is faster; its label is the time taken.</text>
+<text x="{MARGIN}" y="26" font-size="14">Libraries with transactions or batches. A longer bar is faster; its label is the time taken.</text>
 "##
     );
     for (index, case) in cases.into_iter().enumerate() {

@@ -1,0 +1,29 @@
+//! The bound on what flows through a graph.
+
+/// What flows through a graph. Every type that is `Clone + Send + Sync + 'static` is one.
+///
+/// Functions and listeners borrow values. A cell clones what it holds, so put a large value in an
+/// [`Arc`](std::sync::Arc). What must stay on one thread, such as a widget, can travel as a [`Local`](crate::Local).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot flow through a graph: a `Value` is `Clone + Send + Sync + 'static`",
+    note = "if it lacks `Clone`, derive that, or put it in an `Arc`",
+    note = "if it lacks `Send` or `Sync`, as a widget or an `Rc` does, wrap it in `seltzer::Local`"
+)]
+pub trait Value: Clone + Send + Sync + 'static {}
+impl<T: bounds::Clone + bounds::Send + bounds::Sync + 'static> Value for T {}
+
+/// Each is the standard trait of its name. With those, the compiler would not name `Clone` where that is missing, and would leave
+/// out the notes above where it is a field that is not `Send`.
+mod bounds {
+    pub trait Clone: std::clone::Clone {}
+    #[diagnostic::do_not_recommend]
+    impl<T: std::clone::Clone> Clone for T {}
+
+    pub trait Send: std::marker::Send {}
+    #[diagnostic::do_not_recommend]
+    impl<T: std::marker::Send> Send for T {}
+
+    pub trait Sync: std::marker::Sync {}
+    #[diagnostic::do_not_recommend]
+    impl<T: std::marker::Sync> Sync for T {}
+}
