@@ -71,6 +71,7 @@ pub mod promise;
 pub mod strategy;
 mod stream;
 mod sync;
+pub mod table;
 
 pub use binding::{Binding, Field, Local};
 pub use cell::{Cell, Watch};
@@ -85,5 +86,6 @@ pub use pipeline::{Attempt, Pipeline};
 pub use promise::{Deferred, Promise};
 pub use strategy::AsyncConcurrencyStrategy;
 pub use stream::{Router, Stream};
+pub use table::{Key, Table, TableSink};
 #[doc(no_inline)]
 pub use tokio_util::sync::CancellationToken;

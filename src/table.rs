@@ -1,0 +1,109 @@
+//! Live lists: rows by key, in an order, which are filtered, sorted, windowed, joined and grouped as they change.
+//!
+//! A [`Table`] means the same as a cell of an ordered map, and each of its operators the plain function of whole maps.
+//! But a step costs only as much as the rows that it touches, so a million rows are as quick to edit as a hundred.
+//!
+//! | to | see |
+//! | --- | --- |
+//! | make and edit a table | [`Graph::table_sink`], [`Edit`], [`Stream::to_table`](crate::Stream::to_table), [`Cell::to_table`](crate::Cell::to_table) |
+//! | derive another | [`filter`](Table::filter), [`map`](Table::map), [`sort_by_key`](Table::sort_by_key), [`window`](Table::window), [`join`](Table::join), [`group_by`](Table::group_by) |
+//! | give each row its own state or work | [`per_row`](Table::per_row) |
+//! | derive cells and streams | [`get`](Table::get), [`position`](Table::position), [`count`](Table::count), [`fold`](Table::fold), [`changes`](Table::changes) |
+//! | show it | [`with`](Table::with), [`listen_latest_on`](Table::listen_latest_on), [`Diff`] |
+
+mod backlog;
+mod diff;
+mod edit;
+mod filter;
+mod groups;
+mod join;
+mod layout;
+mod listen;
+mod lookup;
+mod moves;
+mod node;
+mod order;
+mod per_row;
+mod routes;
+mod rows;
+mod sink;
+mod sort;
+mod source;
+mod stage;
+mod storage;
+mod store;
+mod summary;
+mod window;
+
+use std::{fmt, hash::Hash, sync::Arc};
+
+pub use diff::Diff;
+pub use edit::Edit;
+pub use groups::Groups;
+pub use rows::Rows;
+pub use sink::TableSink;
+pub use summary::Changes;
+
+use self::{routes::Router, stage::Stage};
+use crate::{
+    Graph, Value,
+    engine::{Engine, Handle},
+    sync::Mutex,
+};
+
+/// What names a row. Every [`Value`] that is `Eq + Hash` is one.
+pub trait Key: Value + Eq + Hash {}
+impl<K: Value + Eq + Hash> Key for K {}
+
+/// Rows by key, in an order. It is a handle, like a [`Cell`](crate::Cell), and cheap to clone.
+///
+/// A table steps at most once in an instant, from the new values of all its inputs, and a failed instant leaves it as it
+/// was. Inside that instant, reading it still gives the old rows. A table whose scope has closed keeps its last rows.
+///
+/// ```
+/// use std::cmp::Reverse;
+///
+/// let graph = seltzer::Graph::new();
+/// let (edit, scores) = graph.table_sink([("Ada", 31), ("Grace", 47), ("Alan", 12)]);
+/// let best = scores.sort_by_key(|_, score| Reverse(*score)).window(&graph.constant(0..2));
+///
+/// edit.update("Alan", |score| *score += 30);
+/// assert_eq!(best.sample(), [("Grace", 47), ("Alan", 42)]);
+/// ```
+#[doc(alias = "List", alias = "SignalVec", alias = "ObservableList", alias = "collection")]
+#[must_use = "a table that nothing reads is freed at once"]
+pub struct Table<K, V> {
+    node: Handle<()>,
+    stage: Arc<Stage<K, V>>,
+    /// Made when a cell of one key is first asked for. Only handles hold it here, so it keeps no table alive.
+    router: Arc<Mutex<Option<Router>>>,
+}
+
+impl<K: Key, V: Value> Table<K, V> {
+    /// The graph that it is in.
+    pub fn graph(&self) -> Graph {
+        Graph(self.engine().share())
+    }
+
+    /// Names the node, for [`Graph::to_dot`] and `Debug`.
+    pub fn named(self, name: &'static str) -> Self {
+        self.node.as_any().set_name(name);
+        self
+    }
+
+    fn engine(&self) -> &Engine {
+        self.node.engine()
+    }
+}
+
+impl<K, V> Clone for Table<K, V> {
+    fn clone(&self) -> Self {
+        Self { node: self.node.clone(), stage: self.stage.clone(), router: self.router.clone() }
+    }
+}
+
+impl<K, V> fmt::Debug for Table<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.node.as_any().describe("Table", f)
+    }
+}

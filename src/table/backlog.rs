@@ -1,0 +1,108 @@
+//! The steps of a table that a loop has not seen yet, and their net effect.
+
+use std::{cell::RefCell, collections::HashSet, mem};
+
+use super::{
+    Diff, Key,
+    diff::{Differ, Step},
+    layout::{Layout, Shape},
+    order::Order,
+    stage::View,
+    storage::{Column, Keys},
+    store::Store,
+};
+use crate::{
+    Value,
+    engine::When::{After, Before},
+};
+
+/// What the graph's side keeps for the loop. It never grows beyond a few times the table, however late the loop is.
+pub(super) struct Backlog<K, V> {
+    /// The table as it was at some step, in place of the diffs up to then.
+    rows: Option<Vec<(K, V)>>,
+    /// Which of those rows had been touched.
+    touched: HashSet<K>,
+    /// Those since. None is a `Reset`.
+    diffs: Vec<Diff<K, V>>,
+}
+
+impl<K, V> Default for Backlog<K, V> {
+    fn default() -> Self {
+        Self { rows: None, touched: HashSet::new(), diffs: Vec::new() }
+    }
+}
+
+impl<K: Key, V: Value> Backlog<K, V> {
+    /// Takes the diffs of the step that has just led to `table`.
+    pub(super) fn add(&mut self, diffs: &mut Vec<Diff<K, V>>, table: &View<'_, K, V>) {
+        self.diffs.append(diffs);
+        if self.diffs.len() > 2 * table.layout.len(table.core, Before) + 256 {
+            self.restart(table);
+        }
+    }
+
+    pub(super) fn restart(&mut self, table: &View<'_, K, V>) {
+        self.rows = Some(table.cloned(Before).collect());
+        for diff in mem::take(&mut self.diffs) {
+            if let Diff::Insert { key, .. } | Diff::Update { key, .. } = diff {
+                self.touched.insert(key);
+            }
+        }
+        self.touched.retain(|key| table.find(key, Before).is_some());
+    }
+}
+
+/// The loop's copy of what its listener has been shown. A backlog is applied to it as the edits of one instant.
+pub(super) struct Shown<K, V> {
+    keys: RefCell<Keys<K>>,
+    values: RefCell<Column<V>>,
+    layout: Layout,
+    differ: Differ,
+    is_first: bool,
+}
+
+impl<K: Key, V: Value> Shown<K, V> {
+    pub(super) fn new() -> Self {
+        let (keys, values, differ) = Default::default();
+        Self { keys, values, layout: Layout::new(Shape::Ordered, None), differ, is_first: true }
+    }
+
+    /// Returns the net effect.
+    pub(super) fn catch_up(&mut self, Backlog { rows, touched, diffs }: Backlog<K, V>) -> Vec<Diff<K, V>> {
+        let store = Store { keys: &self.keys, values: &self.values, layout: &self.layout };
+        // If a clone panicked in the last call, its edits are still to be shown.
+        self.layout.forget_changes();
+        if let Some(rows) = rows {
+            store.replace(rows, |key, _, _| !touched.contains(key));
+        }
+        let slot_at =
+            |position| store.order().borrow().tree(After).slot_at(position, After).expect("diffs fit their list");
+        for diff in diffs {
+            match diff {
+                Diff::Reset(rows) => store.replace(rows, |_, _, _| false),
+                Diff::Insert { at, key, value } => store.insert(key, value, at),
+                Diff::Update { at, value, .. } => store.set(slot_at(at), value),
+                Diff::Remove { at, .. } => store.remove(slot_at(at)),
+                Diff::Move { from, to, .. } => store.place(slot_at(from), |order| order.spot_at(to)),
+            }
+        }
+
+        let mut net = Vec::new();
+        store.record_changes();
+        {
+            let (changes, keys, values) = (self.layout.changes(), self.keys.borrow(), self.values.borrow());
+            let step = Step {
+                changes: &changes,
+                order: Order::new(store.order().borrow(), false),
+                keys: &keys,
+                values: &values,
+            };
+            if self.is_first { net.push(step.reset()) } else { self.differ.diff(&step, true, &mut net) }
+        }
+        self.is_first = false;
+        store.settle(After);
+        Keys::empty_trash(&self.keys);
+        Column::empty_trash(&self.values);
+        net
+    }
+}

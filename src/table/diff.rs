@@ -1,0 +1,159 @@
+//! A step of a table as instructions for a list.
+
+use super::{
+    layout::Change,
+    moves::{Places, each_move},
+    order::Order,
+    storage::{Column, Keys, Slot, recycle},
+};
+use crate::engine::When::{After, Before};
+
+/// One step in bringing a list up to date. Each position is as of the diffs before it.
+///
+/// A row that stays is never removed and inserted, so a widget keeps its focus and its animation. It has one `Update`
+/// if it was touched, and rows are moved as little as can be.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Diff<K, V> {
+    /// The list is now these rows. It is a listener's first diff. Later it only stands in for diffs that would
+    /// outnumber both 1,000 and half the rows.
+    Reset(Vec<(K, V)>),
+    /// A row comes.
+    Insert {
+        /// Its position.
+        at: usize,
+        /// Its key.
+        key: K,
+        /// Its value.
+        value: V,
+    },
+    /// A row is given a value.
+    Update {
+        /// Its position.
+        at: usize,
+        /// Its key.
+        key: K,
+        /// Its new value.
+        value: V,
+    },
+    /// A row goes.
+    Remove {
+        /// Its position.
+        at: usize,
+        /// Its key.
+        key: K,
+    },
+    /// Take the row out at `from`, then put it in at `to`.
+    Move {
+        /// Its position before the move.
+        from: usize,
+        /// Its position after the move.
+        to: usize,
+        /// Its key.
+        key: K,
+    },
+}
+
+impl<K: Clone, V: Clone> Diff<K, V> {
+    /// Does to `list` what this says.
+    ///
+    /// # Panics
+    ///
+    /// If a position is out of bounds, which means that `list` has missed a diff.
+    pub fn apply(&self, list: &mut Vec<(K, V)>) {
+        match *self {
+            Diff::Reset(ref rows) => list.clone_from(rows),
+            Diff::Insert { at, ref key, ref value } => list.insert(at, (key.clone(), value.clone())),
+            Diff::Update { at, ref value, .. } => list[at].1.clone_from(value),
+            Diff::Remove { at, .. } => _ = list.remove(at),
+            Diff::Move { from, to, .. } if from <= to => list[from..=to].rotate_left(1),
+            Diff::Move { from, to, .. } => list[to..=from].rotate_right(1),
+        }
+    }
+}
+
+/// A table's step, lent.
+pub(super) struct Step<'a, K, V> {
+    pub(super) changes: &'a [Change],
+    pub(super) order: Order<'a>,
+    pub(super) keys: &'a Keys<K>,
+    pub(super) values: &'a Column<V>,
+}
+
+impl<K: Clone, V: Clone> Step<'_, K, V> {
+    pub(super) fn reset(&self) -> Diff<K, V> {
+        let row = |slot| (self.keys.at(slot).clone(), self.values.at(slot, After).clone());
+        Diff::Reset(self.order.range(0..usize::MAX, After).map(row).collect())
+    }
+}
+
+/// Works out diffs. Its lists are kept for their room.
+#[derive(Default)]
+pub(super) struct Differ {
+    /// Each with its position, in the version that has it.
+    gone: Vec<(usize, Slot)>,
+    come: Vec<(usize, Slot)>,
+    updated: Vec<(usize, Slot)>,
+    moved: Vec<Places>,
+}
+
+impl Differ {
+    /// Fills the empty `diffs` with removals from the last up, then moves, insertions from the first down, and updates.
+    pub(super) fn diff<K: Clone, V: Clone>(
+        &mut self,
+        step: &Step<'_, K, V>,
+        may_reset: bool,
+        diffs: &mut Vec<Diff<K, V>>,
+    ) {
+        let Step { changes, ref order, keys, values } = *step;
+        let key = |slot| keys.at(slot).clone();
+        let value = |slot| values.at(slot, After).clone();
+        let most = if may_reset { 1000.max(order.len(Before).max(order.len(After)) / 2) } else { usize::MAX };
+        if changes.len() > most && changes.iter().filter(|change| change.touched).count() > most {
+            return diffs.push(step.reset());
+        }
+
+        self.sort_out(changes, order);
+        let Self { gone, come, updated, moved } = self;
+        diffs.extend(gone.iter().rev().map(|&(at, slot)| Diff::Remove { at, key: key(slot) }));
+        if !moved.is_empty() {
+            // Moves are among the rows that stay.
+            let without = |rows: &[(usize, Slot)], position| position - rows.partition_point(|row| row.0 < position);
+            moved.iter_mut().for_each(|row| *row = Places { old: without(gone, row.old), new: without(come, row.new) });
+            gone.iter_mut().enumerate().for_each(|(gone_before, row)| row.0 -= gone_before);
+            each_move(moved, order.len(Before) - gone.len(), |old, from, to| {
+                let slot = order.slot_at(old + gone.partition_point(|row| row.0 <= old), Before);
+                diffs.push(Diff::Move { from, to, key: key(slot.expect("the row was there")) });
+            });
+        }
+        diffs.extend(come.iter().map(|&(at, slot)| Diff::Insert { at, key: key(slot), value: value(slot) }));
+        diffs.extend(updated.iter().map(|&(at, slot)| Diff::Update { at, key: key(slot), value: value(slot) }));
+        if diffs.len() > most {
+            *diffs = vec![step.reset()];
+        }
+        self.recycle();
+    }
+
+    fn sort_out(&mut self, changes: &[Change], order: &Order<'_>) {
+        // A clone may have panicked in the last call.
+        self.recycle();
+        for &Change { slot, was, is, touched, moved } in changes {
+            if !is {
+                self.gone.push((order.position(slot, Before), slot));
+                continue;
+            }
+            let new = order.position(slot, After);
+            if touched {
+                if was { &mut self.updated } else { &mut self.come }.push((new, slot));
+            }
+            if moved {
+                self.moved.push(Places { old: order.position(slot, Before), new });
+            }
+        }
+        [&mut self.gone, &mut self.come, &mut self.updated].into_iter().for_each(|rows| rows.sort_unstable());
+    }
+
+    fn recycle(&mut self) {
+        [&mut self.gone, &mut self.come, &mut self.updated].into_iter().for_each(recycle);
+        recycle(&mut self.moved);
+    }
+}

@@ -1,0 +1,161 @@
+//! Edits as values.
+
+use std::{fmt, sync::Arc};
+
+use smallvec::SmallVec;
+
+use super::{Key, store::Store};
+use crate::Value;
+
+/// Steps that apply to a table in order, in one instant. A step that names a missing key does nothing.
+///
+/// ```
+/// use seltzer::{Graph, table::Edit};
+///
+/// let (edit, drinks) = Graph::new().table_sink([("tea", 2), ("cola", 3)]);
+/// edit.send(Edit::new().insert("soda", 1).remove("cola").move_to("soda", 0));
+/// assert_eq!(drinks.sample(), [("soda", 1), ("tea", 2)]);
+/// ```
+#[derive(Clone)]
+#[must_use = "an edit does nothing until it is sent"]
+pub struct Edit<K, V>(SmallVec<[Step<K, V>; 1]>);
+
+type Keep<K, V> = dyn Fn(&K, &V) -> bool + Send + Sync;
+
+#[derive(Clone)]
+enum Step<K, V> {
+    Insert(K, V),
+    Update(K, Arc<dyn Fn(&mut V) + Send + Sync>),
+    Remove(K),
+    Retain(Arc<Keep<K, V>>),
+    MoveBefore(K, Option<K>),
+    MoveTo(K, usize),
+    Clear,
+    /// The rows, and how to tell that two values are equal.
+    Replace(Vec<(K, V)>, fn(&V, &V) -> bool),
+}
+
+impl<K: Key, V: Value> Edit<K, V> {
+    /// An edit with no steps.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    fn and(mut self, step: Step<K, V>) -> Self {
+        self.0.push(step);
+        self
+    }
+
+    /// Gives a key a value. A new key goes last, and a known one keeps its place.
+    #[doc(alias = "push", alias = "upsert")]
+    pub fn insert(self, key: K, value: V) -> Self {
+        self.and(Step::Insert(key, value))
+    }
+
+    /// [`insert`](Self::insert) of each row.
+    pub fn extend(mut self, rows: impl IntoIterator<Item = (K, V)>) -> Self {
+        self.0.extend(rows.into_iter().map(|(key, value)| Step::Insert(key, value)));
+        self
+    }
+
+    /// Gives a row a clone of its value, as `change` leaves it.
+    pub fn update(self, key: K, change: impl Fn(&mut V) + Send + Sync + 'static) -> Self {
+        self.and(Step::Update(key, Arc::new(change)))
+    }
+
+    /// Takes a row out.
+    pub fn remove(self, key: K) -> Self {
+        self.and(Step::Remove(key))
+    }
+
+    /// Takes out the rows that `keep` refuses. It is O(n).
+    pub fn retain(self, keep: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
+        self.and(Step::Retain(Arc::new(keep)))
+    }
+
+    /// Moves a row to just before another, or with `None` to the end.
+    pub fn move_before(self, key: K, other: Option<K>) -> Self {
+        self.and(Step::MoveBefore(key, other))
+    }
+
+    /// Moves a row so that it ends up at this position, or last if there are too few.
+    pub fn move_to(self, key: K, position: usize) -> Self {
+        self.and(Step::MoveTo(key, position))
+    }
+
+    /// Takes out every row.
+    pub fn clear(self) -> Self {
+        self.and(Step::Clear)
+    }
+
+    /// These rows in this order, as if inserted into an empty table. Rows that stay equal are not touched. It is O(n).
+    pub fn replace(self, rows: impl IntoIterator<Item = (K, V)>) -> Self
+    where
+        V: PartialEq,
+    {
+        self.and(Step::Replace(rows.into_iter().collect(), V::eq))
+    }
+
+    /// This edit's steps, and then those of `later`: for a [`merge`](crate::Stream::merge) of two streams of edits.
+    pub fn then(mut self, later: Self) -> Self {
+        self.0.extend(later.0);
+        self
+    }
+
+    pub(super) fn apply(self, store: &Store<'_, K, V>) {
+        self.0.into_iter().for_each(|step| step.apply(store));
+    }
+
+    pub(super) fn apply_cloned(&self, store: &Store<'_, K, V>) {
+        self.0.iter().for_each(|step| step.clone().apply(store));
+    }
+}
+
+impl<K: Key, V: Value> Step<K, V> {
+    fn apply(self, store: &Store<'_, K, V>) {
+        let move_to = |key, position| store.find(key).map(|slot| store.place(slot, |order| order.spot_at(position)));
+        match self {
+            Step::Insert(key, value) => store.insert(key, value, usize::MAX),
+            Step::Update(key, change) => store.update(&key, &*change),
+            Step::Remove(key) => _ = store.find(&key).map(|slot| store.remove(slot)),
+            Step::Retain(keep) => store.retain(&*keep),
+            Step::MoveBefore(ref key, None) => _ = move_to(key, usize::MAX),
+            Step::MoveBefore(key, Some(other)) => {
+                if let Some((slot, other)) = store.find(&key).zip(store.find(&other)).filter(|(a, b)| a != b) {
+                    store.place(slot, |order| order.spot_before(other));
+                }
+            }
+            Step::MoveTo(ref key, position) => _ = move_to(key, position),
+            Step::Clear => store.clear(),
+            Step::Replace(rows, equal) => store.replace(rows, |_, old, new| equal(old, new)),
+        }
+    }
+}
+
+impl<K, V> Default for Edit<K, V> {
+    fn default() -> Self {
+        Self(SmallVec::new())
+    }
+}
+
+impl<K: fmt::Debug, V: fmt::Debug> fmt::Debug for Edit<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Edit")?;
+        f.debug_list().entries(&self.0).finish()
+    }
+}
+
+impl<K: fmt::Debug, V: fmt::Debug> fmt::Debug for Step<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Step::Insert(key, value) => f.debug_tuple("insert").field(key).field(value).finish(),
+            Step::Update(key, _) => f.debug_tuple("update").field(key).finish_non_exhaustive(),
+            Step::Remove(key) => f.debug_tuple("remove").field(key).finish(),
+            Step::Retain(_) => f.debug_tuple("retain").finish_non_exhaustive(),
+            Step::MoveBefore(key, other) => f.debug_tuple("move_before").field(key).field(other).finish(),
+            Step::MoveTo(key, position) => f.debug_tuple("move_to").field(key).field(position).finish(),
+            Step::Clear => f.write_str("clear"),
+            Step::Replace(rows, _) => f.debug_tuple("replace").field(rows).finish(),
+        }
+    }
+}

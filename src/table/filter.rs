@@ -1,0 +1,242 @@
+//! Operators that take each row by itself: filters and maps.
+
+use std::{marker::PhantomData, sync::Arc};
+
+use super::{
+    Key, Table,
+    layout::{Change, Layout, Shape},
+    node::{Rule, Setting},
+    stage::Stage,
+    storage::Slot,
+};
+use crate::{
+    Cell, Value,
+    engine::{
+        Core, Input, Sources,
+        When::{After, Before},
+    },
+    graph::derive::{Kind, kind},
+};
+
+impl<K: Key, V: Value> Table<K, V> {
+    /// The rows that `keep` accepts. It is asked about each row now, and again whenever that is given a value.
+    #[track_caller]
+    pub fn filter(&self, keep: impl Fn(&K, &V) -> bool + Send + 'static) -> Self {
+        self.filtered((), move |(), key, value| keep(key, value))
+    }
+
+    /// A [`filter`](Self::filter) that a cell sets. A step of the cell asks about every row, and touches only those
+    /// that come or go.
+    ///
+    /// Put it after a sort, so that the rows need not be sorted again.
+    #[track_caller]
+    pub fn filter_with<C: Value>(&self, by: &Cell<C>, keep: impl Fn(&C, &K, &V) -> bool + Send + 'static) -> Self {
+        self.filtered(by.0.trigger(), keep)
+    }
+
+    /// Each row with the value that `f` makes of it.
+    #[track_caller]
+    pub fn map<U: Value>(&self, f: impl Fn(&K, &V) -> U + Send + 'static) -> Table<K, U> {
+        self.mapped(kind!("table map"), Shape::Same, (), move |(), key, value| Some(f(key, value)))
+    }
+
+    /// The rows of which `f` makes a value, with that value.
+    #[track_caller]
+    pub fn filter_map<U: Value>(&self, f: impl Fn(&K, &V) -> Option<U> + Send + 'static) -> Table<K, U> {
+        self.mapped(kind!("table filter_map"), Shape::Subset, (), move |(), key, value| f(key, value))
+    }
+
+    /// A [`filter_map`](Self::filter_map) that a cell sets: for a search that scores its hits. A step of the cell
+    /// gives a value to every row that stays.
+    #[track_caller]
+    pub fn filter_map_with<C: Value, U: Value>(
+        &self,
+        by: &Cell<C>,
+        f: impl Fn(&C, &K, &V) -> Option<U> + Send + 'static,
+    ) -> Table<K, U> {
+        self.mapped(kind!("table filter_map"), Shape::Subset, by.0.trigger(), f)
+    }
+
+    /// The same rows, but one that is given an equal value keeps its old one, and is not touched.
+    #[track_caller]
+    pub fn dedup(&self) -> Self
+    where
+        V: PartialEq,
+    {
+        let stage = self.stage.with_new_values(self.engine(), Shape::Same);
+        Table::build(self.engine(), self.node.trigger(), stage, Dedup(self.stage.clone()))
+    }
+
+    /// The rows from the last to the first.
+    #[track_caller]
+    #[doc(alias = "rev")]
+    pub fn reverse(&self) -> Self {
+        let stage = self.stage.with_same_values(self.engine(), Shape::Reversed);
+        Table::build(self.engine(), self.node.trigger(), stage, Reverse(self.stage.clone()))
+    }
+
+    #[track_caller]
+    fn filtered<S: Setting>(
+        &self,
+        setting: impl Sources<Inputs = S>,
+        keep: impl Fn(&S::Value, &K, &V) -> bool + Send + 'static,
+    ) -> Self {
+        let stage = self.stage.with_same_values(self.engine(), Shape::Subset);
+        let rule = Filter { input: self.stage.clone(), keep, types: PhantomData };
+        Table::build(self.engine(), (self.node.trigger(), setting), stage, rule)
+    }
+
+    #[track_caller]
+    fn mapped<N: Kind, S: Setting, U: Value>(
+        &self,
+        _: N,
+        shape: Shape,
+        setting: impl Sources<Inputs = S>,
+        f: impl Fn(&S::Value, &K, &V) -> Option<U> + Send + 'static,
+    ) -> Table<K, U> {
+        let stage = self.stage.with_new_values(self.engine(), shape);
+        let rule = Map { input: self.stage.clone(), f, types: PhantomData::<fn(N, S, U)> };
+        Table::build(self.engine(), (self.node.trigger(), setting), stage, rule)
+    }
+}
+
+/// Visits the input's changes, and then with `all` each of its other rows.
+#[inline]
+fn each_affected(core: &Core, input: &Layout, all: bool, mut visit: impl FnMut(Change)) {
+    input.changes().iter().copied().for_each(&mut visit);
+    if all {
+        let (slots, is_quiet) = (input.members(core, After), input.changes().is_empty());
+        slots.into_iter().filter(|slot| is_quiet || input.change_of(*slot).is_none()).map(Change::none).for_each(visit);
+    }
+}
+
+struct Filter<K, V, S, F> {
+    input: Arc<Stage<K, V>>,
+    keep: F,
+    types: PhantomData<fn(S)>,
+}
+
+impl<K: Key, V: Value, S: Setting, F: Fn(&S::Value, &K, &V) -> bool + Send + 'static> Rule for Filter<K, V, S, F> {
+    type Inputs = (Input<()>, S);
+    type Key = K;
+    type Value = V;
+    const KIND: &'static str = "table filter";
+
+    fn start(&mut self, core: &Core, (table, setting): &Self::Inputs, out: &Stage<K, V>) -> Option<()> {
+        let (setting, rows, out) =
+            (table.value(Before).and(setting.value(Before))?, self.input.view(core), out.layout(core));
+        for slot in rows.layout.members(core, Before) {
+            let (key, value) = rows.row(slot, Before);
+            if (self.keep)(setting, key, value) {
+                out.load(slot);
+            }
+        }
+        Some(())
+    }
+
+    fn step(&mut self, core: &Core, (_, setting): &Self::Inputs, out: &Stage<K, V>) {
+        let (rows, out, all, setting) =
+            (self.input.view(core), out.layout(core), setting.has_stepped(), setting.newest());
+        let keeps = |slot: Slot| (self.keep)(setting, rows.keys.at(slot), rows.values.at(slot, After));
+        each_affected(core, rows.layout, all, |change| {
+            let was = change.was && out.contains(core, change.slot, Before);
+            out.record(change.seen(was, change.is && if all || change.touched { keeps(change.slot) } else { was }));
+        });
+    }
+}
+
+struct Map<N, K, V, S, U, F> {
+    input: Arc<Stage<K, V>>,
+    f: F,
+    types: PhantomData<fn(N, S, U)>,
+}
+
+impl<N: Kind, K: Key, V: Value, S: Setting, U: Value, F> Rule for Map<N, K, V, S, U, F>
+where
+    F: Fn(&S::Value, &K, &V) -> Option<U> + Send + 'static,
+{
+    type Inputs = (Input<()>, S);
+    type Key = K;
+    type Value = U;
+    const KIND: &'static str = N::NAME;
+
+    fn start(&mut self, core: &Core, (table, setting): &Self::Inputs, out: &Stage<K, U>) -> Option<()> {
+        let (setting, rows) = (table.value(Before).and(setting.value(Before))?, self.input.view(core));
+        let (layout, values) = (out.layout(core), out.values(core));
+        for slot in rows.layout.members(core, Before) {
+            let (key, value) = rows.row(slot, Before);
+            if let Some(value) = (self.f)(setting, key, value) {
+                values.borrow_mut().load(slot, value);
+                layout.load(slot);
+            }
+        }
+        Some(())
+    }
+
+    fn step(&mut self, core: &Core, (_, setting): &Self::Inputs, out: &Stage<K, U>) {
+        let (rows, all, setting) = (self.input.view(core), setting.has_stepped(), setting.newest());
+        let (layout, values) = (out.layout(core), out.values(core));
+        each_affected(core, rows.layout, all, |change| {
+            let (slot, touched) = (change.slot, all || change.touched);
+            let was = values.borrow().get(slot, After).is_some();
+            let mut is = was;
+            if touched {
+                let value =
+                    change.is.then(|| (self.f)(setting, rows.keys.at(slot), rows.values.at(slot, After))).flatten();
+                is = value.is_some();
+                if was || is {
+                    values.borrow_mut().set(slot, value);
+                }
+            }
+            layout.record(Change { touched, ..change }.seen(was, is));
+        });
+    }
+}
+
+struct Dedup<K, V>(Arc<Stage<K, V>>);
+
+impl<K: Key, V: Value + PartialEq> Rule for Dedup<K, V> {
+    type Inputs = Input<()>;
+    type Key = K;
+    type Value = V;
+    const KIND: &'static str = "table dedup";
+
+    fn start(&mut self, core: &Core, table: &Input<()>, out: &Stage<K, V>) -> Option<()> {
+        let rows = table.value(Before).map(|()| self.0.view(core))?;
+        for slot in rows.layout.members(core, Before) {
+            let value = rows.values.at(slot, Before).clone();
+            out.values(core).borrow_mut().load(slot, value);
+        }
+        Some(())
+    }
+
+    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
+        let (rows, values) = (self.0.view(core), out.values(core));
+        for &change in rows.layout.changes().iter() {
+            let new = change.is.then(|| rows.values.at(change.slot, After));
+            let touched = change.touched && values.borrow().get(change.slot, After) != new;
+            if touched {
+                let new = new.cloned();
+                values.borrow_mut().set(change.slot, new);
+            }
+            out.layout(core).record(Change { touched, ..change });
+        }
+    }
+}
+
+struct Reverse<K, V>(Arc<Stage<K, V>>);
+
+impl<K: Key, V: Value> Rule for Reverse<K, V> {
+    type Inputs = Input<()>;
+    type Key = K;
+    type Value = V;
+    const KIND: &'static str = "table reverse";
+
+    fn start(&mut self, _: &Core, table: &Input<()>, _: &Stage<K, V>) -> Option<()> {
+        table.value(Before).copied()
+    }
+
+    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
+        self.0.layout(core).changes().iter().for_each(|change| out.layout(core).record(*change));
+    }
+}

@@ -1,0 +1,194 @@
+//! Rows by group, and the table of one group's rows.
+
+mod summary;
+
+use std::{
+    cell::{Ref, RefCell},
+    fmt,
+    panic::Location,
+    sync::Arc,
+};
+
+use super::{
+    Key, Table,
+    layout::{Change, Layout, Shape},
+    node::Rule,
+    routes::{Route, Router},
+    stage::{Shared, Stage, share},
+    storage::{Grouping, Slot, recycle},
+};
+use crate::{
+    Value,
+    engine::{
+        Core, Input, Role,
+        When::{self, After, Before},
+    },
+    graph::derive::kind,
+};
+
+/// A table's rows, by group. Made by [`Table::group_by`].
+///
+/// The tables of [`count`](Self::count) and [`fold`](Self::fold) have the groups that have rows, in ascending order.
+///
+/// ```
+/// let (edit, mails) = seltzer::Graph::new().table_sink([(1, "work"), (2, "home"), (3, "work")]);
+/// let folders = mails.group_by(|_, folder| *folder);
+/// let (sizes, work) = (folders.count(), folders.get("work"));
+///
+/// edit.insert(2, "work");
+/// assert_eq!(sizes.sample(), [("work", 3)]);
+/// assert_eq!(work.count().sample(), 3);
+/// ```
+#[must_use = "groups do nothing until they are counted, folded or got"]
+pub struct Groups<G, K, V> {
+    /// The same rows. It steps once `index` is up to date.
+    table: Table<K, V>,
+    index: Shared<Index<G>>,
+    router: Router,
+}
+
+struct Index<G> {
+    grouping: Grouping<G>,
+    /// The step's changes as each group sees them, in order of group. Made when first asked for.
+    by_group: RefCell<Vec<(Slot, Change)>>,
+}
+
+impl<G: Key> Index<G> {
+    fn changes(&self, layout: &Layout) -> Ref<'_, [(Slot, Change)]> {
+        if self.by_group.borrow().is_empty() {
+            let by_group = &mut *self.by_group.borrow_mut();
+            for &change in layout.changes().iter() {
+                let [from, to] = [Before, After].map(|when| self.grouping.group_of(change.slot, when));
+                by_group.extend(from.map(|group| (group, change.seen(true, from == to))));
+                by_group.extend(to.filter(|_| from != to).map(|group| (group, change.seen(false, true))));
+            }
+            by_group.sort_by_key(|(group, _)| *group);
+        }
+        Ref::map(self.by_group.borrow(), Vec::as_slice)
+    }
+}
+
+impl<K: Key, V: Value> Table<K, V> {
+    /// Puts each row in the group that `group` names.
+    #[track_caller]
+    #[doc(alias = "partition", alias = "sections")]
+    pub fn group_by<G: Key + Ord>(&self, group: impl Fn(&K, &V) -> G + Send + 'static) -> Groups<G, K, V> {
+        let (origin, engine) = (Location::caller(), self.engine());
+        let index = share(engine, Index { grouping: Grouping::default(), by_group: RefCell::default() });
+        let rule = GroupBy { input: self.stage.clone(), group, index: index.clone() };
+        engine.transaction(|core| {
+            let stage = Arc::new(self.stage.with_same_values(engine, Shape::Same));
+            let table = Table::build_at(core, origin, Role::CELL, self.node.trigger(), stage.clone(), rule);
+            let known = index.clone();
+            let router = Router::new(core, origin, kind!("rows by group"), &table.node, move |core, readers| {
+                let index = known.get(core);
+                for changes in index.changes(stage.layout(core)).chunk_by(|a, b| a.0 == b.0) {
+                    readers.wake(core, index.grouping.keys().hash_at(changes[0].0));
+                }
+            });
+            Groups { table, index, router }
+        })
+    }
+}
+
+impl<G: Key + Ord, K: Key, V: Value> Groups<G, K, V> {
+    /// One group's rows, in the order of the table. It may be empty, and an edit of another group costs it nothing.
+    #[track_caller]
+    pub fn get(&self, group: G) -> Table<K, V> {
+        let (origin, engine) = (Location::caller(), self.table.engine());
+        engine.transaction(|core| {
+            let (node, hash) = (engine.weak_node(), self.index.get(core).grouping.keys().hash(&group));
+            let (input, index) = (self.table.stage.clone(), self.index.clone());
+            let rule = OneGroup { input, index, group, hash, _route: self.router.routes.add(hash, &node) };
+            let stage = Arc::new(self.table.stage.with_same_values(engine, Shape::Subset));
+            let table = Table::build_at(core, origin, Role::CELL, self.router.node.trigger(), stage, rule);
+            core.bind(&node, table.node.as_any());
+            table
+        })
+    }
+}
+
+struct GroupBy<G, K, V, F> {
+    input: Arc<Stage<K, V>>,
+    group: F,
+    index: Shared<Index<G>>,
+}
+
+impl<G: Key, K: Key, V: Value, F: Fn(&K, &V) -> G + Send + 'static> Rule for GroupBy<G, K, V, F> {
+    type Inputs = Input<()>;
+    type Key = K;
+    type Value = V;
+    const KIND: &'static str = "table group_by";
+
+    fn start(&mut self, core: &Core, table: &Input<()>, _: &Stage<K, V>) -> Option<()> {
+        let (rows, grouping) = (table.value(Before).map(|()| self.input.view(core))?, &self.index.get(core).grouping);
+        for slot in rows.layout.members(core, Before) {
+            let (key, value) = rows.row(slot, Before);
+            grouping.load(slot, (self.group)(key, value));
+        }
+        Some(())
+    }
+
+    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
+        let (rows, grouping) = (self.input.view(core), &self.index.get(core).grouping);
+        for &change @ Change { slot, is, touched, .. } in rows.layout.changes().iter() {
+            if touched {
+                grouping.assign(slot, is.then(|| (self.group)(rows.keys.at(slot), rows.values.at(slot, After))));
+            }
+            out.layout(core).record(change);
+        }
+    }
+
+    fn settle(&mut self, core: &Core, keep: When) {
+        recycle(&mut self.index.get(core).by_group.borrow_mut());
+        self.index.get(core).grouping.settle(keep);
+    }
+
+    fn empty_trash(&mut self, core: &Core) {
+        self.index.get(core).grouping.empty_trash();
+    }
+}
+
+struct OneGroup<G, K, V> {
+    input: Arc<Stage<K, V>>,
+    index: Shared<Index<G>>,
+    group: G,
+    hash: u32,
+    _route: Route,
+}
+
+impl<G: Key, K: Key, V: Value> Rule for OneGroup<G, K, V> {
+    type Inputs = Input<()>;
+    type Key = K;
+    type Value = V;
+    const KIND: &'static str = "table group";
+
+    fn start(&mut self, core: &Core, router: &Input<()>, out: &Stage<K, V>) -> Option<()> {
+        let grouping = router.value(Before).map(|()| &self.index.get(core).grouping)?;
+        grouping.list_members(|| self.input.layout(core).members(core, Before));
+        let group = grouping.keys().find_hashed(self.hash, &self.group);
+        group.inspect(|group| grouping.each_member(*group, |slot| out.layout(core).load(slot)));
+        Some(())
+    }
+
+    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
+        let index = self.index.get(core);
+        let Some(group) = index.grouping.keys().find_hashed(self.hash, &self.group) else { return };
+        let changes = index.changes(self.input.layout(core));
+        let own =
+            changes[changes.partition_point(|entry| entry.0 < group)..].iter().take_while(|entry| entry.0 == group);
+        own.for_each(|(_, change)| out.layout(core).record(*change));
+    }
+}
+
+impl<G, K, V> Clone for Groups<G, K, V> {
+    fn clone(&self) -> Self {
+        Self { table: self.table.clone(), index: self.index.clone(), router: self.router.clone() }
+    }
+}
+
+impl<G, K, V> fmt::Debug for Groups<G, K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.table.node.as_any().describe("Groups", f)
+    }
+}

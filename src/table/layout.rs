@@ -1,0 +1,295 @@
+//! Which rows a table has, in what order, and how the open instant changes that. It deals only in slots.
+
+use std::{
+    cell::{Cell, OnceCell, Ref, RefCell},
+    num::NonZeroU8,
+};
+
+use super::{
+    order::Order,
+    stage::Shared,
+    storage::{Journal, Sequence, Slot, SlotMap, recycle, side},
+};
+use crate::engine::{
+    Core,
+    When::{self, After, Before},
+};
+
+/// What one instant does to one row of one table. Rows that stay and have not `moved` keep their order.
+#[derive(Clone, Copy)]
+pub(super) struct Change {
+    pub(super) slot: Slot,
+    /// Whether the table has the row before the instant, and after it.
+    pub(super) was: bool,
+    pub(super) is: bool,
+    /// It comes, goes or is given a value.
+    pub(super) touched: bool,
+    /// It stays, and has been placed anew: perhaps just where it was.
+    pub(super) moved: bool,
+}
+
+impl Change {
+    /// A row that stays as it is.
+    pub(super) fn none(slot: Slot) -> Self {
+        Self { slot, was: true, is: true, touched: false, moved: false }
+    }
+
+    /// What this is to a table that has only some of the rows.
+    #[inline]
+    pub(super) fn seen(self, was: bool, is: bool) -> Self {
+        Self { slot: self.slot, was, is, touched: was != is || is && self.touched, moved: was && is && self.moved }
+    }
+
+    #[inline]
+    pub(super) fn leaves_its_place(self) -> bool {
+        self.was && (self.moved || !self.is)
+    }
+
+    #[inline]
+    pub(super) fn takes_a_place(self) -> bool {
+        self.is && (self.moved || !self.was)
+    }
+}
+
+/// How a table's rows relate to its input's.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shape {
+    Same,
+    Reversed,
+    /// Some of them, in the same order.
+    Subset,
+    /// It keeps an order of its own: a source, a sort or a window.
+    Ordered,
+}
+
+pub(super) struct Layout {
+    shape: Cell<Shape>,
+    input: Option<Shared<Layout>>,
+    /// A subset's rows, with a bit for each version that has them, and how many each has.
+    members: RefCell<SlotMap<NonZeroU8>>,
+    lens: Cell<[usize; 2]>,
+    /// A subset gets one only when something asks for its positions.
+    order: OnceCell<RefCell<Sequence>>,
+    /// A subset has made all of its changes, and `order` does not have them yet.
+    order_is_behind: Cell<bool>,
+    /// The rows that a source's edits have placed anew, until those are recorded as changes.
+    pub(super) moved: RefCell<Journal<()>>,
+    changes: RefCell<Vec<Change>>,
+    /// The places of the changes, made when one is first looked up among many.
+    places: RefCell<SlotMap<u32>>,
+}
+
+/// Handling one row by itself costs about as much as handling this many in a pass over all.
+pub(super) const PASS: usize = 16;
+
+impl Layout {
+    pub(super) fn new(shape: Shape, input: Option<Shared<Layout>>) -> Self {
+        let (members, lens, order_is_behind, moved, changes, places) = Default::default();
+        let order = if shape == Shape::Ordered { OnceCell::from(RefCell::default()) } else { OnceCell::new() };
+        Self { shape: Cell::new(shape), input, members, lens, order, order_is_behind, moved, changes, places }
+    }
+
+    /// The nearest layout, from this one up, whose shape is `wanted`, and whether this is the reverse of it.
+    #[inline]
+    fn nearest<'a>(&'a self, core: &'a Core, wanted: impl Fn(Shape) -> bool) -> (&'a Self, bool) {
+        let (mut layout, mut reversed) = (self, false);
+        while !wanted(layout.shape.get()) {
+            reversed ^= layout.shape.get() == Shape::Reversed;
+            layout = layout.input.as_ref().expect("a source is ordered").get(core);
+        }
+        (layout, reversed)
+    }
+
+    /// The layout that says which rows this one has.
+    #[inline]
+    fn chooser<'a>(&'a self, core: &'a Core) -> (&'a Self, bool) {
+        self.nearest(core, |shape| matches!(shape, Shape::Subset | Shape::Ordered))
+    }
+
+    #[inline]
+    pub(super) fn own_order(&self) -> &RefCell<Sequence> {
+        self.order.get().expect("the layout is ordered")
+    }
+
+    /// An order that has this table's rows and perhaps others: good for comparing them, and not for positions.
+    #[inline]
+    pub(super) fn wider_order<'a>(&'a self, core: &'a Core) -> Order<'a> {
+        let (layout, reversed) = self.nearest(core, |shape| shape == Shape::Ordered);
+        Order::new(layout.own_order().borrow(), reversed)
+    }
+
+    /// The order of just this table's rows, good for the versions up to `when`. A subset's first costs O(n).
+    #[inline]
+    pub(super) fn order<'a>(&'a self, core: &'a Core, when: When) -> Order<'a> {
+        let (layout, reversed) = self.chooser(core);
+        let order = layout.order.get_or_init(|| RefCell::new(Sequence::of(&layout.list_subset(core, Before))));
+        if when == After {
+            layout.update_order(core);
+        }
+        Order::new(order.borrow(), reversed)
+    }
+
+    pub(super) fn len(&self, core: &Core, when: When) -> usize {
+        let (layout, _) = self.chooser(core);
+        match layout.shape.get() {
+            Shape::Subset => layout.lens.get()[side(when)],
+            _ => layout.own_order().borrow().len(when),
+        }
+    }
+
+    #[inline]
+    pub(super) fn contains(&self, core: &Core, slot: Slot, when: When) -> bool {
+        let (layout, _) = self.chooser(core);
+        match layout.shape.get() {
+            Shape::Subset => layout.members.borrow().get(slot).is_some_and(|bits| has(*bits, when)),
+            _ => layout.own_order().borrow().contains(slot, when),
+        }
+    }
+
+    /// The rows, in the order that is quickest to read.
+    pub(super) fn members(&self, core: &Core, when: When) -> Vec<Slot> {
+        let (layout, mut slots) = (self.chooser(core).0, Vec::with_capacity(self.len(core, when)));
+        if layout.shape.get() == Shape::Subset {
+            layout.members.borrow().iter().filter(|(_, bits)| has(**bits, when)).for_each(|(slot, _)| slots.push(slot));
+        } else {
+            layout.own_order().borrow().tree(when).members(when).for_each(|slot| slots.push(slot));
+        }
+        slots
+    }
+
+    /// The rows in order. It makes no index.
+    pub(super) fn list(&self, core: &Core, when: When) -> Vec<Slot> {
+        let (layout, reversed) = self.chooser(core);
+        match layout.order.get().filter(|_| when == Before || !layout.order_is_behind.get()) {
+            Some(order) => Order::new(order.borrow(), reversed).to_vec(when),
+            None => {
+                let mut slots = layout.list_subset(core, when);
+                if reversed {
+                    slots.reverse();
+                }
+                slots
+            }
+        }
+    }
+
+    fn list_subset(&self, core: &Core, when: When) -> Vec<Slot> {
+        let wider = self.wider_order(core);
+        if self.len(core, when) * PASS < wider.len(when) {
+            let mut slots = self.members(core, when);
+            wider.sort(&mut slots, when);
+            return slots;
+        }
+        let (mut slots, members) = (wider.to_vec(when), self.members.borrow());
+        slots.retain(|slot| members.get(*slot).is_some_and(|bits| has(*bits, when)));
+        slots
+    }
+
+    /// Gives a new subset a row, in both versions.
+    #[inline]
+    pub(super) fn load(&self, slot: Slot) {
+        if self.shape.get() == Shape::Subset {
+            self.members.borrow_mut().set(slot, bits(true, true));
+            self.lens.update(|lens| lens.map(|len| len + 1));
+        }
+    }
+
+    /// Notes a change, unless there is nothing to it, and applies it to a subset. Each slot may have one in an instant.
+    #[inline]
+    pub(super) fn record(&self, change: Change) {
+        if change.touched || change.moved {
+            self.changes.borrow_mut().push(change);
+        }
+        if change.was != change.is && self.shape.get() == Shape::Subset {
+            self.members.borrow_mut().set(change.slot, bits(change.was, change.is));
+            self.lens.update(|[before, after]| [before, after + usize::from(change.is) - usize::from(change.was)]);
+        }
+    }
+
+    /// Empty, unless the table has stepped in the open instant.
+    #[inline]
+    pub(super) fn changes(&self) -> Ref<'_, [Change]> {
+        Ref::map(self.changes.borrow(), Vec::as_slice)
+    }
+
+    /// For use once all changes are recorded.
+    #[inline]
+    pub(super) fn change_of(&self, slot: Slot) -> Option<Change> {
+        let changes = self.changes();
+        if changes.len() <= 8 {
+            return changes.iter().find(|change| change.slot == slot).copied();
+        }
+        let places = &mut *self.places.borrow_mut();
+        if places.len() == 0 {
+            (0..).zip(&*changes).for_each(|(place, change)| _ = places.insert(change.slot, place));
+        }
+        places.get(slot).map(|place| changes[*place as usize])
+    }
+
+    /// Says that all changes are recorded. Returns whether there are any.
+    #[inline]
+    pub(super) fn end_step(&self, core: &Core) -> bool {
+        let steps = !self.changes().is_empty();
+        if steps && self.shape.get() == Shape::Subset {
+            self.order_is_behind.set(true);
+            self.update_order(core);
+        }
+        steps
+    }
+
+    #[inline]
+    pub(super) fn update_order(&self, core: &Core) {
+        if self.order.get().is_some() && self.order_is_behind.take() {
+            self.apply_changes_to_order(core);
+        }
+    }
+
+    fn apply_changes_to_order(&self, core: &Core) {
+        let (changes, wider, order) = (self.changes(), self.wider_order(core), &mut *self.own_order().borrow_mut());
+        if changes.len() > PASS && changes.len() * PASS > order.len(After) {
+            return order.replace(&self.list_subset(core, After));
+        }
+        changes.iter().filter(|change| change.leaves_its_place()).for_each(|change| _ = order.remove(change.slot));
+        for &Change { slot, .. } in changes.iter().filter(|change| change.takes_a_place()) {
+            order.insert(order.search(|other| wider.compare(other, slot).is_lt()), slot);
+        }
+    }
+
+    #[inline]
+    pub(super) fn settle(&self, keep: When) {
+        if self.shape.get() == Shape::Subset {
+            let members = &mut *self.members.borrow_mut();
+            for change in self.changes().iter().filter(|change| change.was != change.is) {
+                let stays = if keep == Before { change.was } else { change.is };
+                members.set(change.slot, bits(stays, stays));
+            }
+            self.lens.update(|lens| [lens[side(keep)]; 2]);
+            self.order_is_behind.set(false);
+        }
+        self.forget_changes();
+        if let Some(order) = self.order.get() {
+            order.borrow_mut().settle(keep);
+        }
+    }
+
+    #[inline]
+    pub(super) fn forget_changes(&self) {
+        recycle(&mut self.changes.borrow_mut());
+        self.places.borrow_mut().clear();
+    }
+
+    /// Stops depending on the input, for a table that will not change again and whose rows are `slots`.
+    pub(super) fn detach(&self, slots: &[Slot]) {
+        self.order.get_or_init(|| RefCell::new(Sequence::of(slots)));
+        self.shape.set(Shape::Ordered);
+    }
+}
+
+#[inline]
+fn bits(before: bool, after: bool) -> Option<NonZeroU8> {
+    NonZeroU8::new(u8::from(before) | u8::from(after) << 1)
+}
+
+#[inline]
+fn has(bits: NonZeroU8, when: When) -> bool {
+    bits.get() >> side(when) & 1 == 1
+}

@@ -1,0 +1,140 @@
+//! Cells of one row.
+
+use std::{panic::Location, sync::Arc};
+
+use super::{
+    Key, Table,
+    node::{Setting, reader},
+    routes::{Route, Routes},
+    stage::{Stage, View},
+};
+use crate::{
+    Cell, Value,
+    engine::{
+        Core, Cx, Engine, Fire, Input, Operator, Role, Sources, WeakNode,
+        When::{self, After, Before},
+    },
+    graph::derive::kind,
+};
+
+impl<K: Key, V: Value> Table<K, V> {
+    /// The value of a key, which need not be there. It steps only when that row is touched, and an edit of another row
+    /// costs it nothing.
+    #[track_caller]
+    pub fn get(&self, key: K) -> Cell<Option<V>> {
+        self.look_up((), Fixed(key))
+    }
+
+    /// [`get`](Self::get) of whichever key a cell holds. It also steps when that cell does.
+    #[track_caller]
+    pub fn follow(&self, key: &Cell<Option<K>>) -> Cell<Option<V>> {
+        self.look_up(key.0.trigger(), Held)
+    }
+
+    /// Where the row of whichever key a cell holds is. It steps only when that changes, and costs O(log n) at each step
+    /// of the table.
+    #[track_caller]
+    #[doc(alias = "index_of", alias = "rank")]
+    pub fn position(&self, key: &Cell<Option<K>>) -> Cell<Option<usize>> {
+        let (stage, wires) = (self.stage.clone(), (self.node.trigger(), key.0.trigger()));
+        reader(self.engine(), kind!("position"), wires, move |core, (table, key), when, current| {
+            let (key, rows) = (table.value(when).and(key.value(when))?, stage.view(core));
+            let slot = key.as_ref().and_then(|key| rows.find(key, when));
+            Some(slot.map(|slot| rows.layout.order(core, when).position(slot, when))).filter(|new| Some(new) != current)
+        })
+    }
+
+    #[track_caller]
+    fn look_up<W: Wanted<K>>(&self, setting: impl Sources<Inputs = W::Setting>, wanted: W) -> Cell<Option<V>> {
+        let (origin, engine) = (Location::caller(), self.engine());
+        Cell(engine.transaction(|core| {
+            let (router, node, stage) = (self.router(core, origin), engine.weak_node(), self.stage.clone());
+            let (routes, engine) = (router.routes.clone(), engine.share());
+            let operator = Lookup { wanted, stage, engine, routes, node: node.clone(), route: None, next_route: None };
+            let cell = core.add(origin, Role::CELL, (router.node.trigger(), setting), operator);
+            core.bind(&node, cell.as_any());
+            cell
+        }))
+    }
+}
+
+/// Which key a lookup is for.
+trait Wanted<K>: Send + 'static {
+    type Setting: Setting;
+    const KIND: &'static str;
+
+    fn key<'a>(&'a self, setting: &'a <Self::Setting as Setting>::Value) -> Option<&'a K>;
+}
+
+struct Fixed<K>(K);
+
+impl<K: Key> Wanted<K> for Fixed<K> {
+    type Setting = ();
+    const KIND: &'static str = "get";
+
+    fn key<'a>(&'a self, (): &'a ()) -> Option<&'a K> {
+        Some(&self.0)
+    }
+}
+
+struct Held;
+
+impl<K: Key> Wanted<K> for Held {
+    type Setting = Input<Option<K>>;
+    const KIND: &'static str = "follow";
+
+    fn key<'a>(&'a self, key: &'a Option<K>) -> Option<&'a K> {
+        key.as_ref()
+    }
+}
+
+struct Lookup<K, V, W> {
+    wanted: W,
+    stage: Arc<Stage<K, V>>,
+    engine: Arc<Engine>,
+    routes: Arc<Routes>,
+    node: WeakNode,
+    route: Option<Route>,
+    /// Takes the place of `route` if the instant commits.
+    next_route: Option<Route>,
+}
+
+impl<K: Key, V: Value, W> Lookup<K, V, W> {
+    /// The key's value, and a route by which to hear of it.
+    fn open(&self, rows: &View<'_, K, V>, key: Option<&K>, when: When) -> (Option<V>, Option<Route>) {
+        let value = key.and_then(|key| rows.find(key, when)).map(|slot| rows.values.at(slot, when).clone());
+        (value, key.map(|key| self.routes.add(rows.keys.hash(key), &self.node)))
+    }
+}
+
+impl<K: Key, V: Value, W: Wanted<K>> Operator for Lookup<K, V, W> {
+    type Inputs = (Input<()>, W::Setting);
+    type Output = Option<V>;
+    const KIND: &'static str = W::KIND;
+
+    fn first(&mut self, (router, setting): &Self::Inputs) -> Option<Option<V>> {
+        let key = self.wanted.key(router.value(Before).and(setting.value(Before))?);
+        let (value, route) = self.engine.enter(|core| self.open(&self.stage.view(core), key, Before));
+        self.route = route;
+        Some(value)
+    }
+
+    fn run<'a>(&mut self, (_, setting): &'a Self::Inputs, cx: Cx<'a, Option<V>>) -> Fire<'a, Option<V>> {
+        let (rows, key) = (self.stage.view(cx.core()), self.wanted.key(setting.newest()));
+        if setting.has_stepped() {
+            cx.watch_instant();
+            let (value, route) = self.open(&rows, key, After);
+            self.next_route = route;
+            return Fire::Value(value);
+        }
+        let change = key.and_then(|key| rows.layout.change_of(rows.keys.find(key)?)).filter(|change| change.touched);
+        Fire::value(change.map(|change| change.is.then(|| rows.values.at(change.slot, After).clone())))
+    }
+
+    fn finish(&mut self, _: &Core, committed: bool) {
+        let next = self.next_route.take();
+        if committed {
+            self.route = next;
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! How tables meet the engine.
+//!
+//! A table's node is a cell of `()`, which steps when the table does and so puts its readers in order. The rows are in
+//! a [`Stage`] beside it.
+
+use std::{marker::PhantomData, panic::Location, sync::Arc};
+
+use super::{Key, Table, stage::Stage};
+use crate::{
+    Cell, Value,
+    engine::{Choice, Core, Cx, Engine, Fire, Input, Inputs, Operator, Role, Sources, When},
+    graph::derive::Kind,
+};
+
+/// What one kind of table does to its stage.
+pub(super) trait Rule: Send + Sized + 'static {
+    type Inputs: Inputs;
+    type Key: Key;
+    type Value: Value;
+    const KIND: &'static str;
+
+    /// Loads the rows from before the open instant. `None`, with nothing done, while an input has no value.
+    fn start(&mut self, core: &Core, inputs: &Self::Inputs, out: &Output<Self>) -> Option<()>;
+
+    /// Makes the version after the instant, and records its changes.
+    fn step(&mut self, core: &Core, inputs: &Self::Inputs, out: &Output<Self>);
+
+    /// As [`Operator::choice`].
+    fn choice(_inputs: &Self::Inputs, _when: When) -> Option<Choice<'_>> {
+        None
+    }
+
+    /// Keeps one version of the rule's own state. It must run no user code.
+    fn settle(&mut self, _core: &Core, _keep: When) {}
+
+    /// Drops what settling has displaced.
+    fn empty_trash(&mut self, _core: &Core) {}
+}
+
+pub(super) type Output<R> = Stage<<R as Rule>::Key, <R as Rule>::Value>;
+
+/// The cell that an operator is set by, or `()` if it has none.
+pub(super) trait Setting: Inputs {
+    type Value;
+
+    fn value(&self, when: When) -> Option<&Self::Value>;
+    fn has_stepped(&self) -> bool;
+
+    /// For a node that is running, all of whose inputs have values.
+    #[inline]
+    fn newest(&self) -> &Self::Value {
+        self.value(When::After).expect("a running node's inputs have values")
+    }
+}
+
+impl Setting for () {
+    type Value = ();
+
+    fn value(&self, _: When) -> Option<&()> {
+        Some(&())
+    }
+
+    fn has_stepped(&self) -> bool {
+        false
+    }
+}
+
+impl<C: Value> Setting for Input<C> {
+    type Value = C;
+
+    fn value(&self, when: When) -> Option<&C> {
+        Input::value(self, when)
+    }
+
+    fn has_stepped(&self) -> bool {
+        self.fired().is_some()
+    }
+}
+
+struct TableNode<R: Rule> {
+    rule: R,
+    stage: Arc<Output<R>>,
+    engine: Arc<Engine>,
+    has_started: bool,
+}
+
+impl<R: Rule> Operator for TableNode<R> {
+    type Inputs = R::Inputs;
+    type Output = ();
+    const KIND: &'static str = R::KIND;
+
+    fn first(&mut self, inputs: &R::Inputs) -> Option<()> {
+        self.engine.enter(|core| self.rule.start(core, inputs, &self.stage))?;
+        self.has_started = true;
+        Some(())
+    }
+
+    fn choice(inputs: &R::Inputs, when: When) -> Option<Choice<'_>> {
+        R::choice(inputs, when)
+    }
+
+    fn run<'a>(&mut self, inputs: &'a R::Inputs, cx: Cx<'a, ()>) -> Fire<'a, ()> {
+        let core = cx.core();
+        cx.watch_instant();
+        self.stage.closed.detach_all(core);
+        self.rule.step(core, inputs, &self.stage);
+        Fire::value(self.stage.layout(core).end_step(core).then_some(()))
+    }
+
+    fn commit(&mut self, core: &Core) {
+        self.stage.settle(core, When::After);
+        self.rule.settle(core, When::After);
+    }
+
+    fn finish(&mut self, core: &Core, committed: bool) {
+        if !committed {
+            self.stage.settle(core, When::Before);
+            self.rule.settle(core, When::Before);
+        }
+        self.rule.empty_trash(core);
+        self.stage.empty_trash(core);
+    }
+}
+
+impl<R: Rule> Drop for TableNode<R> {
+    fn drop(&mut self) {
+        if self.has_started {
+            self.stage.close();
+        }
+    }
+}
+
+impl<K: Key, V: Value> Table<K, V> {
+    /// Adds a table's node, in the open transaction or in one of its own.
+    #[track_caller]
+    pub(super) fn build<R: Rule<Key = K, Value = V>>(
+        engine: &Engine,
+        sources: impl Sources<Inputs = R::Inputs>,
+        stage: Stage<K, V>,
+        rule: R,
+    ) -> Self {
+        let origin = Location::caller();
+        engine.transaction(|core| Self::build_at(core, origin, Role::CELL, sources, Arc::new(stage), rule))
+    }
+
+    /// Adds a table's node in the open transaction. `role` must include that of a cell.
+    pub(super) fn build_at<R: Rule<Key = K, Value = V>>(
+        core: &Core,
+        origin: &'static Location<'static>,
+        role: Role,
+        sources: impl Sources<Inputs = R::Inputs>,
+        stage: Arc<Stage<K, V>>,
+        rule: R,
+    ) -> Self {
+        let operator = TableNode { rule, stage: stage.clone(), engine: core.engine().share(), has_started: false };
+        Self { node: core.add(origin, role, sources, operator), stage, router: Arc::default() }
+    }
+}
+
+/// A cell that reads a stage.
+struct Reader<N, I, T, F> {
+    read: F,
+    engine: Arc<Engine>,
+    types: PhantomData<fn(N, I, T)>,
+}
+
+impl<N: Kind, I: Inputs, T: Value, F> Operator for Reader<N, I, T, F>
+where
+    F: FnMut(&Core, &I, When, Option<&T>) -> Option<T> + Send + 'static,
+{
+    type Inputs = I;
+    type Output = T;
+    const KIND: &'static str = N::NAME;
+
+    fn first(&mut self, inputs: &I) -> Option<T> {
+        self.engine.enter(|core| (self.read)(core, inputs, When::Before, None))
+    }
+
+    fn run<'a>(&mut self, inputs: &'a I, cx: Cx<'a, T>) -> Fire<'a, T> {
+        Fire::value((self.read)(cx.core(), inputs, When::After, cx.current()))
+    }
+}
+
+/// A cell whose `read` is given the version to read and the cell's value so far. That is `Before` and `None` for the
+/// first value, where returning `None` means to wait for an input. Later it means not to step.
+#[track_caller]
+pub(super) fn reader<N: Kind, S: Sources, T: Value>(
+    engine: &Engine,
+    _: N,
+    sources: S,
+    read: impl FnMut(&Core, &S::Inputs, When, Option<&T>) -> Option<T> + Send + 'static,
+) -> Cell<T> {
+    Cell(engine.add(Role::CELL, sources, Reader { read, engine: engine.share(), types: PhantomData::<fn(N, _, _)> }))
+}

@@ -1,0 +1,114 @@
+//! A table's order, lent: a sequence that may be another table's, read forwards or backwards.
+
+use std::{cell::Ref, cmp::Ordering, ops::Range};
+
+use super::storage::{Cursor, Sequence, Slot};
+use crate::engine::When;
+
+pub(super) struct Order<'a> {
+    sequence: Ref<'a, Sequence>,
+    reversed: bool,
+}
+
+impl<'a> Order<'a> {
+    #[inline]
+    pub(super) fn new(sequence: Ref<'a, Sequence>, reversed: bool) -> Self {
+        Self { sequence, reversed }
+    }
+
+    #[inline]
+    pub(super) fn len(&self, when: When) -> usize {
+        self.sequence.len(when)
+    }
+
+    /// Between a position here and one in the sequence, either way.
+    #[inline]
+    fn turn(&self, position: usize, when: When) -> usize {
+        if self.reversed { self.len(when) - 1 - position } else { position }
+    }
+
+    /// The row must be there.
+    #[inline]
+    pub(super) fn position(&self, slot: Slot, when: When) -> usize {
+        self.turn(self.sequence.tree(when).position(slot, when).expect("the row is in the order"), when)
+    }
+
+    pub(super) fn slot_at(&self, position: usize, when: When) -> Option<Slot> {
+        let position = (position < self.len(when)).then(|| self.turn(position, when))?;
+        self.sequence.tree(when).slot_at(position, when)
+    }
+
+    /// Which of two rows comes first after the instant, in O(1).
+    #[inline]
+    pub(super) fn compare(&self, a: Slot, b: Slot) -> Ordering {
+        let ordering = self.sequence.tree(When::After).compare(a, b);
+        if self.reversed { ordering.reverse() } else { ordering }
+    }
+
+    /// Puts some of the rows in this order.
+    pub(super) fn sort(&self, slots: &mut [Slot], when: When) {
+        slots.sort_by_cached_key(|slot| self.sequence.tree(when).rank(*slot, when));
+        if self.reversed {
+            slots.reverse();
+        }
+    }
+
+    pub(super) fn to_vec(&self, when: When) -> Vec<Slot> {
+        let mut slots = self.sequence.tree(when).to_vec(when);
+        if self.reversed {
+            slots.reverse();
+        }
+        slots
+    }
+
+    /// The part of `positions` that has rows.
+    #[inline]
+    pub(super) fn clip(&self, positions: &Range<usize>, when: When) -> Range<usize> {
+        let end = positions.end.min(self.len(when));
+        positions.start.min(end)..end
+    }
+
+    /// The rows at these positions, as far as there are any.
+    pub(super) fn range(&self, positions: Range<usize>, when: When) -> Slots<'a> {
+        let (Range { start, end }, len) = (self.clip(&positions, when), self.len(when));
+        let cursor =
+            self.sequence.tree(when).cursor(if self.reversed { len - end..len - start } else { start..end }, when);
+        Slots { order: Self::new(Ref::clone(&self.sequence), self.reversed), cursor, when }
+    }
+}
+
+pub(super) struct Slots<'a> {
+    order: Order<'a>,
+    cursor: Cursor,
+    when: When,
+}
+
+impl Slots<'_> {
+    #[inline]
+    fn take_from(&mut self, the_back: bool) -> Option<Slot> {
+        let tree = self.order.sequence.tree(self.when);
+        if the_back == self.order.reversed { tree.next(&mut self.cursor) } else { tree.next_back(&mut self.cursor) }
+    }
+}
+
+impl Iterator for Slots<'_> {
+    type Item = Slot;
+
+    #[inline]
+    fn next(&mut self) -> Option<Slot> {
+        self.take_from(false)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.cursor.left, Some(self.cursor.left))
+    }
+}
+
+impl DoubleEndedIterator for Slots<'_> {
+    #[inline]
+    fn next_back(&mut self) -> Option<Slot> {
+        self.take_from(true)
+    }
+}
+
+impl ExactSizeIterator for Slots<'_> {}

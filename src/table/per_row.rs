@@ -1,0 +1,144 @@
+//! A part of a graph for each row.
+
+use std::{cell::RefCell, panic::Location, sync::Arc};
+
+use super::{
+    Key, Table,
+    layout::{Change, Shape},
+    node::Rule,
+    routes::{Route, Router},
+    stage::{Stage, View},
+    storage::{Column, Slot},
+};
+use crate::{
+    Cell, Graph, Scope, Value,
+    engine::{
+        Core, Cx, Fire, Input, Operator, Role,
+        When::{self, After, Before},
+    },
+};
+
+impl<K: Key, V: Value> Table<K, V> {
+    /// Builds something once for each key, from a cell of its value, in a [`Scope`] that closes when the key leaves.
+    ///
+    /// `build` is called in the instant in which a key comes, and may build anything. When the row is given a value its
+    /// cell steps, and what was built is not touched. Moving a row rebuilds nothing. When the key goes, the cell keeps
+    /// its last value, the row's nodes still run in that instant, and its scope closes after the listeners. All rows'
+    /// scopes close when the table that this gives is freed, or its own scope closes.
+    ///
+    /// Put it after a [`window`](Self::window), so that only the rows on screen are built.
+    ///
+    /// ```
+    /// let (edit, names) = seltzer::Graph::new().table_sink([(1, "Ada")]);
+    /// let renamings = names.per_row(|_, name| name.updates().fold(0, |count, _| count + 1));
+    ///
+    /// edit.insert(1, "Ada L.");
+    /// assert_eq!(renamings.with(|rows| rows.get(&1).unwrap().sample()), 1);
+    /// ```
+    #[track_caller]
+    #[doc(alias = "keyed", alias = "for_each", alias = "list_with_key")]
+    pub fn per_row<R: Value>(&self, build: impl Fn(&K, Cell<V>) -> R + Send + 'static) -> Table<K, R> {
+        let (origin, engine) = (Location::caller(), self.engine());
+        engine.transaction(|core| {
+            let (input, router, scopes) = (self.stage.clone(), self.router(core, origin), RefCell::default());
+            let rule = PerRow { input, router, graph: self.graph(), origin, build, scopes };
+            let stage = Arc::new(self.stage.with_new_values(engine, Shape::Same));
+            Table::build_at(core, origin, Role::CELL, self.node.trigger(), stage, rule)
+        })
+    }
+}
+
+struct PerRow<K, V, F> {
+    input: Arc<Stage<K, V>>,
+    router: Router,
+    graph: Graph,
+    origin: &'static Location<'static>,
+    build: F,
+    /// Dropping one closes it, once the instant is over.
+    scopes: RefCell<Column<Scope>>,
+}
+
+impl<K: Key, V: Value, R, F: Fn(&K, Cell<V>) -> R> PerRow<K, V, F> {
+    fn build_row(&self, rows: &View<'_, K, V>, slot: Slot, when: When) -> (Scope, R) {
+        let (core, scope, (key, value)) = (rows.core, self.graph.scope(), rows.row(slot, when));
+        let built = scope.build(|| {
+            let node = core.engine().weak_node();
+            let route = self.router.routes.add(rows.keys.hash_at(slot), &node);
+            let operator = Row { input: self.input.clone(), slot, route: Some(route) };
+            let cell = core.add_cell(self.origin, value.clone(), self.router.node.trigger(), operator);
+            core.bind(&node, cell.as_any());
+            (self.build)(key, Cell(cell))
+        });
+        (scope, built)
+    }
+}
+
+impl<K: Key, V: Value, R: Value, F: Fn(&K, Cell<V>) -> R + Send + 'static> Rule for PerRow<K, V, F> {
+    type Inputs = Input<()>;
+    type Key = K;
+    type Value = R;
+    const KIND: &'static str = "table per_row";
+
+    fn start(&mut self, core: &Core, table: &Input<()>, out: &Stage<K, R>) -> Option<()> {
+        let rows = table.value(Before).map(|()| self.input.view(core))?;
+        for slot in rows.layout.list(core, Before) {
+            let (scope, built) = self.build_row(&rows, slot, Before);
+            self.scopes.borrow_mut().load(slot, scope);
+            out.values(core).borrow_mut().load(slot, built);
+        }
+        Some(())
+    }
+
+    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, R>) {
+        let rows = self.input.view(core);
+        for &change in rows.layout.changes().iter() {
+            let touched = change.was != change.is;
+            if touched {
+                let (scope, built) = change.is.then(|| self.build_row(&rows, change.slot, After)).unzip();
+                self.scopes.borrow_mut().set(change.slot, scope);
+                out.values(core).borrow_mut().set(change.slot, built);
+            }
+            out.layout(core).record(Change { touched, ..change });
+        }
+    }
+
+    fn settle(&mut self, _: &Core, keep: When) {
+        self.scopes.get_mut().settle(keep);
+    }
+
+    fn empty_trash(&mut self, _: &Core) {
+        Column::empty_trash(&self.scopes);
+    }
+}
+
+/// The cell of one row's value.
+struct Row<K, V> {
+    input: Arc<Stage<K, V>>,
+    slot: Slot,
+    /// `None` once the row has gone, since a child instant may give its slot to another before its scope closes.
+    route: Option<Route>,
+}
+
+impl<K: Key, V: Value> Operator for Row<K, V> {
+    type Inputs = Input<()>;
+    type Output = V;
+    const KIND: &'static str = "row";
+
+    fn run<'a>(&mut self, _: &'a Input<()>, cx: Cx<'a, V>) -> Fire<'a, V> {
+        let rows = self.input.view(cx.core());
+        match rows.layout.change_of(self.slot) {
+            Some(Change { was: true, is: true, touched: true, .. }) => {
+                Fire::Value(rows.values.at(self.slot, After).clone())
+            }
+            Some(Change { is: false, .. }) => {
+                cx.watch_instant();
+                Fire::Nothing
+            }
+            _ => Fire::Nothing,
+        }
+    }
+
+    fn commit(&mut self, _: &Core) {
+        drop(self.route.take());
+    }
+}

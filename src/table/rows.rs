@@ -1,0 +1,120 @@
+//! Reading a table's committed rows.
+
+use std::{borrow::Borrow, fmt, hash::Hash, ops::Range};
+
+use super::{Key, Table, order::Order, stage::View};
+use crate::{
+    Stream, Value,
+    engine::{Fire, Input, Role, When::Before, Wiring},
+    graph::derive::{Rule, kind},
+};
+
+impl<K: Key, V: Value> Table<K, V> {
+    /// Lends the committed rows to `read`. Sends from there join the open transaction, or wait until `read` returns.
+    ///
+    /// # Panics
+    ///
+    /// If the table depends on a cell of a loop that has not been closed.
+    #[track_caller]
+    pub fn with<R>(&self, read: impl FnOnce(Rows<'_, K, V>) -> R) -> R {
+        self.engine().enter(|core| core.with_value(&self.node, |()| read(Rows(&self.stage.view(core)))))
+    }
+
+    /// A clone of the committed rows, in order.
+    ///
+    /// # Panics
+    ///
+    /// As [`with`](Self::with) does.
+    #[track_caller]
+    #[doc(alias = "to_vec")]
+    pub fn sample(&self) -> Vec<(K, V)> {
+        self.with(|rows| rows.0.cloned(Before).collect())
+    }
+}
+
+impl<T: Value> Stream<T> {
+    /// As [`snapshot`](Self::snapshot): combines each value with the table's rows from before that instant.
+    #[track_caller]
+    pub fn snapshot_table<K: Key, V: Value, U: Value>(
+        &self,
+        table: &Table<K, V>,
+        f: impl Fn(&T, Rows<'_, K, V>) -> U + Send + 'static,
+    ) -> Stream<U> {
+        let stage = table.stage.clone();
+        let rule = Rule::new(kind!("snapshot"), move |(input, table): &(Input<T>, Input<()>), cx| {
+            Fire::value(table.value(Before).and(input.fired()).map(|value| f(value, Rows(&stage.view(cx.core())))))
+        });
+        Stream(self.0.engine().add(Role::STREAM, (self.0.trigger(), table.node.wire(Wiring::Read)), rule))
+    }
+}
+
+/// A table's committed rows, lent by [`Table::with`] or [`Stream::snapshot_table`].
+///
+/// Looking up a key is O(1), and a position O(log n). The first call that needs the positions of a filter's rows costs
+/// O(n), and the filter keeps them up to date from then on.
+pub struct Rows<'a, K, V>(&'a View<'a, K, V>);
+
+impl<'a, K: Key, V: Value> Rows<'a, K, V> {
+    fn order(&self) -> Order<'a> {
+        self.0.layout.order(self.0.core, Before)
+    }
+
+    /// How many rows there are.
+    pub fn len(&self) -> usize {
+        self.0.layout.len(self.0.core, Before)
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The value of a key.
+    pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<&'a V>
+    where
+        K: Borrow<Q>,
+    {
+        self.0.find(key, Before).map(|slot| self.0.values.at(slot, Before))
+    }
+
+    /// The row at a position.
+    pub fn get_index(&self, position: usize) -> Option<(&'a K, &'a V)> {
+        self.order().slot_at(position, Before).map(|slot| self.0.row(slot, Before))
+    }
+
+    /// Where a key's row is.
+    pub fn position<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<usize>
+    where
+        K: Borrow<Q>,
+    {
+        self.0.find(key, Before).map(|slot| self.order().position(slot, Before))
+    }
+
+    /// The rows in order.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&'a K, &'a V)> + ExactSizeIterator + use<'a, K, V> {
+        self.range(0..usize::MAX)
+    }
+
+    /// The rows at these positions, as far as there are any: for a toolkit that asks for the rows on screen.
+    pub fn range(
+        &self,
+        positions: Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = (&'a K, &'a V)> + ExactSizeIterator + use<'a, K, V> {
+        let view = self.0;
+        self.order().range(positions, Before).map(move |slot| view.row(slot, Before))
+    }
+}
+
+impl<K, V> Clone for Rows<'_, K, V> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<K, V> Copy for Rows<'_, K, V> {}
+
+impl<K: Key + fmt::Debug, V: Value + fmt::Debug> fmt::Debug for Rows<'_, K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}

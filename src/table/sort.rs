@@ -1,0 +1,220 @@
+//! Stable sorts.
+
+use std::{cell::RefCell, cmp::Ordering, marker::PhantomData, mem, sync::Arc};
+
+use super::{
+    Key, Table,
+    layout::{Change, PASS, Shape},
+    node::{Rule, Setting},
+    stage::{Stage, View},
+    storage::{Column, Sequence, Slot, recycle},
+};
+use crate::{
+    Cell, Value,
+    engine::{
+        Core, Input, Sources,
+        When::{self, After, Before},
+    },
+};
+
+impl<K: Key, V: Value> Table<K, V> {
+    /// The rows in ascending order of what `order` makes of them, which is kept. Ties keep the order of this table, as
+    /// it is at each instant.
+    #[track_caller]
+    #[doc(alias = "order_by")]
+    pub fn sort_by_key<O: Value + Ord>(&self, order: impl Fn(&K, &V) -> O + Send + 'static) -> Self {
+        self.sorted((), ByKey { order, keys: RefCell::default() })
+    }
+
+    /// The rows in the order that `compare` gives. Ties keep the order of this table, as it is at each instant.
+    ///
+    /// An order that is not total, as `partial_cmp` is with NaN, may give any order or fail the instant, but it never
+    /// loses a row. [`f64::total_cmp`] is total.
+    #[track_caller]
+    pub fn sort_by(&self, compare: impl Fn((&K, &V), (&K, &V)) -> Ordering + Send + 'static) -> Self {
+        self.sorted((), ByComparing(move |(): &(), a: (&K, &V), b: (&K, &V)| compare(a, b)))
+    }
+
+    /// A [`sort_by`](Self::sort_by) that a cell sets: for column headers. A step of the cell sorts afresh.
+    #[track_caller]
+    pub fn sort_with<C: Value>(
+        &self,
+        by: &Cell<C>,
+        compare: impl Fn(&C, (&K, &V), (&K, &V)) -> Ordering + Send + 'static,
+    ) -> Self {
+        self.sorted(by.0.trigger(), ByComparing(compare))
+    }
+
+    #[track_caller]
+    fn sorted<S: Setting>(&self, setting: impl Sources<Inputs = S>, ranking: impl Ranking<S::Value, K, V>) -> Self {
+        let stage = self.stage.with_same_values(self.engine(), Shape::Ordered);
+        let rule = Sort { input: self.stage.clone(), ranking, placed: Vec::new(), types: PhantomData };
+        Table::build(self.engine(), (self.node.trigger(), setting), stage, rule)
+    }
+}
+
+/// How a sort compares rows, given its setting `C`.
+trait Ranking<C, K, V>: Send + 'static {
+    /// Takes note of the first rows.
+    fn load(&mut self, _rows: &View<'_, K, V>) {}
+
+    /// Takes note of a touched row. Returns whether its place may have to change.
+    fn touch(&mut self, _rows: &View<'_, K, V>, _change: Change) -> bool {
+        true
+    }
+
+    fn compare(&self, setting: &C, rows: &View<'_, K, V>, when: When, a: Slot, b: Slot) -> Ordering;
+
+    /// Stable.
+    fn sort(&self, setting: &C, rows: &View<'_, K, V>, when: When, slots: &mut [Slot]) {
+        slots.sort_by(|a, b| self.compare(setting, rows, when, *a, *b));
+    }
+
+    fn settle(&mut self, _keep: When) {}
+    fn empty_trash(&mut self) {}
+}
+
+struct ByComparing<F>(F);
+
+impl<C, K, V, F: Fn(&C, (&K, &V), (&K, &V)) -> Ordering + Send + 'static> Ranking<C, K, V> for ByComparing<F> {
+    #[inline]
+    fn compare(&self, setting: &C, rows: &View<'_, K, V>, when: When, a: Slot, b: Slot) -> Ordering {
+        self.0(setting, rows.row(a, when), rows.row(b, when))
+    }
+}
+
+struct ByKey<O, F> {
+    order: F,
+    keys: RefCell<Column<O>>,
+}
+
+impl<K: Key, V: Value, O: Value + Ord, F: Fn(&K, &V) -> O + Send + 'static> Ranking<(), K, V> for ByKey<O, F> {
+    fn load(&mut self, rows: &View<'_, K, V>) {
+        for slot in rows.layout.members(rows.core, Before) {
+            let (key, value) = rows.row(slot, Before);
+            self.keys.get_mut().load(slot, (self.order)(key, value));
+        }
+    }
+
+    #[inline]
+    fn touch(&mut self, rows: &View<'_, K, V>, Change { slot, is, .. }: Change) -> bool {
+        let new = is.then(|| (self.order)(rows.keys.at(slot), rows.values.at(slot, After)));
+        let keys = self.keys.get_mut();
+        let differs = keys.get(slot, After).cmp(&new.as_ref()).is_ne();
+        if differs {
+            keys.set(slot, new);
+        }
+        differs
+    }
+
+    #[inline]
+    fn compare(&self, (): &(), _: &View<'_, K, V>, when: When, a: Slot, b: Slot) -> Ordering {
+        let keys = self.keys.borrow();
+        keys.at(a, when).cmp(keys.at(b, when))
+    }
+
+    fn sort(&self, (): &(), _: &View<'_, K, V>, when: When, slots: &mut [Slot]) {
+        let keys = self.keys.borrow();
+        if mem::needs_drop::<O>() || size_of::<O>() > 24 {
+            return slots.sort_by_key(|slot| keys.at(*slot, when));
+        }
+        // Small keys are sorted beside their slots, which spares a cache miss in each comparison.
+        let mut pairs: Vec<_> = slots.iter().map(|slot| (keys.at(*slot, when).clone(), *slot)).collect();
+        pairs.sort_by(|a, b| a.0.cmp(&b.0));
+        slots.iter_mut().zip(pairs).for_each(|(slot, pair)| *slot = pair.1);
+    }
+
+    fn settle(&mut self, keep: When) {
+        self.keys.get_mut().settle(keep);
+    }
+
+    fn empty_trash(&mut self) {
+        Column::empty_trash(&self.keys);
+    }
+}
+
+struct Sort<K, V, S, R> {
+    input: Arc<Stage<K, V>>,
+    ranking: R,
+    /// The rows that this step has to find places for.
+    placed: Vec<Slot>,
+    types: PhantomData<fn(S)>,
+}
+
+impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, V, S, R> {
+    type Inputs = (Input<()>, S);
+    type Key = K;
+    type Value = V;
+    const KIND: &'static str = "table sort";
+
+    fn start(&mut self, core: &Core, (table, setting): &Self::Inputs, out: &Stage<K, V>) -> Option<()> {
+        let (setting, rows) = (table.value(Before).and(setting.value(Before))?, self.input.view(core));
+        let mut slots = rows.layout.list(core, Before);
+        self.ranking.load(&rows);
+        self.ranking.sort(setting, &rows, Before, &mut slots);
+        *out.layout(core).own_order().borrow_mut() = Sequence::of(&slots);
+        Some(())
+    }
+
+    fn step(&mut self, core: &Core, (_, setting): &Self::Inputs, out: &Stage<K, V>) {
+        let (rows, out, all, setting) =
+            (self.input.view(core), out.layout(core), setting.has_stepped(), setting.newest());
+        let order = out.own_order();
+        if all {
+            let mut slots = rows.layout.list(core, After);
+            self.ranking.sort(setting, &rows, After, &mut slots);
+            order.borrow_mut().replace(&slots);
+            rows.layout.changes().iter().filter(|change| !change.is).for_each(|change| out.record(*change));
+            for change in slots.into_iter().map(|slot| rows.layout.change_of(slot).unwrap_or(Change::none(slot))) {
+                out.record(Change { moved: change.was, ..change });
+            }
+            return;
+        }
+
+        for &change in rows.layout.changes().iter() {
+            let is_ranked_anew = change.touched && self.ranking.touch(&rows, change);
+            let change = Change { moved: change.moved || is_ranked_anew && change.was && change.is, ..change };
+            out.record(change);
+            self.placed.extend(change.takes_a_place().then_some(change.slot));
+        }
+        let (changes, input_order) = (out.changes(), rows.layout.wider_order(core));
+        let goes_first =
+            |a, b| self.ranking.compare(setting, &rows, After, a, b).then_with(|| input_order.compare(a, b)).is_lt();
+        if changes.len() <= PASS || changes.len() * PASS <= order.borrow().len(After) {
+            changes
+                .iter()
+                .filter(|change| change.leaves_its_place())
+                .for_each(|change| _ = order.borrow_mut().remove(change.slot));
+            for &slot in &self.placed {
+                let spot = order.borrow().search(|other| goes_first(other, slot));
+                order.borrow_mut().insert(spot, slot);
+            }
+        } else {
+            let mut kept = order.borrow().tree(After).to_vec(After);
+            kept.retain(|slot| !out.change_of(*slot).is_some_and(Change::leaves_its_place));
+            input_order.sort(&mut self.placed, After);
+            self.ranking.sort(setting, &rows, After, &mut self.placed);
+            let merged = merge(&kept, &self.placed, goes_first);
+            order.borrow_mut().replace(&merged);
+        }
+    }
+
+    fn settle(&mut self, _: &Core, keep: When) {
+        recycle(&mut self.placed);
+        self.ranking.settle(keep);
+    }
+
+    fn empty_trash(&mut self, _: &Core) {
+        self.ranking.empty_trash();
+    }
+}
+
+fn merge<'a>(mut left: &'a [Slot], mut right: &'a [Slot], goes_first: impl Fn(Slot, Slot) -> bool) -> Vec<Slot> {
+    let mut merged = Vec::with_capacity(left.len() + right.len());
+    while let (Some(a), Some(b)) = (left.first(), right.first()) {
+        let next = if goes_first(*a, *b) { &mut left } else { &mut right };
+        merged.extend(next.split_off_first());
+    }
+    merged.extend(left.iter().chain(right));
+    merged
+}

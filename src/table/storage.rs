@@ -1,0 +1,60 @@
+//! The containers that tables are made of. They know nothing of nodes.
+//!
+//! A row has a *slot*: a small number that its source gives it, and that it keeps in every table derived from that
+//! source. So only a source hashes keys, and a filter or a sort copies no value.
+//!
+//! A container is edited in place, and can be read as it was [`Before`](When::Before) the open instant or as it is
+//! [`After`](When::After) it. To *settle* it is to keep one of the two versions, which runs no user code: what is
+//! displaced waits as *trash*, to be dropped when that is safe.
+
+mod column;
+mod grouping;
+mod journal;
+mod keys;
+mod sequence;
+mod slot_map;
+
+use std::{cell::RefCell, mem};
+
+pub(super) use column::Column;
+pub(super) use grouping::Grouping;
+pub(super) use journal::Journal;
+pub(super) use keys::Keys;
+pub(super) use sequence::{Cursor, Sequence, Spot};
+pub(super) use slot_map::SlotMap;
+
+use crate::engine::When;
+
+pub(super) type Slot = u32;
+
+/// A version's place in an array that has both.
+#[inline]
+pub(super) fn side(when: When) -> usize {
+    usize::from(when == When::After)
+}
+
+/// How many entries a list that is used afresh in each instant may keep room for.
+pub(super) const KEPT_ROOM: usize = 1024;
+
+/// Empties a list. It keeps its room for the next instant, unless a burst has made it large.
+#[inline]
+pub(super) fn recycle<T>(list: &mut Vec<T>) {
+    if list.capacity() > KEPT_ROOM { *list = Vec::new() } else { list.clear() }
+}
+
+/// Empties a list of the user's values inside `owner`, which is not borrowed while they are dropped.
+#[inline]
+pub(super) fn drop_unborrowed<O, T>(owner: &RefCell<O>, list: impl Fn(&mut O) -> &mut Vec<T>) {
+    if !list(&mut owner.borrow_mut()).is_empty() {
+        let mut taken = mem::take(list(&mut owner.borrow_mut()));
+        recycle(&mut taken);
+        *list(&mut owner.borrow_mut()) = taken;
+    }
+}
+
+/// Spreads 32 bits over the 64 that a hash table looks at.
+#[inline]
+fn spread(bits: u32) -> u64 {
+    let product = u64::from(bits).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    product ^ (product >> 32)
+}

@@ -1,0 +1,147 @@
+//! Which key has which slot.
+
+use std::{
+    borrow::Borrow,
+    cell::RefCell,
+    hash::{BuildHasher, Hash, RandomState},
+};
+
+use hashbrown::HashTable;
+
+use super::{Slot, SlotMap, drop_unborrowed, spread};
+
+/// It has one version: a key has its slot for as long as either version of the table has its row.
+pub(in crate::table) struct Keys<K> {
+    hasher: RandomState,
+    /// Each key with its hash, so that neither growing nor removing runs user code.
+    by_slot: SlotMap<(K, u32)>,
+    by_hash: HashTable<Slot>,
+    /// Slots that have been given back.
+    vacant: Vec<Slot>,
+    /// Where the search for a slot goes on when `vacant` is empty.
+    next: Slot,
+    trash: Vec<K>,
+}
+
+impl<K> Default for Keys<K> {
+    fn default() -> Self {
+        Self::with_hasher(RandomState::new())
+    }
+}
+
+impl<K> Keys<K> {
+    fn with_hasher(hasher: RandomState) -> Self {
+        let (by_slot, by_hash) = (SlotMap::default(), HashTable::new());
+        Self { hasher, by_slot, by_hash, vacant: Vec::new(), next: 0, trash: Vec::new() }
+    }
+
+    #[inline]
+    pub(in crate::table) fn at(&self, slot: Slot) -> &K {
+        &self.by_slot.get(slot).expect("a row has a key").0
+    }
+
+    pub(in crate::table) fn slots(&self) -> impl Iterator<Item = Slot> {
+        self.by_slot.iter().map(|(slot, _)| slot)
+    }
+
+    #[inline]
+    pub(in crate::table) fn hash_at(&self, slot: Slot) -> u32 {
+        stored_hash(&self.by_slot, slot)
+    }
+
+    #[inline]
+    pub(in crate::table) fn hash<Q: Hash + ?Sized>(&self, key: &Q) -> u32 {
+        self.hasher.hash_one(key) as u32
+    }
+
+    #[inline]
+    pub(in crate::table) fn find<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<Slot>
+    where
+        K: Borrow<Q>,
+    {
+        self.find_hashed(self.hash(key), key)
+    }
+
+    #[inline]
+    pub(in crate::table) fn find_hashed<Q: Eq + ?Sized>(&self, hash: u32, key: &Q) -> Option<Slot>
+    where
+        K: Borrow<Q>,
+    {
+        self.by_hash.find(spread(hash), |slot| self.at(*slot).borrow() == key).copied()
+    }
+
+    /// The key's slot, which is a new one if it has none. User code runs only while `keys` can be read.
+    #[inline]
+    pub(in crate::table) fn find_or_add(keys: &RefCell<Self>, key: K) -> Slot
+    where
+        K: Hash + Eq,
+    {
+        let hash = keys.borrow().hash(&key);
+        let known = keys.borrow().find_hashed(hash, &key);
+        known.unwrap_or_else(|| keys.borrow_mut().add(key, hash))
+    }
+
+    fn add(&mut self, key: K, hash: u32) -> Slot {
+        let slot = self.vacant.pop().unwrap_or_else(|| {
+            let slot = (self.next..Slot::MAX).find(|slot| self.by_slot.get(*slot).is_none());
+            let slot = slot.expect("a table holds at most 4,294,967,295 rows");
+            self.next = slot + 1;
+            slot
+        });
+        self.put(slot, key, hash);
+        slot
+    }
+
+    fn put(&mut self, slot: Slot, key: K, hash: u32) {
+        self.by_slot.insert(slot, (key, hash));
+        self.by_hash.insert_unique(spread(hash), slot, |slot| spread(stored_hash(&self.by_slot, *slot)));
+    }
+
+    pub(in crate::table) fn reserve(&mut self, more: usize) {
+        self.by_slot.reserve(more, self.by_slot.len() + more);
+        self.by_hash.reserve(more, |slot| spread(stored_hash(&self.by_slot, *slot)));
+    }
+
+    /// Frees a slot, if it is taken.
+    pub(in crate::table) fn remove(&mut self, slot: Slot) -> Option<K> {
+        let (key, hash) = self.by_slot.remove(slot)?;
+        self.by_hash.find_entry(spread(hash), |other| *other == slot).expect("a key is indexed").remove();
+        if slot < self.next {
+            self.vacant.push(slot);
+        }
+        let room = 8 * self.by_slot.len() + 1024;
+        if self.vacant.len() > room {
+            (self.vacant, self.next) = (Vec::new(), 0);
+        }
+        if self.by_hash.capacity() > room {
+            self.by_hash.shrink_to(2 * self.by_slot.len(), |slot| spread(stored_hash(&self.by_slot, *slot)));
+        }
+        Some(key)
+    }
+
+    /// Frees a slot, and keeps its key as trash.
+    pub(in crate::table) fn release(&mut self, slot: Slot) {
+        let key = self.remove(slot);
+        self.trash.extend(key);
+    }
+
+    #[inline]
+    pub(in crate::table) fn empty_trash(keys: &RefCell<Self>) {
+        drop_unborrowed(keys, |keys| &mut keys.trash);
+    }
+
+    /// Some of the keys, with the same slots and hashes, for a table that gets no more.
+    pub(in crate::table) fn copy_of(&self, slots: &[Slot]) -> Self
+    where
+        K: Clone,
+    {
+        let mut copy = Self::with_hasher(self.hasher.clone());
+        slots.iter().for_each(|slot| copy.put(*slot, self.at(*slot).clone(), self.hash_at(*slot)));
+        copy
+    }
+}
+
+#[inline]
+fn stored_hash<K>(by_slot: &SlotMap<(K, u32)>, slot: Slot) -> u32 {
+    by_slot.get(slot).expect("a row has a key").1
+}

@@ -1,0 +1,106 @@
+//! An order of slots, before and after the open instant, with positions in O(log n).
+
+mod node;
+mod reshape;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::mem;
+
+pub(in crate::table) use tree::{Cursor, Spot};
+
+use self::tree::Tree;
+use super::{KEPT_ROOM, Slot};
+use crate::engine::When;
+
+/// Edits change the version after the instant.
+#[derive(Default)]
+pub(in crate::table) struct Sequence {
+    tree: Tree,
+    /// Whether the instant has replaced the whole order. The version before it is then in `spare`.
+    replaced: bool,
+    spare: Option<Box<Tree>>,
+}
+
+impl Sequence {
+    pub(in crate::table) fn of(slots: &[Slot]) -> Self {
+        let mut sequence = Self::default();
+        sequence.tree.fill(slots);
+        sequence
+    }
+
+    /// The tree in which to read a version.
+    #[inline]
+    pub(in crate::table) fn tree(&self, when: When) -> &Tree {
+        match &self.spare {
+            Some(older) if self.replaced && when == When::Before => older,
+            _ => &self.tree,
+        }
+    }
+
+    #[inline]
+    pub(in crate::table) fn len(&self, when: When) -> usize {
+        self.tree(when).len(when)
+    }
+
+    #[inline]
+    pub(in crate::table) fn contains(&self, slot: Slot, when: When) -> bool {
+        self.tree(when).contains(slot, when)
+    }
+
+    /// The place just before the row at `position`, or the end if there is none.
+    #[inline]
+    pub(in crate::table) fn spot_at(&self, position: usize) -> Spot {
+        self.tree.spot_at(position, When::After)
+    }
+
+    /// The place just before a row that is there.
+    pub(in crate::table) fn spot_before(&self, slot: Slot) -> Spot {
+        self.tree.spot_of(slot, When::After).expect("the row is in the order")
+    }
+
+    /// The place just after the rows that `goes_first` accepts, which should be a run from the start.
+    #[inline]
+    pub(in crate::table) fn search(&self, goes_first: impl FnMut(Slot) -> bool) -> Spot {
+        self.tree.search(goes_first)
+    }
+
+    /// `spot` must have been found since the last edit, and the slot must not be in the order.
+    #[inline]
+    pub(in crate::table) fn insert(&mut self, spot: Spot, slot: Slot) {
+        self.tree.insert(spot, slot);
+    }
+
+    #[inline]
+    pub(in crate::table) fn insert_at(&mut self, position: usize, slot: Slot) {
+        self.insert(self.spot_at(position), slot);
+    }
+
+    /// Returns whether the slot was there.
+    #[inline]
+    pub(in crate::table) fn remove(&mut self, slot: Slot) -> bool {
+        self.tree.remove(slot)
+    }
+
+    /// O(n), and so cheaper than many insertions.
+    pub(in crate::table) fn replace(&mut self, slots: &[Slot]) {
+        if !mem::replace(&mut self.replaced, true) {
+            mem::swap(&mut self.tree, self.spare.get_or_insert_default());
+        }
+        self.tree.fill(slots);
+    }
+
+    #[inline]
+    pub(in crate::table) fn settle(&mut self, keep: When) {
+        if mem::take(&mut self.replaced)
+            && let Some(spare) = &mut self.spare
+        {
+            if keep == When::Before {
+                mem::swap(&mut self.tree, spare);
+            }
+            self.spare.take_if(|spare| spare.room() > KEPT_ROOM);
+        }
+        self.tree.settle(keep);
+    }
+}

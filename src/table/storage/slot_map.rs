@@ -1,0 +1,155 @@
+//! A map from slots: an array while it has many of them, and a hash table while it has few.
+
+use std::mem;
+
+use hashbrown::{HashTable, hash_table::Entry};
+
+use super::{Slot, spread};
+
+/// Its memory is in proportion to its entries, so a window of a large table stays small.
+pub(in crate::table) struct SlotMap<T> {
+    /// At most one of these two is in use.
+    dense: Vec<Option<T>>,
+    sparse: HashTable<(Slot, T)>,
+    len: usize,
+    /// Above every slot in `sparse`.
+    span: usize,
+}
+
+/// With fewer entries than this a hash table stays one, so that a small map does not keep changing its form.
+const FEW: usize = 64;
+
+impl<T> Default for SlotMap<T> {
+    fn default() -> Self {
+        Self { dense: Vec::new(), sparse: HashTable::new(), len: 0, span: 0 }
+    }
+}
+
+impl<T> SlotMap<T> {
+    /// The longest array that is worth having for `len` entries. One that exists is kept up to four times that.
+    fn longest_array(len: usize) -> usize {
+        len.saturating_mul(3 * (size_of::<T>() + 8) / size_of::<Option<T>>().max(1))
+    }
+
+    #[inline]
+    pub(in crate::table) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Makes room for `more` entries, with slots below `span`.
+    pub(in crate::table) fn reserve(&mut self, more: usize, span: usize) {
+        let (len, span) = (self.len + more, span.max(self.span));
+        if len > FEW && span > self.dense.len() && span <= Self::longest_array(len) {
+            self.make_dense(span);
+        }
+    }
+
+    #[inline]
+    pub(in crate::table) fn get(&self, slot: Slot) -> Option<&T> {
+        match self.dense.get(slot as usize) {
+            Some(entry) => entry.as_ref(),
+            None => self.sparse.find(spread(slot), |entry| entry.0 == slot).map(|entry| &entry.1),
+        }
+    }
+
+    #[inline]
+    pub(in crate::table) fn get_mut(&mut self, slot: Slot) -> Option<&mut T> {
+        match self.dense.get_mut(slot as usize) {
+            Some(entry) => entry.as_mut(),
+            None => self.sparse.find_mut(spread(slot), |entry| entry.0 == slot).map(|entry| &mut entry.1),
+        }
+    }
+
+    #[inline]
+    pub(in crate::table) fn insert(&mut self, slot: Slot, value: T) -> Option<T> {
+        let old = match self.dense.get_mut(slot as usize) {
+            Some(entry) => entry.replace(value),
+            None => self.insert_outside_array(slot, value),
+        };
+        self.len += usize::from(old.is_none());
+        old
+    }
+
+    fn insert_outside_array(&mut self, slot: Slot, value: T) -> Option<T> {
+        let (span, longest) = (self.span.max(slot as usize + 1), Self::longest_array(self.len));
+        let is_dense = !self.dense.is_empty();
+        if if is_dense { span / 4 <= longest } else { self.len > FEW && span <= longest } {
+            // Growing by an eighth, not by doubling, keeps a large table's memory close to its need.
+            self.make_dense(span + span / 8);
+            return self.dense[slot as usize].replace(value);
+        }
+        if is_dense {
+            self.make_sparse();
+        }
+        self.span = self.span.max(span);
+        match self.sparse.entry(spread(slot), |entry| entry.0 == slot, |entry| spread(entry.0)) {
+            Entry::Occupied(entry) => Some(mem::replace(&mut entry.into_mut().1, value)),
+            Entry::Vacant(entry) => {
+                entry.insert((slot, value));
+                None
+            }
+        }
+    }
+
+    #[inline]
+    pub(in crate::table) fn remove(&mut self, slot: Slot) -> Option<T> {
+        let old = match self.dense.get_mut(slot as usize) {
+            Some(entry) => entry.take()?,
+            None => self.sparse.find_entry(spread(slot), |entry| entry.0 == slot).ok()?.remove().0.1,
+        };
+        self.len -= 1;
+        if self.dense.len() / 5 > Self::longest_array(self.len) {
+            self.make_sparse();
+        } else if self.sparse.capacity() > 8 * (self.len + FEW) {
+            self.sparse.shrink_to(2 * self.len, |entry| spread(entry.0));
+        }
+        Some(old)
+    }
+
+    /// Inserts or removes.
+    #[inline]
+    pub(in crate::table) fn set(&mut self, slot: Slot, value: Option<T>) -> Option<T> {
+        match value {
+            Some(value) => self.insert(slot, value),
+            None => self.remove(slot),
+        }
+    }
+
+    /// Keeps its room only if that is small.
+    #[inline]
+    pub(in crate::table) fn clear(&mut self) {
+        if !self.dense.is_empty() || self.sparse.capacity() > 8 * FEW {
+            *self = Self::default();
+        } else if self.len > 0 {
+            self.sparse.clear();
+            (self.len, self.span) = (0, 0);
+        }
+    }
+
+    /// In an order that depends only on what has been done to the map.
+    pub(in crate::table) fn iter(&self) -> impl Iterator<Item = (Slot, &T)> {
+        let dense = self.dense.iter().enumerate().filter_map(|(slot, entry)| Some((slot as Slot, entry.as_ref()?)));
+        dense.chain(self.sparse.iter().map(|(slot, value)| (*slot, value)))
+    }
+
+    #[cold]
+    fn make_dense(&mut self, span: usize) {
+        self.dense.reserve_exact(span - self.dense.len());
+        self.dense.resize_with(span, || None);
+        for (slot, value) in mem::take(&mut self.sparse) {
+            self.dense[slot as usize] = Some(value);
+        }
+        self.span = 0;
+    }
+
+    #[cold]
+    fn make_sparse(&mut self) {
+        self.sparse = HashTable::with_capacity(self.len);
+        for (slot, entry) in mem::take(&mut self.dense).into_iter().enumerate() {
+            if let Some(value) = entry {
+                self.sparse.insert_unique(spread(slot as Slot), (slot as Slot, value), |entry| spread(entry.0));
+                self.span = slot + 1;
+            }
+        }
+    }
+}

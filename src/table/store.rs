@@ -1,0 +1,201 @@
+//! Editing the rows of a table that has keys of its own.
+
+use std::cell::RefCell;
+
+use super::{
+    Key,
+    layout::{Change, Layout},
+    moves::heaviest_rising,
+    storage::{Column, Journal, Keys, Sequence, Slot, SlotMap, Spot},
+};
+use crate::{
+    Value,
+    engine::When::{self, After, Before},
+};
+
+/// Edits apply in order to the version after the instant. No user code runs while a part is borrowed for writing.
+pub(super) struct Store<'a, K, V> {
+    pub(super) keys: &'a RefCell<Keys<K>>,
+    pub(super) values: &'a RefCell<Column<V>>,
+    pub(super) layout: &'a Layout,
+}
+
+impl<K: Key, V: Value> Store<'_, K, V> {
+    #[inline]
+    pub(super) fn order(&self) -> &RefCell<Sequence> {
+        self.layout.own_order()
+    }
+
+    /// Gives a new store its rows, in both versions.
+    pub(super) fn load(&self, rows: impl IntoIterator<Item = (K, V)>) {
+        let rows = rows.into_iter();
+        let expected = rows.size_hint().0;
+        self.keys.borrow_mut().reserve(expected);
+        self.values.borrow_mut().reserve(expected, expected);
+        let mut slots = Vec::with_capacity(expected);
+        for (key, value) in rows {
+            let slot = Keys::find_or_add(self.keys, key);
+            let earlier = self.values.borrow_mut().load(slot, value);
+            if earlier.is_none() {
+                slots.push(slot);
+            }
+        }
+        *self.order().borrow_mut() = Sequence::of(&slots);
+    }
+
+    /// The slot of a row that is there as of the edits so far.
+    #[inline]
+    pub(super) fn find(&self, key: &K) -> Option<Slot> {
+        self.keys.borrow().find(key).filter(|slot| self.has(*slot))
+    }
+
+    #[inline]
+    fn has(&self, slot: Slot) -> bool {
+        self.values.borrow().get(slot, After).is_some()
+    }
+
+    /// Gives a value to a row that is there.
+    #[inline]
+    pub(super) fn set(&self, slot: Slot, value: V) {
+        let _displaced = self.values.borrow_mut().set(slot, Some(value));
+    }
+
+    /// Gives a value to the key's row. If there is none, it is added at `position`, or last if there are too few.
+    #[inline]
+    pub(super) fn insert(&self, key: K, value: V, position: usize) {
+        let slot = Keys::find_or_add(self.keys, key);
+        if !self.has(slot) {
+            self.place(slot, |order| order.spot_at(position));
+        }
+        self.set(slot, value);
+    }
+
+    /// As `insert`, for a store that is in ascending order of keys.
+    pub(super) fn insert_in_order(&self, key: &K, value: V)
+    where
+        K: Ord,
+    {
+        let slot = self.find(key).unwrap_or_else(|| {
+            let spot = self.order().borrow().search(|other| self.keys.borrow().at(other) < key);
+            let slot = Keys::find_or_add(self.keys, key.clone());
+            self.place(slot, |_| spot);
+            slot
+        });
+        self.set(slot, value);
+    }
+
+    /// Works on a clone, since the old value is still needed.
+    #[inline]
+    pub(super) fn update(&self, key: &K, change: impl FnOnce(&mut V)) {
+        if let Some(slot) = self.find(key) {
+            let mut value = self.values.borrow().at(slot, After).clone();
+            change(&mut value);
+            self.set(slot, value);
+        }
+    }
+
+    /// Puts a row at a spot that is found once it has left its old place, if it had one.
+    #[inline]
+    pub(super) fn place(&self, slot: Slot, spot: impl FnOnce(&Sequence) -> Spot) {
+        let order = &mut *self.order().borrow_mut();
+        order.remove(slot);
+        order.insert(spot(order), slot);
+        if order.contains(slot, Before) {
+            self.layout.moved.borrow_mut().get_or_push(slot, || ());
+        }
+    }
+
+    #[inline]
+    pub(super) fn remove(&self, slot: Slot) {
+        self.order().borrow_mut().remove(slot);
+        self.take_value(slot);
+    }
+
+    /// A row that comes and goes gives its slot back at once, so that any number of edits take bounded room.
+    fn take_value(&self, slot: Slot) {
+        let _value = self.values.borrow_mut().set(slot, None);
+        let was = self.values.borrow().get(slot, Before).is_some();
+        let _key = (!was).then(|| self.keys.borrow_mut().remove(slot));
+    }
+
+    fn slots(&self) -> Vec<Slot> {
+        self.order().borrow().tree(After).to_vec(After)
+    }
+
+    pub(super) fn retain(&self, keep: impl Fn(&K, &V) -> bool) {
+        for slot in self.slots() {
+            if !keep(self.keys.borrow().at(slot), self.values.borrow().at(slot, After)) {
+                self.remove(slot);
+            }
+        }
+    }
+
+    pub(super) fn clear(&self) {
+        let slots = self.slots();
+        self.order().borrow_mut().replace(&[]);
+        slots.into_iter().for_each(|slot| self.take_value(slot));
+    }
+
+    /// Makes the rows `rows`. One that stays is given its new value unless `same(key, old, new)`.
+    pub(super) fn replace(&self, rows: impl IntoIterator<Item = (K, V)>, same: impl Fn(&K, &V, &V) -> bool) {
+        let (old, mut old_places) = (self.slots(), SlotMap::default());
+        (0..).zip(&old).for_each(|(place, slot): (usize, _)| _ = old_places.insert(*slot, place));
+
+        // Each key at its first place, with its last value. A new key gets its value at once, by which a rollback
+        // finds its slot.
+        let mut wanted = Journal::default();
+        for (key, value) in rows {
+            let slot = Keys::find_or_add(self.keys, key);
+            let entry = wanted.get_or_push(slot, || None);
+            if old_places.get(slot).is_some() { *entry = Some(value) } else { self.set(slot, value) }
+        }
+        old.iter().filter(|slot| wanted.get(**slot).is_none()).for_each(|slot| self.take_value(*slot));
+        let slots: Vec<Slot> = wanted.entries().iter().map(|(slot, _)| *slot).collect();
+        for (slot, value) in wanted.into_entries() {
+            let differs = |new: &V| !same(self.keys.borrow().at(slot), self.values.borrow().at(slot, After), new);
+            if let Some(value) = value.filter(differs) {
+                self.set(slot, value);
+            }
+        }
+
+        // As few rows as can be count as moved, so that the stages below do no more than they must.
+        let staying: Vec<_> = slots.iter().filter_map(|slot| Some((*old_places.get(*slot)?, 1))).collect();
+        let mut in_order = heaviest_rising(&staying, old.len()).into_iter();
+        let (order, moved) = (&mut *self.order().borrow_mut(), &mut *self.layout.moved.borrow_mut());
+        for &slot in &slots {
+            let stays_put = old_places.get(slot).is_some() && in_order.next() == Some(true);
+            if !stays_put && order.contains(slot, Before) {
+                moved.get_or_push(slot, || ());
+            }
+        }
+        if slots != old {
+            order.replace(&slots);
+        }
+    }
+
+    /// Records the net effect of the instant's edits.
+    #[inline]
+    pub(super) fn record_changes(&self) {
+        let (values, moved) = (self.values.borrow(), self.layout.moved.borrow());
+        for (slot, before, after) in values.written() {
+            let change = Change { touched: true, moved: moved.get(slot).is_some(), ..Change::none(slot) };
+            self.layout.record(change.seen(before.is_some(), after.is_some()));
+        }
+        for &(slot, ()) in moved.entries().iter().filter(|(slot, ())| !values.is_written(*slot)) {
+            self.layout.record(Change { moved: true, ..Change::none(slot) });
+        }
+    }
+
+    #[inline]
+    pub(super) fn settle(&self, keep: When) {
+        let values = &mut *self.values.borrow_mut();
+        for (slot, before, after) in values.written() {
+            if if keep == Before { before.is_none() } else { after.is_none() } {
+                self.keys.borrow_mut().release(slot);
+            }
+        }
+        values.settle(keep);
+        self.layout.moved.borrow_mut().clear();
+        self.layout.settle(keep);
+    }
+}
