@@ -1,0 +1,88 @@
+//! The functions that programs give to operators. The model and the library use the same ones.
+
+use std::{cell::Cell, cmp::Ordering, ops::Range, panic::resume_unwind, rc::Rc};
+
+use super::program::Row;
+
+thread_local! {
+    /// How many more calls succeed.
+    pub static FUSE: Cell<Option<usize>> = const { Cell::new(None) };
+    /// What the next call does first.
+    pub static PROBE: Cell<Option<(usize, Rc<dyn Fn()>)>> = const { Cell::new(None) };
+}
+
+/// What a function panics with when the fuse has run out.
+pub struct Blown;
+
+pub fn tick() {
+    match PROBE.take() {
+        Some((0, probe)) => probe(),
+        waiting => PROBE.set(waiting.map(|(calls, probe)| (calls - 1, probe))),
+    }
+    match FUSE.take() {
+        Some(0) => resume_unwind(Box::new(Blown)),
+        left => FUSE.set(left.map(|left| left - 1)),
+    }
+}
+
+pub fn keeps(setting: u32, key: u32, value: i64) -> bool {
+    tick();
+    (i64::from(setting + key) + value) % (2 + i64::from(setting) % 3) != 0
+}
+
+pub fn halve(setting: u32, value: i64) -> i64 {
+    tick();
+    (value + i64::from(setting % 2)) / 2
+}
+
+pub fn score(setting: u32, key: u32, value: i64) -> Option<i64> {
+    keeps(setting, key, value).then(|| halve(setting, value))
+}
+
+pub fn class(classes: i64, value: i64) -> i64 {
+    tick();
+    value % classes
+}
+
+pub fn compare(setting: u32, a: Row, b: Row) -> Ordering {
+    tick();
+    match setting % 4 {
+        0 => a.1.cmp(&b.1),
+        1 => b.1.cmp(&a.1),
+        2 => (a.0 % 3).cmp(&(b.0 % 3)),
+        _ => Ordering::Equal,
+    }
+}
+
+pub fn positions(setting: u32, scale: usize) -> Range<usize> {
+    let start = setting as usize % 5 * if setting % 3 == 0 { scale } else { 1 };
+    match setting / 5 {
+        0 => start..usize::MAX,
+        1 => start..start / 2,
+        length => start..start + length as usize / 2 * scale,
+    }
+}
+
+pub fn reference(value: i64) -> Option<u32> {
+    tick();
+    (value % 5 != 4).then_some(value as u32 % 7)
+}
+
+pub fn joined(value: i64, other: Option<i64>) -> i64 {
+    tick();
+    (value + other.map_or(5, |other| 3 * other)) % 17
+}
+
+pub fn group(value: i64) -> u32 {
+    tick();
+    value as u32 % 4
+}
+
+pub fn answer(setting: u32) -> Vec<Row> {
+    tick();
+    (0..setting % 9).map(|index| (index * (1 + setting / 10) % 7, i64::from(index % 2 * (setting % 2)))).collect()
+}
+
+pub fn followed(setting: u32) -> Option<u32> {
+    (setting % 7 != 0).then_some(setting % 9)
+}
