@@ -4,11 +4,13 @@ use std::{cell::Cell, cmp::Ordering, ops::Range, panic::resume_unwind, rc::Rc};
 
 use super::program::Row;
 
+type Probe = Rc<dyn Fn()>;
+
 thread_local! {
     /// How many more calls succeed.
     pub static FUSE: Cell<Option<usize>> = const { Cell::new(None) };
-    /// What the next call does first.
-    pub static PROBE: Cell<Option<(usize, Rc<dyn Fn()>)>> = const { Cell::new(None) };
+    /// After how many calls one does something first.
+    pub static PROBE: Cell<Option<(usize, Probe)>> = const { Cell::new(None) };
 }
 
 /// What a function panics with when the fuse has run out.
@@ -55,7 +57,7 @@ pub fn compare(setting: u32, a: Row, b: Row) -> Ordering {
 }
 
 pub fn positions(setting: u32, scale: usize) -> Range<usize> {
-    let start = setting as usize % 5 * if setting % 3 == 0 { scale } else { 1 };
+    let start = setting as usize % 5 * if setting.is_multiple_of(3) { scale } else { 1 };
     match setting / 5 {
         0 => start..usize::MAX,
         1 => start..start / 2,
@@ -84,5 +86,5 @@ pub fn answer(setting: u32) -> Vec<Row> {
 }
 
 pub fn followed(setting: u32) -> Option<u32> {
-    (setting % 7 != 0).then_some(setting % 9)
+    (!setting.is_multiple_of(7)).then_some(setting % 9)
 }

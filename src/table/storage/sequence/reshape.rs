@@ -160,7 +160,8 @@ impl Tree {
                 }
                 return;
             }
-            for _ in 0..count {
+            let reach = count;
+            for _ in 0..reach {
                 if self.leaf(low).previous != NONE {
                     (low, count) = (self.leaf(low).previous, count + 1);
                 }
