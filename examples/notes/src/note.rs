@@ -46,12 +46,15 @@ impl Query {
     }
 }
 
-/// One character for one, as SQLite's index folds it, so that the two agree on what matches.
 fn fold_case(text: &str) -> String {
-    let fold = |c: char| match c.to_lowercase() {
+    text.chars().map(fold_char).collect()
+}
+
+/// The small letter for `c`. It is one character for one, as in SQLite's index.
+pub(crate) fn fold_char(c: char) -> char {
+    match c.to_lowercase() {
         _ if c == 'ς' => 'σ',
         mut lower if lower.len() == 1 => lower.next().unwrap_or(c),
         _ => c,
-    };
-    text.chars().map(fold).collect()
+    }
 }

@@ -1,8 +1,9 @@
 //! The notes in a SQLite file. Every call blocks.
 
 mod file;
+mod index;
 
-use std::{collections::BTreeSet, fmt, fs::File, io, path::Path};
+use std::{collections::BTreeSet, fmt, fs::File, io, path::Path, time::Duration};
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, params_from_iter};
@@ -22,6 +23,8 @@ pub enum StoreError {
     Damaged,
     /// Another process has the file open.
     InUse,
+    /// Another program is reading an older state of the file, so the last changes must stay in the log.
+    LogInUse,
     /// The file cannot be written.
     ReadOnly,
     /// From the file system.
@@ -75,10 +78,7 @@ impl Store {
 
     /// The notes that match.
     pub fn search(&self, query: &Query) -> Result<BTreeSet<NoteId>, StoreError> {
-        // The index holds runs of three characters, so it can only narrow the search by words that long. Inside
-        // double quotes FTS5 has no operators.
-        let indexed = query.words().iter().filter(|word| word.chars().count() >= 3);
-        let phrases = indexed.map(|word| format!("\"{}\"", word.replace('"', "\"\""))).reduce(|a, b| a + " " + &b);
+        let phrases = index::narrowing(query)?;
         let connection = self.connection.lock();
         let mut select = connection.prepare(match phrases {
             Some(_) => "SELECT rowid, text FROM notes_index WHERE notes_index MATCH ?1",
@@ -94,9 +94,15 @@ impl Store {
         Ok(found)
     }
 
-    /// Moves SQLite's log into the main file, so that a copy of that file alone is complete.
+    /// Moves SQLite's log into the main file, so that a copy of that file alone is complete. It waits a second
+    /// for other programs that are reading, and then fails with [`StoreError::LogInUse`].
     pub fn checkpoint(&self) -> Result<(), StoreError> {
-        Ok(self.connection.lock().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        let connection = self.connection.lock();
+        connection.busy_timeout(Duration::from_secs(1))?;
+        // SQLite reports being held up in a row, and not as an error. If all was moved, only emptying the log was.
+        let (busy, in_log, moved): (bool, i64, i64) =
+            connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.try_into())?;
+        if busy && (in_log < 0 || moved < in_log) { Err(StoreError::LogInUse) } else { Ok(()) }
     }
 }
 
@@ -109,6 +115,10 @@ impl fmt::Display for StoreError {
             }
             StoreError::Damaged => f.write_str("the notes file is damaged"),
             StoreError::InUse => f.write_str("it is open in another window"),
+            StoreError::LogInUse => f.write_str(
+                "another program is reading the notes file, so the last changes are only in the `-wal` file beside it: \
+                 keep the two together until the app has opened them again",
+            ),
             StoreError::ReadOnly => f.write_str("it is read-only"),
             StoreError::Io(error) => error.fmt(f),
             StoreError::Sqlite(error) => error.fmt(f),

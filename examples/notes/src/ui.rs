@@ -7,6 +7,8 @@ mod list;
 mod queue;
 mod theme;
 
+use std::mem;
+
 use eframe::egui::{self, CentralPanel, Context, Key, Modifiers, Panel, Ui, ViewportCommand};
 use seltzer::{EventLoop, Listener};
 
@@ -22,6 +24,8 @@ pub struct App {
     focused: Option<NoteId>,
     /// The note that the user is being asked about deleting.
     doomed: Option<NoteId>,
+    /// The window was asked to close, and no frame has acted on that yet.
+    asked_to_close: bool,
     _repaint: Listener,
 }
 
@@ -30,7 +34,13 @@ impl App {
     pub fn new(ctx: &Context, notes: Notes) -> Self {
         theme::install(ctx);
         let ctx = ctx.clone();
-        App { _repaint: notes.changed.listen(move |()| ctx.request_repaint()), notes, focused: None, doomed: None }
+        App {
+            _repaint: notes.changed.listen(move |()| ctx.request_repaint()),
+            notes,
+            focused: None,
+            doomed: None,
+            asked_to_close: false,
+        }
     }
 
     /// The view model.
@@ -64,18 +74,23 @@ impl App {
         // What was typed in this frame goes first, ahead of a click that closes the note or the window.
         commands.sort_by_key(|command| !matches!(command, Command::Edit(..)));
         commands.into_iter().for_each(|command| notes.send(command));
+        self.note_close_request(ui.ctx());
         self.close_when_saved(ui.ctx());
     }
 
-    fn close_when_saved(&self, ctx: &Context) {
-        let phase = self.notes.phase.sample();
-        if phase == Phase::Closed {
-            ctx.send_viewport_cmd(ViewportCommand::Close);
-        } else if ctx.input(|input| input.viewport().close_requested()) {
+    fn note_close_request(&mut self, ctx: &Context) {
+        if ctx.input(|input| input.viewport().close_requested()) && self.notes.phase.sample() != Phase::Closed {
             ctx.send_viewport_cmd(ViewportCommand::CancelClose);
-            if phase == Phase::Working {
-                self.notes.send(Command::Quit);
-            }
+            ctx.request_repaint();
+            self.asked_to_close = true;
+        }
+    }
+
+    fn close_when_saved(&mut self, ctx: &Context) {
+        match (self.notes.phase.sample(), mem::take(&mut self.asked_to_close)) {
+            (Phase::Closed, _) => ctx.send_viewport_cmd(ViewportCommand::Close),
+            (Phase::Working, true) => self.notes.send(Command::Quit),
+            _ => {}
         }
     }
 }
@@ -100,11 +115,12 @@ fn shortcuts(ui: &Ui, notes: &Notes, out: &mut Vec<Command>) {
 }
 
 impl eframe::App for App {
-    /// A window that is out of sight gets no frames, yet can be closed.
+    /// This runs before each frame, and alone for a window that is hidden or whose frame is overdue. There is no telling
+    /// which. So a request to close is only noted here, and left to the frame, whose keystrokes must go first. If none
+    /// has come by the next call, that acts on it.
     fn logic(&mut self, ctx: &egui::Context, _: &mut eframe::Frame) {
-        if ctx.input(|input| input.viewport().visible() == Some(false)) {
-            self.close_when_saved(ctx);
-        }
+        self.close_when_saved(ctx);
+        self.note_close_request(ctx);
     }
 
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {

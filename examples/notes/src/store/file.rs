@@ -29,6 +29,8 @@ pub(super) fn open(path: &Path) -> Result<(Connection, File), StoreError> {
     if connection.is_readonly(MAIN_DB)? {
         return Err(StoreError::ReadOnly);
     }
+    // On macOS a plain `fsync` leaves the data in the drive's cache. Elsewhere this changes nothing.
+    connection.pragma_update(None, "fullfsync", true)?;
     // After a crash the true version may be in the log only. Refusing such a file must not fold the log into it.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let version: i32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
@@ -86,5 +88,16 @@ fn lock(path: &Path) -> Result<File, StoreError> {
         Ok(()) => Ok(lock),
         Err(TryLockError::WouldBlock) => Err(StoreError::InUse),
         Err(TryLockError::Error(error)) => Err(error.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_write_is_synced_as_far_as_the_system_allows() {
+        let folder = tempfile::tempdir().unwrap();
+        let (connection, _lock) = super::open(&folder.path().join("notes.db")).unwrap();
+        let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0)).unwrap();
+        assert_eq!((pragma("fullfsync"), pragma("synchronous")), (1, 2));
     }
 }

@@ -172,3 +172,42 @@ fn an_empty_file_is_taken_and_only_one_window_may_have_it() {
     let _first = Store::open(&path).unwrap();
     assert!(matches!(Store::open(&path), Err(StoreError::InUse)));
 }
+
+#[test]
+fn the_file_finds_each_letter_in_either_case_as_an_unsaved_note_does() {
+    let (_folder, path) = scratch();
+    let store = Store::open(&path).unwrap();
+    let capitals = ('\0'..=char::MAX).filter(|c| c.to_lowercase().len() == 1 && !c.to_lowercase().eq([*c]));
+    let words = Vec::from_iter(capitals.map(|c| String::from_iter([c; 3])));
+    assert!(["ᲐᲐᲐ", "ᎠᎠᎠ", "𞤀𞤀𞤀"].iter().all(|word| words.iter().any(|known| known == word)));
+    for words in words.chunks(50) {
+        let (capital, small) = (words.join(" "), words.join(" ").to_lowercase());
+        let notes = [&capital, &small].map(|text| {
+            let note = store.unused_id().unwrap();
+            store.write(note, Some(text)).unwrap();
+            note
+        });
+        for query in [Query::new(&capital), Query::new(&small)] {
+            let found = store.search(&query).unwrap();
+            assert!(query.matches(&capital) && query.matches(&small), "{query:?}");
+            assert!(notes.iter().all(|note| found.contains(note)), "{query:?}");
+        }
+    }
+}
+
+#[test]
+fn a_checkpoint_says_so_if_another_reader_keeps_changes_out_of_the_file() {
+    let (folder, path) = scratch();
+    let store = Store::open(&path).unwrap();
+    add(&store, "first");
+    let reader = Connection::open(&path).unwrap();
+    reader.execute_batch("BEGIN; CREATE TEMP TABLE seen AS SELECT * FROM notes").unwrap();
+    add(&store, "last");
+    assert!(matches!(store.checkpoint(), Err(StoreError::LogInUse)));
+
+    drop(reader);
+    store.checkpoint().unwrap();
+    let copy = folder.path().join("copy.db");
+    fs::copy(&path, &copy).unwrap();
+    assert_eq!(found(&Store::open(&copy).unwrap(), "last"), ["last"]);
+}

@@ -227,3 +227,16 @@ fn a_failed_last_save_keeps_the_window_open_until_the_user_decides() {
     window.harness.get_by_label("Quit without saving").click();
     assert!(window.closes() && window.stored().is_empty());
 }
+
+#[test]
+fn a_request_to_close_between_frames_still_leads_to_the_dialog() {
+    let mut window = Window::new();
+    window.click("Offline");
+    window.write_note("Figs");
+    let mut input = eframe::egui::RawInput::default();
+    input.viewports.entry(ViewportId::ROOT).or_default().events.push(ViewportEvent::Close);
+    let (ctx, app) = (window.harness.ctx.clone(), window.harness.state_mut().as_mut().unwrap());
+    let output = ctx.run_logic(&input, |ctx| eframe::App::logic(app, ctx, &mut eframe::Frame::_new_kittest()));
+    assert!(output.viewport_commands[&ViewportId::ROOT].contains(&ViewportCommand::CancelClose));
+    assert!(!window.closes() && window.shows("You are offline"));
+}
