@@ -12,6 +12,8 @@ pub const MAX_LINE: usize = 1_000;
 pub struct Hit {
     /// The file.
     pub path: String,
+    /// Where the part of `path` below the folder that is searched begins.
+    below_root: usize,
     /// The line's number, from 1.
     pub line: u64,
     /// The line, without its ending.
@@ -39,7 +41,18 @@ impl Hit {
         if kept.end < bytes.len() {
             text.push('…');
         }
-        Hit { path: printable(&path.to_string_lossy()), line, text, matched }
+        Hit { path: printable(&path.to_string_lossy()), below_root: 0, line, text, matched }
+    }
+
+    /// Notes that `name` is the end of the path: the part below the folder that is searched.
+    pub fn named(self, name: &Path) -> Self {
+        let below_root = self.path.strip_suffix(&printable(&name.to_string_lossy())).map_or(0, str::len);
+        Hit { below_root, ..self }
+    }
+
+    /// The path without the folder that is searched, which all hits share.
+    pub fn name(&self) -> &str {
+        &self.path[self.below_root..]
     }
 
     /// `path:line`, as editors take it.

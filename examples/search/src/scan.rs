@@ -72,7 +72,7 @@ pub fn scan(root: &Path, query: &str, observer: &dyn Observer) -> io::Result<()>
         }
         let searched = match entry {
             Ok(entry) if !entry.file_type().is_some_and(|kind| kind.is_file()) => continue,
-            Ok(entry) => scan_file(entry.path(), &mut searcher, &matcher, &tally).is_ok(),
+            Ok(entry) => scan_file(root, entry.path(), &mut searcher, &matcher, &tally).is_ok(),
             Err(_) => false,
         };
         let batch = &mut tally.borrow_mut().batch;
@@ -88,12 +88,20 @@ pub fn scan(root: &Path, query: &str, observer: &dyn Observer) -> io::Result<()>
     Ok(())
 }
 
-fn scan_file(path: &Path, searcher: &mut Searcher, matcher: &RegexMatcher, tally: &RefCell<Tally>) -> io::Result<()> {
+fn scan_file(
+    root: &Path,
+    path: &Path,
+    searcher: &mut Searcher,
+    matcher: &RegexMatcher,
+    tally: &RefCell<Tally>,
+) -> io::Result<()> {
     let file = Interruptible { file: File::open(path)?, tally };
     let shown = path.strip_prefix(".").unwrap_or(path);
+    // If `root` is itself the file, its name is kept.
+    let name = path.strip_prefix(if path == root { root.parent().unwrap_or(root) } else { root }).unwrap_or(path);
     let on_line = sinks::Bytes(|number, line| {
         let matched = matcher.find(line)?.map_or(0..0, |found| found.start()..found.end());
-        Ok(tally.borrow_mut().add(Hit::new(shown, number, line, matched)))
+        Ok(tally.borrow_mut().add(Hit::new(shown, number, line, matched).named(name)))
     });
     searcher.search_reader(matcher, file, on_line)
 }

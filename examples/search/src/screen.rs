@@ -75,7 +75,7 @@ fn status_line(view: &View) -> Line<'static> {
 
 fn hit_line(hit: &Hit, selected: bool, width: usize) -> Line<'static> {
     let mut line = Line::from(if selected { "> " } else { "  " });
-    line.push_span(tail(&untabbed(&hit.path), width * 2 / 5).magenta());
+    line.push_span(tail(&untabbed(hit.name()), width * 2 / 5).magenta());
     line.push_span(format!(":{} ", hit.line).green());
 
     let before = untabbed(hit.text[..hit.matched.start].trim_start());

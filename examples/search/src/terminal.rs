@@ -42,8 +42,11 @@ pub fn run(model: &ViewModel) -> io::Result<Option<Arc<Hit>>> {
         // A panic on another thread would leave this one drawing over the message.
         process::exit(101);
     }));
+    let (wake, wakes) = mpsc::channel();
+    #[cfg(unix)]
+    forward_signals(wake.clone())?;
     enable_raw_mode()?;
-    let exit = interact(model);
+    let exit = interact(model, wake, &wakes);
     restore()?;
     Ok(match exit? {
         Exit::Chose(hit) => Some(hit),
@@ -64,13 +67,32 @@ fn restore() -> io::Result<()> {
 enum Wake {
     Input(io::Result<Event>),
     ViewChanged,
+    /// A signal that ends the program.
+    #[cfg(unix)]
+    Signal(i32),
 }
 
-fn interact(model: &ViewModel) -> io::Result<Exit> {
+/// The thread that draws must be the one to restore the terminal, or it could draw again afterwards.
+#[cfg(unix)]
+fn forward_signals(wake: mpsc::Sender<Wake>) -> io::Result<()> {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
+    thread::spawn(move || {
+        for (earlier, signal) in signals.forever().enumerate() {
+            // A second one is for a program that is stuck in a write to its terminal.
+            if earlier > 0 || wake.send(Wake::Signal(signal)).is_err() {
+                let _ = signal_hook::low_level::emulate_default_handler(signal);
+            }
+        }
+    });
+    Ok(())
+}
+
+fn interact(model: &ViewModel, wake: mpsc::Sender<Wake>, wakes: &mpsc::Receiver<Wake>) -> io::Result<Exit> {
     execute!(display(), EnterAlternateScreen, EnableBracketedPaste)?;
     let mut terminal = Terminal::new(CrosstermBackend::new(BufWriter::new(display())))?;
 
-    let (wake, wakes) = mpsc::channel();
     let keys = wake.clone();
     thread::spawn(move || while keys.send(Wake::Input(event::read())).is_ok() {});
     let _redraw = model.view().listen(move |_| drop(wake.send(Wake::ViewChanged)));
@@ -80,10 +102,18 @@ fn interact(model: &ViewModel) -> io::Result<Exit> {
     loop {
         // All that is waiting goes into one frame, so a slow terminal cannot build up a backlog.
         for wake in iter::once(wakes.recv().map_err(io::Error::other)?).chain(wakes.try_iter()) {
-            if let Wake::Input(event) = wake
-                && let Some(exit) = handle(model, event?, page)
-            {
-                return Ok(exit);
+            match wake {
+                Wake::Input(event) => {
+                    if let Some(exit) = handle(model, event?, page) {
+                        return Ok(exit);
+                    }
+                }
+                Wake::ViewChanged => {}
+                #[cfg(unix)]
+                Wake::Signal(signal) => {
+                    let _ = restore();
+                    signal_hook::low_level::emulate_default_handler(signal)?;
+                }
             }
         }
         let frame = terminal.draw(|frame| screen::draw(frame, &view.load()))?;
@@ -105,8 +135,10 @@ pub fn handle(model: &ViewModel, event: Event, page: isize) -> Option<Exit> {
 }
 
 fn press(model: &ViewModel, key: KeyEvent, page: isize) -> Option<Exit> {
-    // Ctrl and Alt together are AltGr, which types a character.
+    let held = key.modifiers - KeyModifiers::SHIFT;
     let control = key.modifiers == KeyModifiers::CONTROL;
+    // Windows reports AltGr as Ctrl and Alt together.
+    let types = held.is_empty() || cfg!(windows) && held == KeyModifiers::CONTROL | KeyModifiers::ALT;
     match (key.code, control) {
         (KeyCode::Enter, _) => return model.view().with(|view| view.selected_hit().cloned()).map(Exit::Chose),
         (KeyCode::Esc, _) if model.view().with(|view| view.busy) => model.cancel(),
@@ -123,7 +155,7 @@ fn press(model: &ViewModel, key: KeyEvent, page: isize) -> Option<Exit> {
         (KeyCode::Delete, _) => model.edit(Edit::Delete),
         (KeyCode::Char('w'), true) => model.edit(Edit::DeleteWord),
         (KeyCode::Char('u'), true) => model.edit(Edit::Replace(String::new())),
-        (KeyCode::Char(c), false) => model.edit(Edit::Insert(c.into())),
+        (KeyCode::Char(c), _) if types => model.edit(Edit::Insert(c.into())),
         _ => {}
     }
     None

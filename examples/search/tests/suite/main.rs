@@ -3,6 +3,8 @@
 mod command_line;
 mod scan;
 mod screen;
+#[cfg(unix)]
+mod signals;
 mod view_model;
 
 use std::fs;

@@ -5,11 +5,11 @@ use std::{path::Path, sync::Arc};
 use ratatui::{
     Terminal,
     backend::TestBackend,
-    crossterm::event::{Event, KeyCode},
+    crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers},
 };
 use search::{
     hit::Hit,
-    scan::{Batch, Observer},
+    scan::{Batch, Observer, scan},
     screen,
     terminal::{Exit, handle},
     view_model::QUIET,
@@ -88,4 +88,32 @@ fn a_match_far_along_a_line_is_in_sight_and_any_size_of_screen_will_do() {
     }
     let screen = shown(&bench, 60, 6);
     assert!(screen.contains("name.rs:7 …") && screen.contains("␛[2Jfigx"), "{screen}");
+}
+
+#[test]
+fn a_letter_is_typed_with_shift_but_not_with_alt_or_ctrl() {
+    let bench = Bench::new();
+    let (alt, control, shift) = (KeyModifiers::ALT, KeyModifiers::CONTROL, KeyModifiers::SHIFT);
+    for (letter, held) in [('F', shift), ('b', alt), ('B', alt | shift), ('x', control), ('X', control | shift)] {
+        handle(&bench.model, Event::Key(KeyEvent::new(KeyCode::Char(letter), held)), 10);
+    }
+    assert_eq!(bench.view().input.text(), "F");
+}
+
+#[test]
+fn a_row_leaves_out_the_folder_that_is_searched_and_the_choice_has_it() {
+    let root = crate::tree(&[("a long name of a folder/src/a.rs", b"a fig tree")]);
+    let folder = root.path().join("a long name of a folder");
+    for (searched, row) in
+        [(folder.clone(), "> src/a.rs:1 a fig tree"), (folder.join("src/a.rs"), "> a.rs:1 a fig tree")]
+    {
+        let bench = Bench::new();
+        bench.type_in("fig");
+        bench.time.advance(QUIET);
+        scan(&searched, "fig", &bench.progress()).unwrap();
+        let screen = shown(&bench, 60, 6).replace('\\', "/");
+        assert!(screen.contains(row), "{screen}");
+        let Some(Exit::Chose(hit)) = press(&bench, KeyCode::Enter) else { panic!("nothing was chosen") };
+        assert_eq!(Path::new(&hit.path), folder.join("src/a.rs"));
+    }
 }
