@@ -33,6 +33,8 @@ mod raw;
 mod region;
 mod sink;
 mod switch;
+#[cfg(test)]
+mod tests;
 mod transaction;
 
 use std::{any::Any, cell::Cell, panic::Location, sync::Arc};

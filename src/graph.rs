@@ -152,7 +152,12 @@ impl Graph {
         derive(&self.0, kind!("merge_all"), wires, move |inputs| {
             let mut fired = inputs.iter().filter_map(|input| input.fired());
             match (fired.next(), fired.next()) {
-                (Some(left), Some(right)) => Fire::Value(fired.fold(f(left, right), |joined, next| f(&joined, next))),
+                (Some(left), Some(right)) => {
+                    let mut joined = f(left, right);
+                    // Not a `fold`, which would leak the next value if dropping the last one panicked.
+                    fired.for_each(|next| joined = f(&joined, next));
+                    Fire::Value(joined)
+                }
                 (only, _) => Fire::pass(only),
             }
         })

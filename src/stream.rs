@@ -3,7 +3,6 @@
 mod bridge;
 mod chunks;
 mod debounce;
-mod debounce_within;
 mod delay;
 mod feed;
 mod interval_while;

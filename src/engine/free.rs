@@ -105,7 +105,7 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn release(&self, node: Node<'_>) {
         node.needs.update(|needs| needs - 1);
         if node.needs.get() == 0 {

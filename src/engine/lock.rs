@@ -5,6 +5,7 @@
 use std::{
     cell::{Cell, RefCell},
     future::poll_fn,
+    mem::ManuallyDrop,
     task::{Poll, Waker},
 };
 
@@ -184,7 +185,8 @@ impl Engine {
     #[inline(always)]
     fn visit<R>(&self, key: Option<Key<'_>>, visitor: Visitor, work: impl FnOnce(&Core) -> R) -> Result<R, Payload> {
         let (is_outermost, mailbox) = (key.is_some(), &self.shared.mailbox);
-        let mut unfinished = None;
+        // It is always taken below, which the compiler cannot see.
+        let mut unfinished = ManuallyDrop::new(None);
         let outcome = self.with_core(key, |core| {
             if is_outermost {
                 core.arrive();

@@ -22,8 +22,13 @@ impl Core {
         } else if node.is(flag::LISTENER) {
             self.push_due(node);
         } else {
-            self.push_waiting(node);
+            self.wait_for_rank(node);
         }
+    }
+
+    #[inline(never)]
+    pub(super) fn wait_for_rank(&self, join: Node<'_>) {
+        self.push_waiting(join);
     }
 
     /// Tells the target of an edge that its source has fired.
@@ -56,7 +61,9 @@ impl Core {
                 self.advance_lowest_join(nodes);
             } else if !self.instant.agenda.has(Agenda::OTHER) {
                 return;
-            } else if !self.run_next_late(nodes) {
+            } else if let Some(node) = self.instant.next_late(nodes) {
+                self.run_late(node);
+            } else {
                 return self.move_switches_at_end(nodes);
             }
         }
@@ -84,10 +91,9 @@ impl Core {
         }
     }
 
-    /// Returns whether there was a node that waited for nothing else to be able to fire.
+    /// For a node that has waited until nothing else can fire.
     #[inline(never)]
-    fn run_next_late(&self, nodes: &Nodes<'_>) -> bool {
-        let Some(node) = self.instant.next_late(nodes) else { return false };
+    fn run_late(&self, node: Node<'_>) {
         if !node.is(CANNOT_RUN) {
             self.regions.enter_that_of(node);
             if node.is(flag::SWITCH) {
@@ -97,6 +103,5 @@ impl Core {
             }
             self.open_loops.insist_on_none();
         }
-        true
     }
 }

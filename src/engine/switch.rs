@@ -82,7 +82,7 @@ impl Core {
     pub(super) fn move_switch_early(&self, switch: Node<'_>) {
         switch.set(flag::SWITCHED);
         // Back among the waiting first, where a rollback finds it.
-        self.push_waiting(switch);
+        self.wait_for_rank(switch);
         if switch.is(CANNOT_RUN) {
         } else if let Some(members) = switch.members() {
             self.ask_for_set_changes(members);
@@ -99,9 +99,16 @@ impl Core {
         self.switches.planned.borrow_mut().push(switch.to_ref());
     }
 
+    #[inline]
+    pub(super) fn move_switches_at_end(&self, nodes: &Nodes<'_>) {
+        if !self.switches.planned.borrow().is_empty() {
+            self.make_planned_moves(nodes);
+        }
+    }
+
     /// All let go before any takes hold, so that two which trade places make no cycle on the way.
     #[inline(never)]
-    pub(super) fn move_switches_at_end(&self, nodes: &Nodes<'_>) {
+    fn make_planned_moves(&self, nodes: &Nodes<'_>) {
         let planned = |index: usize| self.switches.planned.borrow().get(index).map(|switch| nodes.get(switch));
         for switch in (0..).map_while(planned) {
             switch.members().inspect(|members| self.remove_leaving_members(members));

@@ -38,8 +38,30 @@ impl<T: Value> Stream<T> {
     /// ```
     #[track_caller]
     pub fn debounce(&self, quiet: Duration) -> Stream<T> {
-        let unused = || Wire::<()>::open(Wiring::Read);
-        self.debounce_by(quiet, (self.0.wire(Wiring::Late), unused(), unused()))
+        self.debounce_by(quiet, None, self.without_signals())
+    }
+
+    /// As [`debounce`](Self::debounce), but it fires at most `longest` after the first value that has not fired. So
+    /// values that never pause still get through.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use seltzer::{EventLoop, Graph};
+    ///
+    /// let main = EventLoop::with_virtual_time();
+    /// let (keys, typed) = Graph::on(&main).stream_sink();
+    /// let saved = typed.debounce_within(Duration::from_secs(2), Duration::from_secs(5)).hold(0);
+    ///
+    /// for length in 1..=7 {
+    ///     keys.send(length);
+    ///     main.advance(Duration::from_secs(1));
+    /// }
+    /// assert_eq!(saved.sample(), 5);
+    /// ```
+    #[track_caller]
+    #[doc(alias = "max_wait")]
+    pub fn debounce_within(&self, quiet: Duration, longest: Duration) -> Stream<T> {
+        self.debounce_by(quiet.min(longest), Some(longest), self.without_signals())
     }
 
     /// Like [`debounce`](Self::debounce), but `flush` fires a waiting value at once, and `cancel` forgets it.
@@ -53,14 +75,26 @@ impl<T: Value> Stream<T> {
         flush: &Stream<A>,
         cancel: &Stream<B>,
     ) -> Stream<T> {
-        self.debounce_by(quiet, (self.0.wire(Wiring::Soft), flush.0.wire(Wiring::Soft), cancel.0.wire(Wiring::Soft)))
+        let wires = (self.0.wire(Wiring::Soft), flush.0.wire(Wiring::Soft), cancel.0.wire(Wiring::Soft));
+        self.debounce_by(quiet, None, wires)
+    }
+
+    fn without_signals(&self) -> (Wire<'_, T>, Wire<'_, ()>, Wire<'_, ()>) {
+        (self.0.wire(Wiring::Late), Wire::open(Wiring::Read), Wire::open(Wiring::Read))
     }
 
     #[track_caller]
-    fn debounce_by<A: Value, B: Value>(&self, quiet: Duration, wires: (Wire<T>, Wire<A>, Wire<B>)) -> Stream<T> {
+    fn debounce_by<A: Value, B: Value>(
+        &self,
+        quiet: Duration,
+        longest: Option<Duration>,
+        wires: (Wire<T>, Wire<A>, Wire<B>),
+    ) -> Stream<T> {
         Alarm::stream(self.0.engine(), Role::STREAM, wires, |alarm| Debounce {
             alarm,
             quiet,
+            longest,
+            at_latest: None,
             waiting: VecDeque::new(),
             change: Staged::default(),
             signals: PhantomData,
@@ -72,6 +106,9 @@ struct Debounce<T, A, B> {
     /// Set for the first that waits.
     alarm: Alarm,
     quiet: Duration,
+    longest: Option<Duration>,
+    /// When the last that waits must fire, if there is a `longest`. Values that replace it do not put this off.
+    at_latest: Option<Instant>,
     /// Each with its deadline. All but the last have had their quiet, and wait only for the executor.
     waiting: VecDeque<(Instant, T)>,
     change: Staged<Change<T>>,
@@ -149,8 +186,12 @@ impl<T: Value, A: Value, B: Value> Operator for Debounce<T, A, B> {
             Some(Change::Wait { value, time, is_alone }) => {
                 let _forgotten = is_alone.then(|| mem::take(&mut self.waiting));
                 let now = self.alarm.clock().now();
-                let _replaced = self.waiting.pop_back_if(|(deadline, _)| *deadline >= now && !self.quiet.is_zero());
-                self.waiting.push_back((self.alarm.clock().after(time), value));
+                let replaced = self.waiting.pop_back_if(|(deadline, _)| *deadline >= now && !self.quiet.is_zero());
+                if replaced.is_none() {
+                    self.at_latest = self.longest.map(|longest| self.alarm.clock().after(longest));
+                }
+                let deadline = self.alarm.clock().after(time);
+                self.waiting.push_back((self.at_latest.map_or(deadline, |latest| latest.min(deadline)), value));
                 if self.waiting.len() == 1 {
                     self.set_alarm();
                 }

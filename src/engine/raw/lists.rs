@@ -105,7 +105,7 @@ impl Core {
         self.store.lists.due.push(listener);
     }
 
-    #[inline(never)]
+    #[inline]
     pub(in crate::engine) fn push_waiting(&self, join: Node<'_>) {
         self.store.lists.waiting.borrow_mut().push(join);
     }
@@ -158,7 +158,7 @@ impl Nodes<'_> {
     }
 
     /// The join of lowest rank.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop_waiting(&self) -> Option<Node<'_>> {
         let waiting = &mut *self.store().lists.waiting.borrow_mut();
         loop {

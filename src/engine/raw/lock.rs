@@ -2,6 +2,7 @@
 
 use std::{
     cell::Cell,
+    mem::ManuallyDrop,
     ops::Deref,
     ptr,
     sync::{Arc, Weak},
@@ -72,12 +73,19 @@ impl Core {
 #[must_use]
 pub(crate) struct Key<'a>(&'a Engine, Held<'a>);
 
-/// Unlocks when dropped, so also on a panic.
+/// Unlocks when told to, or else when a panic drops it.
 struct Unlock<'a>(Option<Key<'a>>);
 
 impl Drop for Unlock<'_> {
-    #[inline(always)]
+    #[cold]
     fn drop(&mut self) {
+        self.unlock();
+    }
+}
+
+impl Unlock<'_> {
+    #[inline(always)]
+    fn unlock(&mut self) {
         if let Some(Key(engine, held)) = self.0.take() {
             HELD.with(|held| held.set(ptr::null()));
             engine.lock.unlock(held);
@@ -127,8 +135,10 @@ impl Engine {
             }
             None => assert!(self.is_entered()),
         }
-        let _unlock = Unlock(key);
-        work(&self.core)
+        let unlock = Unlock(key);
+        let answer = work(&self.core);
+        ManuallyDrop::new(unlock).unlock();
+        answer
     }
 }
 

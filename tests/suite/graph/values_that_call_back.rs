@@ -369,8 +369,8 @@ fn an_old_value_is_dropped_after_the_listeners_and_under_their_rules() {
 fn a_freed_closure_can_send() {
     let (_main, graph) = virtual_time();
     let (input, numbers) = graph.stream_sink();
-    let (heard, farewell) = (hear(&numbers), OnDrop(move || input.send(1)));
-    drop(numbers.map(move |_| _ = &farewell));
+    let (heard, on_drop) = (hear(&numbers), OnDrop(move || input.send(1)));
+    drop(numbers.map(move |_| _ = &on_drop));
     assert_eq!(heard.take(), [1]);
 }
 
