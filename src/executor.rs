@@ -8,7 +8,7 @@ mod task;
 #[cfg(feature = "tokio")]
 mod tokio;
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, task::Waker};
 
 use foreign::Foreign;
 pub(crate) use foreign::wake_after_others;
@@ -54,9 +54,9 @@ pub(crate) trait Runtime: Send + Sync + 'static {
         crate::sync::spawn_blocking(work);
     }
 
-    /// Whether one task may stand in for several, by starting them or by running them in a row.
-    fn shares_tasks(&self) -> bool {
-        true
+    /// Wakes a task so that it does not wait for the calling thread, if the runtime has others.
+    fn wake_for_any_worker(&self, task: Waker) {
+        task.wake();
     }
 }
 
@@ -104,8 +104,13 @@ impl Executor {
         nesting::submit(&self.0, task)
     }
 
-    pub(crate) fn shares_tasks(&self) -> bool {
-        self.0.shares_tasks()
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Wakes one of its tasks, from a task of the user's that may go on to keep its thread for a long time.
+    pub(crate) fn wake_for_any_worker(&self, task: Waker) {
+        self.0.wake_for_any_worker(task);
     }
 
     /// Runs `work` on a thread. Virtual and paused time stand still until it has returned and been dropped.

@@ -1,6 +1,7 @@
 //! A graph, its transactions, and the nodes that have no single input to be a method of.
 
 mod builder;
+pub(crate) mod completions;
 pub(crate) mod derive;
 mod dot;
 pub(crate) mod latest;
@@ -64,6 +65,7 @@ pub(crate) struct Context {
     pub(crate) executor: Executor,
     pub(crate) clock: Clock,
     pub(crate) timers: Arc<Timers>,
+    pub(crate) completions: completions::CompletionQueues,
     outboxes: Outboxes,
 }
 

@@ -66,6 +66,7 @@ pub mod fiber;
 mod graph;
 #[cfg(doctest)]
 mod guide;
+mod item;
 pub mod pipeline;
 pub mod promise;
 pub mod strategy;

@@ -9,34 +9,46 @@
 //! | [`SwitchLatest`] | cancels it |
 //! | [`KeepLatest`] | waits, in place of any other that waits |
 //! | [`IgnoreWhileBusy`] | is canceled |
+//! | [`Batch`] | waits, and shares one attempt with the others that wait |
 //!
-//! [`PerGroup`], [`Limit`] and [`MapInput`] wrap another strategy, in any nesting. All of them use only what this
-//! module makes public, so yours can do the same, and a [`Harness`] tests one with no graph or executor.
+//! These wrap another strategy, in any nesting:
+//!
+//! | wrapper | what it does |
+//! | --- | --- |
+//! | [`PerGroup`] | gives each key a strategy of its own |
+//! | [`Limit`] | runs so many at once, oldest first |
+//! | [`FairLimit`] | runs so many at once, and has groups take turns |
+//! | [`RateLimit`] | begins so many attempts in a period |
+//! | [`Debounce`] | waits for a pause in the inputs |
+//! | [`MapInput`] | shows the inner strategy another type of input |
+//!
+//! All of them use only what this module makes public, so yours can do the same, and a [`Harness`] tests one with no
+//! graph or executor.
 
-mod harness;
+mod batch;
+mod debounce;
+mod fair_limit;
 mod ignore_while_busy;
-pub(crate) mod item;
-pub(crate) mod items;
 mod keep_latest;
-pub(crate) mod ledger;
 mod limit;
+mod line;
 mod map_input;
 mod parallel;
 mod per_group;
 mod plan;
+mod priorities;
 mod queue;
 mod queue_per_group;
-mod roll;
-pub(crate) mod snapshot;
+mod rate_limit;
 mod switch_latest;
+mod wake;
 
 use std::any::Any;
 
-pub use harness::Harness;
+pub use batch::Batch;
+pub use debounce::Debounce;
+pub use fair_limit::FairLimit;
 pub use ignore_while_busy::IgnoreWhileBusy;
-use item::Item;
-use items::Items;
-pub use items::View;
 pub use keep_latest::KeepLatest;
 pub use limit::Limit;
 pub use map_input::MapInput;
@@ -45,9 +57,14 @@ pub use per_group::PerGroup;
 pub use plan::{Plan, Step, Steps};
 pub use queue::Queue;
 pub use queue_per_group::QueuePerGroup;
+pub use rate_limit::RateLimit;
 pub use switch_latest::SwitchLatest;
 
-use crate::Error;
+use crate::{
+    Error,
+    item::{Item, ItemId, items::Items},
+};
+pub use crate::{item::view::View, pipeline::harness::Harness};
 
 /// Decides when each item of one pipeline starts, and which are canceled.
 ///
@@ -55,7 +72,9 @@ use crate::Error;
 /// [`on_canceled`](Self::on_canceled). `queue` holds the items that are queued or running at the time of the call.
 ///
 /// The methods run under the graph's lock, so they should only decide. If one panics, the pipeline is disposed and the
-/// graph's `on_panic` hears of it. A strategy that wraps another must pass on all five.
+/// graph's `on_panic` hears of it. A strategy that wraps another should pass on every call. One that leaves out
+/// [`on_retry`](Self::on_retry) and [`on_event`](Self::on_event) still works: those inside it then neither hear of
+/// retries nor cut their waits short for a drain.
 ///
 /// ```
 /// use seltzer::{
@@ -101,6 +120,29 @@ pub trait AsyncConcurrencyStrategy<I>: Send + 'static {
 
     /// A time asked for with [`Plan::wake_at`] has come. One call stands for all the times that have.
     fn on_wake(&mut self, queue: &Items<I>, plan: &mut Plan) {}
+
+    /// The wait for a retry is over, and the attempt that failed has stopped. The retry begins once a plan starts `id`
+    /// again, as the default does at once.
+    ///
+    /// For a batch, `id` is that of its first item, even if that has been canceled and `queue` no longer holds it.
+    fn on_retry(&mut self, id: ItemId, queue: &Items<I>, plan: &mut Plan) {
+        plan.start_now(id);
+    }
+
+    /// Tells of something that needs no decision. A wrapper passes on every event, also those that it does not know.
+    fn on_event(&mut self, event: Event, queue: &Items<I>, plan: &mut Plan) {}
+}
+
+/// What [`AsyncConcurrencyStrategy::on_event`] hears of. A batch goes by the id of its first item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Event {
+    /// An attempt, first or later, has begun in the instant that is just over.
+    AttemptBegun(ItemId),
+    /// An attempt has failed and its work has stopped. The item now waits for a retry.
+    AttemptFailed(ItemId),
+    /// The pipeline admits no more, so nothing is gained by waiting for inputs.
+    Closed,
 }
 
 /// How an item ended by itself. It never shows the result.
@@ -148,5 +190,13 @@ impl<I, S: AsyncConcurrencyStrategy<I> + ?Sized> AsyncConcurrencyStrategy<I> for
 
     fn on_wake(&mut self, queue: &Items<I>, plan: &mut Plan) {
         (**self).on_wake(queue, plan);
+    }
+
+    fn on_retry(&mut self, id: ItemId, queue: &Items<I>, plan: &mut Plan) {
+        (**self).on_retry(id, queue, plan);
+    }
+
+    fn on_event(&mut self, event: Event, queue: &Items<I>, plan: &mut Plan) {
+        (**self).on_event(event, queue, plan);
     }
 }

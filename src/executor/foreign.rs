@@ -55,11 +55,6 @@ impl Runtime for Foreign {
             poll
         })))
     }
-
-    /// It may count, refuse or wrap each.
-    fn shares_tasks(&self) -> bool {
-        false
-    }
 }
 
 /// A runtime that runs its tasks inside `execute` has no queue, and one that refuses drops `wake`. Either way the task

@@ -26,4 +26,12 @@ impl Runtime for Handle {
     fn submit_blocking(&self, work: Box<dyn FnOnce() + Send>) {
         self.spawn_blocking(work);
     }
+
+    /// A worker keeps the task that it woke last for itself, where no other can steal it. An empty task takes that place.
+    fn wake_for_any_worker(&self, task: std::task::Waker) {
+        task.wake();
+        if tokio::task::try_id().is_some() {
+            self.spawn(async {});
+        }
+    }
 }

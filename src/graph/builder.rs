@@ -79,7 +79,8 @@ impl GraphBuilder {
             .on_panic
             .unwrap_or_else(|| Arc::new(|panic| tracing::error!(%panic, "a panic in a graph had no caller")));
         let timers = Timers::new(executor.clone(), clock.clone());
-        let context = Context { executor, clock, timers, outboxes: Outboxes::default() };
+        let context =
+            Context { executor, clock, timers, completions: Default::default(), outboxes: Outboxes::default() };
         let engine = Engine::new(context, on_panic, read_backlog);
         Context::of(&engine).timers.attach(&engine);
         Graph(engine)

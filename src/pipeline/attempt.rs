@@ -1,15 +1,15 @@
 //! What an operation is given for one try at one item.
 
-use std::{fmt, panic::resume_unwind, sync::Arc};
+use std::{fmt, future::pending, panic::resume_unwind, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
 use super::{
-    ItemId,
     run::{Run, Worker},
+    trace::Trace,
 };
-use crate::{Error, StreamSink, Value};
+use crate::{Error, StreamSink, Value, item::ItemId};
 
 /// One try at one item. Its operation is given this, to learn of cancellation and to report progress.
 ///
@@ -35,13 +35,10 @@ use crate::{Error, StreamSink, Value};
 #[derive(Clone)]
 pub struct Attempt(pub(super) Arc<Run>);
 
-/// Unwinds an operation whose blocking work the executor has dropped.
-pub(super) struct Abandon;
-
 impl Attempt {
-    /// The item that this is a try at.
+    /// The item that this is a try at. For a batch, it is the first of its items.
     pub fn id(&self) -> ItemId {
-        self.0.id
+        self.0.items[0]
     }
 
     /// From 1. A retry has the next number.
@@ -49,7 +46,8 @@ impl Attempt {
         self.0.number
     }
 
-    /// Whether the item was canceled or this attempt timed out. Blocking work should ask often, and return if so.
+    /// Whether the item was canceled, or this attempt timed out or was dropped by its executor. A batch's attempt is
+    /// canceled once all its items are. Blocking work should ask often, and return if so.
     #[doc(alias = "is_cancelled")]
     pub fn is_canceled(&self) -> bool {
         self.0.is_canceled()
@@ -59,12 +57,16 @@ impl Attempt {
     /// [`cancel_grace`](super::Builder::cancel_grace).
     #[doc(alias = "cancelled")]
     pub async fn canceled(&self) {
-        self.token().cancelled().await;
+        self.0.tokens()[0].cancelled().await;
     }
 
-    /// This attempt's token, for other libraries and tasks. It is canceled before the operation's future is dropped.
+    /// This attempt's token, for other libraries and tasks. It is canceled when the attempt is, before the
+    /// operation's future is dropped. If the runtime shuts down, it is canceled just after that drop.
+    ///
+    /// An attempt that succeeds or fails by itself leaves it as it is. To stop helpers then too, keep a `drop_guard` of
+    /// it in the operation: canceling the token stops those who hold it, and does not cancel the attempt.
     pub fn token(&self) -> CancellationToken {
-        self.0.token()
+        self.0.tokens()[1].clone()
     }
 
     /// For progress and partial results: sends only if this attempt is still live in that transaction.
@@ -76,31 +78,35 @@ impl Attempt {
     /// If `sink` is not of the pipeline's graph, and as [`StreamSink::send`] does.
     #[track_caller]
     pub fn send<T: Value>(&self, sink: &StreamSink<T>, value: T) {
-        self.0.engine().insist_on_owning(sink.0.handle().as_any());
+        self.0.control.engine.insist_on_owning(sink.0.handle().as_any());
         let run = self.0.clone();
-        sink.0.send(move |core, sink| if run.has_ended() { core.discard(value) } else { core.put(sink, value) });
+        sink.0.send(move |core, sink| if run.is_live() { core.put(sink, value) } else { core.discard(value) });
     }
 
     /// Runs `work` on a thread where it may block.
     ///
     /// The attempt has not stopped until `work` returns, even if it is canceled meanwhile. So the next item of a queue
-    /// never overlaps it.
+    /// never overlaps it. If a runtime that is shutting down drops `work`, the attempt ends as `Abandoned`, and this
+    /// future is dropped with the operation's and never returns.
     ///
     /// # Panics
     ///
     /// If `work` does, which fails the item like any panic in its operation.
     pub async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
         // In this order, so that `work` is gone before the worker even if it is never called.
-        let parts = (work, Worker::join(&self.0), Span::current());
-        let task = self.0.executor().execute_blocking(move || {
+        let parts = (work, Worker::join(&self.0), Span::current(), self.0.trace.clone());
+        let task = self.0.control.options.executor.execute_blocking(move || {
             let parts = parts;
             let _worker = parts.1;
-            parts.2.in_scope(parts.0)
+            Trace::within(parts.3.as_ref(), Some(&parts.2), parts.0)
         });
         match task.await {
             Ok(value) => value,
             Err(Error::Panicked(panic)) => resume_unwind(Box::new(panic.message().to_owned())),
-            Err(_) => resume_unwind(Box::new(Abandon)),
+            Err(_) => {
+                self.0.break_off(Error::Abandoned);
+                pending().await
+            }
         }
     }
 }

@@ -1,23 +1,34 @@
 //! A pipeline's options, and the ways to give it its operation.
 
-use std::{cell, fmt, panic::Location, sync::Arc, time::Duration};
+use std::{any::Any, fmt, marker::PhantomData, panic::Location, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 
 use super::{
-    Attempt, Monitor, Outcome, Pipeline, Retry,
-    hub::{Hub, Matcher, Options},
-    job::Job,
-    outlet::{Operation, Outlet, Product, Tray},
+    attempt::Attempt,
+    control::{Control, Options},
+    erased::{End, erase_failure, restore_failure},
+    handle::Pipeline,
+    ledger::Ledger,
+    monitor::Monitor,
+    node::Matcher,
+    operation::{Batching, Call, Erased, LocalCall, Operation},
+    outcome::Outcome,
+    outlet::{Outlet, value_of},
+    retry::Retry,
+    roster::TypedRoster,
+    runner::Tasks,
 };
 use crate::{
     AsyncConcurrencyStrategy, Cell, Error, EventLoop, Executor, Stream, StreamSink, Value,
-    engine::{AnyHandle, Fire, Guarded, Input, Role, Wiring},
+    engine::{AnyHandle, Core, Engine, Fire, Guarded, Input, Role, Wiring},
     event_loop::LoopLocal,
     graph::{
         Context,
         derive::{Rule, kind},
     },
+    item::{AnyItem, Item, ItemId},
+    strategy::Plan,
 };
 
 /// Takes a pipeline's options, and then its operation. Made by [`Stream::map_async_with`].
@@ -48,27 +59,24 @@ pub struct Builder<I, R, E> {
     source: Stream<I>,
     /// Never locked: it makes the builder `Sync`, which a strategy need not be.
     strategy: Mutex<Box<dyn AsyncConcurrencyStrategy<I>>>,
+    settings: Settings,
+    outputs: PhantomData<fn(R, E) -> Result<R, E>>,
+}
+
+/// All of a builder that does not name its types.
+struct Settings {
     options: Options,
-    cancels: Vec<Stream<Matcher<I>>>,
+    cancels: Vec<Stream<Matcher>>,
     paused: Option<Cell<bool>>,
-    retry: Option<Retry<E>>,
-    result_sinks: Vec<StreamSink<R>>,
-    error_sinks: Vec<StreamSink<Error<Arc<E>>>>,
+    batching: Batching,
+    outlet: Outlet,
 }
 
 impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     pub(super) fn new(source: Stream<I>, strategy: Box<dyn AsyncConcurrencyStrategy<I>>) -> Self {
-        let executor = Context::of(source.0.engine()).executor.clone();
-        let options = Options {
-            executor,
-            cancel_on_dispose: true,
-            cancel_grace: Duration::ZERO,
-            timeout: None,
-            max_queued: None,
-        };
-        let (cancels, result_sinks, error_sinks) = Default::default();
-        let strategy = Mutex::new(strategy);
-        Self { source, strategy, options, cancels, paused: None, retry: None, result_sinks, error_sinks }
+        let engine = source.0.engine();
+        let settings = Settings::new(engine, Outlet::new::<R, E>(engine.weak_node()));
+        Self { source, strategy: Mutex::new(strategy), settings, outputs: PhantomData }
     }
 
     #[track_caller]
@@ -81,7 +89,9 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     #[track_caller]
     pub fn results_to(mut self, sink: &StreamSink<R>) -> Self {
         self.check(sink.0.handle().as_any());
-        self.result_sinks.push(sink.clone());
+        let sink = sink.clone();
+        let put = move |core: &Core, value: &_| core.put(&sink.0, core.function(|| value_of::<R>(value).clone()));
+        self.settings.outlet.result_sinks.push(Box::new(put));
         self
     }
 
@@ -90,7 +100,11 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     #[track_caller]
     pub fn errors_to(mut self, sink: &StreamSink<Error<Arc<E>>>) -> Self {
         self.check(sink.0.handle().as_any());
-        self.error_sinks.push(sink.clone());
+        let sink = sink.clone();
+        self.settings
+            .outlet
+            .error_sinks
+            .push(Box::new(move |core, error| core.put(&sink.0, restore_failure(error.clone()))));
         self
     }
 
@@ -120,44 +134,74 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         let matches = Arc::new(Guarded::new(keys.0.engine(), matches));
         let rule = Rule::new(kind!("cancel"), move |keys: &Input<K>, _| {
             let (matches, key) = (matches.clone(), keys.fired().cloned());
-            Fire::value(
-                key.map(|key| Arc::new(move |core: &_, input: &I| matches.get(core)(&key, input)) as Matcher<I>),
-            )
+            let test = |key| move |core: &Core, item: &dyn Any| matches.get(core)(&key, typed::<I>(item).input());
+            Fire::value(key.map(|key| Arc::new(test(key)) as Matcher))
         });
-        self.cancels.push(Stream(keys.0.engine().add(Role::STREAM, keys.0.trigger(), rule)));
+        self.settings.cancels.push(Stream(keys.0.engine().add(Role::STREAM, keys.0.trigger(), rule)));
         self
     }
 
     /// Whether disposal cancels the items. Default `true`. With `false`, what was admitted runs to its end, even if
     /// nothing reads the pipeline any more.
     pub fn cancel_on_dispose(mut self, cancel: bool) -> Self {
-        self.options.cancel_on_dispose = cancel;
+        self.settings.options.cancel_on_dispose = cancel;
         self
     }
 
     /// How long a canceled or timed-out operation is still polled, so that it can wind down. Default zero.
     pub fn cancel_grace(mut self, time: Duration) -> Self {
-        self.options.cancel_grace = time;
+        self.settings.options.cancel_grace = time;
         self
     }
 
-    /// Cancels an attempt that takes longer than this, counted from when its operation begins. It ends as `TimedOut`.
+    /// Cancels an attempt that takes longer than this, counted from when its operation is called. It ends as `TimedOut`.
+    ///
+    /// So the time does not run while [`run_blocking`](Self::run_blocking) waits for a thread. An operation that is
+    /// woken at or after its deadline is not polled again, except for its [`cancel_grace`](Self::cancel_grace).
     pub fn timeout(mut self, per_attempt: Duration) -> Self {
-        self.options.timeout = Some(per_attempt);
+        self.settings.options.timeout = Some(per_attempt);
         self
     }
 
     /// Tries a failed item again. It keeps its place and stays running, and only its last error is published.
     pub fn retry(mut self, policy: Retry<E>) -> Self {
-        self.retry = Some(policy);
+        self.settings.outlet.retry = Some(Box::new(move |number, end| match end {
+            End::Failed(error) => policy.wait_after(number, value_of(error)),
+            End::Broke(error) => policy.wait_after(number, &error.clone().widen()),
+            _ => None,
+        }));
+        self
+    }
+
+    /// Makes one input of those of a [`Batch`](crate::strategy::Batch), oldest first, for an operation that takes one.
+    /// Each item of the batch then ends with the one result or error.
+    ///
+    /// It runs on the executor, for each attempt. If it panics, the batch fails.
+    ///
+    /// ```
+    /// use seltzer::{EventLoop, Graph, strategy::Batch};
+    ///
+    /// let main = EventLoop::new();
+    /// let options = Graph::on(&main).never().map_async_with(Batch::new(100)).merge(|a: String, b| a + &b);
+    /// let appends = options.run(|text, _| async move { Ok::<_, std::io::Error>(format!("wrote {text}")) });
+    ///
+    /// let answers = ["a", "b", "c"].map(|text| appends.execute(text.into()));
+    /// assert_eq!(answers.map(|answer| main.block_on(answer).unwrap()), ["wrote a", "wrote bc", "wrote bc"]);
+    /// ```
+    pub fn merge(mut self, merge: impl Fn(I, I) -> I + Send + Sync + 'static) -> Self {
+        self.settings.batching = Batching::Merged(Box::new(move |items| {
+            let merged = items.iter().map(input::<I>).reduce(&merge).expect("a batch has an item");
+            Item::new(ItemId(0), merged).erase()
+        }));
         self
     }
 
     /// Fails a new item with `QueueFull` if more than `items` would then wait. Default: no bound.
     ///
-    /// Those that `paused` or a [`Limit`](crate::strategy::Limit) holds back count as waiting.
+    /// Those that `paused` or the strategy holds back count as waiting, and those between attempts do not.
+    /// [`submit`](Pipeline::submit) waits for room instead of failing.
     pub fn max_queued(mut self, items: usize) -> Self {
-        self.options.max_queued = Some(items);
+        self.settings.options.max_queued = Some(items);
         self
     }
 
@@ -168,13 +212,13 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     #[track_caller]
     pub fn paused(mut self, when: &Cell<bool>) -> Self {
         self.check(when.0.as_any());
-        self.paused = Some(when.clone());
+        self.settings.paused = Some(when.clone());
         self
     }
 
     /// Where operations run. Default: the graph's executor.
     pub fn executor(mut self, executor: Executor) -> Self {
-        self.options.executor = executor;
+        self.settings.options.executor = executor;
         self
     }
 
@@ -184,22 +228,53 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     where
         Fut: Future<Output = Result<R, E>> + Send + 'static,
     {
-        self.finish(operation, |executor, job| {
-            spawn(executor, job.drive(|operation, input, attempt| operation(input, attempt), Product::Ready));
-        })
+        self.finish(Call::Async(Box::new(move |items, attempt| {
+            Box::pin(Erased { future: operation(input(&items[0]), attempt), to_end: plain_end })
+        })))
     }
 
-    /// Makes a pipeline whose whole operation runs as [`Attempt::blocking`] work.
+    /// Makes a pipeline whose operation takes a whole [`Batch`](crate::strategy::Batch), oldest first. With any other
+    /// strategy a batch is one input.
+    ///
+    /// It answers each input in that order, and an error for one input is final. Or it fails as a whole, and a
+    /// [`retry`](Self::retry) then has those of the inputs that have not been canceled. An answer of the wrong length
+    /// fails them all as `Panicked`. [`merge`](Self::merge) is not used.
+    ///
+    /// ```
+    /// use seltzer::{EventLoop, Graph, strategy::Batch};
+    ///
+    /// let main = EventLoop::new();
+    /// let parser = Graph::on(&main).never().map_async_with(Batch::new(100)).run_batched(|texts: Vec<&str>, _| async move {
+    ///     Ok(texts.iter().map(|text| text.parse::<u32>()).collect())
+    /// });
+    ///
+    /// let answers = ["1", "two", "3"].map(|text| parser.execute(text));
+    /// assert_eq!(answers.map(|answer| main.block_on(answer).ok()), [Some(1), None, Some(3)]);
+    /// ```
+    #[track_caller]
+    pub fn run_batched<Fut>(
+        mut self,
+        operation: impl Fn(Vec<I>, Attempt) -> Fut + Send + Sync + 'static,
+    ) -> Pipeline<I, R, E>
+    where
+        Fut: Future<Output = Result<Vec<Result<R, E>>, E>> + Send + 'static,
+    {
+        let erase =
+            |answer: Result<R, E>| Ok(Box::new(answer.map_err(|error| erase_failure(Error::Failed(error)))?) as _);
+        let to_end = move |returned| End::of(returned, |each: Vec<_>| End::Each(each.into_iter().map(erase).collect()));
+        self.settings.batching = Batching::Whole;
+        self.finish(Call::Async(Box::new(move |items, attempt| {
+            Box::pin(Erased { future: operation(items.iter().map(input).collect(), attempt), to_end })
+        })))
+    }
+
+    /// Makes a pipeline whose whole operation runs on a thread where it may block, as [`Attempt::blocking`] work does.
     #[track_caller]
     pub fn run_blocking(
         self,
         operation: impl Fn(I, Attempt) -> Result<R, E> + Send + Sync + 'static,
     ) -> Pipeline<I, R, E> {
-        let operation = Arc::new(operation);
-        self.run(move |input, attempt| {
-            let operation = operation.clone();
-            async move { attempt.clone().blocking(move || operation(input, attempt)).await }
-        })
+        self.finish(Call::Blocking(Box::new(move |items, attempt| plain_end(operation(input(&items[0]), attempt)))))
     }
 
     /// Makes a pipeline whose operation returns a function, which builds the result in the publishing transaction.
@@ -232,10 +307,10 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         Fut: Future<Output = Result<C, E>> + Send + 'static,
         C: FnOnce() -> R + Send + 'static,
     {
-        self.finish(operation, |executor, job| {
-            let wrap = |build: C| Product::Construct(Box::new(build));
-            spawn(executor, job.drive(|operation, input, attempt| operation(input, attempt), wrap));
-        })
+        let to_end = |returned| End::of(returned, |build: C| End::Construct(Box::new(move || Box::new(build()))));
+        self.finish(Call::Async(Box::new(move |items, attempt| {
+            Box::pin(Erased { future: operation(input(&items[0]), attempt), to_end })
+        })))
     }
 
     /// Makes a pipeline whose operation need not be `Send`. It runs, and is dropped, on the loop's thread.
@@ -248,38 +323,29 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     where
         Fut: Future<Output = Result<R, E>> + 'static,
     {
-        self.executor(event_loop.executor()).finish(LoopLocal::new(event_loop, operation), |executor, job| {
-            spawn(executor, async move {
-                if let Some((event_loop, operation)) = EventLoop::current().zip(job.call().get()) {
-                    event_loop
-                        .spawn_local(job.drive(move |_, input, attempt| operation(input, attempt), Product::Ready))
-                        .detach();
-                }
-            });
-        })
+        let call: LocalCall = Box::new(move |items, attempt| {
+            Box::pin(Erased { future: operation(input(&items[0]), attempt), to_end: plain_end })
+        });
+        self.executor(event_loop.executor()).finish(Call::Local(LoopLocal::new(event_loop, call)))
     }
 
     #[track_caller]
-    fn finish<O: Send + Sync + 'static>(self, call: O, spawn: fn(&Executor, Job<I, R, E, O>)) -> Pipeline<I, R, E> {
-        let Self { source, strategy, options, cancels, paused, retry, result_sinks, error_sinks } = self;
-        let (origin, engine) = (Location::caller(), source.0.engine());
+    fn finish(self, call: Call) -> Pipeline<I, R, E> {
+        let Self { source, strategy, settings: Settings { options, cancels, paused, batching, outlet }, .. } = self;
+        let (origin, engine, outcomes_node) = (Location::caller(), source.0.engine(), outlet.node.clone());
+        let plan = Plan::on(Context::of(engine).clock.clone());
+        let ledger = Box::new(Ledger::new(TypedRoster::new(strategy.into_inner()), plan));
+        let runner = Tasks::of(Operation { call, batching });
+        let control = Control::new(engine, options, ledger, |item| typed::<I>(item).erase(), outlet, runner);
         engine.transaction(|core| {
-            let hub = Hub::new(engine, strategy.into_inner(), options);
-            let node = hub.connect(core, origin, &source, &cancels, paused.as_ref());
-            let tray: Tray<I, R, E> = Arc::new(Guarded::new(engine, cell::Cell::new(None)));
-            let outlet = Outlet {
-                hub: hub.clone(),
-                node: engine.weak_node(),
-                tray: tray.clone(),
-                result_sinks,
-                error_sinks,
-                retry,
-            };
+            let node = control.connect(core, origin, &source, &cancels, paused.as_ref());
 
-            let rule = Rule::new(kind!("outcomes"), move |_: &Input<()>, cx| Fire::value(tray.get(cx.core()).take()));
+            let publishing = control.clone();
+            let rule = Rule::new(kind!("outcomes"), move |_: &Input<()>, cx| {
+                Fire::value(publishing.locked(cx.core()).published.take().map(Outcome::<I, R, E>::of))
+            });
             let outcomes = core.add(origin, Role::STREAM, node.wire(Wiring::Read), rule);
-            core.bind(&outlet.node, outcomes.as_any());
-            hub.set_runner(core, Arc::new(Operation { outlet, call, spawn }));
+            core.bind(&outcomes_node, outcomes.as_any());
 
             type Outcomes<I, R, E> = Input<Outcome<I, R, E>>;
             let rule = Rule::new(kind!("results"), |all: &Outcomes<I, R, E>, _| {
@@ -287,30 +353,44 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
             });
             let results = Stream(core.add(origin, Role::STREAM, outcomes.trigger(), rule));
             let rule = Rule::new(kind!("errors"), |all: &Outcomes<I, R, E>, _| {
-                Fire::pass(all.fired().and_then(|outcome| outcome.result().err()))
+                all.fired().map_or(Fire::Nothing, Outcome::for_errors)
             });
             let errors = Stream(core.add(origin, Role::STREAM, outcomes.trigger(), rule));
-
-            let watched = hub.clone();
-            let rule = Rule::new(kind!("is_running"), move |_: &Input<()>, cx| {
-                let running = watched.state(cx.core()).borrow().ledger.is_running();
-                Fire::value((cx.current() != Some(&running)).then_some(running))
-            });
-            let is_running = Cell(core.add_cell(origin, false, node.trigger(), rule));
-            Pipeline { monitor: Monitor { hub, node, is_running }, outcomes: Stream(outcomes), results, errors }
+            Pipeline { monitor: Monitor::new(core, origin, control, node), outcomes: Stream(outcomes), results, errors }
         })
     }
 }
 
-fn spawn(executor: &Executor, task: impl Future<Output = ()> + Send + 'static) {
-    // A task that is refused is dropped, and its job then tells the pipeline.
-    let _ = executor.submit(Box::pin(task));
+impl Settings {
+    fn new(engine: &Engine, outlet: Outlet) -> Self {
+        let options = Options {
+            executor: Context::of(engine).executor.clone(),
+            cancel_on_dispose: true,
+            cancel_grace: Duration::ZERO,
+            timeout: None,
+            max_queued: None,
+        };
+        Self { options, cancels: Vec::new(), paused: None, batching: Batching::Refused, outlet }
+    }
+}
+
+fn typed<I: Value>(item: &dyn Any) -> &Item<I> {
+    item.downcast_ref().expect("an item has its pipeline's type")
+}
+
+fn input<I: Value>(item: &AnyItem) -> I {
+    Item::<I>::input_of(item).clone()
+}
+
+fn plain_end<R: Value, E: Send + 'static>(returned: Result<R, E>) -> End {
+    End::of(returned, End::value)
 }
 
 impl<I, R, E> fmt::Debug for Builder<I, R, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Settings { options, outlet, .. } = &self.settings;
         let mut fields = f.debug_struct("Builder");
-        fields.field("source", &self.source).field("options", &self.options).field("retry", &self.retry);
+        fields.field("source", &self.source).field("options", options).field("retries", &outlet.retry.is_some());
         fields.finish_non_exhaustive()
     }
 }

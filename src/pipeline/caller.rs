@@ -1,13 +1,12 @@
-//! A call of `execute` or `drain` that waits for its answer.
+//! A call of `execute`, `drain` or `shutdown` that waits for its answer.
 
-use std::{any::Any, mem};
+use std::mem;
 
+use super::erased::Answer;
 use crate::{
     CancelReason, Error, Promise,
     engine::{AnyHandle, after_unlock},
 };
-
-type Answer = Result<Box<dyn Any + Send>, CancelReason>;
 
 /// It settles its promise when it is dropped, once the lock is released. So no path can leave a call unanswered.
 pub(super) struct Caller {
@@ -17,38 +16,33 @@ pub(super) struct Caller {
     _pipeline: AnyHandle,
 }
 
+const UNANSWERED: Answer = Err(Error::Canceled(CancelReason::Discarded));
+
 impl Caller {
-    /// `wrap` turns the `R` of [`Self::answer`] into what the promise wants.
-    pub(super) fn new<R: 'static, T: Send + 'static, E: Send + 'static>(
+    /// `convert` turns the answer into what the promise wants.
+    pub(super) fn new<T: Send + 'static, E: Send + 'static>(
         promise: Promise<T, E>,
-        wrap: fn(R) -> T,
+        convert: impl FnOnce(Answer) -> Result<T, Error<E>> + Send + 'static,
         pipeline: AnyHandle,
     ) -> Self {
-        let settle = move |answer: Answer| {
-            promise.settle(match answer {
-                Ok(end) => end.downcast::<Result<R, Error<E>>>().expect("an answer has its call's type").map(wrap),
-                Err(reason) => Err(Error::Canceled(reason)),
-            });
-        };
-        Self { settle: Some(Box::new(settle)), answer: Err(CancelReason::Discarded), _pipeline: pipeline }
+        let settle = Box::new(move |answer| promise.settle(convert(answer)));
+        Self { settle: Some(settle), answer: UNANSWERED, _pipeline: pipeline }
     }
 
-    /// Returns the answer that this replaces, for the caller to drop.
-    pub(super) fn answer<R: Send + 'static, E: Send + 'static>(
-        &mut self,
-        end: Result<R, Error<E>>,
-    ) -> impl Sized + use<R, E> {
-        mem::replace(&mut self.answer, Ok(Box::new(end)))
+    /// Returns the answer that this replaces, to be dropped where user code may run.
+    pub(super) fn answer(&mut self, answer: Answer) -> Answer {
+        mem::replace(&mut self.answer, answer)
     }
 
+    /// For a call that has no answer of the user's yet.
     pub(super) fn cancel(&mut self, reason: CancelReason) {
-        self.answer = Err(reason);
+        self.answer = Err(Error::Canceled(reason));
     }
 }
 
 impl Drop for Caller {
     fn drop(&mut self) {
-        let answer = mem::replace(&mut self.answer, Err(CancelReason::Discarded));
+        let answer = self.answer(UNANSWERED);
         if let Some(settle) = self.settle.take() {
             after_unlock(|| settle(answer));
         }

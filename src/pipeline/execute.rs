@@ -1,9 +1,27 @@
 //! Putting one input through a pipeline, and answering for it.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    future::poll_fn,
+    sync::{Arc, OnceLock},
+    task::Poll,
+};
 
-use super::{ItemId, Pipeline, caller::Caller};
-use crate::{Cell, Deferred, Error, Promise, Value, engine::Core, graph::Context};
+use super::{
+    caller::Caller,
+    control::Control,
+    erased::{Answer, restore_failure, unbox},
+    handle::Pipeline,
+    monitor::Monitor,
+    node::Call,
+    trace::Origin,
+};
+use crate::{
+    Cell, Deferred, Error, Promise, Value,
+    engine::Core,
+    graph::Context,
+    item::{Item, ItemId},
+    sync::LockWaiter,
+};
 
 impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// Puts `input` through the pipeline's strategy like any other, and answers with its end.
@@ -26,7 +44,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// assert_eq!(main.block_on(saver.execute("fizz".into())).unwrap(), 4);
     /// ```
     pub fn execute(&self, input: I) -> Deferred<R, Arc<E>> {
-        self.call(|result| result.expect("there was an input"), move |_| Some(input))
+        self.monitor.execute(input, typed_answer)
     }
 
     /// Like [`execute`](Self::execute), with the value that the cell has in the very transaction that admits it.
@@ -36,9 +54,10 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// If the cell is of another graph.
     #[track_caller]
     pub fn execute_cell(&self, input: &Cell<I>) -> Deferred<R, Arc<E>> {
-        self.monitor.hub.engine.insist_on_owning(input.0.as_any());
-        let input = input.clone();
-        self.call(|result| result.expect("there was an input"), move |core| Some(core.with_value(&input.0, I::clone)))
+        self.monitor.control.engine.insist_on_owning(input.0.as_any());
+        let (input, (request, deferred)) = (input.clone(), self.monitor.request(typed_answer));
+        request.post(move |core| Some(Box::new(core.with_value(&input.0, I::clone))));
+        deferred
     }
 
     /// Like [`execute_cell`](Self::execute_cell), but `None` admits nothing and answers `None`.
@@ -48,49 +67,153 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// If the cell is of another graph.
     #[track_caller]
     pub fn execute_option(&self, input: &Cell<Option<I>>) -> Deferred<Option<R>, Arc<E>> {
-        self.monitor.hub.engine.insist_on_owning(input.0.as_any());
+        self.monitor.control.engine.insist_on_owning(input.0.as_any());
+        let (request, deferred) = self.monitor.request(|answer| match answer {
+            Ok(nothing) if nothing.is::<NoInput>() => Ok(None),
+            answer => typed_answer(answer).map(Some),
+        });
         let input = input.clone();
-        self.call(|result| result, move |core| core.with_value(&input.0, Option::clone))
+        request.post(move |core| core.with_value(&input.0, |input| input.clone().map(Box::new)));
+        deferred
     }
 
-    /// `wrap` is given `None` if `input` gave that.
-    fn call<T: Send + 'static>(
+    /// As [`execute`](Self::execute), but it waits its turn for room under [`max_queued`](super::Builder::max_queued).
+    ///
+    /// It waits until fewer than that many items wait, or the pipeline is empty. The item is then admitted in the poll
+    /// that returns, and is never refused. Dropping the future before that admits nothing. Turns date from the first
+    /// poll, and sends and `execute` may overtake them. If the pipeline closes meanwhile, the answer is `Canceled`.
+    ///
+    /// ```
+    /// use seltzer::{EventLoop, Graph, strategy::Queue};
+    ///
+    /// let main = EventLoop::new();
+    /// let options = Graph::on(&main).never().map_async_with(Queue::new()).max_queued(2);
+    /// let doubler = options.run(|n: u32, _| async move { Ok::<_, std::io::Error>(2 * n) });
+    /// let last = main.block_on(async {
+    ///     for n in 0..100 {
+    ///         // The first await is for room. The answer needs no polling.
+    ///         drop(doubler.submit(n).await);
+    ///     }
+    ///     doubler.submit(100).await.await
+    /// });
+    /// assert_eq!(last.unwrap(), 200);
+    /// ```
+    pub async fn submit(&self, input: I) -> Deferred<R, Arc<E>> {
+        let (mut request, deferred) = self.monitor.request(typed_answer);
+        request.call.has_room = true;
+        let mut waiting = Some((request, Box::new(input)));
+        let mut admit = |core: &Core| waiting.take().map_or((), |(request, input)| request.admit(core, input));
+        self.monitor.control.when_there_is_room(&mut admit).await;
+        deferred
+    }
+}
+
+fn typed_answer<R: 'static, E: Send + Sync + 'static>(answer: Answer) -> Result<R, Error<Arc<E>>> {
+    answer.map(|value| *unbox(value)).map_err(restore_failure)
+}
+
+/// The answer of a call that had no input to admit.
+struct NoInput;
+
+/// A call on its way to the pipeline.
+struct Request {
+    control: Arc<Control>,
+    call: Call,
+    /// `None` if the call is canceled first, as it can be while it waits for a thread to leave another graph.
+    admitted: Arc<OnceLock<Option<ItemId>>>,
+}
+
+impl<I: Value> Monitor<I> {
+    /// `convert` makes the call's answer of the item's.
+    pub(super) fn execute<T: Send + 'static, F: Send + 'static>(
         &self,
-        wrap: fn(Option<R>) -> T,
-        input: impl FnOnce(&Core) -> Option<I> + Send + 'static,
-    ) -> Deferred<T, Arc<E>> {
-        let hub = self.monitor.hub.clone();
-        let (promise, deferred) = Promise::new(&Context::of(&hub.engine).executor);
-        // `None` if the cancellation comes first, as it can while the admission waits for a thread to leave another
-        // graph.
-        let admitted = Arc::new(OnceLock::<Option<ItemId>>::new());
-        promise.on_cancel({
-            let (hub, admitted) = (hub.clone(), admitted.clone());
-            // A drop can be what cancels, and must not wait for the lock.
-            move || {
-                hub.engine.clone().schedule_without_waiting(move |core| {
-                    if let Some(id) = *admitted.get_or_init(|| None) {
-                        hub.cancel_now(core, id);
-                    }
-                })
+        input: I,
+        convert: impl FnOnce(Answer) -> Result<T, Error<F>> + Send + 'static,
+    ) -> Deferred<T, F> {
+        let (input, (request, deferred)) = (Box::new(input), self.request(convert));
+        request.post(move |_| Some(input));
+        deferred
+    }
+
+    fn request<T: Send + 'static, F: Send + 'static>(
+        &self,
+        convert: impl FnOnce(Answer) -> Result<T, Error<F>> + Send + 'static,
+    ) -> (Request, Deferred<T, F>) {
+        let (promise, deferred) = Promise::new(&Context::of(&self.control.engine).executor);
+        let admitted = Arc::new(OnceLock::new());
+        promise.on_cancel(self.control.cancellation(admitted.clone()));
+        let caller = Caller::new(promise, convert, self.node.as_any().clone());
+        let call = Call { caller, origin: Origin::of_call(), has_room: false };
+        (Request { control: self.control.clone(), call, admitted }, deferred)
+    }
+}
+
+impl Request {
+    /// Admits what `input` gives, after the sends and posts already made.
+    fn post<I: Value>(mut self, input: impl FnOnce(&Core) -> Option<Box<I>> + Send + 'static) {
+        let control = self.control.clone();
+        control.post(Box::new(move |core| match core.read(|| input(core)) {
+            Some(input) => self.admit(core, input),
+            None => drop(self.call.caller.answer(Ok(Box::new(NoInput)))),
+        }));
+    }
+
+    /// With no transaction open.
+    #[expect(clippy::boxed_local, reason = "a large input is not to be copied from frame to frame")]
+    fn admit<I: Value>(self, core: &Core, input: Box<I>) {
+        let id = self.control.next_id(core);
+        self.admit_item(core, id, &mut Some(Item::new(id, *input)));
+    }
+
+    fn admit_item(self, core: &Core, id: ItemId, item: &mut dyn std::any::Any) {
+        let (control, mut call) = (self.control, Some(self.call));
+        control.edit(core, &mut || {
+            control.admit(core, item, call.take());
+            if self.admitted.set(Some(id)).is_err() {
+                control.cancel(id);
             }
         });
-        let mut caller = Caller::new(promise, wrap, self.monitor.node.as_any().clone());
-        let admit = move |core: &Core| match core.read(|| input(core)) {
-            Some(input) => hub.edit(core, || {
-                let id = hub.admit(core, input, Some(caller));
-                if admitted.set(Some(id)).is_err() {
-                    hub.cancel(id);
-                }
-            }),
-            None => drop(caller.answer(Ok::<Option<R>, Error<Arc<E>>>(None))),
-        };
-        let engine = &self.monitor.hub.engine;
-        if engine.is_entered() {
-            engine.enter(|core| core.post(|core| _ = core.engine().contain(|| admit(core))));
+    }
+}
+
+impl Control {
+    /// Like posted work, `job` is discarded if the instant that it is posted in fails. Its panic goes to `on_panic`.
+    fn post(&self, job: Box<dyn FnOnce(&Core) + Send>) {
+        if self.engine.is_entered() {
+            self.engine.enter(|core| core.post(|core| _ = core.engine().contain(|| job(core))));
         } else {
-            engine.schedule(admit);
+            self.engine.schedule(job);
         }
-        deferred
+    }
+
+    /// What canceling a call does. A drop can be what cancels, so it does not wait for the lock.
+    fn cancellation(self: &Arc<Self>, admitted: Arc<OnceLock<Option<ItemId>>>) -> impl FnOnce() + Send + use<> {
+        let control = self.clone();
+        move || {
+            control.engine.clone().schedule_without_waiting(move |core| {
+                if let Some(id) = *admitted.get_or_init(|| None) {
+                    control.cancel_now(core, id);
+                }
+            });
+        }
+    }
+
+    /// Calls `admit` under the lock, once the caller's turn has come and there is room.
+    async fn when_there_is_room(&self, admit: &mut (dyn FnMut(&Core) + Send)) {
+        let (turn, waiter) = (self.options.max_queued.map(|_| self.submitters.join()), LockWaiter::default());
+        poll_fn(|cx| {
+            if turn.as_ref().is_some_and(|turn| !turn.has_come(cx.waker())) {
+                return Poll::Pending;
+            }
+            let visit = self.engine.poll_visit(&waiter, cx.waker(), |core| {
+                let mut state = self.state(core).borrow_mut();
+                state.wants_room = !state.has_room(&self.options);
+                let has_room = !{ state }.wants_room;
+                has_room.then(|| admit(core))
+            });
+            // A panic of the admitting transaction has been reported, and has answered the call.
+            if let Poll::Ready(Some(Some(())) | None) = visit { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
     }
 }

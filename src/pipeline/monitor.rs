@@ -1,66 +1,69 @@
 //! What can be seen of a pipeline without its results.
 
-use std::{collections::HashMap, fmt, panic::Location, sync::Arc};
+use std::{cell::Ref, collections::HashMap, fmt, marker::PhantomData, panic::Location, sync::Arc};
 
 use super::{
-    Item, Items, Stage, Transition,
-    hub::{Hub, State},
+    control::{Control, Instant, State},
+    journal::Stats,
+    ledger::Ledger,
+    mirror::TypedMirror,
+    outcome::Transition,
 };
 use crate::{
     CancelReason, Cell, Stream, Value,
-    engine::{Core, Fire, Handle, Input, Role},
+    engine::{Core, Fire, Handle, Input, Role, misuse},
     graph::derive::{Kind, Rule, kind},
-    strategy::snapshot::Mirror,
+    item::{Item, Stage, items::Items},
 };
 
 /// A handle on a [`Pipeline`](super::Pipeline) that names only its input type. It keeps the pipeline alive.
 pub struct Monitor<I> {
-    pub(super) hub: Arc<Hub<I>>,
+    pub(super) control: Arc<Control>,
     pub(super) node: Handle<()>,
-    pub(super) is_running: Cell<bool>,
+    is_running: Cell<bool>,
+    inputs: PhantomData<fn(I) -> I>,
 }
 
 /// A handle on a [`Pipeline`](super::Pipeline) that names none of its types. It keeps the pipeline alive.
 #[derive(Clone)]
 pub struct Status {
-    hub: Arc<dyn AnyHub>,
+    control: Arc<Control>,
     is_running: Cell<bool>,
 }
 
-trait AnyHub: Send + Sync {
-    fn dispose(self: Arc<Self>);
-    fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result;
-}
-
-impl<I: Value> AnyHub for Hub<I> {
-    fn dispose(self: Arc<Self>) {
-        self.engine.clone().schedule(move |core| self.dispose_now(core));
-    }
-
-    fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.describe("Status", f)
-    }
-}
+type Origin = &'static Location<'static>;
 
 impl<I: Value> Monitor<I> {
+    /// In the transaction that has made `node`.
+    pub(super) fn new(core: &Core, origin: Origin, control: Arc<Control>, node: Handle<()>) -> Self {
+        Self { is_running: is_running(core, origin, control.clone(), &node), control, node, inputs: PhantomData }
+    }
+
+    /// See [`Pipeline::stats`](super::Pipeline::stats).
+    #[track_caller]
+    pub fn stats(&self) -> Cell<Stats> {
+        stats(Location::caller(), &self.control, &self.node)
+    }
+
     /// See [`Pipeline::items`](super::Pipeline::items).
     #[track_caller]
     pub fn items(&self) -> Cell<Items<I>> {
         let origin = Location::caller();
-        let (hub, watcher) = (self.hub.clone(), self.hub.watchers.clone());
+        let (control, counted) = (self.control.clone(), self.control.item_cells.clone());
         let rule = Rule::new(kind!("items"), move |_: &Input<()>, cx| {
-            let _counted = &watcher;
-            let state = hub.state(cx.core()).borrow();
-            let changed = state.behind || state.ledger.journal.iter().any(|change| change.edits_items);
-            Fire::value(changed.then(|| snapshot(&hub, cx.core(), &state, true)))
+            let _counted = &counted;
+            let locked = control.locked(cx.core());
+            let state = locked.state.borrow();
+            let ledger = state.ledger();
+            let has_changed = state.graph_is_behind || ledger.journal.changes.iter().any(|change| change.edits_items());
+            Fire::value(has_changed.then(|| TypedMirror::<I>::of(&mut locked.mirror.borrow_mut(), ledger).now(ledger)))
         });
-        Cell(self.hub.engine.transaction(|core| {
-            let Ok(state) = self.hub.state(core).try_borrow() else {
-                crate::engine::misuse(
-                    "a strategy cannot call `items` on its own pipeline: read the `queue` that it is given",
-                )
-            };
-            let initial = snapshot(&self.hub, core, &state, state.committed);
+        Cell(self.control.engine.transaction(|core| {
+            let state = self.control.state_for(core, "items");
+            let mut mirror = self.control.locked(core).mirror.borrow_mut();
+            let (typed, ledger) = (TypedMirror::of(&mut mirror, state.ledger()), state.ledger());
+            let initial = if state.instant == Instant::Committed { typed.now(ledger) } else { typed.before(ledger) };
+            drop((mirror, state));
             core.beside(self.node.as_any(), || core.add_cell(origin, initial, self.node.trigger(), rule))
         }))
     }
@@ -73,9 +76,9 @@ impl<I: Value> Monitor<I> {
     /// See [`Pipeline::canceled`](super::Pipeline::canceled).
     #[track_caller]
     pub fn canceled(&self) -> Stream<Vec<(Item<I>, CancelReason)>> {
-        self.changes(kind!("canceled"), |state| {
-            let canceled = state.ledger.journal.iter().filter_map(|change| match change.stage {
-                Some(Stage::Canceled(reason)) => change.ended.clone().zip(Some(reason)),
+        self.changes(kind!("canceled"), |ledger| {
+            let canceled = ledger.journal.changes.iter().filter_map(|change| match change.after.stage {
+                Stage::Canceled(reason) => Some((ledger.typed::<I>().ended_item(change.ended?).clone(), reason)),
                 _ => None,
             });
             canceled.collect()
@@ -86,7 +89,7 @@ impl<I: Value> Monitor<I> {
     #[track_caller]
     pub fn transitions(&self) -> Stream<Transition<I>> {
         let origin = Location::caller();
-        self.hub.engine.transaction(|core| {
+        self.control.engine.transaction(|core| {
             let changes = self.changes_at(core, origin, kind!("transitions"), transitions);
             Stream(core.beside(self.node.as_any(), || changes.split().0))
         })
@@ -94,53 +97,74 @@ impl<I: Value> Monitor<I> {
 
     /// See [`Pipeline::dispose`](super::Pipeline::dispose).
     pub fn dispose(&self) {
-        self.hub.clone().dispose();
+        self.control.engine.schedule(self.control.disposal());
     }
 
     /// A still narrower handle.
     pub fn status(&self) -> Status {
-        Status { hub: self.hub.clone(), is_running: self.is_running() }
+        Status { control: self.control.clone(), is_running: self.is_running() }
     }
 
     #[track_caller]
-    fn changes<T: Value>(&self, kind: impl Kind, list: fn(&State<I>) -> Vec<T>) -> Stream<Vec<T>> {
+    fn changes<T: Value>(&self, kind: impl Kind, list: fn(&Ledger) -> Vec<T>) -> Stream<Vec<T>> {
         let origin = Location::caller();
-        self.hub.engine.transaction(|core| self.changes_at(core, origin, kind, list))
+        self.control.engine.transaction(|core| self.changes_at(core, origin, kind, list))
     }
 
     /// Fires what `list` finds in each instant's journal, unless that is nothing.
     fn changes_at<T: Value>(
         &self,
         core: &Core,
-        origin: &'static Location<'static>,
+        origin: Origin,
         kind: impl Kind,
-        list: fn(&State<I>) -> Vec<T>,
+        list: fn(&Ledger) -> Vec<T>,
     ) -> Stream<Vec<T>> {
-        let hub = self.hub.clone();
+        let control = self.control.clone();
         let rule = Rule::new(kind, move |_: &Input<()>, cx| {
-            Fire::value(Some(list(&hub.state(cx.core()).borrow())).filter(|list| !list.is_empty()))
+            Fire::value(Some(list(control.state(cx.core()).borrow().ledger())).filter(|list| !list.is_empty()))
         });
         Stream(core.beside(self.node.as_any(), || core.add(origin, Role::STREAM, self.node.trigger(), rule)))
     }
 }
 
-/// The items with the journal's changes, or without them.
-fn snapshot<I: Value>(hub: &Hub<I>, core: &Core, State { ledger, .. }: &State<I>, with_changes: bool) -> Items<I> {
-    let (live, journal) = (ledger.items(), &ledger.journal[..]);
-    let mut slot = hub.mirror.get(core).borrow_mut();
-    let mirror = slot.get_or_insert_with(|| Mirror::new(live, journal));
-    mirror.unread = 0;
-    if with_changes { mirror.now(live, journal) } else { mirror.before(live, journal) }
+impl Control {
+    /// The state, for the method `name` of a handle, which the strategy must not call.
+    pub(super) fn state_for<'a>(&'a self, core: &'a Core, name: &str) -> Ref<'a, State> {
+        self.state(core).try_borrow().unwrap_or_else(|_| {
+            misuse(format!("a strategy cannot call `{name}` on its own pipeline: read the `queue` that it is given"))
+        })
+    }
 }
 
-fn transitions<I: Value>(State { ledger, .. }: &State<I>) -> Vec<Transition<I>> {
-    let ended: HashMap<_, _> =
-        ledger.journal.iter().filter_map(|change| Some((change.id, change.ended.as_ref()?))).collect();
-    let changes = ledger.journal.iter().filter_map(|change| {
-        let item = ledger.items().get(change.id).or_else(|| ended.get(&change.id).copied())?;
-        Some(Transition { stage: change.stage?, attempt: change.attempt, item: item.clone() })
+fn is_running(core: &Core, origin: Origin, control: Arc<Control>, node: &Handle<()>) -> Cell<bool> {
+    let rule = Rule::new(kind!("is_running"), move |_: &Input<()>, cx| {
+        let is_running = control.state(cx.core()).borrow().ledger.journal.stats.running > 0;
+        Fire::value((cx.current() != Some(&is_running)).then_some(is_running))
     });
-    changes.collect()
+    Cell(core.add_cell(origin, false, node.trigger(), rule))
+}
+
+#[track_caller]
+fn stats(origin: Origin, control: &Arc<Control>, node: &Handle<()>) -> Cell<Stats> {
+    let watched = control.clone();
+    let rule = Rule::new(kind!("stats"), move |_: &Input<()>, cx| {
+        let stats = watched.state(cx.core()).borrow().ledger.journal.stats;
+        Fire::value((cx.current() != Some(&stats)).then_some(stats))
+    });
+    Cell(control.engine.transaction(|core| {
+        let initial = control.state_for(core, "stats").shown_stats;
+        core.beside(node.as_any(), || core.add_cell(origin, initial, node.trigger(), rule))
+    }))
+}
+
+fn transitions<I: Value>(ledger: &Ledger) -> Vec<Transition<I>> {
+    let (roster, changes) = (ledger.typed::<I>(), &ledger.journal.changes);
+    let ended: HashMap<_, _> = changes.iter().filter_map(|change| Some((change.id, change.ended?))).collect();
+    let transitions = changes.iter().filter(|change| change.is_transition).filter_map(|change| {
+        let item = roster.items().get(change.id).or_else(|| Some(roster.ended_item(*ended.get(&change.id)?)))?;
+        Some(Transition { stage: change.after.stage, attempt: change.after.attempt, item: item.clone() })
+    });
+    transitions.collect()
 }
 
 impl Status {
@@ -151,24 +175,24 @@ impl Status {
 
     /// See [`Pipeline::dispose`](super::Pipeline::dispose).
     pub fn dispose(&self) {
-        self.hub.clone().dispose();
+        self.control.engine.schedule(self.control.disposal());
     }
 }
 
 impl<I> Clone for Monitor<I> {
     fn clone(&self) -> Self {
-        Self { hub: self.hub.clone(), node: self.node.clone(), is_running: self.is_running.clone() }
+        Self { control: self.control.clone(), node: self.node.clone(), is_running: self.is_running.clone(), ..*self }
     }
 }
 
 impl<I> fmt::Debug for Monitor<I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.hub.describe("Monitor", f)
+        self.control.describe("Monitor", f)
     }
 }
 
 impl fmt::Debug for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.hub.describe(f)
+        self.control.describe("Status", f)
     }
 }

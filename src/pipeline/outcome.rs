@@ -1,15 +1,37 @@
 //! What a pipeline tells of one item.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
-use super::{Item, ItemId, Stage};
-use crate::Error;
+use super::{
+    erased::{restore_failure, unbox},
+    outlet::{OnErrors, Published},
+};
+use crate::{
+    Error, Value,
+    engine::Fire,
+    item::{Item, ItemId, Stage},
+};
 
 /// An item's result or error, with its input.
-#[derive(Debug)]
 pub struct Outcome<I, R, E> {
-    pub(super) item: Item<I>,
-    pub(super) result: Result<R, Error<Arc<E>>>,
+    item: Item<I>,
+    /// Boxed as it came from the operation, so that a large result is not copied on its way through the graph.
+    result: Result<Box<R>, Error<Arc<E>>>,
+    on_errors: OnErrors,
+}
+
+impl<I: Value, R: Value, E: Send + Sync + 'static> Outcome<I, R, E> {
+    pub(super) fn of(Published { item, answer, on_errors }: Published) -> Self {
+        Self { item: Item::restore(item), result: answer.map(unbox).map_err(restore_failure), on_errors }
+    }
+
+    pub(super) fn for_errors(&self) -> Fire<'_, Error<Arc<E>>> {
+        match &self.on_errors {
+            OnErrors::TheError => Fire::pass(self.result.as_ref().err()),
+            OnErrors::Instead(panic) => Fire::Value(Error::Panicked(panic.clone())),
+            OnErrors::Nothing => Fire::Nothing,
+        }
+    }
 }
 
 impl<I, R, E> Outcome<I, R, E> {
@@ -24,14 +46,22 @@ impl<I, R, E> Outcome<I, R, E> {
     }
 
     /// What fires on `results`, or on `errors`, at the same instant.
+    ///
+    /// If a function on `errors` panics at an item's error, this is still the item's own.
     pub fn result(&self) -> Result<&R, &Error<Arc<E>>> {
-        self.result.as_ref()
+        self.result.as_deref()
     }
 }
 
 impl<I, R: Clone, E> Clone for Outcome<I, R, E> {
     fn clone(&self) -> Self {
-        Self { item: self.item.clone(), result: self.result.clone() }
+        Self { item: self.item.clone(), result: self.result.clone(), on_errors: self.on_errors.clone() }
+    }
+}
+
+impl<I: fmt::Debug, R: fmt::Debug, E: fmt::Debug> fmt::Debug for Outcome<I, R, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outcome").field("item", &self.item).field("result", &self.result).finish()
     }
 }
 

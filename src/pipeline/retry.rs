@@ -5,6 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use crate::Error;
 
 type Test<E> = Arc<dyn Fn(&Error<E>) -> bool + Send + Sync>;
+type Hint<E> = Arc<dyn Fn(&Error<E>) -> Option<Duration> + Send + Sync>;
 
 /// A policy for [`Builder::retry`](super::Builder::retry).
 ///
@@ -21,18 +22,40 @@ pub struct Retry<E> {
     retries: u32,
     first_wait: Duration,
     longest_wait: Duration,
+    has_jitter: bool,
     worth_retrying: Option<Test<E>>,
+    least_wait: Option<Hint<E>>,
 }
 
 impl<E> Retry<E> {
     /// Up to `retries` more attempts after `Failed` or `TimedOut`. The wait starts at `first_wait`, and doubles.
     pub fn exponential(retries: u32, first_wait: Duration) -> Self {
-        Self { retries, first_wait, longest_wait: Duration::MAX, worth_retrying: None }
+        Self {
+            retries,
+            first_wait,
+            longest_wait: Duration::MAX,
+            has_jitter: false,
+            worth_retrying: None,
+            least_wait: None,
+        }
     }
 
     /// Stops the wait from growing beyond `longest`.
     pub fn max_wait(self, longest: Duration) -> Self {
         Self { longest_wait: longest, ..self }
+    }
+
+    /// Makes each wait a random time between half of what it would be and all of it, so that items which failed
+    /// together do not all come back together.
+    pub fn jitter(self) -> Self {
+        Self { has_jitter: true, ..self }
+    }
+
+    /// Where `hint` gives a time, such as a server's Retry-After, the wait is at least that, even beyond
+    /// [`max_wait`](Self::max_wait). If it panics, that is treated as for [`when`](Self::when).
+    #[doc(alias = "retry_after")]
+    pub fn at_least(self, hint: impl Fn(&Error<E>) -> Option<Duration> + Send + Sync + 'static) -> Self {
+        Self { least_wait: Some(Arc::new(hint)), ..self }
     }
 
     /// Retries only those errors and timeouts that `worth_retrying` accepts. A panic is never retried.
@@ -47,15 +70,20 @@ impl<E> Retry<E> {
         let retry = attempt <= self.retries
             && matches!(error, Error::Failed(_) | Error::TimedOut)
             && self.worth_retrying.as_ref().is_none_or(|test| test(error));
+        if !retry {
+            return None;
+        }
         // After 128 doublings, any wait but none at all has saturated.
         let doubled = (1..attempt.min(128)).fold(self.first_wait, |wait, _| wait.saturating_mul(2));
-        retry.then(|| doubled.min(self.longest_wait))
+        let wait = doubled.min(self.longest_wait);
+        let wait = if self.has_jitter { wait - (wait / 2).mul_f64(fastrand::f64()) } else { wait };
+        Some(wait).max(self.least_wait.as_ref().and_then(|hint| hint(error)))
     }
 }
 
 impl<E> Clone for Retry<E> {
     fn clone(&self) -> Self {
-        Self { worth_retrying: self.worth_retrying.clone(), ..*self }
+        Self { worth_retrying: self.worth_retrying.clone(), least_wait: self.least_wait.clone(), ..*self }
     }
 }
 

@@ -1,24 +1,47 @@
 //! One at a time, and only the newest waits.
 
-use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Publish, queue::start_next};
+use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish, queue::start_next};
 
 /// Finishes the running item, while the newest input replaces any that has not begun. For saves.
+///
+/// The new input takes over the place of the one that it replaces, so a document that is edited without pause still
+/// gets its turn in a [`Limit`](super::Limit).
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 #[doc(alias = "conflate")]
-pub struct KeepLatest;
+pub struct KeepLatest {
+    supersedes_retries: bool,
+    /// A retry that this has started, and that something else still holds back.
+    held_retry: Option<ItemId>,
+}
 
 impl KeepLatest {
-    /// It has no settings.
+    /// A failed item has all its retries before the next input runs.
     pub fn new() -> Self {
-        Self
+        Self::default()
+    }
+
+    /// When a retry is due and a newer input waits, that runs in its place.
+    ///
+    /// The old item is canceled, with its error unpublished, and the new one counts its attempts from 1. A retry that
+    /// is due but held back, by a pause or a limit, gives way to a new input too.
+    #[must_use]
+    pub fn supersede_retries(self) -> Self {
+        Self { supersedes_retries: true, ..self }
     }
 }
 
 impl<I> AsyncConcurrencyStrategy<I> for KeepLatest {
     fn admit(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
-        queue.iter().filter(|older| !older.has_begun()).for_each(|older| plan.cancel(older.id()));
-        if !queue.iter().any(Item::has_begun) {
+        let mut is_busy = false;
+        for older in queue.iter() {
+            if older.has_begun() && self.held_retry != Some(older.id()) {
+                is_busy = true;
+            } else {
+                plan.pass_place(older.id(), item.id());
+                plan.cancel(older.id());
+            }
+        }
+        if !is_busy {
             plan.start(item.id());
         }
     }
@@ -30,5 +53,18 @@ impl<I> AsyncConcurrencyStrategy<I> for KeepLatest {
 
     fn on_canceled(&mut self, _: &[Item<I>], queue: &Items<I>, plan: &mut Plan) {
         start_next(queue, plan);
+    }
+
+    fn on_retry(&mut self, id: ItemId, queue: &Items<I>, plan: &mut Plan) {
+        if self.supersedes_retries && queue.first_queued().is_some() {
+            // The newer input keeps its own place in line: a document that always fails must not keep its turn for ever.
+            return plan.cancel(id);
+        }
+        self.held_retry = self.supersedes_retries.then_some(id);
+        plan.start_now(id);
+    }
+
+    fn on_event(&mut self, event: Event, _: &Items<I>, _: &mut Plan) {
+        self.held_retry.take_if(|id| event == Event::AttemptBegun(*id));
     }
 }

@@ -1,12 +1,14 @@
 //! A bound on how many run at once.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{collections::BTreeSet, slice};
 
-use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Publish, Step, item::ItemId};
+use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish, line::Line};
 
 /// At most so many of the operations that the inner strategy starts run at once. The rest wait, oldest first.
 ///
-/// Canceled or timed-out work keeps its place until it has stopped, and so does an item that waits for a retry.
+/// An input that replaces a waiting one counts as being as old as that. Canceled or timed-out work keeps its place
+/// until it has stopped. So does an item that waits for a retry, unless the inner strategy holds the retry back when it
+/// is due: it then queues again. For groups that should take turns, see [`FairLimit`](super::FairLimit).
 ///
 /// ```
 /// use seltzer::strategy::{Harness, Limit, Parallel};
@@ -23,8 +25,7 @@ pub struct Limit<S> {
     places: usize,
     /// The items that have a place.
     placed: BTreeSet<ItemId>,
-    /// The starts that wait for one.
-    held: BTreeMap<ItemId, Step>,
+    line: Line,
 }
 
 impl<S> Limit<S> {
@@ -36,72 +37,58 @@ impl<S> Limit<S> {
     #[track_caller]
     pub fn new(running: usize, inner: S) -> Self {
         assert!(running > 0, "a `Limit` of zero would never run anything: give it at least 1, or use `paused`");
-        Self { inner, places: running, placed: BTreeSet::new(), held: BTreeMap::new() }
+        Self { inner, places: running, placed: BTreeSet::new(), line: Line::default() }
     }
 
-    fn ended<I>(&mut self, item: &Item<I>) {
-        self.held.remove(&item.id());
-        if !item.is_stopping() {
+    /// Tells the inner strategy of a call in which the items in `ended` end or stop, and fills the free places.
+    fn govern<I, R>(&mut self, ended: &[Item<I>], plan: &mut Plan, call: impl FnOnce(&mut S, &mut Plan) -> R) -> R {
+        for item in ended.iter().filter(|item| !item.is_stopping()) {
             self.placed.remove(&item.id());
         }
-    }
-
-    /// Calls the inner strategy, and passes on as many starts as there are places.
-    fn govern<R>(
-        &mut self,
-        is_live: impl Fn(ItemId) -> bool,
-        plan: &mut Plan,
-        call: impl FnOnce(&mut S, &mut Plan) -> R,
-    ) -> R {
         let (answer, steps) = plan.intercept(|plan| call(&mut self.inner, plan));
-        for step in steps {
-            match step.starts() {
-                None => plan.push(step),
-                Some(id) if is_live(id) && !self.placed.contains(&id) => {
-                    plan.hold(id);
-                    self.held.entry(id).or_insert(step);
-                }
-                Some(_) => {}
-            }
-        }
-        while self.placed.len() < self.places
-            && let Some((id, start)) = self.held.pop_first()
-        {
-            self.placed.insert(id);
-            plan.push(start);
-        }
+        steps.for_each(|step| self.line.take(step, plan));
+        self.line.forget(ended);
+        self.line.fill(&mut self.placed, self.places, plan);
         answer
     }
 }
 
 impl<I, S: AsyncConcurrencyStrategy<I>> AsyncConcurrencyStrategy<I> for Limit<S> {
     fn admit(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
-        let is_live = |id| id == item.id() || queue.get(id).is_some();
-        self.govern(is_live, plan, |inner, plan| inner.admit(item, queue, plan));
+        self.line.add(item.id());
+        self.line.send_to_back(item.id());
+        self.govern::<I, _>(&[], plan, |inner, plan| inner.admit(item, queue, plan));
     }
 
-    fn on_completed(
-        &mut self,
-        item: &Item<I>,
-        completion: Completion<'_>,
-        queue: &Items<I>,
-        plan: &mut Plan,
-    ) -> Publish {
-        self.ended(item);
-        self.govern(|id| queue.get(id).is_some(), plan, |inner, plan| inner.on_completed(item, completion, queue, plan))
+    fn on_completed(&mut self, item: &Item<I>, how: Completion<'_>, queue: &Items<I>, plan: &mut Plan) -> Publish {
+        self.govern(slice::from_ref(item), plan, |inner, plan| inner.on_completed(item, how, queue, plan))
     }
 
     fn on_canceled(&mut self, items: &[Item<I>], queue: &Items<I>, plan: &mut Plan) {
-        items.iter().for_each(|item| self.ended(item));
-        self.govern(|id| queue.get(id).is_some(), plan, |inner, plan| inner.on_canceled(items, queue, plan));
+        self.govern(items, plan, |inner, plan| inner.on_canceled(items, queue, plan));
     }
 
     fn on_stopped(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
-        self.placed.remove(&item.id());
-        self.govern(|id| queue.get(id).is_some(), plan, |inner, plan| inner.on_stopped(item, queue, plan));
+        self.govern(slice::from_ref(item), plan, |inner, plan| inner.on_stopped(item, queue, plan));
     }
 
     fn on_wake(&mut self, queue: &Items<I>, plan: &mut Plan) {
-        self.govern(|id| queue.get(id).is_some(), plan, |inner, plan| inner.on_wake(queue, plan));
+        self.govern::<I, _>(&[], plan, |inner, plan| inner.on_wake(queue, plan));
+    }
+
+    fn on_retry(&mut self, id: ItemId, queue: &Items<I>, plan: &mut Plan) {
+        self.line.expect_retry(id);
+        self.line.send_to_back(id);
+        let ((), steps) = plan.intercept(|plan| self.inner.on_retry(id, queue, plan));
+        steps.for_each(|step| self.line.take(step, plan));
+        let keeps_its_place = self.placed.contains(&id) && self.line.let_through(id, plan);
+        if !keeps_its_place {
+            self.placed.remove(&id);
+        }
+        self.line.fill(&mut self.placed, self.places, plan);
+    }
+
+    fn on_event(&mut self, event: Event, queue: &Items<I>, plan: &mut Plan) {
+        self.govern::<I, _>(&[], plan, |inner, plan| inner.on_event(event, queue, plan));
     }
 }

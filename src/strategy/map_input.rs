@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Publish, View, item::ItemId};
+use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish, View};
 use crate::Value;
 
 /// Lets a strategy written for `J` govern a pipeline of `I`. Each input is converted once.
@@ -80,6 +80,14 @@ impl<I: Value, J: Value, S: AsyncConcurrencyStrategy<J>> AsyncConcurrencyStrateg
 
     fn on_wake(&mut self, _: &Items<I>, plan: &mut Plan) {
         self.consult(None, plan, |inner, view, plan| inner.on_wake(view, plan));
+    }
+
+    fn on_retry(&mut self, id: ItemId, _: &Items<I>, plan: &mut Plan) {
+        self.consult(None, plan, |inner, view, plan| inner.on_retry(id, view, plan));
+    }
+
+    fn on_event(&mut self, event: Event, _: &Items<I>, plan: &mut Plan) {
+        self.consult(None, plan, |inner, view, plan| inner.on_event(event, view, plan));
     }
 }
 

@@ -8,12 +8,13 @@ use std::{
     time::Instant,
 };
 
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 use slab::Slab;
+use smallvec::SmallVec;
 
-use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Publish, Step, View, item::ItemId, roll::Roll};
-use crate::Value;
+use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish, Step, View};
+use crate::{Value, item::id_map::IdMap};
 
 /// Each group has a strategy of its own, which sees only that group. No group waits for another.
 ///
@@ -34,7 +35,7 @@ pub struct PerGroup<I, K, S> {
     groups: Slab<Group<I, K, S>>,
     by_key: HashMap<K, usize>,
     /// From admission until the item has ended and stopped.
-    by_item: Roll<usize>,
+    by_item: IdMap<usize>,
     wakes: BTreeSet<(Instant, usize)>,
 }
 
@@ -45,6 +46,25 @@ struct Group<I, K, S> {
     /// Those that the group has canceled or that have ended, for as long as their work may be under way.
     stopping: BTreeSet<ItemId>,
     wakes: usize,
+}
+
+/// Groups, each once, in the order in which they were first named. It is not generic, so it is compiled once.
+#[derive(Default)]
+struct Places(IndexSet<usize>);
+
+impl Places {
+    #[inline(never)]
+    fn index_of(&mut self, place: usize) -> usize {
+        self.0.insert_full(place).0
+    }
+
+    fn add(&mut self, place: usize) {
+        self.index_of(place);
+    }
+
+    fn into_vec(self) -> Vec<usize> {
+        self.0.into_iter().collect()
+    }
 }
 
 impl<I, K, S> PerGroup<I, K, S> {
@@ -66,7 +86,7 @@ impl<I, K, S> PerGroup<I, K, S> {
     }
 
     fn empty(key: Arc<dyn Fn(&I) -> K + Send + Sync>, make: Arc<dyn Fn(&K) -> S + Send + Sync>) -> Self {
-        Self { key, make, groups: Slab::new(), by_key: HashMap::new(), by_item: Roll::new(), wakes: BTreeSet::new() }
+        Self { key, make, groups: Slab::new(), by_key: HashMap::new(), by_item: IdMap::new(), wakes: BTreeSet::new() }
     }
 }
 
@@ -112,7 +132,7 @@ impl<I, K: Clone + Eq + Hash, S> PerGroup<I, K, S> {
             group.items.insert(item.clone());
         }
         // Starts go last, when it is known what this plan cancels.
-        let mut starts = smallvec::SmallVec::<[ItemId; 2]>::new();
+        let mut starts = SmallVec::<[ItemId; 2]>::new();
         for step in steps {
             group.items.follow(&step);
             match step {
@@ -131,6 +151,14 @@ impl<I, K: Clone + Eq + Hash, S> PerGroup<I, K, S> {
             self.forget(place);
         }
         answer
+    }
+
+    /// Every group, and first the one that has the oldest item.
+    fn places_by_oldest_item(&self) -> Vec<usize> {
+        let mut places = Places::default();
+        self.by_item.values().for_each(|place| places.add(*place));
+        self.groups.iter().for_each(|(place, _)| places.add(place));
+        places.into_vec()
     }
 
     fn forget(&mut self, place: usize) {
@@ -159,13 +187,14 @@ impl<I: Value, K: Value + Eq + Hash, S: AsyncConcurrencyStrategy<I>> AsyncConcur
     }
 
     fn on_canceled(&mut self, items: &[Item<I>], _: &Items<I>, plan: &mut Plan) {
-        let mut by_group: IndexMap<usize, Vec<Item<I>>> = IndexMap::new();
+        let (mut places, mut by_group) = (Places::default(), Vec::<Vec<Item<I>>>::new());
         for item in items {
-            if let Some(place) = self.ended(item) {
-                by_group.entry(place).or_default().push(item.clone());
+            if let Some(index) = self.ended(item).map(|place| places.index_of(place)) {
+                by_group.resize_with(by_group.len().max(index + 1), Vec::new);
+                by_group[index].push(item.clone());
             }
         }
-        for (place, canceled) in by_group {
+        for (place, canceled) in places.into_vec().into_iter().zip(by_group) {
             self.consult(place, None, plan, |strategy, items, plan| strategy.on_canceled(&canceled, items, plan));
         }
     }
@@ -178,13 +207,29 @@ impl<I: Value, K: Value + Eq + Hash, S: AsyncConcurrencyStrategy<I>> AsyncConcur
     }
 
     fn on_wake(&mut self, _: &Items<I>, plan: &mut Plan) {
-        let mut due = indexmap::IndexSet::new();
+        let mut due = Places::default();
         for (_, place) in self.wakes.extract_if(..=(plan.now(), usize::MAX), |_| true) {
             self.groups[place].wakes -= 1;
-            due.insert(place);
+            due.add(place);
         }
-        for place in due {
+        for place in due.into_vec() {
             self.consult(place, None, plan, |strategy, items, plan| strategy.on_wake(items, plan));
+        }
+    }
+
+    fn on_retry(&mut self, id: ItemId, _: &Items<I>, plan: &mut Plan) {
+        if let Some(&place) = self.by_item.get(id.0) {
+            self.consult(place, None, plan, |strategy, items, plan| strategy.on_retry(id, items, plan));
+        }
+    }
+
+    fn on_event(&mut self, event: Event, _: &Items<I>, plan: &mut Plan) {
+        let places: SmallVec<[usize; 1]> = match event {
+            Event::AttemptBegun(id) | Event::AttemptFailed(id) => self.by_item.get(id.0).copied().into_iter().collect(),
+            Event::Closed => self.places_by_oldest_item().into(),
+        };
+        for place in places {
+            self.consult(place, None, plan, |strategy, items, plan| strategy.on_event(event, items, plan));
         }
     }
 }

@@ -4,14 +4,14 @@ use std::{fmt, sync::OnceLock, time::Instant};
 
 use smallvec::SmallVec;
 
-use super::item::ItemId;
+use super::{ItemId, View};
 use crate::Clock;
 
 /// Takes a strategy's decisions, which the pipeline carries out when the call returns: cancellations first.
 ///
 /// Naming an item that has ended, or starting one twice, does nothing.
 pub struct Plan {
-    pub(super) steps: Vec<Step>,
+    pub(crate) steps: Vec<Step>,
     /// `None` in a harness, which sets `now` itself.
     clock: Option<Clock>,
     /// Read at most once in a call, and only if it is asked for.
@@ -34,6 +34,20 @@ pub enum Step {
     Cancel(ItemId),
     /// From [`Plan::wake_at`].
     WakeAt(Instant),
+    /// From [`Plan::join`].
+    Join {
+        /// The item that joins.
+        item: ItemId,
+        /// The first item of the batch.
+        first: ItemId,
+    },
+    /// From [`Plan::pass_place`].
+    PassPlace {
+        /// The item that had the place.
+        from: ItemId,
+        /// The item that takes it.
+        to: ItemId,
+    },
 }
 
 /// The steps that [`Plan::intercept`] took, in the order in which they were planned.
@@ -60,8 +74,20 @@ impl Step {
     pub fn starts(&self) -> Option<ItemId> {
         match self {
             Step::Start(id) | Step::StartNow(id) | Step::StartAfter(id, _) => Some(*id),
-            Step::Hold(_) | Step::Cancel(_) | Step::WakeAt(_) => None,
+            Step::Hold(_) | Step::Cancel(_) | Step::WakeAt(_) | Step::Join { .. } | Step::PassPlace { .. } => None,
         }
+    }
+}
+
+impl<I> View<I> {
+    /// Counts the item that `step` starts, holds or joins to another as running.
+    pub fn follow(&mut self, step: &Step) {
+        let id = match *step {
+            Step::Hold(id) => Some(id),
+            Step::Join { item, first } if item != first => Some(item),
+            _ => step.starts(),
+        };
+        id.inspect(|id| self.count_as_started(*id));
     }
 }
 
@@ -70,12 +96,12 @@ impl Plan {
         Self { steps: Vec::new(), clock: Some(clock), now: OnceLock::new() }
     }
 
-    pub(super) fn at(now: Instant) -> Self {
+    pub(crate) fn at(now: Instant) -> Self {
         Self { steps: Vec::new(), clock: None, now: now.into() }
     }
 
     #[inline]
-    pub(super) fn forget_time(&mut self) {
+    pub(crate) fn forget_time(&mut self) {
         if self.clock.is_some() {
             self.now.take();
         }
@@ -102,6 +128,22 @@ impl Plan {
     /// starts it. A wrapper does this in place of a start that it holds back.
     pub fn hold(&mut self, id: ItemId) {
         self.push(Step::Hold(id));
+    }
+
+    /// Has `item` share the attempts of `first`, unless either has been let go already. Joining an item to itself makes
+    /// it the first of a new batch.
+    ///
+    /// Only a batch's first item is started. If that ends before the batch begins, the oldest of the rest becomes the
+    /// first, and needs a start of its own. If it is canceled later, it [is stopping](super::Item::is_stopping) until
+    /// the batch has ended.
+    pub fn join(&mut self, item: ItemId, first: ItemId) {
+        self.push(Step::Join { item, first });
+    }
+
+    /// Tells the strategies around this one that `to` stands in for `from`, which is waiting and is being canceled. It
+    /// then takes that item's place in their lines. Plan it before the start of `to`.
+    pub fn pass_place(&mut self, from: ItemId, to: ItemId) {
+        self.push(Step::PassPlace { from, to });
     }
 
     /// Ends the item with nothing published. In `admit`, this refuses the new item.

@@ -37,6 +37,8 @@ impl<I: Value, K: Value + Eq + Hash> AsyncConcurrencyStrategy<I> for QueuePerGro
     fn on_stopped(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
         self.0.on_stopped(item, queue, plan);
     }
+
+    // A `Queue` asks for no wakes, and leaves retries and events to the defaults.
 }
 
 impl<I, K> Clone for QueuePerGroup<I, K> {

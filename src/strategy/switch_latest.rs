@@ -17,7 +17,12 @@ impl SwitchLatest {
 
 impl<I> AsyncConcurrencyStrategy<I> for SwitchLatest {
     fn admit(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
-        queue.iter().for_each(|older| plan.cancel(older.id()));
+        for older in queue.iter() {
+            if !older.has_begun() {
+                plan.pass_place(older.id(), item.id());
+            }
+            plan.cancel(older.id());
+        }
         plan.start_now(item.id());
     }
 

@@ -234,9 +234,9 @@ fn a_limit_over_keep_latest_replaces_what_it_holds_back() {
             ("complete a1", "b2", ""),
             ("admit b3", "", ""),
             ("admit a3", "", "a2"),
-            ("complete b2", "b3", ""),
-            ("complete b3", "a3", ""),
-            ("complete a3", "", ""),
+            ("complete b2", "a3", ""),
+            ("complete a3", "b3", ""),
+            ("complete b3", "", ""),
         ],
     );
 }

@@ -186,6 +186,7 @@ impl<'a> Run<'a> {
         if after_work {
             self.world.run();
         }
+        self.pipeline.check_invariants();
         let (items, is_running) = (self.items.as_ref().map(Cell::sample), self.pipeline.is_running().sample());
         self.audit.with(|audit| {
             audit.compare(items.as_ref(), is_running);

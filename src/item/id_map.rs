@@ -1,7 +1,7 @@
 //! A map for keys that mostly arrive in rising order and leave oldest first, as item numbers do.
 
 /// Such use costs O(1), and any other look-up or removal O(log n), amortized.
-pub(super) struct Roll<T> {
+pub(crate) struct IdMap<T> {
     /// Sorted by key. A removed entry leaves a gap, until there are many gaps. The last is never one.
     entries: Vec<(u64, Option<T>)>,
     /// The place of the first entry that is not a gap.
@@ -9,12 +9,12 @@ pub(super) struct Roll<T> {
     len: usize,
 }
 
-impl<T> Roll<T> {
-    pub(super) const fn new() -> Self {
+impl<T> IdMap<T> {
+    pub(crate) const fn new() -> Self {
         Self { entries: Vec::new(), start: 0, len: 0 }
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.len
     }
 
@@ -41,27 +41,23 @@ impl<T> Roll<T> {
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, key: u64) -> Option<&T> {
+    pub(crate) fn get(&self, key: u64) -> Option<&T> {
         self.entries[self.search(key).ok()?].1.as_ref()
     }
 
     #[inline(always)]
-    pub(super) fn get_mut(&mut self, key: u64) -> Option<&mut T> {
+    pub(crate) fn get_mut(&mut self, key: u64) -> Option<&mut T> {
         let place = self.search(key).ok()?;
         self.entries[place].1.as_mut()
     }
 
-    pub(super) fn first_key(&self) -> Option<u64> {
-        self.entries.get(self.start).map(|entry| entry.0)
-    }
-
-    pub(super) fn is_beyond_all(&self, key: u64) -> bool {
+    pub(crate) fn is_beyond_all(&self, key: u64) -> bool {
         self.entries.last().is_none_or(|last| last.0 < key)
     }
 
     /// The key must not be there.
     #[inline]
-    pub(super) fn insert(&mut self, key: u64, value: T) {
+    pub(crate) fn insert(&mut self, key: u64, value: T) {
         self.len += 1;
         if self.is_beyond_all(key) { self.entries.push((key, Some(value))) } else { self.insert_among(key, value) }
     }
@@ -77,7 +73,7 @@ impl<T> Roll<T> {
     }
 
     #[inline]
-    pub(super) fn remove(&mut self, key: u64) -> Option<T> {
+    pub(crate) fn remove(&mut self, key: u64) -> Option<T> {
         let place = self.search(key).ok()?;
         let value = self.entries[place].1.take()?;
         self.len -= 1;
@@ -111,13 +107,17 @@ impl<T> Roll<T> {
         }
     }
 
-    pub(super) fn values(&self) -> impl DoubleEndedIterator<Item = &T> {
+    pub(crate) fn values(&self) -> impl DoubleEndedIterator<Item = &T> {
         self.entries[self.start..].iter().filter_map(|entry| entry.1.as_ref())
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
+        self.entries[self.start..].iter().filter_map(|(key, value)| Some((*key, value.as_ref()?)))
     }
 
     /// The values whose keys are `key` or higher.
     #[inline]
-    pub(super) fn values_from(&self, key: u64) -> impl Iterator<Item = &T> {
+    pub(crate) fn values_from(&self, key: u64) -> impl Iterator<Item = &T> {
         let (Ok(place) | Err(place)) = self.search(key);
         self.entries[place.max(self.start)..].iter().filter_map(|entry| entry.1.as_ref())
     }
@@ -129,25 +129,25 @@ mod tests {
 
     use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
-    use super::Roll;
+    use super::IdMap;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
 
         #[test]
         fn agrees_with_a_tree(keys in vec(0..48u64, 0..400)) {
-            let (mut roll, mut tree) = (Roll::new(), BTreeMap::new());
+            let (mut map, mut tree) = (IdMap::new(), BTreeMap::new());
             for (value, key) in keys.into_iter().enumerate() {
                 let removed = tree.remove(&key);
-                prop_assert_eq!(roll.get(key), removed.as_ref());
-                prop_assert_eq!(roll.remove(key), removed);
+                prop_assert_eq!(map.get(key), removed.as_ref());
+                prop_assert_eq!(map.remove(key), removed);
                 if removed.is_none() {
-                    roll.insert(key, value);
+                    map.insert(key, value);
                     tree.insert(key, value);
                 }
-                prop_assert!(roll.values().eq(tree.values()));
-                prop_assert!(roll.values_from(key).eq(tree.range(key..).map(|(_, value)| value)));
-                prop_assert_eq!((roll.len(), roll.first_key()), (tree.len(), tree.keys().next().copied()));
+                prop_assert!(map.values().eq(tree.values()));
+                prop_assert!(map.values_from(key).eq(tree.range(key..).map(|(_, value)| value)));
+                prop_assert_eq!(map.len(), tree.len());
             }
         }
     }

@@ -1,12 +1,11 @@
-//! Items that can be edited: the ledger's own, and those that one strategy shows another.
+//! Items that can be edited: a pipeline's own, and those that one strategy shows another.
 
 use std::{fmt, ops::Deref};
 
-use super::{Items, Store};
-use crate::strategy::{
-    Step,
-    item::{Item, ItemId, Progress},
-    roll::Roll,
+use super::{
+    Item, ItemId, Progress,
+    id_map::IdMap,
+    items::{Items, Store},
 };
 
 /// [`Items`] that a strategy keeps for one that it wraps, to show it only some items, or other inputs.
@@ -21,9 +20,9 @@ impl<I> View<I> {
         Self(Items::default())
     }
 
-    fn roll(&mut self) -> &mut Roll<Item<I>> {
+    fn map(&mut self) -> &mut IdMap<Item<I>> {
         match &mut self.0.store {
-            Store::Live(roll) => roll,
+            Store::Live(map) => map,
             Store::Frozen(_) => unreachable!("a view is never a snapshot"),
         }
     }
@@ -31,9 +30,9 @@ impl<I> View<I> {
     /// Adds `item` as one that the inner strategy has not started. It does nothing if the item is there already.
     pub fn insert(&mut self, mut item: Item<I>) {
         let id = item.id();
-        if self.roll().is_beyond_all(id.0) || self.get(id).is_none() {
+        if self.map().is_beyond_all(id.0) || self.get(id).is_none() {
             item.progress = Progress::Queued;
-            self.roll().insert(id.0, item);
+            self.map().insert(id.0, item);
             self.0.first_queued = Some(self.0.first_queued.map_or(id, |first| first.min(id)));
         }
     }
@@ -41,43 +40,28 @@ impl<I> View<I> {
     /// Takes out an item that has ended.
     #[inline]
     pub fn remove(&mut self, id: ItemId) -> Option<Item<I>> {
-        let item = self.roll().remove(id.0)?;
+        let item = self.map().remove(id.0)?;
         self.0.running -= usize::from(item.progress != Progress::Queued);
         self.leave_queue(id);
         Some(item)
     }
 
-    /// Counts the item that `step` starts or holds as running.
-    pub fn follow(&mut self, step: &Step) {
-        if let Some(id) = step.starts().or(if let Step::Hold(id) = step { Some(*id) } else { None }) {
-            self.advance(id, Progress::Starting, |_| ());
+    /// Counts a queued item as started in this view alone.
+    pub(crate) fn count_as_started(&mut self, id: ItemId) {
+        if self.get(id).is_some_and(|item| item.progress == Progress::Queued) {
+            self.set_progress(id, Progress::Starting);
         }
     }
 
-    /// Returns the item's progress before, if that has changed. `tell` is then shown the item.
+    /// An item never goes back to `Queued`.
     #[inline]
-    pub(in crate::strategy) fn advance(
-        &mut self,
-        id: ItemId,
-        to: Progress,
-        tell: impl FnOnce(&Item<I>),
-    ) -> Option<Progress> {
-        let item = self.roll().get_mut(id.0).filter(|item| item.progress < to)?;
-        let before = std::mem::replace(&mut item.progress, to);
-        tell(item);
-        if before == Progress::Queued {
+    pub(crate) fn set_progress(&mut self, id: ItemId, to: Progress) -> Option<&Item<I>> {
+        let item = self.map().get_mut(id.0)?;
+        if std::mem::replace(&mut item.progress, to) == Progress::Queued {
             self.0.running += 1;
             self.leave_queue(id);
         }
-        Some(before)
-    }
-
-    /// Takes a running item back to `Starting`, and returns its progress before.
-    pub(in crate::strategy) fn set_back(&mut self, id: ItemId) -> Option<Progress> {
-        let item = self.roll().get_mut(id.0)?;
-        let before = std::mem::replace(&mut item.progress, Progress::Starting);
-        item.record_progress();
-        Some(before)
+        self.get(id)
     }
 
     /// The search only ever moves forward, so it costs O(1) for each item.
@@ -90,7 +74,7 @@ impl<I> View<I> {
     }
 
     fn next_queued(&mut self, from: ItemId) -> Option<ItemId> {
-        self.roll().values_from(from.0).find(|item| item.progress == Progress::Queued).map(Item::id)
+        self.map().values_from(from.0).find(|item| item.progress == Progress::Queued).map(Item::id)
     }
 }
 

@@ -1,42 +1,34 @@
 //! A pipeline's queued and running items.
 
-mod view;
-
 use std::fmt;
 
-pub use view::View;
-
-use super::{
-    item::{Item, ItemId},
-    roll::Roll,
-    snapshot::Snapshot,
-};
+use super::{Item, ItemId, id_map::IdMap, snapshot::Snapshot};
 
 /// The items that are queued or running, in order of admission.
 ///
 /// What [`Pipeline::items`](crate::Pipeline::items) holds is a snapshot: it never changes, and cloning it costs O(1).
-/// The one that a strategy is lent is the ledger itself, and cloning that takes a snapshot, in O(n log n). All other
+/// The one that a strategy is lent is the pipeline's own record, and cloning that takes a snapshot, in O(n log n). All other
 /// methods but `iter` cost O(log n) at most.
 pub struct Items<I> {
-    store: Store<I>,
-    running: usize,
-    first_queued: Option<ItemId>,
+    pub(super) store: Store<I>,
+    pub(super) running: usize,
+    pub(super) first_queued: Option<ItemId>,
 }
 
-enum Store<I> {
-    Live(Roll<Item<I>>),
+pub(super) enum Store<I> {
+    Live(IdMap<Item<I>>),
     Frozen(Snapshot<I>),
 }
 
 impl<I> Items<I> {
-    pub(super) fn frozen(snapshot: Snapshot<I>, first_queued: Option<ItemId>) -> Self {
+    pub(crate) fn frozen(snapshot: Snapshot<I>, first_queued: Option<ItemId>) -> Self {
         Self { running: snapshot.running(), store: Store::Frozen(snapshot), first_queued }
     }
 
     /// How many there are, queued or running.
     pub fn len(&self) -> usize {
         match &self.store {
-            Store::Live(roll) => roll.len(),
+            Store::Live(map) => map.len(),
             Store::Frozen(snapshot) => snapshot.len(),
         }
     }
@@ -46,7 +38,7 @@ impl<I> Items<I> {
         self.len() == 0
     }
 
-    /// How many the strategy has started, counting those that are still [`Starting`](super::item::ItemState::Starting).
+    /// How many the strategy has started, counting those that are still [`Starting`](super::ItemState::Starting).
     pub fn running(&self) -> usize {
         self.running
     }
@@ -60,7 +52,7 @@ impl<I> Items<I> {
     #[inline]
     pub fn get(&self, id: ItemId) -> Option<&Item<I>> {
         match &self.store {
-            Store::Live(roll) => roll.get(id.0),
+            Store::Live(map) => map.get(id.0),
             Store::Frozen(snapshot) => snapshot.get(id),
         }
     }
@@ -68,7 +60,7 @@ impl<I> Items<I> {
     /// Oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Item<I>> {
         let (live, frozen) = match &self.store {
-            Store::Live(roll) => (Some(roll.values()), None),
+            Store::Live(map) => (Some(map.values()), None),
             Store::Frozen(snapshot) => (None, Some(snapshot.iter())),
         };
         live.into_iter().flatten().chain(frozen.into_iter().flatten())
@@ -78,7 +70,7 @@ impl<I> Items<I> {
 impl<I> Clone for Items<I> {
     fn clone(&self) -> Self {
         let snapshot = match &self.store {
-            Store::Live(_) => Snapshot::of(self),
+            Store::Live(_) => Snapshot::of(self.iter()),
             Store::Frozen(snapshot) => snapshot.clone(),
         };
         Self::frozen(snapshot, self.first_queued)
@@ -88,7 +80,7 @@ impl<I> Clone for Items<I> {
 /// No items.
 impl<I> Default for Items<I> {
     fn default() -> Self {
-        Self { store: Store::Live(Roll::new()), running: 0, first_queued: None }
+        Self { store: Store::Live(IdMap::new()), running: 0, first_queued: None }
     }
 }
 

@@ -1,6 +1,12 @@
-//! One input on its way through a pipeline.
+//! The inputs that a pipeline has admitted, as strategies and users see them.
+
+pub(crate) mod id_map;
+pub(crate) mod items;
+pub(crate) mod snapshot;
+pub(crate) mod view;
 
 use std::{
+    any::Any,
     fmt,
     sync::{
         Arc,
@@ -26,8 +32,8 @@ impl fmt::Display for ItemId {
 pub enum ItemState {
     /// Its strategy has not started it.
     Queued,
-    /// Started by its strategy, but held back by `paused` or a [`Limit`](crate::strategy::Limit). A strategy also sees
-    /// this for the rest of the instant in which it starts an item.
+    /// Started by its strategy, but held back by `paused` or a wrapper such as [`Limit`](crate::strategy::Limit), or
+    /// in a batch that has not begun. A strategy also sees this for the rest of the instant in which it starts an item.
     Starting,
     /// Its operation is under way, is to be retried, or waits only for earlier work to stop.
     Running,
@@ -51,8 +57,8 @@ pub enum Stage {
     Canceled(CancelReason),
 }
 
-/// [`ItemState`], with `Running` told apart.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// [`ItemState`], with `Running` told apart. It is what an item shows of its phase, which its pipeline's ledger owns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Progress {
     Queued,
     Starting,
@@ -68,7 +74,7 @@ const STOPPING: u8 = 0b100;
 pub struct Item<I> {
     record: Arc<Record<I>>,
     /// How far the item has come in the list that this copy is in, which can be ahead of the pipeline's.
-    pub(super) progress: Progress,
+    pub(crate) progress: Progress,
     /// In a snapshot it no longer follows the record.
     frozen: bool,
 }
@@ -103,6 +109,14 @@ impl<I> Item<I> {
     pub(crate) fn new(id: ItemId, input: I) -> Self {
         let record = Arc::new(Record { id, status: Status::Own(AtomicU8::new(0)), input });
         Self { record, progress: Progress::Queued, frozen: false }
+    }
+
+    /// The input and nothing else, for code that drops it without knowing its type.
+    pub(crate) fn into_garbage(self) -> Arc<dyn Any>
+    where
+        I: 'static,
+    {
+        self.record
     }
 
     /// What names it to a [`Plan`](crate::strategy::Plan) or to [`cancel`](crate::Pipeline::cancel).
@@ -150,20 +164,38 @@ impl<I> Item<I> {
     }
 
     /// Shows this copy's progress in all the others.
-    pub(super) fn record_progress(&self) {
+    pub(crate) fn record_progress(&self) {
         self.record.status().store(self.progress as u8, Relaxed);
     }
 
-    pub(super) fn record_stopping(&self, stopping: bool) {
+    pub(crate) fn record_stopping(&self, stopping: bool) {
         self.record.status().store(self.progress as u8 | if stopping { STOPPING } else { 0 }, Relaxed);
     }
 
-    pub(super) fn frozen_at(&self, progress: Progress) -> Self {
+    pub(crate) fn frozen_at(&self, progress: Progress) -> Self {
         Self { record: self.record.clone(), progress, frozen: true }
     }
 
-    pub(super) fn frozen(&self) -> Self {
+    pub(crate) fn frozen(&self) -> Self {
         self.frozen_at(self.furthest())
+    }
+}
+
+/// An [`Item`] of any type.
+pub(crate) type AnyItem = Arc<dyn Any + Send + Sync>;
+
+impl<I: Send + Sync + 'static> Item<I> {
+    pub(crate) fn erase(&self) -> AnyItem {
+        self.record.clone()
+    }
+
+    pub(crate) fn restore(item: AnyItem) -> Self {
+        let record = item.downcast().expect("an item has its pipeline's type");
+        Self { record, progress: Progress::Queued, frozen: false }
+    }
+
+    pub(crate) fn input_of(item: &AnyItem) -> &I {
+        &item.downcast_ref::<Record<I>>().expect("an item has its pipeline's type").input
     }
 }
 

@@ -1,0 +1,172 @@
+//! The handle that users have on a pipeline.
+
+use std::{fmt, sync::Arc};
+
+use super::{
+    journal::Stats,
+    monitor::{Monitor, Status},
+    outcome::{Outcome, Transition},
+};
+use crate::{
+    CancelReason, Cell, Error, Scope, Stream, Value,
+    graph::scope::{Held, sealed::Sealed},
+    item::{Item, ItemId, items::Items},
+};
+
+/// Inputs of type `I` on their way to a result `R` or an error `E`. Made by [`Stream::map_async`].
+///
+/// Every input ends exactly once: on [`outcomes`](Self::outcomes) or on [`canceled`](Self::canceled).
+///
+/// Its streams and cells, its narrower handles, and calls such as `execute` and `drain` that have not settled all keep it
+/// alive. Losing the last of them [disposes](Self::dispose) it.
+///
+/// The [module](crate::pipeline) has an example.
+///
+/// # Panics
+///
+/// `canceled`, `items`, `stats`, `table`, `transitions` and `results_in_order` build a node on each call. So, like any operator, they panic in a transaction
+/// or callback of another graph.
+#[must_use = "a pipeline that nothing reads is disposed at once"]
+pub struct Pipeline<I, R, E> {
+    pub(super) monitor: Monitor<I>,
+    pub(super) outcomes: Stream<Outcome<I, R, E>>,
+    pub(super) results: Stream<R>,
+    pub(super) errors: Stream<Error<Arc<E>>>,
+}
+
+impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
+    /// What operations return, in order of completion, each in a transaction of its own.
+    pub fn results(&self) -> Stream<R> {
+        self.results.clone()
+    }
+
+    /// How items fail: with the operation's error, a panic, a timeout, a full queue, or an executor that gave up.
+    pub fn errors(&self) -> Stream<Error<Arc<E>>> {
+        self.errors.clone()
+    }
+
+    /// Each result or error together with its input.
+    pub fn outcomes(&self) -> Stream<Outcome<I, R, E>> {
+        self.outcomes.clone()
+    }
+
+    /// The items that ended with nothing published, in the transaction that ended them.
+    #[track_caller]
+    pub fn canceled(&self) -> Stream<Vec<(Item<I>, CancelReason)>> {
+        self.monitor.canceled()
+    }
+
+    /// Whether some item is [running](super::ItemState::Running). It steps only when that changes, in the transaction of the
+    /// cause, and does not dip when one item hands over to the next.
+    pub fn is_running(&self) -> Cell<bool> {
+        self.monitor.is_running()
+    }
+
+    /// The items, counted. It steps in the transaction of the cause, and costs next to nothing.
+    ///
+    /// # Panics
+    ///
+    /// If the pipeline's own strategy calls it.
+    #[track_caller]
+    pub fn stats(&self) -> Cell<Stats> {
+        self.monitor.stats()
+    }
+
+    /// The queued and running items. It steps in the transaction of the cause.
+    ///
+    /// While such a cell is alive, each change costs a snapshot. [`stats`](Self::stats) and [`table`](Self::table) cost
+    /// less.
+    ///
+    /// # Panics
+    ///
+    /// If the pipeline's own strategy calls it.
+    #[track_caller]
+    pub fn items(&self) -> Cell<Items<I>> {
+        self.monitor.items()
+    }
+
+    /// Each change of each item, in the children of the transaction that made it.
+    ///
+    /// An input that comes after `drain` or `dispose` shows only as `Canceled`.
+    ///
+    /// With [`route`](Stream::route), a row of a list follows its own item:
+    ///
+    /// ```
+    /// use seltzer::{EventLoop, Graph, pipeline::Stage, strategy::Queue};
+    ///
+    /// let main = EventLoop::new();
+    /// let (upload, files) = Graph::on(&main).stream_sink::<&str>();
+    /// let uploads = files.map_async(Queue::new(), |_file, _| async { Ok::<_, std::io::Error>(()) });
+    /// let by_file = uploads.transitions().route(|change| *change.input());
+    /// let badge = by_file.select("b.png").map(|change| Some(change.stage())).hold(None);
+    ///
+    /// upload.send("a.png");
+    /// upload.send("b.png");
+    /// assert_eq!(badge.sample(), Some(Stage::Waiting));
+    /// main.run_until_stalled();
+    /// assert_eq!(badge.sample(), Some(Stage::Succeeded));
+    /// ```
+    #[track_caller]
+    pub fn transitions(&self) -> Stream<Transition<I>> {
+        self.monitor.transitions()
+    }
+
+    /// Cancels one item, unless it has ended. It takes its turn after the sends and posts already made.
+    pub fn cancel(&self, id: ItemId) {
+        self.monitor.control.cancel(id);
+    }
+
+    /// Stops admitting, and cancels every item unless [`cancel_on_dispose`](super::Builder::cancel_on_dispose) says otherwise.
+    ///
+    /// It takes its turn after the sends and posts already made. Later inputs are canceled.
+    pub fn dispose(&self) {
+        self.monitor.dispose();
+    }
+
+    /// A handle on the same pipeline that does not name its result and error types.
+    pub fn monitor(&self) -> Monitor<I> {
+        self.monitor.clone()
+    }
+
+    /// A handle on the same pipeline that names none of its types.
+    pub fn status(&self) -> Status {
+        self.monitor.status()
+    }
+
+    /// For this crate's own tests, and no part of its API.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn check_invariants(&self) {
+        let control = &self.monitor.control;
+        control.engine.enter(|core| control.check_invariants(core));
+    }
+}
+
+impl<I, R, E> Clone for Pipeline<I, R, E> {
+    fn clone(&self) -> Self {
+        let Self { monitor, outcomes, results, errors } = self;
+        Self { monitor: monitor.clone(), outcomes: outcomes.clone(), results: results.clone(), errors: errors.clone() }
+    }
+}
+
+impl<I, R, E> fmt::Debug for Pipeline<I, R, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.monitor.control.describe("Pipeline", f)
+    }
+}
+
+impl<I: Value, R: Value, E: Send + Sync + 'static> Sealed for Pipeline<I, R, E> {
+    fn enter(self, scope: &Scope) {
+        scope.hold(self.monitor);
+    }
+}
+
+impl<I: Value> Held for Monitor<I> {
+    fn end(self: Box<Self>) {
+        self.dispose();
+    }
+
+    fn has_ended(&self) -> bool {
+        self.control.is_retired()
+    }
+}

@@ -1,0 +1,103 @@
+//! Letting started items go: shown at the end of an instant, and then launched if that commits, or undone if it fails.
+
+use std::{mem, sync::Arc};
+
+use smallvec::SmallVec;
+
+use super::{Health, Ledger};
+use crate::{
+    item::ItemId,
+    pipeline::{
+        journal::empty,
+        phase::{Halt, Phase},
+        roster::Call,
+    },
+    strategy::Event,
+};
+
+impl Ledger {
+    /// The last change of an instant that is not paused. [`Self::launch`] or [`Self::undo_release`] must follow.
+    #[inline]
+    pub(in crate::pipeline) fn release(&mut self) {
+        if !self.starts.is_empty() {
+            self.release_starts();
+        }
+    }
+
+    fn release_starts(&mut self) {
+        self.release_mark = self.journal.changes.len();
+        let mut starts = mem::take(&mut self.starts);
+        for &id in &starts {
+            let Some(entry) = self.entries.get(id.0).filter(|entry| entry.phase.awaits_release()) else { continue };
+            let (is_batch, is_retry) = (entry.batch.is_some(), matches!(entry.phase, Phase::RetryStarted));
+            let attempt = if is_retry { entry.attempt.saturating_add(1) } else { 1 };
+            if let Phase::Started { waits: waits @ 1.. } = entry.phase {
+                self.release_one(id, Phase::Blocked { waits }, attempt);
+                continue;
+            }
+            self.release_one(id, Phase::Beginning, attempt);
+            if is_batch {
+                self.release_followers(id, attempt);
+            }
+        }
+        empty(&mut starts);
+        self.starts = starts;
+    }
+
+    fn release_one(&mut self, id: ItemId, phase: Phase, attempt: u32) {
+        let (phase, attempt) = self.advance(id, phase, Some(attempt));
+        self.released.push((id, phase, attempt));
+    }
+
+    fn release_followers(&mut self, first: ItemId, attempt: u32) {
+        for id in self.followers(first) {
+            let Some(entry) = self.entries.get_mut(id.0) else { continue };
+            if let Phase::Refused { .. } = entry.phase {
+                entry.batch.take().inspect(|key| _ = self.leave_batch(id, *key));
+            } else {
+                self.release_one(id, Phase::Following { is_retrying: false }, attempt);
+            }
+        }
+    }
+
+    /// For an instant that has failed, and may have taken the end of a pause with it.
+    pub(in crate::pipeline) fn undo_release(&mut self) {
+        if self.released.is_empty() {
+            return;
+        }
+        for (id, phase, attempt) in mem::take(&mut self.released) {
+            self.starts.extend(phase.awaits_release().then_some(id));
+            self.advance(id, phase, Some(attempt));
+        }
+        self.journal.changes[self.release_mark..].iter_mut().for_each(|change| change.is_transition = false);
+    }
+
+    /// Has `launch` make the attempt of each first that was released, given its number. The strategy then hears of them,
+    /// and what it plans goes into the journal.
+    #[inline]
+    pub(in crate::pipeline) fn launch(&mut self, launch: &mut dyn FnMut(&Ledger, ItemId, u32) -> Arc<dyn Halt>) {
+        if self.released.is_empty() {
+            return;
+        }
+        let mut begun = SmallVec::<[ItemId; 4]>::new();
+        for place in 0..self.released.len() {
+            let id = self.released[place].0;
+            if let Some(entry) = self.entries.get(id.0).filter(|entry| matches!(entry.phase, Phase::Beginning)) {
+                let attempt = launch(self, id, entry.attempt);
+                self.set_phase(id, Phase::Attempting(attempt));
+                begun.push(id);
+            }
+        }
+        empty(&mut self.released);
+        for id in begun {
+            self.tell(Call::Event(Event::AttemptBegun(id)));
+        }
+    }
+
+    /// Whether something has happened since the last instant that takes another one.
+    pub(in crate::pipeline) fn needs_instant(&self, is_paused: bool) -> bool {
+        !self.journal.changes.is_empty()
+            || !is_paused && !self.starts.is_empty()
+            || matches!(self.strategy, Health::Panicked(Some(_)))
+    }
+}

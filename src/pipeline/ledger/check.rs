@@ -1,0 +1,67 @@
+//! What holds of a ledger between instants.
+
+use std::collections::BTreeSet;
+
+use super::{Entry, Ledger};
+use crate::{
+    item::{ItemId, Progress},
+    pipeline::{journal::Stats, phase::Phase},
+};
+
+impl Ledger {
+    /// Panics if anything is out of order.
+    pub(in crate::pipeline) fn check_invariants(&self, is_paused: bool) {
+        assert!(self.journal.changes.is_empty() && self.released.is_empty(), "the last instant has been settled");
+        assert!(self.plan.steps.is_empty() && self.unreported.is_none() && self.finished_firsts.is_empty());
+        let progress: Vec<_> = self.live().map(|(id, shown)| (id, shown.progress)).collect();
+        assert_eq!(self.roster.listing(), progress, "the strategy sees the live items, as far as they have come");
+
+        let mut counted = Stats { waiting: 0, running: 0, retrying: 0, ..self.journal.stats };
+        self.live().for_each(|(_, shown)| counted.count(shown.stage, 1));
+        assert_eq!(self.journal.stats, counted);
+        let ended = counted.succeeded + counted.failed + counted.canceled;
+        assert_eq!(ended + self.live_count() as u64, self.last_id.0, "every input is live or has ended");
+        let entries = || self.entries.iter().map(|(id, entry)| (ItemId(id), entry));
+        assert_eq!(self.refused, entries().filter(|(_, entry)| matches!(entry.phase, Phase::Refused { .. })).count());
+        assert_eq!(self.stopping.len(), entries().filter(|(_, entry)| !entry.is_live).count());
+
+        let timed = entries().filter_map(|(id, entry)| match entry.phase {
+            Phase::AwaitingRetry { until, .. } => Some((until?, id)),
+            _ => None,
+        });
+        assert_eq!(self.retries, timed.collect(), "exactly the retries that wait for a time have a deadline");
+        let starts = BTreeSet::from_iter(&self.starts);
+        for (id, entry) in entries() {
+            assert!(!entry.phase.awaits_release() || is_paused && starts.contains(&id), "only a pause holds {id} back");
+            self.check_entry(id, entry);
+        }
+        for (key, batch) in &self.batches {
+            let is_member = |id: &ItemId| self.entries.get(id.0).is_some_and(|e| e.is_live && e.batch == Some(*key));
+            assert!(!batch.items.is_empty() && batch.items.iter().all(is_member), "batch {key} has its live items");
+        }
+    }
+
+    fn check_entry(&self, id: ItemId, entry: &Entry) {
+        let Entry { phase, is_live, attempt, batch } = entry;
+        let first = batch.map(|key| self.batches[&key].first);
+        assert!(!matches!(phase, Phase::Beginning | Phase::AwaitingRetry { until: None, is_stopping: false }));
+        assert_eq!(*attempt > 0, phase.progress() > Progress::Starting, "exactly what runs has an attempt");
+        match phase {
+            Phase::Stopping => assert!(!is_live && batch.is_none()),
+            Phase::Joined => {
+                let first = first.filter(|first| *first != id).and_then(|first| self.phase(first));
+                assert!(
+                    *is_live && first.is_some_and(|first| first.progress() < Progress::Begun),
+                    "{id} waits for a first"
+                );
+            }
+            Phase::Following { .. } => assert!(*is_live && first.is_some_and(|first| first != id)),
+            Phase::Refused { .. } => assert!(is_live),
+            Phase::Blocked { waits: 1.. } | Phase::Started { waits: 1.. } => {
+                assert!(*is_live && self.stopping.len() > 0, "{id} waits for work that is stopping");
+            }
+            _ if *is_live => assert!(first.is_none_or(|first| first == id), "{id} is alone, or the first of its batch"),
+            _ => assert!(first == Some(id) && phase.progress() == Progress::Begun, "{id} stands for a batch"),
+        }
+    }
+}

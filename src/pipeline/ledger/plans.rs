@@ -1,0 +1,131 @@
+//! Asking the strategy, and carrying out its plans.
+
+use std::{collections::BTreeSet, mem};
+
+use super::{Batch, Health, Ledger};
+use crate::{
+    CancelReason, Panic,
+    item::{ItemId, Progress},
+    pipeline::{
+        journal::{empty, push_purging},
+        phase::Phase,
+        roster::Call,
+        stopping::WaitFor,
+    },
+    strategy::{Publish, Step},
+};
+
+impl Ledger {
+    /// Calls the strategy, and leaves its plan to be carried out.
+    pub(super) fn consult(&mut self, call: Call<'_>) -> Publish {
+        let Health::Sound = self.strategy else { return Publish::Yes };
+        self.plan.forget_time();
+        Panic::catch(|| self.roster.consult(call, &mut self.plan)).unwrap_or_else(|panic| {
+            self.plan.steps.clear();
+            self.strategy = Health::Panicked(Some(panic));
+            // What has begun may be left to run, and nothing would start its retry.
+            let due = self.entries.iter().filter(|(_, entry)| matches!(entry.phase, Phase::RetryDue));
+            self.plan.steps.extend(due.map(|(id, _)| Step::StartNow(ItemId(id))));
+            Publish::Yes
+        })
+    }
+
+    /// Calls the strategy, and carries out all that follows.
+    #[inline]
+    pub(super) fn tell(&mut self, call: Call<'_>) {
+        self.consult(call);
+        self.carry_out();
+    }
+
+    /// A plan that ends items leads to another call, and so to another plan.
+    pub(super) fn carry_out(&mut self) {
+        loop {
+            if !self.plan.steps.is_empty() {
+                self.carry_out_plan();
+            }
+            if let Some(from) = self.unreported.take() {
+                self.consult(Call::Canceled(from));
+            } else if let Some(first) = self.finished_firsts.pop() {
+                self.finish_stopping(first);
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn carry_out_plan(&mut self) {
+        let mut steps = mem::take(&mut self.plan.steps);
+        for step in &steps {
+            if let Step::Cancel(id) = step {
+                self.cut_short(*id, CancelReason::ByStrategy);
+            }
+        }
+        for step in &steps {
+            match *step {
+                Step::Hold(id) if matches!(self.phase(id), Some(Phase::Queued)) => self.set_phase(id, Phase::Held),
+                Step::Start(id) => self.start(id, WaitFor::All),
+                Step::StartNow(id) => self.start(id, WaitFor::These(&[])),
+                Step::StartAfter(id, ref ended) => self.start(id, WaitFor::These(ended)),
+                Step::Join { item, first } => self.join(item, first),
+                Step::WakeAt(time) => _ = self.wakes.insert(time),
+                Step::Hold(_) | Step::Cancel(_) | Step::PassPlace { .. } => {}
+            }
+        }
+        empty(&mut steps);
+        self.plan.steps = steps;
+    }
+
+    pub(super) fn start(&mut self, id: ItemId, wait: WaitFor<'_>) {
+        let is_live = |id: &ItemId| self.entries.get(id.0).is_some_and(|entry| entry.is_live);
+        let phase = match self.entries.get(id.0).map(|entry| &entry.phase) {
+            Some(Phase::Queued | Phase::Held) => Phase::Started { waits: self.stopping.make_wait(id, wait, is_live) },
+            // All that it had to wait for had stopped before its first attempt.
+            Some(Phase::RetryDue) => Phase::RetryStarted,
+            _ => return,
+        };
+        self.set_phase(id, phase);
+        self.await_release(id);
+    }
+
+    pub(super) fn await_release(&mut self, id: ItemId) {
+        push_purging(&mut self.starts, id, |id| {
+            self.entries.get(id.0).is_some_and(|entry| entry.phase.awaits_release())
+        });
+    }
+
+    fn join(&mut self, id: ItemId, other: ItemId) {
+        let Some(first) = self.first_of(other) else { return };
+        let is_gathering = self.phase(first).is_some_and(|phase| phase.progress() < Progress::Begun);
+        let is_free =
+            |entry: &super::Entry| entry.batch.is_none() && matches!(entry.phase, Phase::Queued | Phase::Held);
+        if !is_gathering || id != first && !self.entries.get(id.0).is_some_and(is_free) {
+            return;
+        }
+        let Some(key) = self.entries.get_mut(first.0).map(|entry| *entry.batch.get_or_insert(first)) else { return };
+        self.batches.entry(key).or_insert_with(|| Batch { first, items: BTreeSet::from([first]) }).items.insert(id);
+        if let Some(entry) = self.entries.get_mut(id.0).filter(|_| id != first) {
+            entry.batch = Some(key);
+            self.set_phase(id, Phase::Joined);
+        }
+    }
+
+    /// The work of an item that has ended is gone. It frees the starts that waited for that, and tells the strategy.
+    pub(super) fn finish_stopping(&mut self, id: ItemId) {
+        let Some((key, freed)) = self.stopping.remove(id) else { return };
+        self.entries.remove(id.0);
+        for id in freed {
+            match self.phase(id) {
+                Some(&Phase::Started { waits }) => self.set_phase(id, Phase::Started { waits: waits - 1 }),
+                Some(&Phase::Blocked { waits }) => {
+                    self.set_phase(id, Phase::Blocked { waits: waits - 1 });
+                    if waits == 1 {
+                        self.await_release(id);
+                    }
+                }
+                _ => {}
+            }
+        }
+        let place = self.roster.stop(key);
+        self.consult(Call::Stopped(place));
+    }
+}

@@ -1,0 +1,69 @@
+//! The snapshot behind `items`. It follows the ledger by its journal, so that each one shares most of the one before.
+
+use std::{any::Any, mem};
+
+use super::{control::Mirror, ledger::Ledger};
+use crate::{
+    Value,
+    item::{Item, Progress, items::Items, snapshot::Snapshot},
+};
+
+pub(super) struct TypedMirror<I> {
+    snapshot: Snapshot<I>,
+    /// How much of the journal it has seen.
+    seen: usize,
+    /// How many changes it has followed since anything read it.
+    unread: usize,
+}
+
+impl<I: Value> TypedMirror<I> {
+    /// The mirror in `place`, which is made if there is none.
+    pub(super) fn of<'a>(place: &'a mut Option<Box<dyn Mirror>>, ledger: &Ledger) -> &'a mut Self {
+        let mirror = place.get_or_insert_with(|| {
+            let snapshot = Snapshot::of(ledger.typed::<I>().items().iter());
+            Box::new(Self { snapshot, seen: ledger.journal.changes.len(), unread: 0 })
+        });
+        let mirror: &mut Self = (&mut **mirror as &mut dyn Any).downcast_mut().expect("it has its pipeline's type");
+        mirror.unread = 0;
+        mirror
+    }
+
+    fn catch_up(&mut self, ledger: &Ledger) {
+        let (live, changes) = (ledger.typed::<I>().items(), &ledger.journal.changes);
+        for change in &changes[mem::replace(&mut self.seen, changes.len())..] {
+            let item = live.get(change.id);
+            if item.map(|item| item.progress) != self.snapshot.get(change.id).map(|item| item.progress) {
+                self.snapshot.set(change.id, item.map(Item::frozen));
+            }
+        }
+    }
+
+    pub(super) fn now(&mut self, ledger: &Ledger) -> Items<I> {
+        self.catch_up(ledger);
+        Items::frozen(self.snapshot.clone(), ledger.typed::<I>().items().first_queued().map(Item::id))
+    }
+
+    /// The items as they were before all that is in the journal.
+    pub(super) fn before(&mut self, ledger: &Ledger) -> Items<I> {
+        self.catch_up(ledger);
+        let (roster, changes, mut snapshot) = (ledger.typed::<I>(), &ledger.journal.changes, self.snapshot.clone());
+        for change in changes.iter().rev() {
+            let item = change.ended.map(|place| roster.ended_item(place)).or(snapshot.get(change.id));
+            snapshot.set(change.id, item.zip(change.before).map(|(item, before)| item.frozen_at(before.progress)));
+        }
+        let candidates = changes.iter().map(|change| change.id).chain(roster.items().first_queued().map(Item::id));
+        let queued = candidates.filter(|id| snapshot.get(*id).is_some_and(|item| item.progress == Progress::Queued));
+        let first_queued = queued.min();
+        Items::frozen(snapshot, first_queued)
+    }
+}
+
+impl<I: Value> Mirror for TypedMirror<I> {
+    /// One that no cell reads is kept until it has cost as much as a new one would.
+    fn settle(&mut self, ledger: &Ledger, is_read: bool) -> (bool, Box<dyn Any>) {
+        self.unread = if is_read { 0 } else { self.unread + ledger.journal.changes.len() };
+        self.catch_up(ledger);
+        self.seen = 0;
+        (self.unread <= ledger.live_count(), Box::new(self.snapshot.take_removed()))
+    }
+}

@@ -1,0 +1,204 @@
+//! How a pipeline's instant ends: its last edits, and then what follows from its commit or its failure.
+//!
+//! A strategy cannot be rolled back. So after a failed instant the journal is kept, nothing begins, and another
+//! transaction shows the graph what the ledger has come to.
+
+use std::{mem, sync::Arc};
+
+use super::{
+    control::{Control, Fate, Instant, Launch, Runner, State, TimerFor},
+    journal::{Shown, empty},
+    ledger::Ledger,
+    trace,
+};
+use crate::{
+    CancelReason, Error,
+    engine::{Core, after_unlock},
+    item::{Progress, Stage},
+    sync::atomic::Ordering::{Relaxed, SeqCst},
+};
+
+/// Whether the graph has yet to be shown something, which takes a transaction of the pipeline's own.
+#[must_use]
+pub(super) struct NeedsInstant(pub(super) bool);
+
+impl Control {
+    /// Stops admitting, and cancels the items that `is_doomed` picks.
+    pub(super) fn close(&self, state: &mut State, is_doomed: &dyn Fn(Shown) -> bool) {
+        let doomed: Vec<_> = state.ledger().live().filter(|(_, shown)| is_doomed(*shown)).map(|(id, _)| id).collect();
+        if !doomed.is_empty() {
+            state.ledger_mut().cancel(doomed, CancelReason::Disposed);
+            state.drains.drain(..).for_each(|mut drain| drain.cancel(CancelReason::Disposed));
+        }
+        if !mem::replace(&mut state.is_closed, true) {
+            state.ledger_mut().close();
+            self.submitters.close();
+        }
+    }
+
+    /// The last edits of an instant: it cleans up after failures, lets what was started go, and refuses the excess.
+    pub(super) fn finish_edits(self: &Arc<Self>, state: &mut State, is_paused: bool) {
+        if !state.discarded.is_empty() {
+            let discarded = mem::take(&mut state.discarded);
+            state.ledger_mut().cancel(discarded, CancelReason::Discarded);
+        }
+        if let Some(panic) = state.ledger_mut().take_panic() {
+            self.engine.report(panic);
+            self.close(state, &|shown| self.options.cancel_on_dispose || shown.progress < Progress::Begun);
+        }
+        state.is_pausing = is_paused && !state.is_closed;
+        if !state.is_pausing {
+            state.ledger_mut().release();
+        }
+        if let Some(room) = self.options.max_queued {
+            self.refuse_beyond(room, state);
+        }
+    }
+
+    fn refuse_beyond(self: &Arc<Self>, room: usize, State { admitted, ledger, runner, .. }: &mut State) {
+        let ledger: &mut Ledger = &mut **ledger;
+        for id in admitted.iter().filter(|admitted| admitted.may_refuse).map(|admitted| admitted.id) {
+            if let Some(runner) = runner.as_ref().filter(|_| ledger.refuse_beyond(room, id)) {
+                let (control, runner) = (self.clone(), runner.clone());
+                self.engine.schedule(move |core| runner.fail(&control, core, id, Error::QueueFull));
+            }
+        }
+    }
+
+    /// Before any listener is called.
+    pub(super) fn commit(self: &Arc<Self>, core: &Core) {
+        let state = &mut *self.state(core).borrow_mut();
+        (state.instant, state.graph_is_behind) = (Instant::Committed, false);
+        state.shown_stats = state.ledger.journal.stats;
+        self.set_paused(state.is_pausing);
+    }
+
+    #[inline]
+    fn set_paused(self: &Arc<Self>, is_paused: bool) {
+        if self.is_paused.load(Relaxed) != is_paused {
+            self.is_paused.store(is_paused, SeqCst);
+            let control = self.clone();
+            after_unlock(move || _ = control.unpaused.notify(usize::MAX));
+        }
+    }
+
+    /// After an instant that has failed.
+    pub(super) fn recover(self: &Arc<Self>, core: &Core) -> NeedsInstant {
+        let mut guard = self.state(core).borrow_mut();
+        let state = &mut *guard;
+        state.ledger_mut().undo_release();
+        let has_admitted = !state.admitted.is_empty();
+        let undone = state.admitted.drain(..).filter(|admitted| !admitted.displaced_another);
+        state.discarded.extend(undone.map(|admitted| admitted.id));
+        let has_changes = !state.ledger.journal.changes.is_empty();
+        match state.instant {
+            Instant::Publishing => return NeedsInstant(false),
+            instant if has_changes && (instant != Instant::Recovering || has_admitted) => {
+                state.instant = Instant::Recovering;
+                return NeedsInstant(true);
+            }
+            _ => {}
+        }
+        // The graph cannot be told. The work goes on all the same.
+        self.finish_edits(state, self.is_paused.load(Relaxed));
+        self.set_paused(state.is_pausing);
+        state.graph_is_behind |= !state.ledger.journal.changes.is_empty();
+        drop(guard);
+        self.settle(core)
+    }
+
+    /// After an instant that stands: answers the calls of what has ended, empties the journal, and launches attempts.
+    pub(super) fn settle(self: &Arc<Self>, core: &Core) -> NeedsInstant {
+        // These hold values of the user's, whose drops may call back. So they are dropped last, with nothing borrowed.
+        let (_ended, _mirrored, _retired);
+        let state = &mut *self.state(core).borrow_mut();
+        state.instant = Instant::Ordinary;
+        state.admitted.clear();
+        if state.extras.len() > 0 || !state.shutdowns.is_empty() || trace::is_on() {
+            self.report_changes(state);
+        }
+        _mirrored = self.settle_mirror(core, state.ledger());
+        empty(&mut state.ledger.journal.changes);
+        _ended = state.ledger.roster.take_ended();
+
+        self.launch(state);
+        self.set_timers(state);
+        if state.wants_room && state.has_room(&self.options) {
+            state.wants_room = false;
+            self.submitters.wake_first();
+        }
+        let needs_instant = state.ledger().needs_instant(self.is_paused.load(Relaxed));
+        _retired = (state.is_closed && !needs_instant).then(|| self.wind_up(core, state));
+        NeedsInstant(needs_instant)
+    }
+
+    /// Tells tracing, callers and shutdowns of what is in the journal.
+    fn report_changes(&self, State { ledger, extras, shutdowns, .. }: &mut State) {
+        for change in ledger.journal.changes.iter().filter(|change| change.is_transition) {
+            let Shown { progress, stage, attempt } = change.after;
+            trace::announce(extras.get(change.id.0).and_then(|extras| extras.trace.as_deref()), stage, attempt);
+            let Some(place) = change.ended else { continue };
+            // Dropping a caller settles its call. One whose item was published has had its answer.
+            if let (Some(mut caller), Stage::Canceled(reason)) =
+                (extras.remove(change.id.0).and_then(|e| e.caller), stage)
+            {
+                caller.cancel(reason);
+            }
+            if stage == Stage::Canceled(CancelReason::Disposed) && change.before.is_some() {
+                for shutdown in &mut *shutdowns {
+                    let fate = if progress == Progress::Begun { Fate::Interrupted } else { Fate::NeverBegun };
+                    shutdown.report.push((change.id, (self.share_item)(ledger.roster.ended(place)), fate));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn settle_mirror(&self, core: &Core, ledger: &Ledger) -> Option<impl Sized + use<>> {
+        let mirror = &mut *self.locked(core).mirror.borrow_mut();
+        let (is_kept, removed) = mirror.as_mut()?.settle(ledger, Arc::strong_count(&self.item_cells) > 1);
+        Some((mirror.take_if(|_| !is_kept), removed))
+    }
+
+    fn launch(self: &Arc<Self>, State { ledger, runner, extras, .. }: &mut State) {
+        let ledger: &mut Ledger = &mut **ledger;
+        ledger.launch(&mut |ledger, first, number| {
+            let oldest = ledger.batch_of(first).and_then(|items| items.first()).unwrap_or(&first);
+            let trace = extras.get(oldest.0).and_then(|extras| extras.trace.clone());
+            let runner = runner.as_ref().expect("a pipeline with items has not retired");
+            runner.launch(self, ledger, Launch { first, number, trace })
+        });
+    }
+
+    fn set_timers(self: &Arc<Self>, state: &mut State) {
+        let wanted = [(TimerFor::Wakes, state.ledger().next_wake()), (TimerFor::Retries, state.ledger().next_retry())];
+        for (purpose, deadline) in wanted {
+            let timer = &mut state.timers[purpose as usize];
+            if deadline != timer.map(|key| key.deadline) {
+                let set = |(deadline, runner): (_, &Arc<dyn Runner>)| {
+                    self.timers.set(deadline, self.timer_owner, runner.timer(self, purpose))
+                };
+                mem::replace(timer, deadline.zip(state.runner.as_ref()).map(set))
+                    .inspect(|old| self.timers.cancel(*old));
+            }
+        }
+    }
+
+    /// For a pipeline that has closed: answers its shutdowns once every item has ended, and retires it once they have
+    /// stopped too. Returns what is to be dropped.
+    fn wind_up(self: &Arc<Self>, core: &Core, state: &mut State) -> Option<impl Sized + use<>> {
+        if state.ledger().live_count() == 0 {
+            for mut shutdown in state.shutdowns.drain(..) {
+                shutdown.patience.inspect(|key| self.timers.cancel(*key));
+                drop(shutdown.caller.answer(Ok(Box::new(shutdown.report))));
+            }
+        }
+        state.ledger().is_idle().then(|| {
+            self.is_retired.store(true, SeqCst);
+            state.drains.clear();
+            let strategy = state.ledger_mut().take_strategy();
+            self.set_timers(state);
+            (state.runner.take(), self.locked(core).outlet.take(), strategy)
+        })
+    }
+}

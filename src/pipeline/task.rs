@@ -1,0 +1,203 @@
+//! The task of an attempt: it calls the operation, polls it, and delivers its end. Each attempt has a task of its own.
+
+use std::{
+    future::poll_fn,
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::{Pin, pin},
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use futures::future::{Either, select};
+
+use super::{
+    attempt::Attempt,
+    erased::End,
+    operation::{Call, Operation},
+    run::{Run, Worker},
+    trace::Trace,
+};
+use crate::{Error, EventLoop, engine::Engine, graph::timers::TimerKey, item::AnyItem, sync::atomic::Ordering::SeqCst};
+
+/// However it is dropped, the pipeline hears that the attempt is over: with its end, or else as abandoned.
+pub(super) struct AttemptTask {
+    run: Arc<Run>,
+    has_reported: bool,
+}
+
+impl AttemptTask {
+    pub(super) fn new(run: Arc<Run>) -> Self {
+        Self { run, has_reported: false }
+    }
+
+    pub(super) async fn run(mut self, operation: Arc<Operation>) {
+        if let Call::Local(_) = operation.call {
+            return self.move_to_loop(operation);
+        }
+        if !may_begin(&self.run).await {
+            return;
+        }
+        if let Call::Blocking(_) = operation.call {
+            on_blocking_thread(&self.run, operation).await;
+        } else {
+            drive(&self.run, operation, |call, items, attempt| match call {
+                Call::Async(call) => Some(call(items, attempt)),
+                _ => None,
+            })
+            .await;
+        }
+        self.report().await;
+    }
+
+    /// This task is on the operation's loop, but only a local task can hold a future that is not `Send`.
+    fn move_to_loop(mut self, operation: Arc<Operation>) {
+        let Some(event_loop) = EventLoop::current() else { return };
+        let local = async move {
+            if may_begin(&self.run).await {
+                drive(&self.run, operation, |call, items, attempt| match call {
+                    Call::Local(call) => Some(call.get()?(items, attempt)),
+                    _ => None,
+                })
+                .await;
+                self.report().await;
+            }
+        };
+        event_loop.spawn_local(local).detach();
+    }
+
+    async fn report(&mut self) {
+        self.run.leave();
+        self.has_reported = true;
+        self.run.control.completions.deliver().await;
+    }
+}
+
+impl Drop for AttemptTask {
+    fn drop(&mut self) {
+        if !self.has_reported {
+            self.run.leave_unpolled();
+        }
+    }
+}
+
+/// Sits out a pause. It gives `false` if the attempt is canceled first.
+async fn may_begin(run: &Run) -> bool {
+    let control = &run.control;
+    while control.is_paused.load(SeqCst) && !run.is_canceled() {
+        // Boxed, like the grace below, so that the many tasks which never wait are small.
+        Box::pin(async {
+            let unpaused = control.unpaused.listen();
+            if control.is_paused.load(SeqCst) {
+                select(poll_fn(|cx| run.poll_canceled(cx)), unpaused).await;
+            }
+        })
+        .await;
+    }
+    !run.is_canceled()
+}
+
+/// Calls an asynchronous operation, polls it until it returns or is canceled, and drops its future.
+async fn drive<F: Future<Output = End> + Unpin>(
+    run: &Arc<Run>,
+    operation: Arc<Operation>,
+    start: fn(&Call, &[AnyItem], Attempt) -> Option<F>,
+) {
+    let Some(inputs) = run.call() else { return };
+    let timeout = Timeout::start(run);
+    let started = in_operation(run, move || {
+        let start = |items: &_| start(&operation.call, items, Attempt(run.clone()));
+        operation.batching.call(inputs, start)?.ok_or(Error::Abandoned)
+    });
+    let mut future = match started.flatten() {
+        Ok(future) => future,
+        Err(error) => {
+            run.finish(End::Broke(error));
+            return;
+        }
+    };
+    let mut poll = |cx: &mut Context<'_>| {
+        in_operation(run, || Pin::new(&mut future).poll(cx)).unwrap_or_else(|error| Poll::Ready(End::Broke(error)))
+    };
+    let mut has_waited = false;
+    let has_returned = poll_fn(|cx| {
+        if has_waited && timeout.as_ref().is_some_and(Timeout::has_passed) {
+            run.break_off(Error::TimedOut);
+        }
+        if run.is_canceled() {
+            return Poll::Ready(false);
+        }
+        has_waited = true;
+        match poll(cx) {
+            Poll::Ready(end) => (run.finish(end), Poll::Ready(true)).1,
+            Poll::Pending => run.poll_canceled(cx).map(|()| false),
+        }
+    })
+    .await;
+
+    let control = &run.control;
+    if run.is_canceled() {
+        control.engine.contain(|| run.cancel_tokens());
+    }
+    if !has_returned && !control.options.cancel_grace.is_zero() {
+        let grace = async {
+            let over = pin!(control.clock.sleep(control.options.cancel_grace));
+            if let Either::Left((late, _)) = select(poll_fn(poll), over).await {
+                control.engine.contain(|| drop(late));
+            }
+        };
+        Box::pin(grace).await;
+    }
+    control.engine.contain(|| Trace::within(run.trace.as_ref(), None, || drop(future)));
+}
+
+/// Has a thread call a blocking operation, and waits until that returns or is canceled.
+async fn on_blocking_thread(run: &Arc<Run>, operation: Arc<Operation>) {
+    let (shared, worker) = (run.clone(), Worker::join(run));
+    let work = run.control.options.executor.execute_blocking(move || {
+        // In this order, so that the operation is gone before the worker.
+        let (run, worker, operation) = (shared, worker, operation);
+        let Some(inputs) = run.call() else { return };
+        let timeout = Timeout::start(&run);
+        let end = in_operation(&run, || {
+            let (operation, attempt) = (operation, Attempt(run.clone()));
+            let Call::Blocking(call) = &operation.call else { return Err(Error::Abandoned) };
+            operation.batching.call(inputs, |items| call(items, attempt))
+        });
+        // From here, so that a busy executor changes neither the order of the ends nor whether this one was in time.
+        let is_the_end = run.finish(end.flatten().unwrap_or_else(End::Broke));
+        drop((timeout, worker));
+        if is_the_end {
+            run.leave();
+        }
+    });
+    if let Either::Left((Err(_), _)) = select(work, poll_fn(|cx| run.poll_canceled(cx))).await {
+        run.break_off(Error::Abandoned);
+    }
+}
+
+/// Runs the user's code in the item's span.
+fn in_operation<R>(run: &Run, work: impl FnOnce() -> R) -> Result<R, Error> {
+    let within = || Trace::within(run.trace.as_ref(), None, work);
+    catch_unwind(AssertUnwindSafe(within)).map_err(|payload| Error::Panicked(Engine::reduce(payload)))
+}
+
+/// The timer of an attempt's timeout, which is canceled when this is dropped.
+struct Timeout<'a>(&'a Run, TimerKey);
+
+impl<'a> Timeout<'a> {
+    fn start(run: &'a Arc<Run>) -> Option<Self> {
+        let control = &run.control;
+        let deadline = control.clock.after(control.options.timeout?);
+        Some(Self(run, control.timers.set(deadline, control.timer_owner, run.clone())))
+    }
+
+    fn has_passed(&self) -> bool {
+        self.0.control.clock.now() >= self.1.deadline
+    }
+}
+
+impl Drop for Timeout<'_> {
+    fn drop(&mut self) {
+        self.0.control.timers.cancel(self.1);
+    }
+}

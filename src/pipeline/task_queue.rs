@@ -1,0 +1,101 @@
+//! A strategy over futures of any type.
+
+use std::{fmt, sync::Arc};
+
+use futures::future::BoxFuture;
+
+use super::{attempt::Attempt, handle::Pipeline, journal::Stats};
+use crate::{AsyncConcurrencyStrategy, Cell, Deferred, Graph, Value, strategy::MapInput, sync::Mutex};
+
+/// A strategy over futures of any type. It sees only each one's tag, so nothing else need be `Clone`.
+///
+/// It lives while a clone of it, its `stats` or a call that has not settled does. Each piece of work runs at most once,
+/// so there are no retries, and a [`Batch`](crate::strategy::Batch) fails all that it is given.
+///
+/// ```
+/// use seltzer::{EventLoop, Graph, strategy::QueuePerGroup};
+///
+/// let main = EventLoop::new();
+/// let files = Graph::on(&main).task_queue(QueuePerGroup::new(|path: &&str| *path));
+/// let length = files.run("a.txt", |_| async { Ok::<_, std::io::Error>(4) });
+/// let name = files.run("a.txt", |_| async { "A.TXT".parse::<String>() });
+/// assert_eq!((main.block_on(length).unwrap(), main.block_on(name).unwrap()), (4, "A.TXT".into()));
+/// ```
+pub struct TaskQueue<T>(Pipeline<Tagged<T>, (), ()>);
+
+type Work = Box<dyn FnOnce(Attempt) -> BoxFuture<'static, Result<(), ()>> + Send>;
+
+#[derive(Clone)]
+struct Tagged<T> {
+    tag: T,
+    work: Arc<Mutex<Option<Work>>>,
+}
+
+impl Graph {
+    /// Runs futures of any type, when `strategy` says, on the graph's executor.
+    #[track_caller]
+    pub fn task_queue<T: Value>(&self, strategy: impl AsyncConcurrencyStrategy<T>) -> TaskQueue<T> {
+        let by_tag = MapInput::new(|tagged: &Tagged<T>| tagged.tag.clone(), strategy);
+        TaskQueue(self.never().map_async(by_tag, |tagged: Tagged<T>, attempt| {
+            let work = tagged.work.lock().take();
+            work.expect("there are no retries")(attempt)
+        }))
+    }
+}
+
+impl<T: Value> TaskQueue<T> {
+    /// Queues `work` under `tag`, and answers with its end, as [`Pipeline::execute`] does.
+    ///
+    /// The strategy hears whether it failed, but not with what.
+    pub fn run<R: Send + 'static, E: Send + 'static, Fut>(
+        &self,
+        tag: T,
+        work: impl FnOnce(Attempt) -> Fut + Send + 'static,
+    ) -> Deferred<R, E>
+    where
+        Fut: Future<Output = Result<R, E>> + Send + 'static,
+    {
+        // What the work returns goes past the graph, which would have to clone it.
+        let returned = Arc::new(Mutex::new(None));
+        let shared = returned.clone();
+        let work: Work = Box::new(move |attempt| {
+            let work = work(attempt);
+            Box::pin(async move {
+                let end = work.await;
+                shared.lock().insert(end).as_ref().map(drop).map_err(drop)
+            })
+        });
+        self.0.monitor.execute(Tagged { tag, work: Arc::new(Mutex::new(Some(work))) }, move |answer| {
+            let end = returned.lock().take();
+            match (answer, end) {
+                (Ok(_), Some(Ok(value))) => Ok(value),
+                (Err(error), Some(Err(own))) => Err(error.map(|_| own)),
+                (Err(error), _) => Err(error.map(|_| unreachable!("work that fails has left its error"))),
+                (Ok(_), _) => unreachable!("work that succeeds has left its value"),
+            }
+        })
+    }
+
+    /// See [`Pipeline::stats`].
+    #[track_caller]
+    pub fn stats(&self) -> Cell<Stats> {
+        self.0.stats()
+    }
+
+    /// See [`Pipeline::drain`].
+    pub fn drain(&self) -> Deferred<()> {
+        self.0.drain()
+    }
+}
+
+impl<T> Clone for TaskQueue<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> fmt::Debug for TaskQueue<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.monitor.control.describe("TaskQueue", f)
+    }
+}

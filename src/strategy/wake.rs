@@ -1,0 +1,24 @@
+//! Asking to be woken, without a new request for every input.
+
+use std::time::{Duration, Instant};
+
+use super::Plan;
+
+/// The earliest wake that a strategy has asked for and not yet had. A request cannot be taken back, so a deadline that
+/// moves later makes none: the strategy is woken early, and asks again.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Wake(Option<Instant>);
+
+impl Wake {
+    pub(super) fn by(&mut self, time: Instant, plan: &mut Plan) {
+        if self.0.is_none_or(|asked| asked <= plan.now() || time < asked) {
+            self.0 = Some(time);
+            plan.wake_at(time);
+        }
+    }
+}
+
+/// `wait` after `time`. A wait of more than a hundred years counts as a hundred years, as it does for a clock.
+pub(super) fn after(time: Instant, wait: Duration) -> Instant {
+    time + wait.min(crate::clock::CENTURY)
+}
