@@ -190,8 +190,8 @@ impl Kept {
         self.last_place
     }
 
-    /// Goes on round the things, and takes out those that have ended, until it has passed a few that have not. So the
-    /// search outruns the arrivals, at a constant cost for each.
+    /// Goes through the things from where it last stopped, and takes out those that have ended, until it has passed a
+    /// few that have not. So the search outruns the arrivals, and looks at only a few things for each.
     fn take_some_ended(&mut self) -> Vec<Box<dyn Held>> {
         const LIVE_ONES_PASSED: usize = 3;
 

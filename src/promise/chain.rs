@@ -46,7 +46,7 @@ pub(super) struct Chain {
 pub(super) struct State {
     pub(super) phase: Phase,
     pub(super) callbacks: VecDeque<Callback>,
-    /// While `Waiting`, the chains waited for. While `Scheduled`, the losers among them, which the turn cancels.
+    /// While `Waiting`, the chains waited for. While `Scheduled`, the losers among them, which the run cancels.
     pub(super) members: Members,
     reader: Reader,
     when_settled: Vec<Hook>,
@@ -79,9 +79,9 @@ pub(super) struct Delivery {
 }
 
 impl Chain {
-    pub(super) fn new(scheduler: &Executor, wait: Awaited) -> Arc<Self> {
+    pub(super) fn new(scheduler: &Executor, awaited: Awaited) -> Arc<Self> {
         let state = State {
-            phase: Phase::Waiting(wait),
+            phase: Phase::Waiting(awaited),
             callbacks: VecDeque::new(),
             members: Members::new(),
             reader: Reader::Nobody,
@@ -91,8 +91,8 @@ impl Chain {
     }
 
     /// A chain that waits for `members`, of which there is at least one.
-    pub(super) fn over(scheduler: &Executor, wait: Awaited, members: Members) -> Arc<Self> {
-        let chain = Self::new(scheduler, wait);
+    pub(super) fn over(scheduler: &Executor, awaited: Awaited, members: Members) -> Arc<Self> {
+        let chain = Self::new(scheduler, awaited);
         chain.state.lock().members = members.clone();
         for (place, member) in members.into_iter().enumerate() {
             member.report_to(chain.clone(), place);
@@ -165,9 +165,9 @@ impl Chain {
     fn schedule(self: &Arc<Self>, mut state: MutexGuard<'_, State>, outcome: Outcome) {
         state.phase = Phase::Scheduled(outcome);
         drop(state);
-        let turn = ScheduledRun(Some(self.clone()));
-        // A refused turn is dropped, which runs the chain.
-        let _ = self.scheduler.submit(Box::pin(async move { turn.take() }));
+        let run = ScheduledRun(Some(self.clone()));
+        // A refused run is dropped, which runs the chain.
+        let _ = self.scheduler.submit(Box::pin(async move { run.take() }));
     }
 
     /// Calls the callbacks that are ready. `abandoned` means that the scheduler will not do it.
@@ -175,7 +175,7 @@ impl Chain {
         let mut state = self.state.lock();
         let mut outcome = match mem::replace(&mut state.phase, Phase::Running(None)) {
             Phase::Scheduled(outcome) => outcome,
-            // A cancellation came before this turn.
+            // A cancellation came before this run.
             other => return state.phase = other,
         };
         let losers = mem::take(&mut state.members);
@@ -275,12 +275,12 @@ impl State {
 
     /// The wait that `from` belongs to, unless that one is over: the chain may have gone on to wait for another.
     fn wait_for(&mut self, from: &Option<(Arc<Chain>, usize)>) -> Option<&mut Awaited> {
-        let Phase::Waiting(wait) = &mut self.phase else { return None };
+        let Phase::Waiting(awaited) = &mut self.phase else { return None };
         let is_current = match from {
-            None => matches!(wait, Awaited::Promise(_)),
+            None => matches!(awaited, Awaited::Promise(_)),
             Some((member, place)) => self.members.get(*place).is_some_and(|current| Arc::ptr_eq(current, member)),
         };
-        is_current.then_some(wait)
+        is_current.then_some(awaited)
     }
 }
 
@@ -295,20 +295,20 @@ impl Delivery {
 
     /// Whether the receiver is canceled along with the sender.
     pub(super) fn shares_cancellation(&self) -> bool {
-        self.to.state.lock().wait_for(&self.from).is_some_and(|wait| wait.shares_cancellation())
+        self.to.state.lock().wait_for(&self.from).is_some_and(|awaited| awaited.shares_cancellation())
     }
 
     fn hand_over(self) -> Option<Delivery> {
         let Delivery { to, from, outcome } = self;
         let mut state = to.state.lock();
-        let Some(wait) = state.wait_for(&from) else {
+        let Some(awaited) = state.wait_for(&from) else {
             drop(state);
             discard(outcome);
             return None;
         };
-        let outcome = wait.accept(from.as_ref().map_or(0, |(_, place)| *place), outcome)?;
-        let wait = mem::replace(wait, Awaited::Inner);
-        if let Awaited::Inner = wait {
+        let outcome = awaited.accept(from.as_ref().map_or(0, |(_, place)| *place), outcome)?;
+        let awaited = mem::replace(awaited, Awaited::Inner);
+        if let Awaited::Inner = awaited {
             // `from` still holds the member, so nothing is freed under the lock.
             state.members.clear();
         }
@@ -318,7 +318,7 @@ impl Delivery {
             to.schedule(state, outcome);
             None
         };
-        discard(wait);
+        discard(awaited);
         onward
     }
 }

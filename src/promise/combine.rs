@@ -55,20 +55,20 @@ fn gather<T, E, F: Send + 'static>(
     all: impl IntoIterator<Item = Deferred<T, E>>,
     stop_at_error: bool,
 ) -> Deferred<Vec<Option<Outcome>>, F> {
-    let wait = |missing| Awaited::All { ends: (0..missing).map(|_| None).collect(), missing, stop_at_error };
-    combine(scheduler, all, wait, Ok(Vec::new()))
+    let awaited = |missing| Awaited::All { ends: (0..missing).map(|_| None).collect(), missing, stop_at_error };
+    combine(scheduler, all, awaited, Ok(Vec::new()))
 }
 
-/// `U` and `F` must be the types of what `wait` gives.
+/// `U` and `F` must be the types of what `awaited` gives.
 fn combine<T, E, U: Send + 'static, F: Send + 'static>(
     scheduler: &Executor,
     all: impl IntoIterator<Item = Deferred<T, E>>,
-    wait: impl FnOnce(usize) -> Awaited,
+    awaited: impl FnOnce(usize) -> Awaited,
     if_empty: Result<U, Error<F>>,
 ) -> Deferred<U, F> {
     let (members, guards): (Members, Vec<bool>) = all.into_iter().map(Deferred::into_chain).unzip();
     if members.is_empty() {
         return Deferred::settled(scheduler, if_empty);
     }
-    Deferred::from_chain(Chain::over(scheduler, wait(members.len()), members), guards.contains(&true))
+    Deferred::from_chain(Chain::over(scheduler, awaited(members.len()), members), guards.contains(&true))
 }

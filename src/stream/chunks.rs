@@ -5,7 +5,7 @@ use std::{mem, time::Duration};
 use super::Stream;
 use crate::{
     Value,
-    engine::{Core, Cx, Fire, Input, Operator, Role},
+    engine::{Core, Cx, Fire, Input, Operator, Role, Staged},
     graph::timers::Alarm,
 };
 
@@ -39,7 +39,7 @@ impl<T: Value> Stream<T> {
             most,
             wait,
             gathered: Vec::new(),
-            change: None,
+            change: Staged::default(),
         })
     }
 }
@@ -50,7 +50,7 @@ struct Chunks<T> {
     most: usize,
     wait: Duration,
     gathered: Vec<T>,
-    change: Option<Change<T>>,
+    change: Staged<Change<T>>,
 }
 
 /// What the open instant does, if it commits.
@@ -66,21 +66,20 @@ impl<T: Value> Operator for Chunks<T> {
     const KIND: &'static str = "chunks";
 
     fn run<'a>(&mut self, input: &'a Input<T>, cx: Cx<'a, Vec<T>>) -> Fire<'a, Vec<T>> {
-        if self.alarm.rang(cx.core()).is_some() {
+        if self.alarm.take_expired(cx.core()).is_some() {
             return Fire::Value(mem::take(&mut self.gathered));
         }
         let Some(value) = input.fired() else { return Fire::Nothing };
-        cx.watch_instant();
         if self.gathered.len() + 1 < self.most {
-            self.change = Some(Change::Add(value.clone()));
+            self.change.stage(Change::Add(value.clone()), &cx);
             return Fire::Nothing;
         }
-        self.change = Some(Change::Clear);
+        self.change.stage(Change::Clear, &cx);
         Fire::Value(self.gathered.iter().chain([value]).cloned().collect())
     }
 
     fn finish(&mut self, _: &Core, committed: bool) {
-        match self.change.take().filter(|_| committed) {
+        match self.change.finish(committed) {
             None => {}
             Some(Change::Add(value)) => {
                 self.gathered.push(value);

@@ -143,7 +143,7 @@ impl<T: Value, A: Value, B: Value> Operator for Debounce<T, A, B> {
 
     fn run<'a>(&mut self, (input, flush, cancel): &'a Self::Inputs, cx: Cx<'a, T>) -> Fire<'a, T> {
         cx.run_late();
-        if self.alarm.rang(cx.core()).is_some() {
+        if self.alarm.take_expired(cx.core()).is_some() {
             let due = self.waiting.pop_front();
             self.set_alarm();
             if self.waiting.is_empty() {

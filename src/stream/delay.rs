@@ -40,7 +40,7 @@ impl<T: Value> Operator for Delay<T> {
 
     fn run<'a>(&mut self, _: &'a Input<T>, cx: Cx<'a, T>) -> Fire<'a, T> {
         cx.watch_instant();
-        Fire::value(self.alarm.rang(cx.core()).and_then(|_| self.waiting.pop_front()).map(|(_, value)| value))
+        Fire::value(self.alarm.take_expired(cx.core()).and_then(|_| self.waiting.pop_front()).map(|(_, value)| value))
     }
 
     fn late(&mut self, input: &Input<T>, cx: Cx<'_, T>) {

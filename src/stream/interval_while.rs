@@ -6,7 +6,7 @@ use super::Stream;
 use crate::{
     Cell, Graph, Instant,
     clock::CENTURY,
-    engine::{Core, Cx, Fire, Input, Operator, Role, When, Wiring},
+    engine::{Core, Cx, Fire, Input, Operator, Role, Staged, When, Wiring},
     graph::timers::Alarm,
 };
 
@@ -38,7 +38,7 @@ impl Graph {
         Alarm::stream(&self.0, Role::RUNS_WHEN_BUILT, running.0.wire(Wiring::Late), |alarm| IntervalWhile {
             alarm,
             period: period.min(CENTURY),
-            will_run: false,
+            will_run: Staged::default(),
         })
     }
 }
@@ -47,8 +47,7 @@ struct IntervalWhile {
     /// Set while it runs.
     alarm: Alarm,
     period: Duration,
-    /// The cell's value, if the open instant commits.
-    will_run: bool,
+    will_run: Staged<bool>,
 }
 
 impl Operator for IntervalWhile {
@@ -64,13 +63,12 @@ impl Operator for IntervalWhile {
     }
 
     fn late(&mut self, running: &Input<bool>, cx: Cx<'_, Instant>) {
-        cx.watch_instant();
-        self.will_run = running.value(When::After) == Some(&true);
+        self.will_run.stage(running.value(When::After) == Some(&true), &cx);
     }
 
     fn finish(&mut self, _: &Core, committed: bool) {
-        if committed && self.will_run != self.alarm.is_set() {
-            self.alarm.set(self.will_run.then(|| self.alarm.clock().after(self.period)));
+        if let Some(runs) = self.will_run.finish(committed).filter(|runs| *runs != self.alarm.is_set()) {
+            self.alarm.set(runs.then(|| self.alarm.clock().after(self.period)));
         }
     }
 }

@@ -65,7 +65,7 @@ impl<T: Value> Operator for Throttle<T> {
     const KIND: &'static str = "throttle";
 
     fn run<'a>(&mut self, input: &'a Input<T>, cx: Cx<'a, T>) -> Fire<'a, T> {
-        if self.alarm.rang(cx.core()).is_some() {
+        if self.alarm.take_expired(cx.core()).is_some() {
             self.set_period(!self.waiting.is_empty());
             let next = self.waiting.pop_front();
             if self.waiting.is_empty() {

@@ -68,7 +68,7 @@ impl Operator for At {
         if cx.is_new() {
             cx.run_late();
         }
-        Fire::value(self.alarm.rang(cx.core()))
+        Fire::value(self.alarm.take_expired(cx.core()))
     }
 
     fn late(&mut self, deadline: &Self::Inputs, cx: Cx<'_, Instant>) {

@@ -18,12 +18,12 @@ fn a_bound_on_a_pipelines_queue_holds_and_nothing_is_read_ahead() {
             Ok::<_, Infallible>(number)
         }
     });
-    let queued = pipeline.items().map(|items| items.len());
+    let queued = pipeline.stats().map(|stats| stats.waiting);
     let (results, most) = (hear(&pipeline.results()), queued.updates().fold(0, |most, queued| *queued.max(most)));
     let source = stream::iter(0..200).inspect(taken.writer());
     let feeding = input.feed_while(source, &queued.map(|queued| *queued < 5));
     main.run_until_stalled();
-    assert_eq!(taken.take().len(), 5);
+    assert_eq!(taken.take().len(), 6);
     main.advance(ms(2000));
     assert_eq!((results.take(), most.sample()), (Vec::from_iter(0..200), 5));
     assert_eq!(main.block_on(feeding), Ok(()));

@@ -83,14 +83,14 @@ impl Alarm {
     }
 
     /// The deadline, if this instant is the alarm's own. The alarm is then spent, whether or not the instant commits.
-    pub(crate) fn rang(&mut self, core: &Core) -> Option<Instant> {
+    pub(crate) fn take_expired(&mut self, core: &Core) -> Option<Instant> {
         let expired = self.timer.expired.get(core).take();
         self.set.take_if(|key| Some(*key) == expired).map(|key| key.deadline)
     }
 
     /// If this instant is the alarm's own, gives the last tick of its grid that has come, and sets it for the next.
     pub(crate) fn tick(&mut self, core: &Core, period: Duration) -> Option<Instant> {
-        let due = self.rang(core)?;
+        let due = self.take_expired(core)?;
         let late = self.clock().now().saturating_duration_since(due).as_nanos();
         let tick = due + Duration::from_nanos_u128(late - late % period.as_nanos());
         self.set(Some(tick + period));
