@@ -53,7 +53,7 @@ impl<'a> Node<'a> {
     /// The sources of the edges that can be inner ones.
     fn fixed_sources(self) -> SmallVec<[Node<'a>; 2]> {
         let mut sources = SmallVec::new();
-        self.inputs().each_edge(&mut |edge| sources.extend(edge.source().filter(|_| edge.wiring() != Wiring::Follow)));
+        self.each_fixed_edge(&mut |edge| sources.extend(edge.source().filter(|_| edge.wiring() != Wiring::Follow)));
         sources
     }
 }

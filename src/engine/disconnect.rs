@@ -26,7 +26,7 @@ impl Core {
     }
 
     /// For a node that has just been marked as disconnected, and is in no cycle.
-    #[inline]
+    #[inline(always)]
     pub(super) fn cut_off(&self, node: Node<'_>) {
         node.each_edge(|edge| self.detach(edge));
         if node.is(flag::HAS_WEAK) {

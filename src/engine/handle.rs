@@ -117,7 +117,7 @@ impl Engine {
 }
 
 impl Core {
-    #[inline]
+    #[inline(always)]
     pub(super) fn last_handle_dropped(&self, node: NodeRef) {
         self.release(self.nodes().take(node));
     }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::{
     Action, Core, Engine, is_in_any_graph,
     queue::Work,
-    raw::{NodeRef, this_thread},
+    raw::{Key, NodeRef, this_thread},
 };
 use crate::sync::{
     Mutex,
@@ -85,38 +85,37 @@ impl Engine {
     pub(crate) fn schedule_without_waiting(&self, job: impl FnOnce(&Core) + Send + 'static) {
         if self.is_entered() {
             self.with_core(None, |core| core.defer(Work::Job(Box::new(job))));
+        } else if let Some(key) = self.key_for_delivery() {
+            self.visit_and_report(key, |core| core.defer(Work::Job(Box::new(job))));
         } else {
-            self.share().send_mail(Letter::Job(Box::new(job)));
+            self.leave_mail(Letter::Job(Box::new(job)));
         }
     }
 
     /// For a thread that is not in this graph.
     #[inline]
-    pub(super) fn last_handle_dropped(self: Arc<Self>, node: NodeRef) {
-        self.send_mail(Letter::Release(node));
+    pub(super) fn last_handle_dropped(&self, node: NodeRef) {
+        match self.key_for_delivery() {
+            Some(key) => _ = self.visit_and_report(key, |core| core.last_handle_dropped(node)),
+            None => self.leave_mail(Letter::Release(node)),
+        }
     }
 
-    /// Delivers the letter at once if the lock is free and no earlier one waits.
+    /// There is no need for a letter if the lock is free and no earlier one waits.
     #[inline]
-    fn send_mail(self: Arc<Self>, letter: Letter) {
-        if !is_in_any_graph()
-            && !self.shared.mailbox.has_mail()
-            && let Some(key) = self.try_lock()
-        {
-            self.visit_and_report(key, |core| core.open(letter));
-            return;
-        }
-        self.leave_mail(letter);
+    fn key_for_delivery(&self) -> Option<Key<'_>> {
+        if is_in_any_graph() || self.shared.mailbox.has_mail() { None } else { self.try_lock() }
     }
 
     #[inline(never)]
-    fn leave_mail(self: Arc<Self>, letter: Letter) {
+    fn leave_mail(&self, letter: Letter) {
+        let engine = self.share();
         self.shared.mailbox.add(letter);
         // If the lock is taken, its holder finds the mail, since it looks after unlocking.
         super::after_unlock(move || {
             fence(SeqCst);
-            if let Some(key) = self.try_lock() {
-                self.visit_and_report(key, |_| ());
+            if let Some(key) = engine.try_lock() {
+                engine.visit_and_report(key, |_| ());
             }
         });
     }
@@ -147,7 +146,7 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn open(&self, letter: Letter) {
         match letter {
             Letter::Release(node) => self.last_handle_dropped(node),

@@ -120,9 +120,9 @@ impl<'a> Node<'a> {
     }
 
     /// Visits the edges of its inputs, those of its set included.
-    #[inline]
+    #[inline(always)]
     pub(super) fn each_edge(self, mut visit: impl FnMut(Edge<'a>)) {
-        self.inputs().each_edge(&mut visit);
+        self.each_fixed_edge(&mut visit);
         if let Some(members) = self.members() {
             members.each_edge(&mut visit);
         }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    Choice, Inputs, Node, Ready, Typed, flag,
+    Choice, Edge, Inputs, Node, Ready, Typed, flag,
     node::{Allocation, Header},
 };
 use crate::engine::{Action, Cx, Fire, Operator, When};
@@ -28,6 +28,7 @@ pub(super) struct VTable {
     operator: unsafe fn(Node<'_>) -> &mut dyn Any,
     drop_operator: unsafe fn(Node<'_>),
     inputs: unsafe fn(Node<'_>) -> &dyn Inputs,
+    each_edge: for<'a> unsafe fn(Node<'a>, &mut dyn FnMut(Edge<'a>)),
     choice: unsafe fn(Node<'_>, When) -> Option<Choice<'_>>,
     drop_spare: unsafe fn(Node<'_>),
     /// Nothing may lead to the node, or borrow from it.
@@ -52,6 +53,7 @@ impl<O: Operator> Allocation<O> {
         operator: |node| unsafe { Self::operator(node) },
         drop_operator: |node| unsafe { ManuallyDrop::drop(&mut *node.0.cast::<Self>().as_ref().operator.get()) },
         inputs: |node| unsafe { Self::inputs(node) },
+        each_edge: |node, visit| unsafe { Self::inputs(node) }.each_edge(visit),
         choice: |node, when| unsafe { O::choice(Self::inputs(node), when) },
         drop_spare: |node| drop(unsafe { Typed::<O::Output>::new(node) }.take_spare()),
         destroy: Self::destroy,
@@ -195,6 +197,13 @@ impl<'a> Node<'a> {
     pub(crate) fn inputs(self) -> &'a dyn Inputs {
         // SAFETY: the table is the node's own.
         unsafe { (self.header().vtable.inputs)(self) }
+    }
+
+    /// [`Inputs::each_edge`], in one call less.
+    #[inline]
+    pub(crate) fn each_fixed_edge(self, visit: &mut dyn FnMut(Edge<'a>)) {
+        // SAFETY: the table is the node's own.
+        unsafe { (self.header().vtable.each_edge)(self, visit) }
     }
 
     #[inline]

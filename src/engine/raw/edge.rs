@@ -120,6 +120,7 @@ impl<'a> Edge<'a> {
     }
 
     /// The source's values must be of the type that the edge's input expects.
+    #[inline]
     pub(super) unsafe fn attach(self, source: Node<'_>) {
         let (fields, header) = (self.fields(), source.header());
         assert!(fields.source.get().is_none());

@@ -22,8 +22,8 @@ use crate::{
 
 #[derive(Default)]
 pub(super) struct Store {
-    /// How many [`Nodes`] guards exist.
-    guards: Cell<usize>,
+    /// How many [`Nodes`] guards exist. It is too wide for leaked ones to overflow it.
+    guards: Cell<u64>,
     pub(super) lists: Lists,
     /// Edges that have left their sets, but may still be borrowed.
     pub(super) removed_members: RefCell<Vec<Rc<Member>>>,
