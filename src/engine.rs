@@ -40,7 +40,6 @@ mod transaction;
 use std::{any::Any, cell::Cell, panic::Location, sync::Arc};
 
 use self::handle::mixed_graphs;
-#[allow(unused_imports, reason = "tables use them")]
 pub(crate) use self::raw::{InputSet, WireSet};
 pub(crate) use self::{
     fault::{Payload, misuse},

@@ -7,7 +7,7 @@
 //! | --- | --- |
 //! | make and edit a table | [`Graph::table_sink`], [`Edit`], [`Stream::to_table`](crate::Stream::to_table), [`Cell::to_table`](crate::Cell::to_table) |
 //! | derive another | [`filter`](Table::filter), [`map`](Table::map), [`sort_by_key`](Table::sort_by_key), [`window`](Table::window), [`join`](Table::join), [`group_by`](Table::group_by) |
-//! | give each row its own state or work | [`per_row`](Table::per_row) |
+//! | give each row its own state or work | [`per_row`](Table::per_row), [`flatten`](Table::flatten), [`merge_rows`](Table::merge_rows) |
 //! | derive cells and streams | [`get`](Table::get), [`position`](Table::position), [`count`](Table::count), [`fold`](Table::fold), [`changes`](Table::changes) |
 //! | show it | [`with`](Table::with), [`listen_latest_on`](Table::listen_latest_on), [`Diff`] |
 
@@ -15,6 +15,7 @@ mod backlog;
 mod diff;
 mod edit;
 mod filter;
+mod flatten;
 mod groups;
 mod join;
 mod layout;

@@ -34,7 +34,6 @@ pub(crate) struct SetChanges {
     fired: Vec<usize>,
 }
 
-#[allow(dead_code, reason = "tables use it")]
 impl<T> InputSet<T> {
     /// Makes `source` the input with this tag, in place of any other. Only in `rewire`. Misuse if it is of another graph.
     pub(crate) fn insert(&self, tag: usize, source: &Handle<T>) {

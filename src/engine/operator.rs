@@ -91,11 +91,9 @@ impl Role {
     /// of an instant in which its `Late` selector has fired.
     pub(crate) const SWITCH: Self = Self(flag::SWITCH | flag::JOIN | flag::UNSTARTED);
     /// Has [`Operator::rewire`] called whenever its turn comes, and then waits again, for its new inputs.
-    #[allow(dead_code, reason = "tables use it")]
     pub(crate) const SET_BEFORE_RUN: Self = Self(Self::SET_AT_END.0 | flag::SWITCHES_EARLY);
     /// Has [`Operator::rewire`] called in place of `late`. The set changes at the very end of the instant, so it may
     /// depend on the node's own firing.
-    #[allow(dead_code, reason = "tables use it")]
     pub(crate) const SET_AT_END: Self = Self(Self::SWITCH.0 | flag::HAS_SET);
     /// Is disconnected along with its input.
     pub(crate) const ENDS_WITH_INPUT: Self = Self(flag::ENDS_WITH_INPUT);

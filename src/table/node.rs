@@ -19,7 +19,7 @@ pub(super) trait Rule: Send + Sized + 'static {
     type Value: Value;
     const KIND: &'static str;
 
-    /// Loads the rows from before the open instant. `None`, with nothing done, while an input has no value.
+    /// Loads the rows from before the open instant. `None` while an input has no value: it is then asked again.
     fn start(&mut self, core: &Core, inputs: &Self::Inputs, out: &Output<Self>) -> Option<()>;
 
     /// Makes the version after the instant, and records its changes.
@@ -28,6 +28,11 @@ pub(super) trait Rule: Send + Sized + 'static {
     /// As [`Operator::choice`].
     fn choice(_inputs: &Self::Inputs, _when: When) -> Option<Choice<'_>> {
         None
+    }
+
+    /// As [`Operator::rewire`].
+    fn rewire(&mut self, _core: &Core, _inputs: &Self::Inputs, _when: When) -> bool {
+        true
     }
 
     /// Keeps one version of the rule's own state. It must run no user code.
@@ -97,6 +102,10 @@ impl<R: Rule> Operator for TableNode<R> {
 
     fn choice(inputs: &R::Inputs, when: When) -> Option<Choice<'_>> {
         R::choice(inputs, when)
+    }
+
+    fn rewire(&mut self, inputs: &R::Inputs, when: When) -> bool {
+        self.engine.enter(|core| self.rule.rewire(core, inputs, when))
     }
 
     fn run<'a>(&mut self, inputs: &'a R::Inputs, cx: Cx<'a, ()>) -> Fire<'a, ()> {

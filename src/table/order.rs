@@ -47,9 +47,13 @@ impl<'a> Order<'a> {
 
     /// Puts some of the rows in this order.
     pub(super) fn sort(&self, slots: &mut [Slot], when: When) {
-        slots.sort_by_cached_key(|slot| self.sequence.tree(when).rank(*slot, when));
+        self.sort_by_slot(slots, when, |slot| *slot);
+    }
+
+    pub(super) fn sort_by_slot<T>(&self, rows: &mut [T], when: When, slot: impl Fn(&T) -> Slot) {
+        rows.sort_by_cached_key(|row| self.sequence.tree(when).rank(slot(row), when));
         if self.reversed {
-            slots.reverse();
+            rows.reverse();
         }
     }
 

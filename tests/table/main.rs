@@ -1,6 +1,15 @@
 //! Tables, through the public API.
 
+mod costs;
+mod diffs;
+mod failures;
 mod generated;
+mod lifetimes;
+mod memory;
+mod mirror;
+mod per_row;
+mod programs;
 #[allow(dead_code, unused_imports, unused_macros, reason = "shared with the suite")]
 #[path = "../suite/graph/support.rs"]
 mod support;
+mod views;

@@ -20,7 +20,6 @@ pub(crate) struct InputSet<T>(Members, PhantomData<fn(T) -> T>);
 pub(crate) struct WireSet<T>(PhantomData<fn(T) -> T>);
 
 impl<T> WireSet<T> {
-    #[allow(dead_code, reason = "tables use it")]
     pub(crate) fn new() -> Self {
         Self(PhantomData)
     }

@@ -71,6 +71,15 @@ fn derive(definition: &Definition, tables: &[Built], knobs: &[Cell<u32>]) -> Num
         Operator::GroupFold => groups().fold(0, add, |total, _, value| *total -= value),
         Operator::Group(wanted) => groups().get(wanted),
         Operator::PerRow => input.per_row(|_, value| value.map(|value| (tick(), *value).1).sample()),
+        Operator::FlattenRows { knob } => {
+            let knob = knobs[knob].clone();
+            input.per_row(move |_, value| value.lift(&knob, |value, setting| halve(*setting, *value))).flatten()
+        }
+        Operator::FlattenOther { other } => {
+            let cells: Vec<_> =
+                (0..4).map(|key| tables[other].table.get(key).map(|value| value.unwrap_or(0))).collect();
+            input.map(move |_, value| cells[group(*value) as usize].clone()).flatten()
+        }
         Operator::Switch { knob, other } => {
             let choices = [input.clone(), tables[other].table.clone()];
             knobs[knob].map(move |setting| choices[*setting as usize % 2].clone()).switch()

@@ -46,7 +46,7 @@ fn tables_agree_with_the_model() {
 }
 
 /// Each operator, each moment to build at, and four kinds of event.
-const CASES: usize = 20 + 4 + 4;
+const CASES: usize = 22 + 4 + 4;
 
 fn run(seed: u64, script: &mut Vec<String>, reached: &mut Reached) {
     let ((main, graph), mut generator) = (virtual_time(), Generator::new(seed));
@@ -102,7 +102,7 @@ impl World<'_> {
     fn add(&mut self, definition: Definition, built: Built, checks: Option<Vec<Check>>) {
         let index = self.tables.len();
         self.reach(&definition.operator);
-        if definition.readers >> 8 & 1 == 1 {
+        if definition.readers >> 15 & 1 == 1 {
             self.latest.push(Latest::new(&built.table, index, &self.main));
         }
         self.model.closed.extend(checks.is_none().then_some(index));

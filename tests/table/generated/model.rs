@@ -180,6 +180,15 @@ impl Model {
             Operator::PerRow => {
                 (rows, given) = (filter_map(&|key, value| value_of(old, key).or(Some(value))), Keys::new())
             }
+            Operator::FlattenRows { knob } => {
+                rows = filter_map(&|_, value| Some(halve(self.knobs[knob], value)));
+                given = if self.turned[knob] { keys_of(&rows) } else { given };
+            }
+            Operator::FlattenOther { other } => {
+                let other = &self.tables[other];
+                rows = filter_map(&|_, value| Some(value_of(&other.rows, group(value)).unwrap_or(0)));
+                given.extend(input.iter().filter(|row| other.touched.contains(&group(row.1))).map(|row| row.0));
+            }
             Operator::Switch { knob, other } => {
                 let chosen = &self.tables[[definition.input, other][self.knobs[knob] as usize % 2]];
                 (rows, given) = (

@@ -72,6 +72,14 @@ pub enum Operator {
     Group(u32),
     /// Each row with the value that it came with.
     PerRow,
+    /// Each row's cell, lifted with a knob.
+    FlattenRows {
+        knob: usize,
+    },
+    /// Each row with the cell of another table's row.
+    FlattenOther {
+        other: usize,
+    },
     Switch {
         knob: usize,
         other: usize,
@@ -162,7 +170,7 @@ impl Generator {
     pub fn definition(&mut self, tables: usize) -> Definition {
         let (knob, other) = (self.random.below(KNOBS), self.random.below(tables.max(1)));
         let classes = [2, 3, 100][self.random.below(3)];
-        let operator = match self.random.below(if tables == 0 { 2 } else { 24 }) {
+        let operator = match self.random.below(if tables == 0 { 2 } else { 26 }) {
             0 => Operator::Sink(self.rows()),
             1 => Operator::FromStream(self.rows()),
             2 => Operator::FromCell { knob },
@@ -181,7 +189,9 @@ impl Generator {
             18 => Operator::GroupCount,
             19 => Operator::GroupFold,
             20 => Operator::Group(self.random.below(3) as u32),
-            21 | 22 => Operator::PerRow,
+            21 => Operator::PerRow,
+            22 | 23 => Operator::FlattenRows { knob },
+            24 => Operator::FlattenOther { other },
             _ => Operator::Switch { knob, other },
         };
         let input = if self.random.one_in(3) { self.random.below(tables.max(1)) } else { tables.saturating_sub(1) };

@@ -20,7 +20,8 @@ type Calls = Log<Vec<Diff<u32, i64>>>;
 /// The readers of table number `index`, which may be built in the middle of an instant.
 pub fn attach(table: &Numbers, index: usize, definition: &Definition, knob: &Cell<u32>) -> Vec<Check> {
     let (key, wanted) = (definition.key, || knob.map(|setting| followed(*setting)));
-    let kinds: [&dyn Fn() -> Check; 8] = [
+    let kinds: [&dyn Fn() -> Check; 9] = [
+        &|| merged(table, index, knob),
         &|| diffs(table, index),
         &|| changes(table, index),
         &|| cell(table.count(), index, |_, state| state.rows.len(), |_, _, differs| differs),
@@ -94,6 +95,17 @@ fn changes(table: &Numbers, index: usize) -> Check {
         let rows: Vec<_> =
             new.touched.iter().map(|&key| (key, value_of(&old.rows, key), value_of(&new.rows, key))).collect();
         assert_eq!(heard.take(), Vec::from_iter((!rows.is_empty()).then_some(rows)), "the changes of table {index}");
+    })
+}
+
+/// Rows with odd values fire when the first knob turns.
+fn merged(table: &Numbers, index: usize, knob: &Cell<u32>) -> Check {
+    let streams = [table.graph().never(), knob.updates()];
+    let heard = hear(&table.map(move |_, value| streams[*value as usize % 2].clone()).merge_rows());
+    Box::new(move |before, after| {
+        let firing = before.tables[index].rows.iter().filter(|row| after.turned[0] && row.1 % 2 == 1);
+        let events: Vec<_> = firing.map(|row| (row.0, after.knobs[0])).collect();
+        assert_eq!(heard.take(), Vec::from_iter((!events.is_empty()).then_some(events)), "the rows of table {index}");
     })
 }
 

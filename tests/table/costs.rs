@@ -1,0 +1,169 @@
+//! How much of the user's code an edit runs, in a table of n rows and in one of 100 n.
+
+use std::{
+    cell::Cell,
+    cmp::Ordering,
+    hash::{Hash, Hasher},
+};
+
+use seltzer::{Graph, Table, TableSink};
+
+use crate::support::graph;
+
+const SIZES: [u32; 2] = [200, 20_000];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Counts {
+    calls: usize,
+    clones: usize,
+    hashes: usize,
+    comparisons: usize,
+}
+
+thread_local! {
+    static COUNTS: Cell<Counts> = Cell::default();
+}
+
+fn count(field: fn(&mut Counts) -> &mut usize) {
+    let mut counts = COUNTS.get();
+    *field(&mut counts) += 1;
+    COUNTS.set(counts);
+}
+
+fn call<T>(result: T) -> T {
+    count(|counts| &mut counts.calls);
+    result
+}
+
+fn cost(work: impl FnOnce()) -> Counts {
+    COUNTS.take();
+    work();
+    COUNTS.take()
+}
+
+/// A key or a value that counts what is done to it.
+#[derive(Debug, PartialEq, Eq)]
+struct Counted(u32);
+
+impl Clone for Counted {
+    fn clone(&self) -> Self {
+        count(|counts| &mut counts.clones);
+        Self(self.0)
+    }
+}
+
+impl Hash for Counted {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        count(|counts| &mut counts.hashes);
+        self.0.hash(hasher);
+    }
+}
+
+impl Ord for Counted {
+    fn cmp(&self, other: &Self) -> Ordering {
+        count(|counts| &mut counts.comparisons);
+        self.0.cmp(&other.0)
+    }
+}
+
+impl PartialOrd for Counted {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+type Rows = Table<Counted, Counted>;
+
+fn rows(graph: &Graph, size: u32) -> (TableSink<Counted, Counted>, Rows) {
+    graph.table_sink((0..size).map(|n| (Counted(n), Counted(n * 7919 % size))))
+}
+
+/// The cost, at each size, of giving one row a value, inserting one, moving one and removing one, below `view`.
+fn cost_of_edits<T>(view: impl Fn(&Rows, u32) -> T) -> [Counts; 2] {
+    SIZES.map(|size| {
+        let graph = graph();
+        let (edit, table) = rows(&graph, size);
+        let _view = view(&table, size);
+        cost(|| {
+            edit.insert(Counted(100), Counted(size / 2 + 1));
+            edit.insert(Counted(size), Counted(size / 4));
+            edit.edit(|edit| edit.move_to(Counted(150), 120));
+            edit.remove(Counted(110));
+        })
+    })
+}
+
+/// Nothing grows but the comparisons, and those as the logarithm.
+#[track_caller]
+fn assert_flat([small, large]: [Counts; 2]) {
+    assert_eq!(Counts { comparisons: 0, ..small }, Counts { comparisons: 0, ..large });
+    assert!(large.comparisons <= 3 * small.comparisons && large.comparisons < 100, "{small:?} {large:?}");
+}
+
+#[test]
+fn a_filter_a_sort_and_a_window_hash_a_key_once_and_clone_nothing() {
+    let costs = cost_of_edits(|table, _| {
+        let sorted = table.filter(|_, _| call(true)).sort_by_key(|_, value| call(Counted(value.0)));
+        sorted.reverse().window(&table.graph().constant(0..50))
+    });
+    assert_flat(costs);
+    assert_eq!(Counts { comparisons: 0, ..costs[1] }, Counts { calls: 4, clones: 0, hashes: 4, comparisons: 0 });
+}
+
+#[test]
+fn each_operator_runs_its_functions_only_for_the_touched_rows() {
+    assert_flat(cost_of_edits(|table, _| table.sort_by(|a, b| a.1.cmp(b.1))));
+    assert_flat(cost_of_edits(|table, _| table.map(|_, value| call(value.clone())).dedup().changes()));
+    assert_flat(cost_of_edits(|table, _| table.fold(Counted(0), |_, _, _| call(()), |_, _, _| call(()))));
+    assert_flat(cost_of_edits(|table, _| table.per_row(|_, value| call(value.map(|value| call(value.0)))).flatten()));
+    assert_flat(cost_of_edits(|table, _| table.graph().constant(table.clone()).switch().listen(|_| call(()))));
+    assert_flat(cost_of_edits(|table, _| {
+        table.join(table, |key, _| call(Some(Counted(key.0 / 2))), |_, _, _| call(()))
+    }));
+    assert_flat(cost_of_edits(|table, _| {
+        let groups = table.group_by(|key, _| call(Counted(key.0 / 4)));
+        (groups.count(), groups.fold(Counted(0), |_, _, _| call(()), |_, _, _| call(())))
+    }));
+}
+
+#[test]
+fn cells_and_tables_of_other_keys_and_groups_cost_nothing() {
+    assert_flat(cost_of_edits(|table, size| (0..size).map(|key| table.get(Counted(key))).collect::<Vec<_>>()));
+    assert_flat(cost_of_edits(|table, size| {
+        (0..size).map(|key| table.follow(&table.graph().constant(Some(Counted(key))))).collect::<Vec<_>>()
+    }));
+    assert_flat(cost_of_edits(|table, size| {
+        let groups = table.group_by(|key, _| key.0 / 4);
+        (0..size / 4).map(|group| groups.get(group).map(|_, _| call(()))).collect::<Vec<_>>()
+    }));
+}
+
+#[test]
+fn a_filters_cell_asks_about_each_row_once_and_makes_no_sort_above_it_compare() {
+    for size in SIZES {
+        let graph = graph();
+        let ((_, table), (set_limit, limit)) = (rows(&graph, size), graph.cell_sink(50));
+        let hits = table.sort_by(|a, b| a.1.cmp(b.1)).filter_with(&limit, |limit, key, _| call(key.0 < *limit));
+        let _shown = hits.map(|_, value| value.clone()).window(&graph.constant(0..10));
+        assert_eq!(cost(|| set_limit.send(60)), Counts { calls: size as usize, clones: 10, hashes: 0, comparisons: 0 });
+    }
+}
+
+#[test]
+fn a_whole_answer_with_one_row_moved_makes_a_sort_below_place_one_row() {
+    let graph = graph();
+    let (set_answer, answer) = graph.cell_sink(Vec::from_iter((0..5000).map(|n| (n, n % 7))));
+    let _sorted = answer.to_table(Vec::clone).sort_by_key(|_, value| Counted(*value));
+    assert!(cost(|| set_answer.update(|rows| rows.rotate_left(1))).comparisons < 20);
+}
+
+#[test]
+fn closing_a_chain_copies_only_the_tables_that_can_still_be_read() {
+    let graph = graph();
+    let ((edit, table), scope) = (rows(&graph, 1000), graph.scope());
+    let _shown =
+        scope.build(|| table.filter(|_, _| true).sort_by_key(|_, value| value.0).window(&graph.constant(0..10)));
+    assert_eq!(cost(|| scope.close()).clones, 0);
+    assert_eq!(cost(|| edit.remove(Counted(0))).clones, 2 * 10);
+    assert_eq!(cost(|| edit.remove(Counted(1))).clones, 0);
+}

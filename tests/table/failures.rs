@@ -1,0 +1,121 @@
+//! Panics and misuse.
+
+use std::{
+    hash::{Hash, Hasher},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use seltzer::{Graph, table::Diff};
+
+use crate::{
+    mirror::{keys, later_calls},
+    support::{graph, panic_of, unlucky, with},
+};
+
+#[test]
+fn a_panic_half_way_through_a_step_leaves_every_stage_as_it_was() {
+    let graph = graph();
+    let (edit, table) = graph.table_sink([('a', 1), ('b', 2)]);
+    let sorted = table.sort_by_key(|_, n| -n);
+    let (calls, _last) = (later_calls(&sorted), sorted.map(|_, n| unlucky(n)));
+
+    assert_eq!(
+        panic_of(|| edit.edit(|edit| edit.remove('b').insert('c', 5).insert('a', 13).insert('d', 0))),
+        "unlucky"
+    );
+    assert_eq!((table.sample(), keys(&sorted)), (vec![('a', 1), ('b', 2)], vec!['b', 'a']));
+    edit.insert('c', 0);
+    assert_eq!(calls.take(), [[Diff::Insert { at: 2, key: 'c', value: 0 }]]);
+}
+
+#[test]
+fn an_edit_that_panics_fails_its_transaction_even_if_the_body_goes_on() {
+    let graph = graph();
+    let (edit, table) = graph.table_sink([('a', 13)]);
+    let message = panic_of(|| {
+        graph.transaction(|| {
+            panic_of(|| edit.edit(|edit| edit.insert('b', 1).update('a', |n| *n = unlucky(n))));
+            edit.insert('c', 2);
+        })
+    });
+    assert!(message.contains("catch the panic outside the transaction"), "{message}");
+    edit.insert('d', 3);
+    assert_eq!(keys(&table), ['a', 'd']);
+}
+
+#[test]
+fn a_function_cannot_send() {
+    let graph = graph();
+    let ((edit, table), (other, _)) = (graph.table_sink([]), graph.table_sink([]));
+    let _bad = table.map(with!(other => move |_, _: &()| other.insert(0, ())));
+    assert!(panic_of(|| edit.insert(0, ())).contains("cannot send"));
+    other.insert(1, ());
+    assert!(panic_of(|| other.update(1, move |()| edit.remove(0))).contains("cannot send"));
+}
+
+#[test]
+fn a_send_from_a_reader_or_a_listener_waits_its_turn() {
+    let graph = graph();
+    let (edit, table) = graph.table_sink([(0, ())]);
+    let _echo = table.count().listen(with!(edit => move |count| if *count == 2 { edit.insert(9, ()) }));
+    table.with(|rows| rows.iter().for_each(|(key, ())| edit.insert(key + 1, ())));
+    assert_eq!(keys(&table), [0, 1, 9]);
+}
+
+#[test]
+fn tables_of_two_graphs_do_not_mix() {
+    let (graph, other) = (graph(), Graph::new());
+    let ((edit, table), (_, foreign)) = (graph.table_sink([(0, 0)]), other.table_sink([(0, 0)]));
+    assert!(panic_of(|| table.join(&foreign, |_, n| Some(*n), |_, _, _| ())).contains("two graphs"));
+    assert!(panic_of(|| graph.constant(foreign).switch()).contains("two graphs"));
+    assert!(panic_of(|| table.map(move |_, n| other.constant(*n)).flatten()).contains("another"));
+    edit.insert(1, 1);
+    assert_eq!(keys(&table), [0, 1]);
+}
+
+#[test]
+fn a_table_that_waits_for_a_loop_cannot_be_read() {
+    let graph = graph();
+    let (_, table) = graph.table_sink([(0, 0)]);
+    let message = panic_of(|| graph.loop_cell(|positions| graph.constant(0..table.window(positions).sample().len())));
+    assert!(message.contains("a loop that has not been closed"), "{message}");
+}
+
+#[test]
+fn a_closed_table_keeps_its_rows_even_if_a_clone_panics_while_it_copies_them() {
+    static ARMED: AtomicBool = AtomicBool::new(false);
+    #[derive(Debug, PartialEq)]
+    struct Fragile(u32);
+    impl Clone for Fragile {
+        fn clone(&self) -> Self {
+            assert!(!ARMED.swap(false, Relaxed), "fragile");
+            Self(self.0)
+        }
+    }
+
+    let (graph, rows) = (graph(), || [(1, Fragile(1)), (2, Fragile(2))]);
+    let ((edit, table), scope) = (graph.table_sink(rows()), graph.scope());
+    let closed = scope.build(|| table.filter(|_, _| true));
+    scope.close();
+    ARMED.store(true, Relaxed);
+    assert_eq!(panic_of(|| edit.remove(1)), "fragile");
+    edit.edit(|edit| edit.clear().insert(3, Fragile(3)));
+    assert_eq!((closed.sample(), keys(&table)), (rows().into(), vec![3]));
+}
+
+#[test]
+fn keys_whose_hashes_are_all_equal_stay_apart() {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    struct Colliding(u32);
+    impl Hash for Colliding {
+        fn hash<H: Hasher>(&self, _: &mut H) {}
+    }
+
+    let graph = graph();
+    let (edit, table) = graph.table_sink((0..50).map(|n| (Colliding(n), n)));
+    let steps = table.get(Colliding(7)).updates().fold(0, |steps, _| steps + 1);
+    let rows = table.per_row(|_, value| value).flatten();
+    edit.insert(Colliding(8), 80);
+    edit.remove(Colliding(9));
+    assert_eq!((steps.sample(), rows.sample()), (0, table.sample()));
+}
