@@ -118,7 +118,7 @@ fn each_operator_runs_its_functions_only_for_the_touched_rows() {
     assert_flat(cost_of_edits(|table, _| table.per_row(|_, value| call(value.map(|value| call(value.0)))).flatten()));
     assert_flat(cost_of_edits(|table, _| table.graph().constant(table.clone()).switch().listen(|_| call(()))));
     assert_flat(cost_of_edits(|table, _| {
-        table.join(table, |key, _| call(Some(Counted(key.0 / 2))), |_, _, _| call(()))
+        table.join(table, |key, _| call(Some(Counted(key.0 ^ 1))), |_, _, _| call(()))
     }));
     assert_flat(cost_of_edits(|table, _| {
         let groups = table.group_by(|key, _| call(Counted(key.0 / 4)));
