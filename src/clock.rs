@@ -1,22 +1,24 @@
 //! System, tokio, virtual and the user's own time behind one type.
 
 mod queue;
-mod system;
-#[cfg(feature = "tokio")]
-mod tokio;
 
 use std::{
     fmt,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, Waker},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use queue::Timer;
 pub(crate) use queue::TimerQueue;
 
-use crate::{executor::BoxFuture, sync::Mutex};
+use crate::{
+    Instant,
+    executor::BoxFuture,
+    platform::{self, TokioClock, TokioSleep},
+    sync::Mutex,
+};
 
 /// Longer waits are cut to this, which no `Instant` overflows on.
 pub(crate) const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
@@ -35,14 +37,14 @@ pub(crate) const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 6
 /// assert_eq!(clock.now() - start, Duration::from_secs(3600));
 /// ```
 #[derive(Clone)]
-pub struct Clock(Source);
+pub struct Clock(pub(crate) Source);
 
 #[derive(Clone)]
-enum Source {
+pub(crate) enum Source {
     System,
     Loop(Arc<TimerQueue>),
-    #[cfg(feature = "tokio")]
-    Tokio(Arc<tokio::TokioClock>),
+    #[allow(dead_code, reason = "not every platform has it")]
+    Tokio(Arc<TokioClock>),
     Custom(Arc<dyn TimeSource>),
 }
 
@@ -81,18 +83,10 @@ pub trait TimeSource: Send + Sync + 'static {
 }
 
 impl Clock {
-    /// Real time, on any executor. Its timers share one thread, which starts with the first of them.
+    /// Real time, on any executor. Its timers share one thread, which starts with the first of them. In a browser
+    /// they are on the page's loop.
     pub fn system() -> Self {
         Self(Source::System)
-    }
-
-    /// The time of this tokio runtime, paused or not, from any thread. Needs the default feature `tokio`.
-    ///
-    /// As with tokio's own timers, sleeping panics if the runtime was built without `enable_time`. Once the runtime has
-    /// shut down, a sleep never ends. From its first sleep until it is dropped, the clock keeps one idle task there.
-    #[cfg(feature = "tokio")]
-    pub fn tokio(handle: ::tokio::runtime::Handle) -> Self {
-        Self(Source::Tokio(Arc::new(tokio::TokioClock::new(handle))))
     }
 
     /// Time as `source` tells it.
@@ -109,7 +103,6 @@ impl Clock {
         match &self.0 {
             Source::System => Instant::now(),
             Source::Loop(timers) => timers.now(),
-            #[cfg(feature = "tokio")]
             Source::Tokio(clock) => clock.now(),
             Source::Custom(source) => source.now(),
         }
@@ -129,9 +122,8 @@ impl Clock {
 
     pub(crate) fn sleep_until(&self, deadline: Instant) -> Sleep {
         Sleep(match &self.0 {
-            Source::System => SleepOn::Queue(Timer::new(system::timers(), deadline)),
+            Source::System => return platform::real_time().sleep_until(deadline),
             Source::Loop(timers) => SleepOn::Queue(Timer::new(timers.clone(), deadline)),
-            #[cfg(feature = "tokio")]
             Source::Tokio(clock) => SleepOn::Tokio(clock.sleep_until(deadline)),
             Source::Custom(source) => SleepOn::Custom(Mutex::new(source.sleep_until(deadline))),
         })
@@ -144,7 +136,6 @@ impl fmt::Debug for Clock {
             Source::System => "Clock(system)",
             Source::Loop(timers) if timers.is_virtual() => "Clock(virtual)",
             Source::Loop(_) => "Clock(event loop)",
-            #[cfg(feature = "tokio")]
             Source::Tokio(_) => "Clock(tokio)",
             Source::Custom(_) => "Clock(custom)",
         })
@@ -160,8 +151,7 @@ pub(crate) struct Sleep(SleepOn);
 
 enum SleepOn {
     Queue(Timer),
-    #[cfg(feature = "tokio")]
-    Tokio(tokio::TokioSleep),
+    Tokio(TokioSleep),
     /// The lock only keeps [`Clock::sleep`]'s future `Sync`.
     Custom(Mutex<BoxFuture<'static, ()>>),
 }
@@ -172,7 +162,6 @@ impl Sleep {
     pub(crate) fn arm(&mut self, waker: &Waker) -> Poll<Result<(), ClockEnded>> {
         match &mut self.0 {
             SleepOn::Queue(timer) => timer.poll(waker),
-            #[cfg(feature = "tokio")]
             SleepOn::Tokio(sleep) => sleep.poll(waker, false),
             SleepOn::Custom(sleep) => sleep.get_mut().as_mut().poll(&mut Context::from_waker(waker)).map(Ok),
         }
@@ -189,7 +178,6 @@ impl Future for Sleep {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let polled = match &mut self.0 {
-            #[cfg(feature = "tokio")]
             SleepOn::Tokio(sleep) => sleep.poll(cx.waker(), true),
             _ => self.arm(cx.waker()),
         };

@@ -13,7 +13,7 @@ use std::{
     rc::Rc,
     sync::Arc,
     task::{Context, Poll, Waker},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 pub use handle::LoopHandle;
@@ -21,7 +21,7 @@ use inbox::{Inbox, Job, TaskWaker};
 pub(crate) use local::LoopLocal;
 use runner::Runner;
 
-use crate::{Clock, Executor, Task, sync::thread_local};
+use crate::{Clock, Executor, Instant, Task, platform, sync::thread_local};
 
 thread_local! {
     /// It has no destructor, so that those of other thread-locals can drive a loop. It is empty by then.
@@ -194,7 +194,9 @@ impl EventLoop {
     ///
     /// `wake` should only ask the toolkit for a [`turn`](Self::turn). It is not called again before the loop has been
     /// driven. It replaces an earlier function.
+    #[track_caller]
     pub fn on_wake(&self, wake: impl Fn() + Send + Sync + 'static) {
+        platform::check_may_drive(self, "on_wake");
         self.0.inbox.set_on_wake(Arc::new(wake), !self.0.driving.get());
         if self.0.has_work() || self.0.inbox.timers.next_deadline().is_some() {
             self.0.inbox.wake();
@@ -203,6 +205,7 @@ impl EventLoop {
 
     #[track_caller]
     fn drive(&self, method: &str) -> Driving<'_> {
+        platform::check_may_drive(self, method);
         assert!(
             !self.0.driving.replace(true),
             "`EventLoop::{method}` was called from inside the same loop: await the work, or use `spawn_local` or `post`"

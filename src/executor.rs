@@ -15,7 +15,7 @@ pub(crate) use foreign::wake_after_others;
 pub use futures::{future::BoxFuture, task::SpawnError};
 pub use task::Task;
 
-use crate::Panic;
+use crate::{Panic, platform};
 
 /// All that a runtime has to provide.
 ///
@@ -51,7 +51,7 @@ pub(crate) trait Runtime: Send + Sync + 'static {
     fn submit(&self, task: BoxFuture<'static, ()>) -> Result<(), SpawnError>;
 
     fn submit_blocking(&self, work: Box<dyn FnOnce() + Send>) {
-        crate::sync::spawn_blocking(work);
+        platform::spawn_blocking(work);
     }
 
     /// Wakes a task so that it does not wait for the calling thread, if the runtime has others.
@@ -73,6 +73,12 @@ pub(crate) trait Runtime: Send + Sync + 'static {
 pub struct Executor(Arc<dyn Runtime>);
 
 impl Executor {
+    /// The surrounding tokio runtime if there is one. Otherwise a loop that the whole process shares, on a thread that
+    /// starts with its first task. In a browser, the page's loop.
+    pub fn new() -> Self {
+        platform::default_executor()
+    }
+
     /// Runs work on any runtime. Blocking work goes to a shared pool of threads.
     pub fn with(runtime: Arc<dyn Execute>) -> Self {
         Self(Arc::new(Foreign(runtime)))
@@ -116,6 +122,12 @@ impl Executor {
     /// Runs `work` on a thread. Virtual and paused time stand still until it has returned and been dropped.
     pub(crate) fn submit_blocking(&self, work: Box<dyn FnOnce() + Send>) {
         self.0.submit_blocking(work);
+    }
+}
+
+impl Default for Executor {
+    fn default() -> Self {
+        Self::new()
     }
 }
 

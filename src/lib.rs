@@ -49,7 +49,8 @@
 //! # Features
 //!
 //! `tokio` (default): [`Graph::new`] and [`Executor::new`] use the tokio runtime that surrounds the call. Outside one,
-//! or without the feature, they use a built-in loop on a thread of its own.
+//! or without the feature, they use a built-in loop on a thread of its own. In a browser they use the page's loop,
+//! `EventLoop::browser`, with the feature or without.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
@@ -57,7 +58,6 @@
 mod binding;
 mod cell;
 mod clock;
-mod defaults;
 mod engine;
 mod error;
 pub mod event_loop;
@@ -68,6 +68,7 @@ mod graph;
 mod guide;
 mod item;
 pub mod pipeline;
+mod platform;
 pub mod promise;
 pub mod strategy;
 mod stream;
@@ -76,14 +77,13 @@ pub mod table;
 
 pub use binding::{Binding, Field, Local};
 pub use cell::{Cell, Watch};
-pub use std::time::Instant;
-
 pub use clock::{Clock, TimeSource};
 pub use error::{CancelReason, Chained, Error, Panic};
 pub use event_loop::EventLoop;
 pub use executor::{Executor, Task};
 pub use graph::{CellLoop, CellSink, Graph, GraphBuilder, Listener, Scope, Scoped, StreamLoop, StreamSink, Value};
 pub use pipeline::{Attempt, Pipeline};
+pub use platform::Instant;
 pub use promise::{Deferred, Promise};
 pub use strategy::AsyncConcurrencyStrategy;
 pub use stream::{Router, Stream};

@@ -15,12 +15,6 @@ mod explored;
 #[cfg(seltzer_shuttle)]
 pub(crate) use explored::*;
 
-/// Runs `work` on the process's pool of threads for blocking work.
-#[cfg(not(seltzer_shuttle))]
-pub(crate) fn spawn_blocking(work: Box<dyn FnOnce() + Send>) {
-    blocking::unblock(work).detach();
-}
-
 /// Keeps the loads that follow from being done before the unlocking that came just before.
 #[inline]
 fn fence_after_unlock() {

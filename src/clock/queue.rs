@@ -5,11 +5,10 @@ use std::{
     mem,
     sync::Arc,
     task::{Poll, Waker},
-    time::Instant,
 };
 
 use super::ClockEnded;
-use crate::{executor::contain, sync::Mutex};
+use crate::{Instant, executor::contain, sync::Mutex};
 
 /// The deadline, then the order of creation.
 type Key = (Instant, u64);

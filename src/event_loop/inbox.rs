@@ -5,15 +5,15 @@ use std::{
     mem,
     sync::{Arc, Weak},
     task::Wake,
-    time::Instant,
 };
 
 use crate::{
-    Clock, Executor, Promise,
+    Clock, Executor, Instant, Promise,
     clock::TimerQueue,
     executor::{BoxFuture, Runtime, SpawnError, contain},
+    platform,
     sync::{
-        self, Condvar, Mutex, MutexGuard,
+        Condvar, Mutex, MutexGuard,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -138,7 +138,7 @@ impl Inbox {
         let mut state = self.state.lock();
         while state.blocking > 0 && !state.has_work() {
             state.idle = true;
-            self.woken.wait(&mut state);
+            platform::wait(&self.woken, &mut state, None);
         }
         state.idle = false;
         !state.has_work()
@@ -155,13 +155,9 @@ impl Inbox {
         // Read after `idle` is set: a timer that this misses will wake the loop.
         let deadline = self.timers.next_deadline();
         let mut state = self.state.lock();
-        if state.idle {
-            match deadline {
-                None => self.woken.wait(&mut state),
-                // The caller jumps to a virtual deadline.
-                Some(_) if self.timers.is_virtual() => {}
-                Some(deadline) => _ = self.woken.wait_until(&mut state, deadline),
-            }
+        // The caller jumps to a virtual deadline.
+        if state.idle && !(deadline.is_some() && self.timers.is_virtual()) {
+            platform::wait(&self.woken, &mut state, deadline);
         }
         state.idle = false;
     }
@@ -202,11 +198,11 @@ impl Runtime for Inbox {
 
     fn submit_blocking(&self, work: Box<dyn FnOnce() + Send>) {
         if !self.timers.is_virtual() {
-            return sync::spawn_blocking(work);
+            return platform::spawn_blocking(work);
         }
         self.state.lock().blocking += 1;
         let hold = TimeHold(self.this.clone());
-        sync::spawn_blocking(Box::new(move || {
+        platform::spawn_blocking(Box::new(move || {
             let _hold = hold;
             work();
         }));

@@ -14,7 +14,7 @@ use futures::future::LocalBoxFuture;
 use slab::Slab;
 
 use super::inbox::{Inbox, Job, KEPT_CAPACITY, TaskWaker, abandon};
-use crate::{executor::contain, sync::thread_local};
+use crate::{executor::contain, platform, sync::thread_local};
 
 thread_local! {
     /// This thread's loops. Each takes itself out, so the list needs no destructor, and those of other thread-locals can
@@ -38,6 +38,7 @@ pub(super) struct Runner {
 
 impl Runner {
     pub(super) fn new(inbox: Arc<Inbox>) -> Rc<Self> {
+        platform::prepare();
         let runner = Rc::new(Self {
             inbox,
             batch: RefCell::default(),

@@ -1,13 +1,8 @@
 //! Sharing a thread with other work.
 
-use std::{
-    future::poll_fn,
-    mem,
-    task::Poll,
-    time::{Duration, Instant},
-};
+use std::{future::poll_fn, mem, task::Poll, time::Duration};
 
-use crate::executor::wake_after_others;
+use crate::{Instant, executor::wake_after_others};
 
 /// Lets the other work that is ready on this executor have a turn.
 ///

@@ -6,6 +6,7 @@ use super::{Context, Graph, Outboxes, Timers};
 use crate::{
     Clock, EventLoop, Executor, Panic,
     engine::{Backlog, Engine, PanicHandler},
+    platform,
 };
 
 /// Chooses a [`Graph`]'s executor, clock and panic handler.
@@ -29,7 +30,8 @@ pub struct GraphBuilder {
 }
 
 impl Graph {
-    /// Uses the surrounding tokio runtime if there is one, else the built-in loop on a thread of its own.
+    /// Uses the surrounding tokio runtime if there is one, else the built-in loop on a thread of its own. In a browser
+    /// it uses the page's loop.
     ///
     /// Time operators and timeouts need that runtime's timers to be enabled, as `#[tokio::main]` has them. Without,
     /// they never fire, and tokio's panic goes to [`on_panic`](GraphBuilder::on_panic).
@@ -74,7 +76,8 @@ impl GraphBuilder {
 
     /// Makes the graph, which has no nodes yet.
     pub fn build(self) -> Graph {
-        let (executor, clock) = (self.executor.unwrap_or_default(), self.clock.unwrap_or_else(Clock::ambient));
+        platform::prepare();
+        let (executor, clock) = (self.executor.unwrap_or_default(), self.clock.unwrap_or_else(platform::default_clock));
         let on_panic = self
             .on_panic
             .unwrap_or_else(|| Arc::new(|panic| tracing::error!(%panic, "a panic in a graph had no caller")));

@@ -8,14 +8,13 @@ use std::{
     mem,
     sync::{Arc, OnceLock, Weak},
     task::{Poll, Wake, Waker},
-    time::Instant,
 };
 
 pub(crate) use alarm::Alarm;
 use firing::Firing;
 
 use crate::{
-    Clock, Executor, Panic,
+    Clock, Executor, Instant, Panic,
     clock::{ClockEnded, Sleep},
     engine::{Core, Engine, after_unlock},
     sync::Mutex,

@@ -274,6 +274,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         self,
         operation: impl Fn(I, Attempt) -> Result<R, E> + Send + Sync + 'static,
     ) -> Pipeline<I, R, E> {
+        crate::platform::check_threads("`run_blocking`");
         self.finish(Call::Blocking(Box::new(move |items, attempt| plain_end(operation(input(&items[0]), attempt)))))
     }
 

@@ -1,15 +1,10 @@
 //! Testing a strategy by hand.
 
-use std::{
-    any::Any,
-    fmt, mem,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{any::Any, fmt, mem, sync::Arc, time::Duration};
 
 use super::{ledger::Ledger, phase::Halt, roster::TypedRoster};
 use crate::{
-    CancelReason, Error,
+    CancelReason, Error, Instant,
     item::{Item, ItemId, Stage, items::Items},
     strategy::{AsyncConcurrencyStrategy, Completion, Plan, Publish},
 };

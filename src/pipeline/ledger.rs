@@ -17,7 +17,6 @@ use std::{
     any::Any,
     collections::{BTreeMap, BTreeSet},
     mem,
-    time::Instant,
 };
 
 use smallvec::{SmallVec, smallvec};
@@ -29,7 +28,7 @@ use super::{
     stopping::Stopping,
 };
 use crate::{
-    Panic,
+    Instant, Panic,
     item::{ItemId, id_map::IdMap},
     strategy::Plan,
 };

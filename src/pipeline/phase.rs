@@ -1,8 +1,11 @@
 //! Where an item is on its way. The contributors' guide has the table of transitions.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
-use crate::item::{Progress, Stage};
+use crate::{
+    Instant,
+    item::{Progress, Stage},
+};
 
 /// An attempt, as the ledger knows it.
 pub(super) trait Halt: Send + Sync {

@@ -76,7 +76,7 @@ impl<E> Retry<E> {
         // After 128 doublings, any wait but none at all has saturated.
         let doubled = (1..attempt.min(128)).fold(self.first_wait, |wait, _| wait.saturating_mul(2));
         let wait = doubled.min(self.longest_wait);
-        let wait = if self.has_jitter { wait - (wait / 2).mul_f64(fastrand::f64()) } else { wait };
+        let wait = if self.has_jitter { wait - (wait / 2).mul_f64(crate::platform::random_fraction()) } else { wait };
         Some(wait).max(self.least_wait.as_ref().and_then(|hint| hint(error)))
     }
 }

@@ -3,13 +3,13 @@
 use std::{
     sync::Arc,
     task::{Poll, Wake, Waker},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use futures::FutureExt;
 
 use super::{Deferred, Promise};
-use crate::{Clock, Executor, sync::Mutex};
+use crate::{Clock, Executor, Instant, sync::Mutex};
 
 /// Resolves after `time`, or is abandoned if the clock's loop or runtime ends first.
 pub(crate) fn timer(scheduler: &Executor, clock: &Clock, time: Duration) -> Deferred<()> {

@@ -4,13 +4,14 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::{
     AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish,
     wake::{Wake, after},
 };
+use crate::Instant;
 
 type Test<I> = Arc<dyn Fn(&I, &I) -> bool + Send + Sync>;
 

@@ -1,16 +1,12 @@
 //! Waiting for a pause in the inputs.
 
-use std::{
-    collections::BTreeMap,
-    fmt, mem, slice,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, fmt, mem, slice, sync::Arc, time::Duration};
 
 use super::{
     AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish, Step,
     wake::{Wake, after},
 };
+use crate::Instant;
 
 type Test<I> = Arc<dyn Fn(&I) -> bool + Send + Sync>;
 

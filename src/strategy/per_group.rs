@@ -5,7 +5,6 @@ use std::{
     fmt,
     hash::Hash,
     sync::Arc,
-    time::Instant,
 };
 
 use indexmap::IndexSet;
@@ -14,7 +13,7 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish, Step, View};
-use crate::{Value, item::id_map::IdMap};
+use crate::{Instant, Value, item::id_map::IdMap};
 
 /// Each group has a strategy of its own, which sees only that group. No group waits for another.
 ///

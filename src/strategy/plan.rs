@@ -1,11 +1,11 @@
 //! What a strategy decides.
 
-use std::{fmt, sync::OnceLock, time::Instant};
+use std::{fmt, sync::OnceLock};
 
 use smallvec::SmallVec;
 
 use super::{ItemId, View};
-use crate::Clock;
+use crate::{Clock, Instant};
 
 /// Takes a strategy's decisions, which the pipeline carries out when the call returns: cancellations first.
 ///

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeSet, VecDeque},
     slice,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::{
@@ -11,6 +11,7 @@ use super::{
     line::Line,
     wake::{Wake, after},
 };
+use crate::Instant;
 
 /// At most so many attempts begin in any `period`, retries included. The rest wait, in the order of their starts.
 ///

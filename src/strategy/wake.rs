@@ -1,8 +1,9 @@
 //! Asking to be woken, without a new request for every input.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Plan;
+use crate::Instant;
 
 /// The earliest wake that a strategy has asked for and not yet had. A request cannot be taken back, so a deadline that
 /// moves later makes none: the strategy is woken early, and asks again.

@@ -1,15 +1,10 @@
 //! Waiting for a stream to go quiet.
 
-use std::{
-    collections::VecDeque,
-    marker::PhantomData,
-    mem,
-    time::{Duration, Instant},
-};
+use std::{collections::VecDeque, marker::PhantomData, mem, time::Duration};
 
 use super::Stream;
 use crate::{
-    Value,
+    Instant, Value,
     engine::{Core, Cx, Fire, Input, Operator, Role, Staged, Wire, Wiring},
     graph::timers::Alarm,
 };

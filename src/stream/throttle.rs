@@ -1,13 +1,10 @@
 //! Limiting how often a stream fires.
 
-use std::{
-    collections::VecDeque,
-    time::{Duration, Instant},
-};
+use std::{collections::VecDeque, time::Duration};
 
 use super::Stream;
 use crate::{
-    Value,
+    Instant, Value,
     engine::{Core, Cx, Fire, Input, Operator, Role, Staged, Wiring},
     graph::timers::Alarm,
 };

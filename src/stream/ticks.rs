@@ -1,10 +1,10 @@
 //! Streams that the clock fires.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Stream;
 use crate::{
-    Cell, Graph,
+    Cell, Graph, Instant,
     clock::CENTURY,
     engine::{Core, Cx, Fire, Input, Operator, Role, Staged, When, Wiring},
     graph::timers::Alarm,

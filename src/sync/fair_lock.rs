@@ -9,7 +9,7 @@ use std::{
     mem,
     panic::{AssertUnwindSafe, catch_unwind},
     task::{Poll, Waker},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::{
@@ -21,6 +21,7 @@ use super::{
     },
     fence_after_unlock, yield_thread,
 };
+use crate::Instant;
 
 const OVERTAKES: u32 = 4;
 /// An explored schedule must not depend on real time, so no task starves in one.

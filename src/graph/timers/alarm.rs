@@ -1,14 +1,10 @@
 //! The timer of a time operator.
 
-use std::{
-    cell::Cell,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{cell::Cell, sync::Arc, time::Duration};
 
 use super::{Expire, TimerKey};
 use crate::{
-    Clock, Stream, Value,
+    Clock, Instant, Stream, Value,
     engine::{Core, Engine, Guarded, Handle, Operator, Role, Sources, WeakNode},
     graph::Context,
 };

@@ -1,9 +1,9 @@
 //! The task that fires a graph's due timers, or tells their owners that they never will fire.
 
-use std::{iter, mem, sync::Arc, time::Instant};
+use std::{iter, mem, sync::Arc};
 
 use super::{Expire, Failure, TimerKey, Timers};
-use crate::{Panic, engine::Engine, fiber::yield_now};
+use crate::{Instant, Panic, engine::Engine, fiber::yield_now};
 
 /// How many timers the first turn on the executor fires at most.
 ///

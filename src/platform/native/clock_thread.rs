@@ -6,7 +6,7 @@ use std::{
     time::Instant,
 };
 
-use super::TimerQueue;
+use crate::{Clock, clock::TimerQueue};
 
 static TIMERS: LazyLock<Arc<TimerQueue>> = LazyLock::new(|| {
     let driver = thread::Builder::new().name("seltzer-clock".into()).spawn(drive);
@@ -14,8 +14,8 @@ static TIMERS: LazyLock<Arc<TimerQueue>> = LazyLock::new(|| {
     Arc::new(TimerQueue::new(None, move || driver.thread().unpark()))
 });
 
-pub(super) fn timers() -> Arc<TimerQueue> {
-    TIMERS.clone()
+pub(crate) fn real_time() -> Clock {
+    Clock::from_queue(TIMERS.clone())
 }
 
 fn drive() {

@@ -1,46 +1,17 @@
-//! The executor and clock for those who name none.
+//! The loop that the whole process shares, on a thread that starts with its first task.
 
 use std::{
-    sync::{Arc, LazyLock, mpsc},
+    sync::{LazyLock, mpsc},
     thread,
 };
 
 use crate::{
-    Clock, EventLoop, Executor,
+    EventLoop,
     event_loop::LoopHandle,
     executor::{BoxFuture, Execute, Runtime, SpawnError},
 };
 
-impl Executor {
-    /// The surrounding tokio runtime if there is one. Otherwise a loop that the whole process shares, on a thread that
-    /// starts with its first task.
-    pub fn new() -> Self {
-        #[cfg(feature = "tokio")]
-        if let Ok(handle) = tokio::runtime::Handle::try_current() {
-            return Self::tokio(handle);
-        }
-        Self::from_runtime(Arc::new(SharedLoop))
-    }
-}
-
-impl Default for Executor {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl Clock {
-    /// The clock that goes with [`Executor::new`].
-    pub(crate) fn ambient() -> Self {
-        #[cfg(feature = "tokio")]
-        if let Ok(handle) = tokio::runtime::Handle::try_current() {
-            return Self::tokio(handle);
-        }
-        Self::system()
-    }
-}
-
-struct SharedLoop;
+pub(super) struct SharedLoop;
 
 impl Runtime for SharedLoop {
     fn name(&self) -> &'static str {

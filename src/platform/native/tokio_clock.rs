@@ -16,9 +16,22 @@ use tokio::{
     task::{AbortHandle, coop::unconstrained},
 };
 
-use super::ClockEnded;
+use crate::{
+    Clock,
+    clock::{ClockEnded, Source},
+};
 
-pub(super) struct TokioClock {
+impl Clock {
+    /// The time of this tokio runtime, paused or not, from any thread. Needs the default feature `tokio`.
+    ///
+    /// As with tokio's own timers, sleeping panics if the runtime was built without `enable_time`. Once the runtime has
+    /// shut down, a sleep never ends. From its first sleep until it is dropped, the clock keeps one idle task there.
+    pub fn tokio(handle: Handle) -> Self {
+        Self(Source::Tokio(Arc::new(TokioClock::new(handle))))
+    }
+}
+
+pub(crate) struct TokioClock {
     handle: Handle,
     /// Started by the first sleep.
     lookout: OnceLock<Lookout>,
@@ -59,16 +72,16 @@ impl Drop for Lookout {
 }
 
 impl TokioClock {
-    pub(super) fn new(handle: Handle) -> Self {
+    fn new(handle: Handle) -> Self {
         Self { handle, lookout: OnceLock::new() }
     }
 
-    pub(super) fn now(&self) -> Instant {
+    pub(crate) fn now(&self) -> Instant {
         self.within(|| tokio::time::Instant::now().into_std())
     }
 
     /// Panics, with tokio's message, if the runtime was built without `enable_time`.
-    pub(super) fn sleep_until(self: &Arc<Self>, deadline: Instant) -> TokioSleep {
+    pub(crate) fn sleep_until(self: &Arc<Self>, deadline: Instant) -> TokioSleep {
         TokioSleep { sleep: self.within(|| Box::pin(tokio::time::sleep_until(deadline.into()))), clock: self.clone() }
     }
 
@@ -90,7 +103,7 @@ fn with_thread_locals<R: Send>(work: impl FnOnce() -> R + Send) -> R {
     work()
 }
 
-pub(super) struct TokioSleep {
+pub(crate) struct TokioSleep {
     sleep: Pin<Box<tokio::time::Sleep>>,
     clock: Arc<TokioClock>,
 }
@@ -98,7 +111,7 @@ pub(super) struct TokioSleep {
 impl TokioSleep {
     /// Unless `counts_as_work`, it takes nothing from the budget of the tokio task that polls it. Tokio wakes a sleep
     /// early when that is used up.
-    pub(super) fn poll(&mut self, waker: &Waker, counts_as_work: bool) -> Poll<Result<(), ClockEnded>> {
+    pub(crate) fn poll(&mut self, waker: &Waker, counts_as_work: bool) -> Poll<Result<(), ClockEnded>> {
         let lookout = self.clock.lookout.get_or_init(|| Lookout::start(&self.clock.handle));
         let has_ended = lookout.has_ended.read_recursive();
         if *has_ended {
