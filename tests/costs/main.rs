@@ -28,14 +28,14 @@ fn allocation_is_linear() {
 }
 
 #[test]
-#[ignore = "needs valgrind, and an optimized build"]
+#[ignore = "needs valgrind, and takes a minute"]
 fn instructions_are_linear() {
     if let Ok(request) = env::var("SELTZER_SCENARIO") {
         let (name, size) = request.split_once(' ').unwrap();
         return SCENARIOS.iter().find(|scenario| scenario.0 == name).unwrap().1(size.parse().unwrap());
     }
     let counts = tempfile::NamedTempFile::new().unwrap();
-    assert_linear(2_000, |name, _, size| {
+    assert_linear(300, |name, _, size| {
         let run = Command::new("valgrind")
             .args(["--tool=cachegrind", &format!("--cachegrind-out-file={}", counts.path().display())])
             .args([env::current_exe().unwrap().to_str().unwrap(), "--ignored", "instructions_are_linear"])
