@@ -6,6 +6,9 @@ mod readme {}
 #[doc = include_str!("../guide/architecture.md")]
 mod architecture {}
 
+#[doc = include_str!("../guide/back-pressure.md")]
+mod back_pressure {}
+
 #[doc = include_str!("../guide/cancellation.md")]
 mod cancellation {}
 
@@ -57,11 +60,17 @@ mod notes_example {}
 #[doc = include_str!("../guide/performance.md")]
 mod performance {}
 
+#[doc = include_str!("../guide/pipeline.md")]
+mod pipeline {}
+
 #[doc = include_str!("../guide/pitfalls.md")]
 mod pitfalls {}
 
 #[doc = include_str!("../guide/promises.md")]
 mod promises {}
+
+#[doc = include_str!("../guide/save-queues.md")]
+mod save_queues {}
 
 #[doc = include_str!("../guide/search-example.md")]
 mod search_example {}

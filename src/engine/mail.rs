@@ -109,9 +109,13 @@ impl Engine {
 
     #[inline(never)]
     fn leave_mail(&self, letter: Letter) {
-        let engine = self.share();
         self.shared.mailbox.add(letter);
-        // If the lock is taken, its holder finds the mail, since it looks after unlocking.
+        self.see_to_mail();
+    }
+
+    /// Reads a share of the mail if the lock is free. If not, its holder finds the mail, since it looks after unlocking.
+    fn see_to_mail(&self) {
+        let engine = self.share();
         super::after_unlock(move || {
             fence(SeqCst);
             if let Some(key) = engine.try_lock() {
@@ -123,7 +127,7 @@ impl Engine {
     /// For a thread that has left, and has read its share.
     pub(super) fn hand_over_mail(&self) {
         if !self.shared.mailbox.has_reader.swap(true, SeqCst) {
-            (self.shared.on_backlog)(Backlog(self.share()));
+            (self.shared.on_backlog)(Backlog { engine: self.share(), is_read: false });
         }
     }
 }
@@ -156,22 +160,33 @@ impl Core {
 }
 
 /// The duty to read mail that visits have left unread. An engine has one at a time.
-pub(crate) struct Backlog(Arc<Engine>);
+pub(crate) struct Backlog {
+    engine: Arc<Engine>,
+    is_read: bool,
+}
 
 impl Backlog {
     pub(crate) fn engine(&self) -> &Engine {
-        &self.0
+        &self.engine
     }
 
     /// Reads one visit's share. If more is left, the end of that visit hands it over again.
-    pub(crate) async fn read(self) {
-        let engine = self.0.clone();
-        engine.visit_async(|_| drop(self)).await;
+    pub(crate) async fn read(mut self) {
+        let engine = self.engine.clone();
+        let give_up_duty = |_: &Core| {
+            self.is_read = true;
+            drop(self);
+        };
+        engine.visit_async(give_up_duty).await;
     }
 }
 
 impl Drop for Backlog {
     fn drop(&mut self) {
-        self.0.shared.mailbox.has_reader.store(false, SeqCst);
+        self.engine.shared.mailbox.has_reader.store(false, SeqCst);
+        if !self.is_read {
+            // The executor is gone, and the mail may hold the ends that callers wait for.
+            self.engine.see_to_mail();
+        }
     }
 }

@@ -93,7 +93,7 @@ impl GraphBuilder {
 /// Has the graph's executor free what other threads dropped, when that is too much for the calls that found it.
 fn read_backlog(backlog: Backlog) {
     let executor = Context::of(backlog.engine()).executor.clone();
-    // If the executor refuses, each later call into the graph does a share.
+    // If the executor refuses, the drop of the task does the reading.
     let _ = executor.submit(Box::pin(backlog.read()));
 }
 

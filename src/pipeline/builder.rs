@@ -60,7 +60,7 @@ pub struct Builder<I, R, E> {
     /// Never locked: it makes the builder `Sync`, which a strategy need not be.
     strategy: Mutex<Box<dyn AsyncConcurrencyStrategy<I>>>,
     settings: Settings,
-    outputs: PhantomData<fn(R, E) -> Result<R, E>>,
+    outputs: PhantomData<fn(R, E)>,
 }
 
 /// All of a builder that does not name its types.

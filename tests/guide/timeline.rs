@@ -5,7 +5,10 @@ use std::{convert::Infallible, time::Duration};
 use seltzer::{
     AsyncConcurrencyStrategy, EventLoop, Graph,
     pipeline::Stage,
-    strategy::{IgnoreWhileBusy, KeepLatest, Limit, Parallel, Queue, QueuePerGroup, SwitchLatest},
+    strategy::{
+        Batch, Debounce, FairLimit, IgnoreWhileBusy, KeepLatest, Limit, Parallel, Queue, QueuePerGroup, RateLimit,
+        SwitchLatest,
+    },
 };
 
 use crate::read;
@@ -22,7 +25,7 @@ fn draw(title: &str, strategy: impl AsyncConcurrencyStrategy<Input>) -> String {
     let main = EventLoop::with_virtual_time();
     let (sink, inputs) = Graph::on(&main).stream_sink::<Input>();
     let clock = main.clock();
-    let pipeline = inputs.map_async(strategy, move |_, _| {
+    let pipeline = inputs.map_async_with(strategy).merge(|first, _| first).run(move |_, _| {
         let work = clock.sleep(COLUMN * OPERATION);
         async move {
             work.await;
@@ -69,6 +72,10 @@ fn the_page_shows_what_each_strategy_does() {
         draw("IgnoreWhileBusy", IgnoreWhileBusy::new()),
         draw("QueuePerGroup", QueuePerGroup::new(|input: &Input| input.chars().next())),
         draw("Limit(2, Parallel)", Limit::new(2, Parallel::new())),
+        draw("Batch", Batch::new(10)),
+        draw("FairLimit(1, …)", FairLimit::new(1, QueuePerGroup::new(|input: &Input| input.chars().next()))),
+        draw("RateLimit(1, …)", RateLimit::new(1, COLUMN * 8, Parallel::new())),
+        draw("Debounce(…)", Debounce::new(COLUMN * 7, KeepLatest::new())),
     ]
     .join("\n");
     assert!(read("guide/strategies.md").contains(&picture), "guide/strategies.md should show:\n{picture}");

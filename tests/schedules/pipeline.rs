@@ -7,7 +7,7 @@ use seltzer::{
     AsyncConcurrencyStrategy, Attempt, Error, EventLoop, Executor, Graph, Listener, Pipeline, StreamSink,
     event_loop::LoopHandle,
     fiber::yield_now,
-    strategy::{Parallel, Queue, SwitchLatest},
+    strategy::{Batch, Parallel, Queue, SwitchLatest},
 };
 use shuttle::{
     future::block_on,
@@ -17,7 +17,7 @@ use shuttle::{
 
 use super::support::*;
 
-/// Where operations run. Attempts share tasks only on the library's own executors, so each schedule picks a kind.
+/// Where operations run. Each schedule picks a kind: tasks that race each other, or one thread for them all.
 enum Workers {
     Threads(Arc<Threads>),
     /// The loop runs on a thread of its own until the sender is dropped.
@@ -80,7 +80,8 @@ impl Rig {
         let graph = Graph::builder().executor(executor).build();
         let ((inputs, source), (cancel, cancels)) = (graph.stream_sink(), graph.stream_sink());
         let (running, results, canceled) = (trace.clone(), trace.clone(), trace.clone());
-        let pipeline = source.map_async_with(strategy).cancel_all(&cancels).run(move |input, attempt| {
+        let options = source.map_async_with(strategy).cancel_all(&cancels).max_queued(2).merge(|first, _| first);
+        let pipeline = options.run(move |input, attempt| {
             if running.alive("future") + running.alive("blocking work") > 0 {
                 running.note("overlap");
             }
@@ -88,7 +89,7 @@ impl Rig {
             running.watch("future", async { Ok(work.await) })
         });
         let listeners = [
-            pipeline.results().listen(move |result| results.note(format!("result {}", result.name))),
+            pipeline.outcomes().listen(move |outcome| results.note(format!("result {}", outcome.input().name))),
             pipeline.canceled().listen(move |items| {
                 items.iter().for_each(|(item, _)| canceled.note(format!("canceled {}", item.input().name)));
             }),
@@ -158,6 +159,55 @@ fn a_burst_from_two_threads_against_the_start_of_its_first_task() {
         rig.finish();
         assert_eq!(["result a", "result b", "result c"].map(|result| trace.count(result)), [1; 3]);
         "all published"
+    });
+}
+
+#[test]
+fn ends_that_find_the_lock_taken_against_its_release() {
+    explore(&["in the order of their drops"], || {
+        let rig = Rig::with(Parallel::new(), |input, _, trace| async move {
+            if trace.alive("future") == 1 {
+                trace.note(format!("alone {}", input.name));
+            }
+            input
+        });
+        ["a", "b", "c"].into_iter().for_each(|name| rig.send(name));
+        (0..2).for_each(|_| rig.graph.transaction(thread::yield_now));
+        let trace = rig.trace.clone();
+        rig.finish();
+        let events = trace.events();
+        let results: Vec<_> = events.iter().filter_map(|event| event.strip_prefix("result ")).collect();
+        let alone: Vec<_> = events.iter().filter_map(|event| event.strip_prefix("alone ")).collect();
+        // An operation that returned with no other future alive comes after all that had begun before it.
+        assert!(results.len() == 3 && results.iter().filter(|name| alone.contains(name)).eq(&alone), "{events:?}");
+        "in the order of their drops"
+    });
+}
+
+#[test]
+fn a_batch_against_the_cancellation_of_one_of_its_items() {
+    const ENDS: &[&str] =
+        &["result a, result b, result c", "result a, canceled b, result c", "canceled b, result a, result c"];
+    explore_events(ENDS, || {
+        let rig = Rig::new(Batch::new(10));
+        let answers = rig.graph.transaction(|| ["a", "b", "c"].map(|name| rig.pipeline.execute(rig.trace.probe(name))));
+        (0..3).for_each(|_| thread::yield_now());
+        answers.into_iter().nth(1).unwrap().cancel();
+        rig.finish()
+    });
+}
+
+#[test]
+fn submitters_against_the_room_that_ends_make() {
+    explore(&["all admitted"], || {
+        let rig = Rig::new(Queue::new());
+        let submit = |name| {
+            let (pipeline, input) = (rig.pipeline.clone(), rig.trace.probe(name));
+            thread::spawn(move || assert!(block_on(async { pipeline.submit(input).await.await }).is_ok()))
+        };
+        [submit("a"), submit("b"), submit("c"), submit("d")].into_iter().for_each(|side| side.join().unwrap());
+        assert_eq!(rig.finish().matches("result").count(), 4);
+        "all admitted"
     });
 }
 

@@ -7,8 +7,9 @@ use crate::{
     meter::{Figure, Meter},
     work::{
         bare_loop, graph, growth, handoff, memory,
-        pipelines::{self, Items, Strategy},
+        pipelines::{self, Strategy, Watched},
         runtime::Threads,
+        service::{self, Load, Measure},
         threads,
     },
 };
@@ -124,6 +125,9 @@ pub fn sections() -> Vec<Section> {
         section("allocations", Unit::Allocations, 4, steady.filter(|case| case.name != "strings").collect()),
         section("memory", Unit::Bytes, 4, memory()),
         section("pipelines", Unit::Nanoseconds, 10, pipelines()),
+        section("views", Unit::Nanoseconds, 10, views()),
+        section("requests", Unit::Nanoseconds, 10, requests()),
+        section("latency", Unit::Nanoseconds, 10, latency()),
         section("handoffs", Unit::Nanoseconds, 10, handoffs()),
         section("growth", Unit::Nanoseconds, 30, growth()),
         section("threads", Unit::Nanoseconds, 10, threads()),
@@ -172,12 +176,10 @@ fn pipelines() -> Vec<Case> {
             |threads, items| move |meter: &Meter, size| pipelines::seltzer(meter, size, strategy, threads, items);
         let by_hand = |threads| move |meter: &Meter, size| pipelines::by_hand(meter, size, strategy, threads);
         let mut row = case(name, title, 100_000)
-            .and("seltzer", seltzer(Threads::Pool, Items::Unused))
-            .and("seltzer-items", seltzer(Threads::Pool, Items::Watched))
+            .and("seltzer", seltzer(Threads::Pool, Watched::Nothing))
             .and("by-hand", by_hand(Threads::Pool))
             .and("rxrust", move |meter, size| pipelines::rxrust(meter, size, strategy))
-            .and("seltzer-loop", seltzer(Threads::One, Items::Unused))
-            .and("seltzer-loop-items", seltzer(Threads::One, Items::Watched))
+            .and("seltzer-loop", seltzer(Threads::One, Watched::Nothing))
             .and("by-hand-local", by_hand(Threads::One));
         if let Strategy::Queue | Strategy::QueuePerGroup { .. } = strategy {
             row = row.and("task-per-key", move |meter, size| pipelines::task_per_key(meter, size, strategy));
@@ -189,6 +191,48 @@ fn pipelines() -> Vec<Case> {
         row("queue", "`Queue`", Strategy::Queue),
         row("queue-per-group", "`QueuePerGroup`, 1,000 keys", Strategy::QueuePerGroup { keys: 1000 }),
         row("switch-latest", "`SwitchLatest`", Strategy::SwitchLatest),
+    ]
+}
+
+fn views() -> Vec<Case> {
+    let row = |name, title, strategy| {
+        let watching =
+            |watched| move |meter: &Meter, size| pipelines::seltzer(meter, size, strategy, Threads::One, watched);
+        case(name, title, 100_000)
+            .and("seltzer-loop", watching(Watched::Nothing))
+            .and("seltzer-stats", watching(Watched::Stats))
+            .and("seltzer-table", watching(Watched::Table))
+            .and("seltzer-items", watching(Watched::Items))
+    };
+    vec![row("watched-parallel", "`Parallel`", Strategy::Parallel), row("watched-queue", "`Queue`", Strategy::Queue)]
+}
+
+fn requests() -> Vec<Case> {
+    let rows = [
+        ("short-1", "50 µs on one worker: time for each", 50, 1, Measure::Throughput),
+        ("short-2", "50 µs on two workers: time for each", 50, 2, Measure::Throughput),
+        ("long-1", "1 ms on one worker: time for each", 1000, 1, Measure::Throughput),
+        ("long-2", "1 ms on two workers: time for each", 1000, 2, Measure::Throughput),
+        ("short-1-p99", "50 µs on one worker: p99", 50, 1, Measure::Tail),
+        ("short-2-p99", "50 µs on two workers: p99", 50, 2, Measure::Tail),
+        ("long-1-p99", "1 ms on one worker: p99", 1000, 1, Measure::Tail),
+        ("long-2-p99", "1 ms on two workers: p99", 1000, 2, Measure::Tail),
+    ];
+    let row = |(name, title, micros, workers, measure)| {
+        let load = Load { workers, operation: Duration::from_micros(micros), measure };
+        // As many requests as take each worker a quarter of a second.
+        case(name, title, 250_000 * workers as u64 / micros)
+            .and("seltzer", move |_, size| service::seltzer(size, load))
+            .and("by-hand", move |_, size| service::by_hand(size, load))
+    };
+    rows.into_iter().map(row).collect()
+}
+
+fn latency() -> Vec<Case> {
+    vec![
+        case("send", "p99 of a `send`, with 256 items circulating", 1000)
+            .and("seltzer-1-worker", |_, size| service::send_beside_a_pipeline(size, 1))
+            .and("seltzer-2-workers", |_, size| service::send_beside_a_pipeline(size, 2)),
     ]
 }
 

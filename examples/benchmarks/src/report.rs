@@ -1,7 +1,6 @@
 //! Turns results into Markdown and a chart.
 
 mod chart;
-mod floors;
 mod page;
 mod tables;
 
@@ -16,7 +15,6 @@ use crate::{
 pub fn parts(sections: &[Section], results: &Results) -> Vec<(&'static str, String)> {
     let mut parts: Vec<_> = sections.iter().map(|section| (section.name, tables::figures(section, results))).collect();
     parts.push(("faster", tables::faster_peers(sections, results)));
-    parts.push(("floors", floors::table(sections, results)));
     parts
 }
 

@@ -7,4 +7,5 @@ pub mod handoff;
 pub mod memory;
 pub mod pipelines;
 pub mod runtime;
+pub mod service;
 pub mod threads;

@@ -1,4 +1,4 @@
-//! Attempts that share a task: those of a burst, and those that follow one another.
+//! Attempts that come in a burst, and those that follow one another.
 
 use std::sync::{
     Arc,

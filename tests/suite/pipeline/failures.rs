@@ -246,3 +246,41 @@ fn an_item_is_not_lost_if_its_wait_for_earlier_work_ends_in_a_failed_instant_of_
     world.run();
     assert_eq!(world.begun(), ["a", "b"]);
 }
+
+#[test]
+fn an_error_at_which_a_function_on_errors_panics_still_reaches_outcomes_and_its_caller() {
+    let world = World::new();
+    let rig = world.rig(Queue::new());
+    let _trap = rig.pipeline.errors().map::<()>(|_| panic!("trap"));
+    let mut answer = rig.pipeline.execute("a");
+    world.run();
+    world.fail("a");
+    assert_eq!((rig.ends(), world.answer(&mut answer)), (vec!["a failed".into()], "failed".into()));
+    assert_eq!(world.panics.take(), ["trap"]);
+}
+
+#[test]
+fn errors_hears_of_the_panic_in_place_of_an_error_that_it_cannot_take() {
+    let world = World::new();
+    let rig = world.rig(Queue::new());
+    let describe = |error: &seltzer::Error<_>| {
+        if let seltzer::Error::Failed(_) = error { panic!("trap") } else { error.to_string() }
+    };
+    let errors = hear(&rig.pipeline.errors().map(describe));
+    rig.send(["a"]);
+    world.fail("a");
+    assert_eq!((rig.ends(), errors.take()), (vec!["a failed".into()], vec!["panicked: trap".into()]));
+}
+
+#[test]
+fn an_error_at_which_a_function_on_outcomes_panics_still_reaches_its_caller() {
+    let world = World::new();
+    let rig = world.rig(Queue::new());
+    let is_own =
+        |outcome: &seltzer::pipeline::Outcome<_, _, _>| matches!(outcome.result(), Err(seltzer::Error::Failed(_)));
+    let _trap = rig.pipeline.outcomes().map(move |outcome| assert!(!is_own(outcome), "trap"));
+    let mut answer = rig.pipeline.execute("a");
+    world.run();
+    world.fail("a");
+    assert_eq!((rig.ends(), world.answer(&mut answer)), (vec!["a Panicked(trap)".into()], "failed".into()));
+}

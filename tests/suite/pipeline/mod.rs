@@ -7,6 +7,7 @@ mod construct;
 mod exclusion;
 mod execute;
 mod failures;
+mod fairness;
 mod growth;
 mod lifetimes;
 mod misuse;

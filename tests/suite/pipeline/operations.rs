@@ -202,3 +202,27 @@ fn every_input_and_result_is_dropped_once_its_item_has_ended() {
     world.run();
     assert_eq!(Arc::strong_count(&input), 1);
 }
+
+#[test]
+fn canceling_the_token_does_not_cancel_the_attempt() {
+    let world = World::new();
+    let rig = world.rig(Queue::new());
+    rig.send(["a"]);
+    let attempt = world.operations.attempt("a");
+    drop(attempt.token().drop_guard());
+    let canceled = || (futures::FutureExt::now_or_never(attempt.canceled()).is_some(), attempt.is_canceled());
+    assert_eq!((canceled(), attempt.token().is_cancelled()), ((false, false), true));
+    rig.cancel("a");
+    assert_eq!(canceled(), (true, true));
+}
+
+#[test]
+fn an_attempt_that_ends_by_itself_leaves_its_token_alone() {
+    let world = World::new();
+    let rig = world.rig(Parallel::new());
+    rig.send(["a", "b"]);
+    let tokens = ["a", "b"].map(|name| world.operations.attempt(name).token());
+    world.finish("a");
+    world.fail("b");
+    assert!(tokens.iter().all(|token| !token.is_cancelled()));
+}

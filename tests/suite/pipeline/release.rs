@@ -134,3 +134,27 @@ fn a_snapshot_drops_all_its_inputs_though_the_drop_of_one_panics() {
     drop(harness);
     assert_eq!((panic_of(|| drop(snapshot)), Arc::strong_count(&alive)), ("bad drop".into(), 1));
 }
+
+#[test]
+fn inputs_that_replace_each_other_behind_stuck_work_take_no_more_memory_over_time() {
+    use seltzer::strategy::{KeepLatest, PerGroup};
+
+    for mut harness in [Harness::new(KeepLatest::new()), Harness::new(PerGroup::new(|(): &()| (), KeepLatest::new()))] {
+        let stuck = harness.admit(());
+        let _ = harness.fail(stuck, seltzer::Error::TimedOut);
+        let mut replace = |_| drop((harness.admit(()), harness.take_canceled()));
+        (0..100).for_each(&mut replace);
+        assert!(measure(|| (0..5_000).for_each(replace)).bytes_current < 1000);
+    }
+}
+
+#[test]
+fn the_tasks_of_superseded_inputs_do_not_pile_up_behind_a_busy_executor() {
+    let world = World::new();
+    let rig = world.rig(SwitchLatest::new());
+    let supersede = |_| drop((rig.sink.send("old"), rig.ends()));
+    (0..1_000).for_each(supersede);
+    assert!(measure(|| (0..5_000).for_each(supersede)).bytes_current < 10_000);
+    rig.send(["new"]);
+    assert_eq!(world.begun(), ["new"]);
+}

@@ -187,3 +187,12 @@ fn the_items_count_those_that_are_running() {
     ["a", "b"].into_iter().for_each(|name| world.finish(name));
     assert_eq!(counts.take(), [(0, 0), (1, 1), (1, 2), (1, 1), (0, 0)]);
 }
+
+#[test]
+fn a_long_snapshot_can_be_read_from_either_end() {
+    let world = World::new();
+    let (sink, source) = world.stream_sink::<u32>();
+    let pipeline = source.map_async(Queue::new(), |_, _| std::future::pending::<Result<(), Name>>());
+    (0..10_000).for_each(|number| sink.send(number));
+    assert!(pipeline.items().sample().iter().rev().map(|item| *item.input()).eq((0..10_000).rev()));
+}

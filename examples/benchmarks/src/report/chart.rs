@@ -1,6 +1,6 @@
-//! A panel of bars for each case of cells that has a floor.
+//! A panel of bars for each shape of a graph of cells.
 
-use super::{floors::LEADS, show};
+use super::show;
 use crate::{
     catalog::{Case, Section, TRANSACTIONAL},
     results::Results,
@@ -15,7 +15,7 @@ const PANEL_WIDTH: usize = 400;
 const PANEL_HEIGHT: usize = (TRANSACTIONAL.len() + 3) * LINE;
 
 pub fn draw(cells: &Section, results: &Results) -> String {
-    let cases: Vec<_> = cells.cases.iter().filter(|case| LEADS.iter().any(|(name, _)| *name == case.name)).collect();
+    let cases: Vec<_> = cells.cases.iter().filter(|case| !["few-triples", "strings"].contains(&case.name)).collect();
     let (width, height) = (2 * MARGIN + 2 * PANEL_WIDTH, HEADING + cases.len().div_ceil(2) * PANEL_HEIGHT);
     let mut svg = format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"

@@ -48,7 +48,7 @@ pub fn faster_peers(sections: &[Section], results: &Results) -> String {
             let figure = |library| results.get(section.name, case.name, library)?.ok();
             let winners: Vec<_> = (case.entries.iter().filter(|entry| !entry.is_seltzer()))
                 .filter_map(|entry| Some((entry.library, figure(rival_of(entry.library)?)? / figure(entry.library)?)))
-                .filter(|&(_, ratio)| ratio > 1.0)
+                .filter(|&(_, ratio)| ratio > 1.05)
                 .map(|(library, ratio)| format!("`{library}` is {} as fast", times(ratio)))
                 .collect();
             if !winners.is_empty() {

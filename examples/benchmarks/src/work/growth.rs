@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use seltzer::{EventLoop, Graph};
 
 use super::{
-    pipelines::{self, Items, Strategy},
+    pipelines::{self, Strategy, Watched},
     runtime::Threads,
 };
 use crate::{
@@ -30,11 +30,11 @@ pub fn nodes(meter: &Meter, count: u64) -> Figure {
 }
 
 pub fn queued(meter: &Meter, count: u64) -> Figure {
-    pipelines::seltzer(meter, count, Strategy::Queue, Threads::One, Items::Unused)
+    pipelines::seltzer(meter, count, Strategy::Queue, Threads::One, Watched::Nothing)
 }
 
 pub fn groups(meter: &Meter, count: u64) -> Figure {
-    pipelines::seltzer(meter, count, Strategy::QueuePerGroup { keys: count }, Threads::One, Items::Unused)
+    pipelines::seltzer(meter, count, Strategy::QueuePerGroup { keys: count }, Threads::One, Watched::Nothing)
 }
 
 /// Sets timers in a scattered order, then lets virtual time pass over them all.

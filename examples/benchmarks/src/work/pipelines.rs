@@ -86,14 +86,16 @@ impl Verdict {
     }
 }
 
-/// Whether anything listens to the pipeline's `items`.
+/// Which view of the pipeline's items has a listener.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Items {
-    Unused,
-    Watched,
+pub enum Watched {
+    Nothing,
+    Stats,
+    Table,
+    Items,
 }
 
-pub fn seltzer(meter: &Meter, items: u64, strategy: Strategy, threads: Threads, ledger: Items) -> Figure {
+pub fn seltzer(meter: &Meter, items: u64, strategy: Strategy, threads: Threads, watched: Watched) -> Figure {
     let host = threads.host();
     meter.bursts(items, || {
         let (sink, inputs) = host.graph().stream_sink::<u64>();
@@ -106,17 +108,21 @@ pub fn seltzer(meter: &Meter, items: u64, strategy: Strategy, threads: Threads, 
         let pipeline = inputs.map_async(policy, |input, _| async move { Ok::<_, Infallible>(operation(input).await) });
 
         let longest = Arc::new(AtomicUsize::new(0));
-        let _watcher = (ledger == Items::Watched).then(|| {
-            let longest = longest.clone();
-            pipeline.items().listen(move |items| longest.store(longest.load(Relaxed).max(items.len()), Relaxed))
-        });
+        let seen = longest.clone();
+        let see = move |count: usize| seen.store(seen.load(Relaxed).max(count), Relaxed);
+        let _watcher = match watched {
+            Watched::Nothing => None,
+            Watched::Stats => Some(pipeline.stats().listen(move |stats| see(stats.waiting + stats.running))),
+            Watched::Table => Some(pipeline.table().count().listen(move |count| see(*count))),
+            Watched::Items => Some(pipeline.items().listen(move |items| see(items.len()))),
+        };
         let (mut judge, verdict) = Judge::new(strategy, items);
         let _results = pipeline.results().listen(move |result| judge.accept(*result));
         let time = host.block_on(async {
             (1..=items).for_each(|input| sink.send(input));
             verdict.wait().await
         })?;
-        Fault::unless(ledger == Items::Unused || longest.load(Relaxed) > 0).map(|()| time)
+        Fault::unless(watched == Watched::Nothing || longest.load(Relaxed) > 0).map(|()| time)
     })
 }
 

@@ -33,6 +33,9 @@ pub struct Audit {
     alive: BTreeSet<usize>,
     /// The newest job of each group to have begun.
     newest_begun: BTreeMap<u8, usize>,
+    /// How many operations have returned, and the place among them of the last one to be published.
+    returns: usize,
+    last_published: usize,
     pub paused: bool,
     /// Set once the pipeline has been told to stop admitting.
     pub closing: bool,
@@ -45,6 +48,8 @@ pub struct Audit {
 pub struct Record {
     job: Job,
     attempts: u32,
+    /// The place of its last attempt among those that have returned.
+    returned: usize,
     pub id: Option<ItemId>,
     stage: Option<Stage>,
     pub end: Option<String>,
@@ -63,6 +68,8 @@ pub fn audit(program: &Program) -> Shared {
         jobs: Vec::new(),
         alive: BTreeSet::new(),
         newest_begun: BTreeMap::new(),
+        returns: 0,
+        last_published: 0,
         paused: false,
         closing: false,
         deaf: false,
@@ -82,7 +89,7 @@ macro_rules! require {
 impl Audit {
     pub fn number(&mut self, job: Job, may_be_lost: bool) -> Job {
         let job = Job { number: self.jobs.len(), ..job };
-        self.jobs.push(Record { job, attempts: 0, id: None, stage: None, end: None, may_be_lost });
+        self.jobs.push(Record { job, attempts: 0, returned: 0, id: None, stage: None, end: None, may_be_lost });
         job
     }
 
@@ -128,6 +135,11 @@ impl Audit {
         self.note("an item begins in a drain in spite of a pause", self.paused);
     }
 
+    pub fn returned(&mut self, job: Job) {
+        self.returns += 1;
+        self.jobs[job.number].returned = self.returns;
+    }
+
     pub fn stopped(&mut self, job: Job) {
         self.alive.remove(&job.number);
     }
@@ -148,6 +160,10 @@ impl Audit {
             "Discarded" => "an item is discarded",
             _ => return self.faults.push(format!("{number} ended as {end}")),
         });
+        if ["ok", "failed", "Panicked(crash)", "Panicked(trap)"].contains(&end.as_str()) {
+            let before = std::mem::replace(&mut self.last_published, self.jobs[number].returned);
+            require!(self, before < self.last_published, "{number} was published after one that returned later");
+        }
         let attempts = self.jobs[number].attempts;
         let justified = match end.as_str() {
             "ByStrategy" => match self.leaf {

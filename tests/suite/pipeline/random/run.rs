@@ -30,11 +30,12 @@ fn quiet_panic(message: &'static str) -> ! {
 
 fn operation(job: Job, attempt: Attempt, clock: Clock, audit: Shared) -> impl Future<Output = Result<Job, Name>> {
     audit.with(|audit| audit.began(job, attempt.number()));
-    let alive = OnDrop::new(move || audit.with(|audit| audit.stopped(job)));
+    let alive = OnDrop::new(with!(audit => move || audit.with(|audit| audit.stopped(job))));
     async move {
         let _alive = alive;
         let wind_down = attempt.canceled().then(|()| clock.sleep(ms(job.lingers)));
         future::select(pin!(clock.sleep(ms(job.takes))), pin!(wind_down)).await;
+        audit.with(|audit| audit.returned(job));
         match job.fate {
             Fate::Fails => Err("failed"),
             Fate::FailsOnce if attempt.number() == 1 => Err("failed"),
