@@ -82,7 +82,9 @@ impl<T: Value + PartialEq> Cell<T> {
         let (shown_in, mut newest, mut calls) = (widget.clone(), None, 0);
         let latest = Latest::new(self.0.engine(), event_loop, move |step: Option<T>| {
             calls += 1;
-            newest = step.or(newest.take());
+            if step.is_some() {
+                newest = step;
+            }
             if let Some(value) = newest.as_ref().filter(|_| calls >= shown_in.up_to_date_from.get()) {
                 shown_in.set(value, &mut show);
             }

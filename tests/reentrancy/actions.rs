@@ -1,5 +1,7 @@
 //! The calls that a run can make.
 
+mod widgets;
+
 use std::{any::Any, rc::Rc, time::Duration};
 
 use seltzer::{
@@ -8,6 +10,7 @@ use seltzer::{
     strategy::{KeepLatest, Parallel, QueuePerGroup, SwitchLatest},
 };
 
+use self::widgets::{bind, derive_for_widgets, feed};
 use crate::{
     token::{Token, opportunity},
     world::{Place, Side, attempt, below, chance, spend_fuel, world},
@@ -37,6 +40,9 @@ actions! {
     2 route,
     3 listen,
     2 bridge,
+    2 derive_for_widgets,
+    2 bind,
+    2 feed,
     2 make_pipeline,
     2 use_pipeline,
     12 send,

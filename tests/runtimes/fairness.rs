@@ -142,3 +142,15 @@ fn timers_and_feeds_do_not_hold_up_the_executor_while_another_thread_has_the_gra
         assert_eq!(heard.take(), ["timer", "feed"]);
     });
 }
+
+#[cfg(feature = "tokio")]
+#[tokio::test(start_paused = true)]
+async fn under_paused_time_a_timer_fires_just_after_a_sleep_of_the_same_length() {
+    let (input, numbers) = Graph::new().stream_sink();
+    let heard = hear(&numbers.debounce(ms(10)));
+    input.send(1);
+    tokio::time::sleep(ms(10)).await;
+    assert!(heard.nothing());
+    tokio::time::sleep(ms(1)).await;
+    assert_eq!(heard.take(), [1]);
+}
