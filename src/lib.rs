@@ -32,6 +32,7 @@
 //! | get values out | [`Stream::listen`], [`Cell::sample`], [`Watch`], [`Stream::next`] |
 //! | wait, repeat or limit a rate | [`Stream::debounce`], [`Stream::throttle`], [`Graph::interval`] |
 //! | show state in widgets, and take their edits | [`Cell::listen_latest_on`], [`Binding`], [`Field`], [`Local`] |
+//! | fetch what a cell asks for, or share fetches | [`Cell::resource`], [`Cache`], [`Load`] |
 //! | run asynchronous work | [`pipeline`], [`strategy`] |
 //! | end a part of a program | [`Scope`], [`Pipeline::drain`] |
 //! | choose where work runs, or test in virtual time | [`executor`], [`event_loop`], [`Clock`] |
@@ -70,6 +71,7 @@ mod item;
 pub mod pipeline;
 mod platform;
 pub mod promise;
+pub mod resource;
 pub mod strategy;
 mod stream;
 mod sync;
@@ -85,6 +87,7 @@ pub use graph::{CellLoop, CellSink, Graph, GraphBuilder, Listener, Scope, Scoped
 pub use pipeline::{Attempt, Pipeline};
 pub use platform::Instant;
 pub use promise::{Deferred, Promise};
+pub use resource::{Cache, Load, Resource};
 pub use strategy::AsyncConcurrencyStrategy;
 pub use stream::{Router, Stream};
 pub use table::{Key, Table, TableSink};

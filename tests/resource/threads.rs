@@ -1,0 +1,52 @@
+//! Keys change on several threads while fetches end on others.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+        mpsc,
+    },
+    thread,
+};
+
+use seltzer::{Cell, Graph, Load};
+
+/// Counts the steps that show another key's value, and waits for `last` to have loaded.
+fn follow_until(last: u32, key: &Cell<u32>, state: &Cell<Load<u32, ()>>, change_keys: impl FnOnce()) -> usize {
+    let (wrong, (loaded, has_loaded)) = (Arc::new(AtomicUsize::new(0)), mpsc::channel());
+    let count = wrong.clone();
+    let _listener = key.lift(state, |key, state| (*key, state.clone())).listen(move |(key, state)| {
+        count.fetch_add(state.value().is_some_and(|value| value != key).into(), Relaxed);
+        if *key == last && state.value().is_some() && !state.is_loading() {
+            _ = loaded.send(());
+        }
+    });
+    change_keys();
+    has_loaded.recv().unwrap();
+    wrong.load(Relaxed)
+}
+
+#[test]
+fn no_value_is_shown_for_another_key_and_the_last_always_loads() {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_time().build().unwrap();
+    let _inside = runtime.enter();
+    let graph = Graph::new();
+    let cache = graph.cache().run(|key: u32, _| async move { Ok(key) });
+    thread::scope(|threads| {
+        for uses_cache in [false, true, true] {
+            let (cache, (select, key)) = (&cache, graph.cell_sink(0));
+            let resource = key.resource(|key, _| async move { Ok(key) });
+            let state = if uses_cache { cache.follow(&key.map(|key| Some(*key))) } else { resource.state() };
+            threads.spawn(move || {
+                let change_keys = || {
+                    for step in 0..500 {
+                        select.send(step % 7);
+                        cache.invalidate(step % 5);
+                    }
+                    select.send(99);
+                };
+                assert_eq!(follow_until(99, &key, &state, change_keys), 0);
+            });
+        }
+    });
+}
