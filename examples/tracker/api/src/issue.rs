@@ -1,0 +1,103 @@
+//! An issue, whole and in short.
+
+use serde::{Deserialize, Serialize};
+
+/// Given by the server, and never used again.
+pub type Id = i64;
+
+/// Each change to any issue takes the next revision, so the higher of two is the newer.
+pub type Revision = i64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Open,
+    Started,
+    Blocked,
+    Done,
+}
+
+impl Status {
+    pub const ALL: [Status; 4] = [Status::Open, Status::Started, Status::Blocked, Status::Done];
+
+    /// As in JSON and in the file.
+    pub fn name(self) -> &'static str {
+        ["open", "started", "blocked", "done"][self as usize]
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|status| status.name() == name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Priority {
+    Low,
+    #[default]
+    Normal,
+    High,
+    Urgent,
+}
+
+impl Priority {
+    pub const ALL: [Priority; 4] = [Priority::Low, Priority::Normal, Priority::High, Priority::Urgent];
+
+    /// As in JSON and in the file.
+    pub fn name(self) -> &'static str {
+        ["low", "normal", "high", "urgent"][self as usize]
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|priority| priority.name() == name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Issue {
+    pub id: Id,
+    pub revision: Revision,
+    pub title: String,
+    pub description: String,
+    pub status: Status,
+    /// Empty for nobody.
+    pub assignee: String,
+    pub priority: Priority,
+    /// In seconds since 1970.
+    pub updated: i64,
+}
+
+impl Issue {
+    pub fn summary(&self) -> Summary {
+        let Issue { id, revision, status, priority, updated, .. } = *self;
+        Summary { id, revision, title: self.title.clone(), status, assignee: self.assignee.clone(), priority, updated }
+    }
+}
+
+/// An issue without its description. In JSON it is an array of these fields, which halves the size of a listing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Compact", into = "Compact")]
+pub struct Summary {
+    pub id: Id,
+    pub revision: Revision,
+    pub title: String,
+    pub status: Status,
+    pub assignee: String,
+    pub priority: Priority,
+    pub updated: i64,
+}
+
+type Compact = (Id, Revision, String, Status, String, Priority, i64);
+
+impl From<Compact> for Summary {
+    fn from((id, revision, title, status, assignee, priority, updated): Compact) -> Self {
+        Summary { id, revision, title, status, assignee, priority, updated }
+    }
+}
+
+impl From<Summary> for Compact {
+    fn from(issue: Summary) -> Self {
+        (issue.id, issue.revision, issue.title, issue.status, issue.assignee, issue.priority, issue.updated)
+    }
+}

@@ -1,0 +1,151 @@
+//! The way from a request to the disk: two pipelines, one feeding the other.
+//!
+//! The first keeps each issue's writes in order, and merges the patches that wait. The second gathers the writes of
+//! many issues into one database transaction.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use futures::future::{Either, select};
+use seltzer::{
+    Attempt, Cell, Deferred, Error, Graph, Pipeline,
+    pipeline::{Stats, Unfinished},
+    strategy::{Batch, Debounce, FairLimit, PerGroup},
+};
+use tracker_api::{Id, Revision};
+
+use crate::{
+    store::{Commit, StoreError},
+    write::{Write, Written},
+};
+
+/// A transaction gathers writes until none has come for this long, so a lone client hardly waits.
+const LULL: Duration = Duration::from_millis(2);
+
+/// Under a steady load, it gathers for this long.
+const LONGEST_GATHERING: Duration = Duration::from_millis(25);
+
+/// The most patches that become one.
+const MOST_MERGED: usize = 64;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The most issues that are being written, which is also the size of a full transaction.
+    pub writing: usize,
+    /// The most writes that wait behind those.
+    pub waiting: usize,
+    /// How long a further write waits for room.
+    pub patience: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Limits { writing: 512, waiting: 1024, patience: Duration::from_secs(2) }
+    }
+}
+
+/// What a transaction fails with, for every write in it.
+pub type CommitError = Error<Arc<StoreError>>;
+
+#[derive(Debug)]
+pub enum NotWritten {
+    /// There was no room in time. Nothing was changed.
+    Overloaded,
+    /// The queue was shut down.
+    Stopping,
+    Failed(String),
+}
+
+/// Writes in one lane keep their order. Only creations with the same key share one.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Lane {
+    Issue(Id),
+    Creation(String),
+}
+
+impl Lane {
+    fn of(write: &Write) -> Lane {
+        match write {
+            Write::Create { key, .. } => Lane::Creation(key.clone()),
+            Write::Patch(id, _) | Write::Delete(id) => Lane::Issue(*id),
+        }
+    }
+}
+
+pub struct Queue {
+    graph: Graph,
+    patience: Duration,
+    writes: Pipeline<Write, Written, CommitError>,
+    progress: Cell<Progress>,
+}
+
+/// What has been committed since the queue was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Progress {
+    pub commits: u64,
+    pub revision: Revision,
+}
+
+impl Queue {
+    /// `commit` writes a batch in one transaction, and returns once that is durable.
+    pub fn new<F>(
+        graph: &Graph,
+        limits: Limits,
+        commit: impl Fn(Vec<Write>, Attempt) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Commit, StoreError>> + Send + 'static,
+    {
+        let (committed, revisions) = graph.stream_sink::<Revision>();
+        let progress =
+            revisions.fold(Progress::default(), |so_far, &revision| Progress { commits: so_far.commits + 1, revision });
+
+        let gathered = Debounce::new(LULL, Batch::new(limits.writing)).longest(LONGEST_GATHERING);
+        let transactions = graph.never().map_async_with(gathered).run_batched(move |writes, attempt| {
+            let (commit, committed) = (commit(writes, attempt), committed.clone());
+            async move {
+                let Commit { revision, written } = commit.await?;
+                committed.send(revision);
+                Ok(written.into_iter().map(Ok).collect())
+            }
+        });
+
+        let patches = Batch::new(MOST_MERGED).together(|a, b| matches!((a, b), (Write::Patch(..), Write::Patch(..))));
+        let writes = graph
+            .never()
+            .map_async_with(FairLimit::new(limits.writing, PerGroup::new(Lane::of, patches)))
+            .merge(|older, newer| match (older, newer) {
+                (Write::Patch(id, older), Write::Patch(_, newer)) => Write::Patch(id, older.then(newer)),
+                _ => unreachable!("only patches share a batch"),
+            })
+            .max_queued(limits.waiting)
+            .run(move |write, _| transactions.execute(write));
+
+        Queue { graph: graph.clone(), patience: limits.patience, writes, progress }
+    }
+
+    /// Ends when the write is durable. A write that has found room goes through even if this future is dropped.
+    pub async fn write(&self, write: Write) -> Result<Written, NotWritten> {
+        let too_long = self.graph.clock().sleep(self.patience);
+        let written = match select(pin!(self.writes.submit(write)), pin!(too_long)).await {
+            Either::Left((written, _)) => written,
+            Either::Right(_) => return Err(NotWritten::Overloaded),
+        };
+        written.await.map_err(|error| match error {
+            Error::Canceled(_) => NotWritten::Stopping,
+            error => NotWritten::Failed(error.to_string()),
+        })
+    }
+
+    pub fn progress(&self) -> &Cell<Progress> {
+        &self.progress
+    }
+
+    pub fn stats(&self) -> Stats {
+        self.writes.stats().sample()
+    }
+
+    /// Takes no more writes, and finishes those that it has, for at most `patience`.
+    pub fn shutdown(&self, patience: Duration) -> Deferred<Unfinished<Write, CommitError>> {
+        self.writes.shutdown(patience)
+    }
+}
