@@ -1,6 +1,12 @@
 //! The steps of a table that a loop has not seen yet, and their net effect.
 
-use std::{cell::RefCell, collections::HashSet, mem};
+use std::{
+    cell::RefCell,
+    collections::HashSet,
+    mem,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    sync::Arc,
+};
 
 use super::{
     Diff, Key,
@@ -14,6 +20,7 @@ use super::{
 use crate::{
     Value,
     engine::When::{After, Before},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 /// What the graph's side keeps for the loop. It never grows beyond a few times the table, however late the loop is.
@@ -33,27 +40,70 @@ impl<K, V> Default for Backlog<K, V> {
 }
 
 impl<K: Key, V: Value> Backlog<K, V> {
-    /// Takes the diffs of the step that has just led to `table`.
-    pub(super) fn add(&mut self, diffs: &mut Vec<Diff<K, V>>, table: &View<'_, K, V>) {
+    /// Takes the diffs of the step that has just led to `table`. With `restart`, the loop is sent all of its rows.
+    pub(super) fn add(&mut self, diffs: &mut Vec<Diff<K, V>>, table: &View<'_, K, V>, restart: bool) {
         self.diffs.append(diffs);
-        if self.diffs.len() > 2 * table.layout.len(table.core, Before) + 256 {
+        if restart && self.rows.is_none() || self.diffs.len() > 2 * table.layout.len(table.core, Before) + 256 {
             self.restart(table);
         }
     }
 
-    pub(super) fn restart(&mut self, table: &View<'_, K, V>) {
-        self.rows = Some(table.cloned(Before).collect());
-        for diff in mem::take(&mut self.diffs) {
+    /// If user code panics in here, the backlog still leads to the same table.
+    fn restart(&mut self, table: &View<'_, K, V>) {
+        for diff in &self.diffs {
             if let Diff::Insert { key, .. } | Diff::Update { key, .. } = diff {
-                self.touched.insert(key);
+                self.touched.insert(key.clone());
             }
         }
         self.touched.retain(|key| table.find(key, Before).is_some());
+        let _replaced = (self.rows.replace(table.cloned(Before).collect()), mem::take(&mut self.diffs));
+    }
+}
+
+/// Tells the graph's side that the loop has lost its copy of the rows, so that diffs are no use to it.
+#[derive(Clone)]
+pub(super) struct NeedsRows(Arc<AtomicBool>);
+
+impl NeedsRows {
+    pub(super) fn get(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}
+
+/// The loop's side.
+pub(super) struct Receiver<K, V> {
+    shown: Option<Shown<K, V>>,
+    pub(super) needs_rows: NeedsRows,
+}
+
+impl<K: Key, V: Value> Receiver<K, V> {
+    pub(super) fn new() -> Self {
+        Self { shown: None, needs_rows: NeedsRows(Arc::new(AtomicBool::new(false))) }
+    }
+
+    /// Returns the net effect. If a key or a value panics, the copy is given up, and the next call is a reset.
+    pub(super) fn receive(&mut self, backlog: Backlog<K, V>) -> Vec<Diff<K, V>> {
+        let Some(mut shown) = self.shown.take().or_else(|| backlog.rows.is_some().then(Shown::new)) else {
+            return Vec::new();
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| shown.catch_up(backlog)));
+        self.needs_rows.0.store(outcome.is_err(), Relaxed);
+        match outcome {
+            Ok(diffs) => {
+                self.shown = Some(shown);
+                diffs
+            }
+            Err(payload) => {
+                // Before unwinding, where a second panic would abort.
+                drop(shown);
+                resume_unwind(payload)
+            }
+        }
     }
 }
 
 /// The loop's copy of what its listener has been shown. A backlog is applied to it as the edits of one instant.
-pub(super) struct Shown<K, V> {
+struct Shown<K, V> {
     keys: RefCell<Keys<K>>,
     values: RefCell<Column<V>>,
     layout: Layout,
@@ -62,16 +112,14 @@ pub(super) struct Shown<K, V> {
 }
 
 impl<K: Key, V: Value> Shown<K, V> {
-    pub(super) fn new() -> Self {
+    fn new() -> Self {
         let (keys, values, differ) = Default::default();
         Self { keys, values, layout: Layout::new(Shape::Ordered, None), differ, is_first: true }
     }
 
     /// Returns the net effect.
-    pub(super) fn catch_up(&mut self, Backlog { rows, touched, diffs }: Backlog<K, V>) -> Vec<Diff<K, V>> {
+    fn catch_up(&mut self, Backlog { rows, touched, diffs }: Backlog<K, V>) -> Vec<Diff<K, V>> {
         let store = Store { keys: &self.keys, values: &self.values, layout: &self.layout };
-        // If a clone panicked in the last call, its edits are still to be shown.
-        self.layout.forget_changes();
         if let Some(rows) = rows {
             store.replace(rows, |key, _, _| !touched.contains(key));
         }

@@ -250,7 +250,12 @@ impl Layout {
         }
         changes.iter().filter(|change| change.leaves_its_place()).for_each(|change| _ = order.remove(change.slot));
         for &Change { slot, .. } in changes.iter().filter(|change| change.takes_a_place()) {
-            order.insert(order.search(|other| wider.compare(other, slot).is_lt()), slot);
+            // Unless the subset is sparse, a row that is placed already is among the few just before this one.
+            let position = wider.position(slot, After);
+            let near =
+                wider.range(position.saturating_sub(8)..position, After).rfind(|other| order.contains(*other, After));
+            let search = || order.search(|other| wider.contains(other), |other| wider.compare(other, slot).is_lt());
+            order.insert(near.map_or_else(search, |near| order.spot_after(near).0), slot);
         }
     }
 
@@ -265,16 +270,11 @@ impl Layout {
             self.lens.update(|lens| [lens[side(keep)]; 2]);
             self.order_is_behind.set(false);
         }
-        self.forget_changes();
+        recycle(&mut self.changes.borrow_mut());
+        self.places.borrow_mut().clear();
         if let Some(order) = self.order.get() {
             order.borrow_mut().settle(keep);
         }
-    }
-
-    #[inline]
-    pub(super) fn forget_changes(&self) {
-        recycle(&mut self.changes.borrow_mut());
-        self.places.borrow_mut().clear();
     }
 
     /// Stops depending on the input, for a table that will not change again and whose rows are `slots`.

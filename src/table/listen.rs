@@ -4,7 +4,7 @@ use std::{cell::RefCell, sync::Arc};
 
 use super::{
     Diff, Key, Table,
-    backlog::{Backlog, Shown},
+    backlog::{Backlog, Receiver},
     diff::{Differ, Step},
     stage::{Shared, Stage, share},
     storage::drop_unborrowed,
@@ -66,23 +66,21 @@ impl<K: Key, V: Value> Table<K, V> {
     /// Steps that the loop has not yet seen come as one call, with only their net effect, and as none if they have
     /// none. It shows the same instant as the graph's other listeners of
     /// [this kind](crate::Cell::listen_latest_on). It keeps a copy of the rows that it has shown, so give it a window.
+    /// If a key or a value panics while that is brought up to date, the next step brings a reset.
     #[track_caller]
     pub fn listen_latest_on(&self, event_loop: &EventLoop, mut f: impl FnMut(&[Diff<K, V>]) + 'static) -> Listener {
         let (node, diffs) = self.diffs(false);
-        let (stage, mut is_first, mut shown) = (self.stage.clone(), true, Shown::new());
+        let (stage, mut is_first, mut receiver) = (self.stage.clone(), true, Receiver::new());
+        let needs_rows = receiver.needs_rows.clone();
         let latest = Latest::new(self.engine(), event_loop, move |backlog: Backlog<K, V>| {
-            let diffs = shown.catch_up(backlog);
+            let diffs = receiver.receive(backlog);
             if !diffs.is_empty() {
                 f(&diffs);
             }
         });
         Listener::latest(&node, latest, move |core, backlog, ()| {
-            if is_first {
-                backlog.restart(&stage.view(core));
-                is_first = false;
-            } else {
-                backlog.add(&mut diffs.get(core).borrow_mut(), &stage.view(core));
-            }
+            backlog.add(&mut diffs.get(core).borrow_mut(), &stage.view(core), is_first || needs_rows.get());
+            is_first = false;
         })
     }
 

@@ -21,6 +21,12 @@ impl<'a> Order<'a> {
         self.sequence.len(when)
     }
 
+    /// Whether the row is there after the instant.
+    #[inline]
+    pub(super) fn contains(&self, slot: Slot) -> bool {
+        self.sequence.contains(slot, When::After)
+    }
+
     /// Between a position here and one in the sequence, either way.
     #[inline]
     fn turn(&self, position: usize, when: When) -> usize {

@@ -53,12 +53,12 @@ impl Graph {
         &self,
         rows: impl IntoIterator<Item = (K, V)>,
     ) -> (TableSink<K, V>, Table<K, V>) {
-        let (origin, engine, rows) = (Location::caller(), &*self.0, rows.into_iter().collect());
-        let (stage, (waiting, is_half_edited)) = (Arc::new(Stage::source(engine)), Default::default());
+        let (origin, engine) = (Location::caller(), &*self.0);
+        let (stage, (waiting, is_half_edited)) = (Arc::new(Stage::loaded(engine, rows)), Default::default());
         let inbox = share(engine, Inbox { node: engine.weak_node(), stage: stage.clone(), waiting, is_half_edited });
         engine.transaction(|core| {
             let sink = core.stream_sink(origin, Some(Box::new(|(), ()| ())));
-            let rule = Sent { rows, inbox: inbox.clone() };
+            let rule = Sent { inbox: inbox.clone() };
             let table = Table::build_at(core, origin, Role::CELL, sink.handle().trigger(), stage, rule);
             core.bind(&inbox.get(core).node, table.node.as_any());
             (TableSink { sink, table: table.clone(), inbox }, table)
@@ -135,7 +135,6 @@ impl<K: Key, V: Value> Inbox<K, V> {
 }
 
 struct Sent<K, V> {
-    rows: Vec<(K, V)>,
     inbox: Shared<Inbox<K, V>>,
 }
 
@@ -145,8 +144,7 @@ impl<K: Key, V: Value> Rule for Sent<K, V> {
     type Value = V;
     const KIND: &'static str = "table";
 
-    fn start(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) -> Option<()> {
-        out.store(core).load(std::mem::take(&mut self.rows));
+    fn start(&mut self, _: &Core, _: &Input<()>, _: &Stage<K, V>) -> Option<()> {
         Some(())
     }
 

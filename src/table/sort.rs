@@ -1,6 +1,6 @@
 //! Stable sorts.
 
-use std::{cell::RefCell, cmp::Ordering, marker::PhantomData, mem, sync::Arc};
+use std::{cell::RefCell, cmp::Ordering, hint::black_box, marker::PhantomData, mem, sync::Arc};
 
 use super::{
     Key, Table,
@@ -65,6 +65,9 @@ trait Ranking<C, K, V>: Send + 'static {
 
     fn compare(&self, setting: &C, rows: &View<'_, K, V>, when: When, a: Slot, b: Slot) -> Ordering;
 
+    /// Reads the memory that comparing a slot will need, if it is a row's.
+    fn fetch(&self, rows: &View<'_, K, V>, slot: Slot) -> bool;
+
     /// Stable.
     fn sort(&self, setting: &C, rows: &View<'_, K, V>, when: When, slots: &mut [Slot]) {
         slots.sort_by(|a, b| self.compare(setting, rows, when, *a, *b));
@@ -80,6 +83,11 @@ impl<C, K, V, F: Fn(&C, (&K, &V), (&K, &V)) -> Ordering + Send + 'static> Rankin
     #[inline]
     fn compare(&self, setting: &C, rows: &View<'_, K, V>, when: When, a: Slot, b: Slot) -> Ordering {
         self.0(setting, rows.row(a, when), rows.row(b, when))
+    }
+
+    #[inline]
+    fn fetch(&self, rows: &View<'_, K, V>, slot: Slot) -> bool {
+        rows.values.get(slot, After).is_some()
     }
 }
 
@@ -113,6 +121,11 @@ impl<K: Key, V: Value, O: Value + Ord, F: Fn(&K, &V) -> O + Send + 'static> Rank
         keys.at(a, when).cmp(keys.at(b, when))
     }
 
+    #[inline]
+    fn fetch(&self, _: &View<'_, K, V>, slot: Slot) -> bool {
+        self.keys.borrow().get(slot, After).is_some()
+    }
+
     fn sort(&self, (): &(), _: &View<'_, K, V>, when: When, slots: &mut [Slot]) {
         let keys = self.keys.borrow();
         if mem::needs_drop::<O>() || size_of::<O>() > 24 {
@@ -141,6 +154,14 @@ struct Sort<K, V, S, R> {
     types: PhantomData<fn(S)>,
 }
 
+impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Sort<K, V, S, R> {
+    fn sort_all(&self, setting: &S::Value, rows: &View<'_, K, V>, when: When) -> Vec<Slot> {
+        let mut slots = rows.layout.list(rows.core, when);
+        self.ranking.sort(setting, rows, when, &mut slots);
+        slots
+    }
+}
+
 impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, V, S, R> {
     type Inputs = (Input<()>, S);
     type Key = K;
@@ -149,9 +170,8 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
 
     fn start(&mut self, core: &Core, (table, setting): &Self::Inputs, out: &Stage<K, V>) -> Option<()> {
         let (setting, rows) = (table.value(Before).and(setting.value(Before))?, self.input.view(core));
-        let mut slots = rows.layout.list(core, Before);
         self.ranking.load(&rows);
-        self.ranking.sort(setting, &rows, Before, &mut slots);
+        let slots = self.sort_all(setting, &rows, Before);
         *out.layout(core).own_order().borrow_mut() = Sequence::of(&slots);
         Some(())
     }
@@ -161,8 +181,7 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
             (self.input.view(core), out.layout(core), setting.has_stepped(), setting.newest());
         let order = out.own_order();
         if all {
-            let mut slots = rows.layout.list(core, After);
-            self.ranking.sort(setting, &rows, After, &mut slots);
+            let slots = self.sort_all(setting, &rows, After);
             order.borrow_mut().replace(&slots);
             rows.layout.changes().iter().filter(|change| !change.is).for_each(|change| out.record(*change));
             for change in slots.into_iter().map(|slot| rows.layout.change_of(slot).unwrap_or(Change::none(slot))) {
@@ -172,6 +191,8 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
         }
 
         for &change in rows.layout.changes().iter() {
+            // A row's place is fetched from memory along with its rank, and not only afterwards.
+            black_box((order.borrow().contains(change.slot, After), self.ranking.fetch(&rows, change.slot)));
             let is_ranked_anew = change.touched && self.ranking.touch(&rows, change);
             let change = Change { moved: change.moved || is_ranked_anew && change.was && change.is, ..change };
             out.record(change);
@@ -185,10 +206,10 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
                 .iter()
                 .filter(|change| change.leaves_its_place())
                 .for_each(|change| _ = order.borrow_mut().remove(change.slot));
-            for &slot in &self.placed {
-                let spot = order.borrow().search(|other| goes_first(other, slot));
-                order.borrow_mut().insert(spot, slot);
-            }
+            insert_each(order, &self.placed, |slot| self.ranking.fetch(&rows, slot), goes_first);
+        } else if self.placed.len() * 4 > rows.layout.len(core, After) {
+            let sorted = self.sort_all(setting, &rows, After);
+            order.borrow_mut().replace(&sorted);
         } else {
             let mut kept = order.borrow().tree(After).to_vec(After);
             kept.retain(|slot| !out.change_of(*slot).is_some_and(Change::leaves_its_place));
@@ -209,12 +230,39 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
     }
 }
 
-fn merge<'a>(mut left: &'a [Slot], mut right: &'a [Slot], goes_first: impl Fn(Slot, Slot) -> bool) -> Vec<Slot> {
-    let mut merged = Vec::with_capacity(left.len() + right.len());
-    while let (Some(a), Some(b)) = (left.first(), right.first()) {
-        let next = if goes_first(*a, *b) { &mut left } else { &mut right };
-        merged.extend(next.split_off_first());
+/// Rows often come in order, so each is first tried just after the one before it.
+#[inline]
+fn insert_each(
+    order: &RefCell<Sequence>,
+    placed: &[Slot],
+    fetch: impl Fn(Slot) -> bool,
+    goes_first: impl Fn(Slot, Slot) -> bool,
+) {
+    let mut previous = None;
+    for &slot in placed {
+        let after_previous =
+            previous.replace(slot).filter(|previous| goes_first(*previous, slot)).and_then(|previous| {
+                let (spot, next) = order.borrow().spot_after(previous);
+                next.is_none_or(|next| goes_first(slot, next)).then_some(spot)
+            });
+        let spot = after_previous.unwrap_or_else(|| order.borrow().search(&fetch, |other| goes_first(other, slot)));
+        order.borrow_mut().insert(spot, slot);
     }
-    merged.extend(left.iter().chain(right));
+}
+
+/// Each of `placed` is looked for in ever longer strides, so that a few among many take few comparisons.
+fn merge(mut kept: &[Slot], placed: &[Slot], goes_first: impl Fn(Slot, Slot) -> bool) -> Vec<Slot> {
+    let mut merged = Vec::with_capacity(kept.len() + placed.len());
+    for &slot in placed {
+        let (mut passed, mut stride) = (0, 1);
+        while kept.get(passed + stride - 1).is_some_and(|other| goes_first(*other, slot)) {
+            (passed, stride) = (passed + stride, passed + stride);
+        }
+        passed += kept[passed..kept.len().min(passed + stride - 1)].partition_point(|other| goes_first(*other, slot));
+        merged.extend_from_slice(&kept[..passed]);
+        merged.push(slot);
+        kept = &kept[passed..];
+    }
+    merged.extend_from_slice(kept);
     merged
 }

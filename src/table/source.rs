@@ -1,6 +1,6 @@
 //! Tables made from streams and cells.
 
-use std::{marker::PhantomData, mem, panic::Location, sync::Arc};
+use std::{marker::PhantomData, panic::Location, sync::Arc};
 
 use super::{
     Edit, Key, Table,
@@ -23,7 +23,7 @@ impl<K: Key, V: Value> Stream<Edit<K, V>> {
     #[track_caller]
     pub fn to_table(&self, rows: impl IntoIterator<Item = (K, V)>) -> Table<K, V> {
         let engine = self.0.engine();
-        Table::build(engine, self.0.trigger(), Stage::source(engine), Edited(rows.into_iter().collect()))
+        Table::build(engine, self.0.trigger(), Stage::loaded(engine, rows), Edited(PhantomData))
     }
 }
 
@@ -58,8 +58,7 @@ impl<K: Key, V: Value> Cell<Table<K, V>> {
     }
 }
 
-/// It holds the first rows until it starts.
-struct Edited<K, V>(Vec<(K, V)>);
+struct Edited<K, V>(PhantomData<fn(K, V)>);
 
 impl<K: Key, V: Value> Rule for Edited<K, V> {
     type Inputs = Input<Edit<K, V>>;
@@ -67,8 +66,7 @@ impl<K: Key, V: Value> Rule for Edited<K, V> {
     type Value = V;
     const KIND: &'static str = "table";
 
-    fn start(&mut self, core: &Core, _: &Self::Inputs, out: &Stage<K, V>) -> Option<()> {
-        out.store(core).load(mem::take(&mut self.0));
+    fn start(&mut self, _: &Core, _: &Self::Inputs, _: &Stage<K, V>) -> Option<()> {
         Some(())
     }
 

@@ -41,9 +41,9 @@ struct Part<T> {
     input: Option<Shared<Part<T>>>,
 }
 
-impl<T: Default> Part<T> {
-    fn own(engine: &Engine) -> Shared<Self> {
-        share(engine, Self { own: OnceCell::from(RefCell::default()), input: None })
+impl<T> Part<T> {
+    fn own(engine: &Engine, own: RefCell<T>) -> Shared<Self> {
+        share(engine, Self { own: OnceCell::from(own), input: None })
     }
 
     fn from(engine: &Engine, input: &Shared<Self>) -> Shared<Self> {
@@ -96,8 +96,15 @@ impl<K: Key, V: Value> View<'_, K, V> {
 impl<K: Key, V: Value> Stage<K, V> {
     /// One that gives keys their slots.
     pub(super) fn source(engine: &Engine) -> Self {
-        let layout = share(engine, Layout::new(Shape::Ordered, None));
-        Self { layout, keys: Part::own(engine), values: Part::own(engine), is_source: true, closed: Arc::default() }
+        Self::loaded(engine, [])
+    }
+
+    /// A source with its first rows. It does not need the graph's lock.
+    pub(super) fn loaded(engine: &Engine, rows: impl IntoIterator<Item = (K, V)>) -> Self {
+        let (layout, (keys, values)) = (Layout::new(Shape::Ordered, None), Default::default());
+        Store { keys: &keys, values: &values, layout: &layout }.load(rows);
+        let (layout, keys, values) = (share(engine, layout), Part::own(engine, keys), Part::own(engine, values));
+        Self { layout, keys, values, is_source: true, closed: Arc::default() }
     }
 
     /// One that shows this one's values.
@@ -107,7 +114,7 @@ impl<K: Key, V: Value> Stage<K, V> {
 
     /// One that makes values of its own.
     pub(super) fn with_new_values<U>(&self, engine: &Engine, shape: Shape) -> Stage<K, U> {
-        self.derive(engine, shape, Part::own(engine))
+        self.derive(engine, shape, Part::own(engine, RefCell::default()))
     }
 
     fn derive<U>(&self, engine: &Engine, shape: Shape, values: Shared<Part<Column<U>>>) -> Stage<K, U> {

@@ -1,6 +1,6 @@
 //! Editing the rows of a table that has keys of its own.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, hint::black_box};
 
 use super::{
     Key,
@@ -28,16 +28,23 @@ impl<K: Key, V: Value> Store<'_, K, V> {
 
     /// Gives a new store its rows, in both versions.
     pub(super) fn load(&self, rows: impl IntoIterator<Item = (K, V)>) {
-        let rows = rows.into_iter();
+        let mut rows = rows.into_iter().fuse();
         let expected = rows.size_hint().0;
         self.keys.borrow_mut().reserve(expected);
         self.values.borrow_mut().reserve(expected, expected);
         let mut slots = Vec::with_capacity(expected);
-        for (key, value) in rows {
-            let slot = Keys::find_or_add(self.keys, key);
-            let earlier = self.values.borrow_mut().load(slot, value);
-            if earlier.is_none() {
-                slots.push(slot);
+        let mut chunk = Vec::new();
+        loop {
+            // With the hashes known, the index is fetched from memory for several keys at once.
+            chunk.extend(rows.by_ref().take(32).map(|(key, value)| (self.keys.borrow().hash(&key), key, value)));
+            if chunk.is_empty() {
+                break;
+            }
+            chunk.iter().for_each(|(hash, ..)| _ = self.keys.borrow().fetch(*hash));
+            for (hash, key, value) in chunk.drain(..) {
+                let slot = Keys::find_or_add_hashed(self.keys, hash, key);
+                let earlier = self.values.borrow_mut().load(slot, value);
+                slots.extend(earlier.is_none().then_some(slot));
             }
         }
         *self.order().borrow_mut() = Sequence::of(&slots);
@@ -46,7 +53,16 @@ impl<K: Key, V: Value> Store<'_, K, V> {
     /// The slot of a row that is there as of the edits so far.
     #[inline]
     pub(super) fn find(&self, key: &K) -> Option<Slot> {
-        self.keys.borrow().find(key).filter(|slot| self.has(*slot))
+        self.keys.borrow().find_hashed(self.hash(key), key).filter(|slot| self.has(*slot))
+    }
+
+    /// It also starts to fetch the likely row's value from memory, which then comes along with its key.
+    #[inline]
+    fn hash(&self, key: &K) -> u32 {
+        let keys = self.keys.borrow();
+        let hash = keys.hash(key);
+        black_box(keys.fetch(hash).map(|slot| self.has(slot)));
+        hash
     }
 
     #[inline]
@@ -63,7 +79,7 @@ impl<K: Key, V: Value> Store<'_, K, V> {
     /// Gives a value to the key's row. If there is none, it is added at `position`, or last if there are too few.
     #[inline]
     pub(super) fn insert(&self, key: K, value: V, position: usize) {
-        let slot = Keys::find_or_add(self.keys, key);
+        let slot = Keys::find_or_add_hashed(self.keys, self.hash(&key), key);
         if !self.has(slot) {
             self.place(slot, |order| order.spot_at(position));
         }
@@ -76,7 +92,7 @@ impl<K: Key, V: Value> Store<'_, K, V> {
         K: Ord,
     {
         let slot = self.find(key).unwrap_or_else(|| {
-            let spot = self.order().borrow().search(|other| self.keys.borrow().at(other) < key);
+            let spot = self.order().borrow().search(|_| true, |other| self.keys.borrow().at(other) < key);
             let slot = Keys::find_or_add(self.keys, key.clone());
             self.place(slot, |_| spot);
             slot

@@ -152,12 +152,13 @@ impl Work {
                 out.record(Change::none(slot).seen(true, false));
             }
         }
-        for &slot in &self.affected {
-            match shown.contains(slot, Before) {
-                true => _ = input.change_of(slot).map(|change| out.record(change)),
-                false => out.record(Change::none(slot).seen(false, true)),
-            }
+        for &slot in self.affected.iter().filter(|slot| !shown.contains(**slot, Before)) {
+            out.record(Change::none(slot).seen(false, true));
         }
+        let stays = |change: &&Change| {
+            change.was && change.is && [Before, After].iter().all(|when| shown.contains(change.slot, *when))
+        };
+        input.changes().iter().filter(stays).for_each(|change| out.record(*change));
         recycle(&mut self.affected);
     }
 }

@@ -158,6 +158,17 @@ fn a_whole_answer_with_one_row_moved_makes_a_sort_below_place_one_row() {
 }
 
 #[test]
+fn rows_that_come_in_order_take_a_few_comparisons_each() {
+    for count in [500, 5000] {
+        let graph = graph();
+        let (edit, table) = graph.table_sink((0..20_000).map(|n| (n, ())));
+        let _sorted = table.sort_by_key(|n, ()| Counted(*n));
+        let comparisons = cost(|| edit.edit(|edit| edit.extend((0..count).map(|n| (20_000 + n, ()))))).comparisons;
+        assert!(comparisons < 2 * count as usize, "{comparisons} for {count} rows");
+    }
+}
+
+#[test]
 fn closing_a_chain_copies_only_the_tables_that_can_still_be_read() {
     let graph = graph();
     let ((edit, table), scope) = (rows(&graph, 1000), graph.scope());

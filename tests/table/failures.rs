@@ -9,7 +9,7 @@ use seltzer::{Graph, table::Diff};
 
 use crate::{
     mirror::{keys, later_calls},
-    support::{graph, panic_of, unlucky, with},
+    support::{Log, graph, panic_of, unlucky, virtual_time, with},
 };
 
 #[test]
@@ -101,6 +101,30 @@ fn a_closed_table_keeps_its_rows_even_if_a_clone_panics_while_it_copies_them() {
     assert_eq!(panic_of(|| edit.remove(1)), "fragile");
     edit.edit(|edit| edit.clear().insert(3, Fragile(3)));
     assert_eq!((closed.sample(), keys(&table)), (rows().into(), vec![3]));
+}
+
+#[test]
+fn a_loop_whose_copy_of_the_rows_is_spoiled_by_a_panic_gets_a_reset_at_the_next_step() {
+    static ARMED: AtomicBool = AtomicBool::new(false);
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    struct Fragile(u32);
+    impl Hash for Fragile {
+        fn hash<H: Hasher>(&self, hasher: &mut H) {
+            assert!(!ARMED.swap(false, Relaxed), "fragile");
+            self.0.hash(hasher);
+        }
+    }
+
+    let (main, graph) = virtual_time();
+    let ((edit, table), log) = (graph.table_sink([]), Log::new());
+    let _shown = table.listen_latest_on(&main, with!(log => move |diffs| log.push(diffs.to_vec())));
+    for key in 0..4 {
+        edit.insert(Fragile(key), ());
+        ARMED.store(key == 1, Relaxed);
+        main.run_until_stalled();
+    }
+    let reset = |count| Diff::Reset((0..count).map(|key| (Fragile(key), ())).collect());
+    assert_eq!(log.take(), [[reset(1)], [reset(3)], [Diff::Insert { at: 3, key: Fragile(3), value: () }]]);
 }
 
 #[test]

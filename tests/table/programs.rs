@@ -1,13 +1,48 @@
 //! Tables as an application uses them.
 
-use std::{cell::RefCell, cmp::Reverse, rc::Rc, thread};
+use std::{cell::RefCell, cmp::Reverse, io, ops::Range, rc::Rc, sync::Arc, thread};
 
-use seltzer::{Scope, Stream, Table, table::Edit};
+use seltzer::{Cache, Cell, EventLoop, Scope, Stream, Table, table::Edit};
 
 use crate::{
     mirror::keys,
     support::{graph, ms, virtual_time, with},
 };
+
+#[derive(Clone, PartialEq)]
+struct Mail {
+    folder: u32,
+    sender: u32,
+    subject: Arc<str>,
+    date: u64,
+    unread: bool,
+}
+
+/// A list of any length, of which a screenful is built, with each sender's picture fetched while it shows.
+#[expect(dead_code, unused_variables, reason = "only its types are checked, with none of its closures annotated")]
+fn inbox(
+    ui: &EventLoop,
+    mails: &Table<u64, Mail>,
+    query: &Cell<String>,
+    scroll: &Cell<Range<usize>>,
+    selected: &Cell<Option<u64>>,
+    pictures: Cache<u32, Arc<[u8]>, io::Error>,
+) {
+    let hits = mails
+        .sort_by_key(|_, mail| Reverse(mail.date))
+        .filter_with(query, |query, _, mail| mail.subject.contains(query.as_str()));
+    let (total, scroll_to, preview) = (hits.count(), hits.position(selected), mails.follow(selected));
+    let unread: Table<u32, usize> = mails.filter(|_, mail| mail.unread).group_by(|_, mail| mail.folder).count();
+
+    // Moving the selection touches two rows, in one instant.
+    let selection = selected.to_table(|id| id.iter().map(|id| (*id, ())).collect());
+    let rows =
+        hits.window(scroll).join(&selection, |id, _| Some(*id), |_, mail, chosen| (mail.clone(), chosen.is_some()));
+    let views = rows.per_row(move |_, row| (row.clone(), pictures.follow(&row.map(|(mail, _)| Some(mail.sender)))));
+
+    let mut widgets = Vec::new();
+    let _list = views.listen_latest_on(ui, move |diffs| diffs.iter().for_each(|diff| diff.apply(&mut widgets)));
+}
 
 /// Rows that remove themselves: a loop, which a scope frees.
 fn toasts(screen: &Scope, shown: &Stream<(u32, String)>) -> Table<u32, String> {

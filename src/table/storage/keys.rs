@@ -4,6 +4,7 @@ use std::{
     borrow::Borrow,
     cell::RefCell,
     hash::{BuildHasher, Hash, RandomState},
+    hint::black_box,
 };
 
 use hashbrown::HashTable;
@@ -77,10 +78,25 @@ impl<K> Keys<K> {
         K: Hash + Eq,
     {
         let hash = keys.borrow().hash(&key);
+        Self::find_or_add_hashed(keys, hash, key)
+    }
+
+    #[inline]
+    pub(in crate::table) fn find_or_add_hashed(keys: &RefCell<Self>, hash: u32, key: K) -> Slot
+    where
+        K: Eq,
+    {
         let known = keys.borrow().find_hashed(hash, &key);
         known.unwrap_or_else(|| keys.borrow_mut().add(key, hash))
     }
 
+    /// Brings the part of the index that a hash leads to into the processor's cache, and gives the likely slot.
+    #[inline]
+    pub(in crate::table) fn fetch(&self, hash: u32) -> Option<Slot> {
+        black_box(self.by_hash.find(spread(hash), |_| true).copied())
+    }
+
+    #[inline]
     fn add(&mut self, key: K, hash: u32) -> Slot {
         let slot = self.vacant.pop().unwrap_or_else(|| {
             let slot = (self.next..Slot::MAX).find(|slot| self.by_slot.get(*slot).is_none());
@@ -92,6 +108,7 @@ impl<K> Keys<K> {
         slot
     }
 
+    #[inline]
     fn put(&mut self, slot: Slot, key: K, hash: u32) {
         self.by_slot.insert(slot, (key, hash));
         self.by_hash.insert_unique(spread(hash), slot, |slot| spread(stored_hash(&self.by_slot, *slot)));

@@ -2,6 +2,7 @@
 
 mod node;
 mod reshape;
+mod search;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -60,10 +61,18 @@ impl Sequence {
         self.tree.spot_of(slot, When::After).expect("the row is in the order")
     }
 
+    /// The place just after a row that is there, and the row that follows it.
+    pub(in crate::table) fn spot_after(&self, slot: Slot) -> (Spot, Option<Slot>) {
+        let next = self.tree.position(slot, When::After).expect("the row is in the order") + 1;
+        (self.spot_at(next), self.tree.slot_at(next, When::After))
+    }
+
     /// The place just after the rows that `goes_first` accepts, which should be a run from the start.
+    ///
+    /// `fetch` reads some of the memory that `goes_first` will need for a slot, which need not be a row's.
     #[inline]
-    pub(in crate::table) fn search(&self, goes_first: impl FnMut(Slot) -> bool) -> Spot {
-        self.tree.search(goes_first)
+    pub(in crate::table) fn search(&self, fetch: impl Fn(Slot) -> bool, goes_first: impl FnMut(Slot) -> bool) -> Spot {
+        self.tree.search(fetch, goes_first)
     }
 
     /// `spot` must have been found since the last edit, and the slot must not be in the order.

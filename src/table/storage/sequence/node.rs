@@ -1,6 +1,6 @@
 //! The leaves and branches of a [`Tree`](super::Tree).
 
-use std::num::NonZeroU64;
+use std::{hint::black_box, num::NonZeroU64};
 
 use crate::table::storage::Slot;
 
@@ -52,6 +52,12 @@ pub(super) fn below(index: usize) -> u64 {
     !u64::MAX.unbounded_shl(index as u32)
 }
 
+/// Asks for all cache lines of a node's array at once. Reading it from the start would wait for each in turn.
+#[inline]
+pub(super) fn fetch(array: &[u32]) {
+    black_box(array.iter().rev().step_by(16).fold(0, |all, entry| all ^ entry));
+}
+
 impl Leaf {
     pub(super) fn of(entries: &[Slot]) -> Self {
         let (masks, len, mut slots) = ([below(entries.len()); 2], entries.len() as u8, [NONE; LEAF_ROOM]);
@@ -62,6 +68,7 @@ impl Leaf {
     /// A row that has moved within the leaf has two entries, one in each version.
     #[inline]
     pub(super) fn index_of(&self, slot: Slot, side: usize) -> usize {
+        fetch(&self.slots);
         let mut entries = self.slots.iter().enumerate();
         entries.position(|(index, entry)| *entry == slot && self.masks[side] >> index & 1 == 1).expect("it lives here")
     }

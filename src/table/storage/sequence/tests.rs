@@ -39,7 +39,7 @@ fn both_versions_agree_with_vectors_through_growth_and_shrinking() {
             if growing || below(4) == 0 {
                 let (slot, to) = (taken.or_else(|| fresh.next()).unwrap(), to.min(rows.len()));
                 let tree = sequence.tree(After);
-                sequence.insert(sequence.search(|other| tree.position(other, After).unwrap() < to), slot);
+                sequence.insert(sequence.search(|_| true, |other| tree.position(other, After).unwrap() < to), slot);
                 rows.insert(to, slot);
             }
             if below(4000) == 0 {

@@ -144,27 +144,6 @@ impl Tree {
         Some(self.leaf(spot.leaf).slots[spot.index])
     }
 
-    #[inline]
-    pub(super) fn search(&self, mut goes_first: impl FnMut(Slot) -> bool) -> Spot {
-        let mut node = self.root;
-        loop {
-            match node {
-                Node::Branch(branch) => {
-                    let branch = &self.branches[branch as usize];
-                    let is_there = |index: usize| branch.firsts[index] != NONE;
-                    let end = partition(1..branch.len, is_there, |index| goes_first(branch.firsts[index]));
-                    node = branch.child(end - 1);
-                }
-                Node::Leaf(id) => {
-                    let leaf = self.leaf(id);
-                    let is_there = |index: usize| leaf.masks[AFTER] >> index & 1 == 1;
-                    let index = partition(0..leaf.len.into(), is_there, |index| goes_first(leaf.slots[index]));
-                    return Spot { leaf: id, index };
-                }
-            }
-        }
-    }
-
     /// `positions` must lie within the version's length.
     pub(in crate::table) fn cursor(&self, positions: Range<usize>, when: When) -> Cursor {
         let (side, left) = (side(when), positions.len());
@@ -303,22 +282,4 @@ impl Tree {
             self.fill(&slots);
         }
     }
-}
-
-/// A binary search that skips what is not there. Returns the index after the last that `goes_first`, or the start.
-#[inline]
-fn partition(
-    range: Range<usize>,
-    is_there: impl Fn(usize) -> bool,
-    mut goes_first: impl FnMut(usize) -> bool,
-) -> usize {
-    let Range { start: mut low, end: mut high } = range;
-    while low < high {
-        let middle = (low + high) / 2;
-        match (middle..high).find(|index| is_there(*index)) {
-            Some(index) if goes_first(index) => low = index + 1,
-            _ => high = middle,
-        }
-    }
-    low
 }
