@@ -1,6 +1,6 @@
-//! A matching line, and a list of them that is cheap to copy.
+//! A matching line.
 
-use std::{ops::Range, path::Path, sync::Arc};
+use std::{ops::Range, path::Path};
 
 use crate::printable::printable;
 
@@ -65,47 +65,4 @@ impl Hit {
 fn start_of_char(bytes: &[u8], cut: usize) -> usize {
     let continues = |at: &usize| bytes.get(*at).is_some_and(|byte| byte & 0xc0 == 0x80);
     (cut.saturating_sub(3)..=cut).rev().find(|at| *at == 0 || !continues(at)).unwrap_or(cut)
-}
-
-const PAGE: usize = 256;
-
-/// Hits in the order found.
-///
-/// Each step of a cell is a new value. Copies share their full pages, so a step does not copy the earlier hits.
-#[derive(Clone, Debug, Default)]
-pub struct Hits {
-    pages: Arc<Vec<Arc<Vec<Arc<Hit>>>>>,
-    len: usize,
-}
-
-impl Hits {
-    /// How many hits there are.
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-
-    /// The hit at `index`.
-    pub fn get(&self, index: usize) -> Option<&Arc<Hit>> {
-        self.pages.get(index / PAGE)?.get(index % PAGE)
-    }
-
-    /// Every hit, in order.
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<Hit>> {
-        self.pages.iter().flat_map(|page| page.iter())
-    }
-
-    /// Adds a hit at the end. Copies made earlier do not change.
-    pub fn push(&mut self, hit: Arc<Hit>) {
-        let pages = Arc::make_mut(&mut self.pages);
-        match pages.last_mut() {
-            Some(page) if page.len() < PAGE => Arc::make_mut(page).push(hit),
-            _ => pages.push(Arc::new(vec![hit])),
-        }
-        self.len += 1;
-    }
 }

@@ -29,7 +29,7 @@ pub fn run(model: &ViewModel, queries: impl Read, output: impl Write, mut warnin
     let View { input, found, .. } = &*view.load();
 
     let mut output = BufWriter::new(output);
-    for hit in found.hits.iter() {
+    for (_, hit) in model.hits().sample() {
         writeln!(output, "{}:{}", hit.place(), hit.text)?;
     }
     output.flush()?;

@@ -18,13 +18,16 @@ use ignore::WalkBuilder;
 use crate::hit::Hit;
 
 /// A scan stops at the first hit beyond this many.
-pub const MAX_HITS: usize = 50_000;
+pub const MAX_HITS: usize = 1_000_000;
 
 /// The most characters that a query may have.
 pub const MAX_QUERY: usize = 1_000;
 
-/// Each report costs a transaction and a frame, so reports are spaced by time, however fast hits come.
+/// Each report costs a transaction and a frame, so reports are spaced by time.
 const REPORT_EVERY: Duration = Duration::from_millis(30);
+
+/// A key waits for the transaction of a report, so one is made early rather than with more hits than this.
+const REPORT_HITS: usize = 5_000;
 
 /// What a scan did since its previous report.
 #[derive(Clone, Debug, Default)]
@@ -121,6 +124,9 @@ impl Tally<'_> {
             self.hits += 1;
             self.batch.hits.push(Arc::new(hit));
         }
+        if self.batch.hits.len() == REPORT_HITS && !self.batch.capped {
+            self.report();
+        }
         !self.batch.capped
     }
 
@@ -130,10 +136,14 @@ impl Tally<'_> {
             return false;
         }
         if self.reported.elapsed() >= REPORT_EVERY {
-            self.observer.report(mem::take(&mut self.batch));
-            self.reported = Instant::now();
+            self.report();
         }
         true
+    }
+
+    fn report(&mut self) {
+        self.observer.report(mem::take(&mut self.batch));
+        self.reported = Instant::now();
     }
 }
 

@@ -1,4 +1,4 @@
-//! Draws a [`View`]. Only the rows that fit are looked at, so a frame costs the same for any number of hits.
+//! Draws a [`View`]. It has only the hits that fit, so a frame costs the same for any number of hits.
 
 use ratatui::{
     Frame,
@@ -32,12 +32,9 @@ pub fn draw(frame: &mut Frame, view: &View) {
     draw_input(frame, input, &view.input);
     frame.render_widget(status_line(view), status);
 
-    let (hits, height) = (&view.found.hits, usize::from(list.height));
-    let first = view.selected.saturating_sub(height / 2).min(hits.len().saturating_sub(height));
-    for (index, row) in (first..).zip(list.rows()) {
-        if let Some(hit) = hits.get(index) {
-            frame.render_widget(hit_line(hit, index == view.selected, row.width.into()), row);
-        }
+    let page = &view.page;
+    for ((position, (_, hit)), row) in (page.first..).zip(page.rows.iter()).zip(list.rows()) {
+        frame.render_widget(hit_line(hit, position == page.selected, row.width.into()), row);
     }
 }
 
@@ -58,7 +55,7 @@ fn status_line(view: &View) -> Line<'static> {
     }
     let spinner = if view.busy { SPINNER[found.batches / 3 % SPINNER.len()] } else { " " };
     let mut line = Line::from(format!("{spinner} ").yellow());
-    line.push_span(count(found.hits.len(), "hit").bold());
+    line.push_span(count(found.hits, "hit").bold());
     line.push_span(format!(" · {} searched", count(found.files, "file")));
     if found.unreadable > 0 {
         line.push_span(format!(" · {} unreadable", found.unreadable).red());

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, BufWriter, IsTerminal, Write},
-    iter, panic, process,
+    iter, mem, panic, process,
     sync::{Arc, mpsc},
     thread,
 };
@@ -98,7 +98,7 @@ fn interact(model: &ViewModel, wake: mpsc::Sender<Wake>, wakes: &mpsc::Receiver<
     let _redraw = model.view().listen(move |_| drop(wake.send(Wake::ViewChanged)));
     let view = model.view().watch();
 
-    let mut page = 1;
+    let mut page = 0;
     loop {
         // All that is waiting goes into one frame, so a slow terminal cannot build up a backlog.
         for wake in iter::once(wakes.recv().map_err(io::Error::other)?).chain(wakes.try_iter()) {
@@ -116,8 +116,13 @@ fn interact(model: &ViewModel, wake: mpsc::Sender<Wake>, wakes: &mpsc::Receiver<
                 }
             }
         }
-        let frame = terminal.draw(|frame| screen::draw(frame, &view.load()))?;
-        page = screen::list_area(frame.area).height as isize;
+        terminal.draw(|frame| {
+            let height = screen::list_area(frame.area()).height;
+            if mem::replace(&mut page, height as isize) != page {
+                model.resize(height.into());
+            }
+            screen::draw(frame, &view.load());
+        })?;
     }
 }
 

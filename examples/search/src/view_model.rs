@@ -1,12 +1,13 @@
 //! All of the program's state, as one graph: commands go in, and a [`View`] comes out.
 
-use std::{io, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, path::PathBuf, sync::Arc, thread, time::Duration};
 
-use seltzer::{Attempt, Cell, Graph, Stream, StreamSink, strategy::SwitchLatest};
+use seltzer::{Attempt, Cell, CellSink, Graph, Listener, Stream, StreamSink, strategy::SwitchLatest};
 
 use crate::{
-    hit::{Hit, Hits},
+    hit::Hit,
     input::{Edit, Input},
+    list::{Hits, List, Page},
     scan::{Batch, Observer, scan},
 };
 
@@ -20,8 +21,8 @@ pub struct View {
     pub input: Input,
     /// What has been found for the text that is in the box now.
     pub found: Found,
-    /// An index into `found.hits`; 0 while there are none.
-    pub selected: usize,
+    /// The hits around the selected one.
+    pub page: Page,
     /// A search is running, or about to.
     pub busy: bool,
 }
@@ -29,15 +30,15 @@ pub struct View {
 impl View {
     /// The hit that Enter would choose.
     pub fn selected_hit(&self) -> Option<&Arc<Hit>> {
-        self.found.hits.get(self.selected)
+        self.page.rows.get(self.page.selected - self.page.first).map(|(_, hit)| hit)
     }
 }
 
 /// The sum of one search's batches.
 #[derive(Clone, Debug, Default)]
 pub struct Found {
-    /// The hits so far.
-    pub hits: Hits,
+    /// How many hits there are so far.
+    pub hits: usize,
     /// The files searched so far.
     pub files: usize,
     /// The files and folders that could not be read.
@@ -65,7 +66,10 @@ pub struct ViewModel {
     moves: StreamSink<isize>,
     flushes: StreamSink<()>,
     cancels: StreamSink<()>,
+    height: CellSink<usize>,
+    list: Cell<List>,
     view: Cell<View>,
+    _freeing: Listener,
 }
 
 impl ViewModel {
@@ -87,6 +91,7 @@ impl ViewModel {
         let (flushes, flushed) = graph.stream_sink::<()>();
         let (cancels, canceled) = graph.stream_sink::<()>();
         let (batches, reported) = graph.stream_sink::<Batch>();
+        let (set_height, height) = graph.cell_sink(0);
 
         let input = edited.fold(Input::default(), Input::edited);
         let queries = input.map(Input::text).dedup().updates();
@@ -109,20 +114,35 @@ impl ViewModel {
             .or_else(&canceled.gate(&busy).map_to(News::CutShort(CutShort::Canceled)))
             .or_else(&searches.errors().map(|error| News::CutShort(CutShort::Failed(error.to_string()))))
             .fold(Found::default(), Found::after);
-        let selected = selection(&moved, &queries, &found);
 
-        let view = input.lift4(&found, &selected, &busy, |input, found, &selected, &busy| View {
+        // Each query has a list of its own, so a key costs the same however many hits the last one had.
+        let first = List::new(&reported, &moved, &height);
+        let list = queries.map(move |_| List::new(&reported, &moved, &height)).hold(first);
+        let page = list.map(|list| list.page.clone()).switch();
+        let freeing = free_elsewhere(&queries.snapshot2(&list, &found, |_, list, found| (list.clone(), found.hits)));
+
+        let view = input.lift4(&found, &page, &busy, |input, found, page, &busy| View {
             input: input.clone(),
             found: found.clone(),
-            selected,
+            page: page.clone(),
             busy,
         });
-        ViewModel { edits, moves, flushes, cancels, view }
+        ViewModel { edits, moves, flushes, cancels, height: set_height, list, view, _freeing: freeing }
     }
 
     /// What to show.
     pub fn view(&self) -> &Cell<View> {
         &self.view
+    }
+
+    /// All hits of the text that is in the box now.
+    pub fn hits(&self) -> Hits {
+        self.list.with(|list| list.hits.clone())
+    }
+
+    /// Says how many hits fit on the screen.
+    pub fn resize(&self, height: usize) {
+        self.height.send(height);
     }
 
     /// Changes the box.
@@ -146,12 +166,12 @@ impl ViewModel {
     }
 }
 
-fn selection(moved: &Stream<isize>, queries: &Stream<String>, found: &Cell<Found>) -> Cell<usize> {
-    moved.graph().loop_cell(|selected| {
-        let moved_to = moved.snapshot2(selected, found, |rows, selected: &usize, found| {
-            selected.saturating_add_signed(*rows).min(found.hits.len().saturating_sub(1))
-        });
-        queries.map_to(0).or_else(&moved_to).hold(0)
+/// Freeing a million hits takes longer than a key may, so a long list that has been replaced is left to a thread.
+fn free_elsewhere(replaced: &Stream<(List, usize)>) -> Listener {
+    replaced.filter(|(_, hits)| *hits > 10_000).listen(|(list, _)| {
+        let list = list.clone();
+        // Closing waits for the transaction that replaced the list, after which this is its last owner.
+        thread::spawn(move || list.scope.close());
     })
 }
 
@@ -185,7 +205,7 @@ impl Found {
         match news {
             News::Query => found = Found::default(),
             News::Batch(batch) => {
-                batch.hits.iter().for_each(|hit| found.hits.push(hit.clone()));
+                found.hits += batch.hits.len();
                 found.files += batch.files;
                 found.unreadable += batch.unreadable;
                 found.batches += 1;

@@ -62,7 +62,7 @@ fn reaching_the_cap_is_said_apart_from_the_hits() {
     let root = tree(&[("a", "x\n".repeat(MAX_HITS + 1).as_bytes())]);
     let (code, output, errors) = finish(start(root.path(), &[]), b"x");
     assert_eq!((code, output.lines().count()), (0, MAX_HITS));
-    assert_eq!(errors, "search: stopped at the cap of 50000 hits; there are more\n");
+    assert_eq!(errors, "search: stopped at the cap of 1000000 hits; there are more\n");
 }
 
 #[test]

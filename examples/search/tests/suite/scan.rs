@@ -139,7 +139,7 @@ fn the_cap_is_reported_only_when_a_hit_was_left_out() {
     scan(root.path(), "x", &observer).unwrap();
     let total = observer.total.into_inner();
     assert_eq!((total.hits.len(), total.capped), (MAX_HITS, true));
-    assert!(observer.reports.get() < 100, "hits come in batches");
+    assert!(observer.reports.get() < MAX_HITS / 500, "hits come in batches");
 }
 
 #[test]

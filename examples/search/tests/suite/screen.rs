@@ -19,6 +19,7 @@ use crate::view_model::{Bench, FILES, PER_FILE};
 
 fn shown(bench: &Bench, width: u16, height: u16) -> String {
     let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+    bench.model.resize(screen::list_area(terminal.get_frame().area()).height.into());
     terminal.draw(|frame| screen::draw(frame, &bench.view())).unwrap();
     terminal.backend().to_string()
 }

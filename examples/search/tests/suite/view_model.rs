@@ -4,7 +4,8 @@ use std::{
     io,
     path::Path,
     sync::{Arc, Mutex},
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
 use search::{
@@ -53,6 +54,7 @@ impl Bench {
                 Ok(())
             }
         });
+        model.resize(100);
         Bench { time, model, graph, started }
     }
 
@@ -97,9 +99,9 @@ fn hits_stream_in_and_busy_never_dips() {
 
     bench.type_in("fig");
     bench.time.advance(QUIET + PER_FILE * 3);
-    assert_eq!((bench.view().found.hits.len(), bench.view().found.files), (3, 3));
+    assert_eq!((bench.view().found.hits, bench.view().found.files), (3, 3));
     bench.time.advance(PER_FILE * FILES);
-    assert_eq!((bench.view().found.hits.len(), bench.view().found.cut_short), (50, None));
+    assert_eq!((bench.view().found.hits, bench.view().found.cut_short), (50, None));
     assert_eq!(*steps.lock().unwrap(), [false, true, false]);
 }
 
@@ -109,21 +111,21 @@ fn no_view_ever_holds_a_hit_of_another_query() {
     let strays = Arc::new(Mutex::new(0));
     let count = strays.clone();
     let _listener = bench.model.view().listen(move |view| {
-        *count.lock().unwrap() += view.found.hits.iter().filter(|hit| hit.text != view.input.text()).count();
+        *count.lock().unwrap() += view.page.rows.iter().filter(|(_, hit)| hit.text != view.input.text()).count();
     });
     bench.type_in("fi");
     bench.time.advance(QUIET + PER_FILE * 3);
     let superseded = bench.progress();
 
     bench.type_in("g");
-    assert!(bench.view().found.hits.is_empty() && bench.view().busy);
+    assert!(bench.view().found.hits == 0 && bench.model.hits().sample().is_empty() && bench.view().busy);
     bench.time.run_until_stalled();
     assert!(superseded.is_canceled(), "it is told to stop before the next search is due");
     superseded.report(batch_of("fi", 4));
     bench.time.advance(QUIET + PER_FILE * FILES);
     superseded.report(batch_of("fi", 5));
 
-    assert_eq!((bench.view().found.hits.len(), *strays.lock().unwrap()), (50, 0));
+    assert_eq!((bench.view().found.hits, *strays.lock().unwrap()), (50, 0));
 }
 
 #[test]
@@ -134,7 +136,7 @@ fn a_typo_that_is_taken_back_finds_the_hits_again() {
     bench.type_in("x");
     bench.model.edit(Edit::Backspace);
     bench.time.advance(QUIET + PER_FILE * FILES);
-    assert_eq!(bench.view().found.hits.len(), 50);
+    assert_eq!(bench.view().found.hits, 50);
 }
 
 #[test]
@@ -144,7 +146,7 @@ fn moving_the_cursor_leaves_the_search_alone() {
     bench.time.advance(QUIET + PER_FILE * 3);
     bench.model.edit(Edit::Left);
     bench.time.advance(PER_FILE * FILES);
-    assert_eq!((bench.searched().len(), bench.view().found.hits.len()), (1, 50));
+    assert_eq!((bench.searched().len(), bench.view().found.hits), (1, 50));
 }
 
 #[test]
@@ -165,7 +167,7 @@ fn cancel_keeps_the_hits_so_far() {
     bench.model.cancel();
     bench.time.advance(PER_FILE * FILES);
     let view = bench.view();
-    assert_eq!((view.busy, view.found.hits.len(), view.found.cut_short), (false, 3, Some(CutShort::Canceled)));
+    assert_eq!((view.busy, view.found.hits, view.found.cut_short), (false, 3, Some(CutShort::Canceled)));
 }
 
 #[test]
@@ -184,12 +186,49 @@ fn the_selection_stays_in_the_list_and_starts_over_with_a_new_query() {
     bench.time.advance(QUIET + PER_FILE * 3);
     for (rows, selected) in [(-1, 0), (1, 1), (10, 2), (-1, 1)] {
         bench.model.move_selection(rows);
-        assert_eq!(bench.view().selected, selected);
+        assert_eq!(bench.view().page.selected, selected);
     }
     bench.time.advance(PER_FILE * 3);
     assert_eq!(bench.view().selected_hit().unwrap().line, 2);
     bench.type_in("s");
-    assert_eq!((bench.view().selected, bench.view().selected_hit()), (0, None));
+    assert_eq!((bench.view().page.selected, bench.view().selected_hit()), (0, None));
+}
+
+#[test]
+fn hits_that_come_out_of_order_are_sorted_and_the_selection_stays_on_its_hit() {
+    let bench = Bench::new();
+    let report = |places: &[(&str, u64)]| {
+        let hits = places.iter().map(|(path, line)| Arc::new(Hit::new(Path::new(path), *line, b"fig", 0..3)));
+        bench.progress().report(Batch { hits: hits.collect(), ..Batch::default() });
+    };
+    let shown = || bench.view().page.rows.iter().map(|(_, hit)| hit.place()).collect::<Vec<_>>();
+    bench.model.resize(3);
+    bench.type_in("fig");
+    bench.time.advance(QUIET);
+    report(&[("b", 10), ("c", 1), ("b", 9)]);
+    bench.model.move_selection(1);
+
+    report(&[("a.rs", 1), ("a/z.rs", 1), ("b", 11)]);
+    assert_eq!((bench.view().page.selected, bench.view().selected_hit().unwrap().place()), (3, "b:10".into()));
+    assert_eq!(shown(), ["b:9", "b:10", "b:11"]);
+    bench.model.move_selection(-10);
+    assert_eq!(shown(), ["a/z.rs:1", "a.rs:1", "b:9"]);
+}
+
+#[test]
+fn a_long_list_is_freed_soon_after_the_next_key() {
+    let bench = Bench::new();
+    bench.type_in("fig");
+    bench.time.advance(QUIET);
+    let hit = batch_of("fig", 1).hits.remove(0);
+    bench.progress().report(Batch { hits: vec![hit.clone(); 20_000], ..Batch::default() });
+    bench.type_in("s");
+    assert!(bench.view().page.rows.is_empty());
+    let start = Instant::now();
+    while Arc::strong_count(&hit) > 1 {
+        assert!(start.elapsed() < Duration::from_secs(60), "the list is never freed");
+        thread::yield_now();
+    }
 }
 
 #[test]
@@ -211,7 +250,7 @@ fn real_files_are_searched_under_virtual_time() {
     time.advance(QUIET * 2);
     let view = model.view().sample();
     assert_eq!((view.busy, view.found.files), (false, 2));
-    assert!((0..1_000).all(|index| view.found.hits.get(index).unwrap().line == index as u64 + 1));
+    assert!(model.hits().sample().iter().map(|(_, hit)| hit.line).eq(1..=1_000));
 }
 
 #[test]
