@@ -10,5 +10,6 @@ pub mod meter;
 mod report;
 mod results;
 mod runner;
+pub mod tables;
 mod tally;
 mod work;
