@@ -81,6 +81,9 @@ mod strategies {}
 #[doc = include_str!("../guide/streams-and-cells.md")]
 mod streams_and_cells {}
 
+#[doc = include_str!("../guide/tables.md")]
+mod tables {}
+
 #[doc = include_str!("../guide/testing.md")]
 mod testing {}
 

@@ -30,6 +30,7 @@
 //! | put values in | [`Graph::stream_sink`], [`Graph::cell_sink`], [`Graph::transaction`] |
 //! | derive events and state | [`Stream`], [`Cell`], [`Graph::loop_cell`] |
 //! | get values out | [`Stream::listen`], [`Cell::sample`], [`Watch`], [`Stream::next`] |
+//! | keep a list, and filter, sort or window it | [`table`], [`Graph::table_sink`] |
 //! | wait, repeat or limit a rate | [`Stream::debounce`], [`Stream::throttle`], [`Graph::interval`] |
 //! | show state in widgets, and take their edits | [`Cell::listen_latest_on`], [`Binding`], [`Field`], [`Local`] |
 //! | fetch what a cell asks for, or share fetches | [`Cell::resource`], [`Cache`], [`Load`] |

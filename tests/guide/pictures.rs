@@ -1,4 +1,4 @@
-//! The pictures on the page of diagnostics are what `to_dot` draws.
+//! The pictures in the guide are what `to_dot` draws.
 
 use std::{convert::Infallible, fs, path::Path, time::Duration};
 
@@ -30,6 +30,18 @@ fn a_leak() {
         clicks.map(move |()| count.sample() + 1).hold(0).named("count")
     }));
     assert_drawn(&graph, "leak");
+}
+
+#[test]
+fn a_virtual_list() {
+    let graph = Graph::new();
+    let (_edit, mails) = graph.table_sink([(1, "Hello")]);
+    let (query, positions) = (graph.cell_sink("").1.named("query"), graph.cell_sink(0..50).1.named("scroll"));
+    let sorted = mails.named("mails").sort_by_key(|id, _| *id);
+    let hits = sorted.filter_with(&query, |query, _, subject| subject.contains(query)).named("hits");
+    let _shown = (hits.count().named("total"), hits.window(&positions).listen(|_| ()));
+    drop((sorted, hits));
+    assert_drawn(&graph, "tables");
 }
 
 /// Compares labels and arrows, so that the test needs no Graphviz.
