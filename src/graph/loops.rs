@@ -26,7 +26,7 @@ impl Graph {
     /// `errors`, `outcomes` or `transitions`.
     #[track_caller]
     pub fn loop_stream<T: Value>(&self, define: impl FnOnce(&Stream<T>) -> Stream<T>) -> Stream<T> {
-        Stream(self.tie(Role::STREAM, |forward| define(&Stream(forward)).0))
+        Stream(self.build_loop(Role::STREAM, |forward| define(&Stream(forward)).0))
     }
 
     /// A cell whose definition can use the cell itself.
@@ -44,7 +44,7 @@ impl Graph {
     /// If the feedback has no delay in it, as for [`loop_stream`](Self::loop_stream), or `define` samples the cell.
     #[track_caller]
     pub fn loop_cell<T: Value>(&self, define: impl FnOnce(&Cell<T>) -> Cell<T>) -> Cell<T> {
-        Cell(self.tie(Role::CELL, |forward| define(&Cell(forward)).0))
+        Cell(self.build_loop(Role::CELL, |forward| define(&Cell(forward)).0))
     }
 
     /// A stream to use now and define later, for loops that refer to each other.
@@ -73,7 +73,7 @@ impl Graph {
     }
 
     #[track_caller]
-    fn tie<T: Value>(&self, role: Role, define: impl FnOnce(Handle<T>) -> Handle<T>) -> Handle<T> {
+    fn build_loop<T: Value>(&self, role: Role, define: impl FnOnce(Handle<T>) -> Handle<T>) -> Handle<T> {
         let origin = Location::caller();
         self.0.transaction(|core| {
             let forward = core.forward(origin, role);

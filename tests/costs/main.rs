@@ -28,7 +28,7 @@ fn allocation_is_linear() {
 }
 
 #[test]
-#[ignore = "needs valgrind, and takes a minute"]
+#[ignore = "needs valgrind, and takes a few minutes"]
 fn instructions_are_linear() {
     if let Ok(request) = env::var("SELTZER_SCENARIO") {
         let (name, size) = request.split_once(' ').unwrap();
@@ -37,7 +37,11 @@ fn instructions_are_linear() {
     let counts = tempfile::NamedTempFile::new().unwrap();
     assert_linear(300, |name, _, size| {
         let run = Command::new("valgrind")
-            .args(["--tool=cachegrind", &format!("--cachegrind-out-file={}", counts.path().display())])
+            .args([
+                "--tool=cachegrind",
+                "--cache-sim=no",
+                &format!("--cachegrind-out-file={}", counts.path().display()),
+            ])
             .args([env::current_exe().unwrap().to_str().unwrap(), "--ignored", "instructions_are_linear"])
             .env("SELTZER_SCENARIO", format!("{name} {size}"))
             .output()

@@ -1,5 +1,6 @@
 //! The calls that a run can make.
 
+mod tables;
 mod widgets;
 
 use std::{any::Any, rc::Rc, time::Duration};
@@ -10,6 +11,7 @@ use seltzer::{
     strategy::{KeepLatest, Parallel, QueuePerGroup, SwitchLatest},
 };
 
+use self::tables::{build_for_each_row, derive_table, edit_table, read_table};
 use self::widgets::{bind, derive_for_widgets, feed};
 use crate::{
     token::{Token, opportunity},
@@ -45,6 +47,10 @@ actions! {
     2 feed,
     2 make_pipeline,
     2 use_pipeline,
+    4 edit_table,
+    2 derive_table,
+    2 build_for_each_row,
+    2 read_table,
     12 send,
     3 transaction,
     2 read,
@@ -195,12 +201,13 @@ fn derive_cell(side: Side) -> Option<()> {
 
 fn derive_later(side: Side) -> Option<()> {
     let from = fueled(side)?;
-    let derived = match below(6) {
+    let derived = match below(7) {
         0 => from.defer(),
         1 => from.map(|_| vec![token(), token()]).split(),
         2 => from.delay(short_time()),
         3 => from.throttle(short_time()),
         4 => from.debounce(short_time()),
+        5 => from.chunks(2, short_time()).split(),
         _ => from.debounce_with(short_time(), &fueled(side)?, &stream(side)?),
     };
     keep_stream(side, derived)

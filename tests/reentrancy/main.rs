@@ -18,7 +18,7 @@ use seltzer::EventLoop;
 
 use self::{
     actions::{ACTIONS, act},
-    world::{Place, World, attempt, world},
+    world::{Kind, Place, World, attempt, world},
 };
 
 const STEPS: usize = 60;
@@ -36,6 +36,7 @@ const MISUSE: &[&str] = &[
     "`values` fires the current value",
     "took an earlier send",
     "a strategy cannot call",
+    "an edit of a table panicked",
 ];
 
 /// The library catches panics, so one of its own failed assertions would otherwise go unseen.
@@ -55,6 +56,8 @@ fn run(seed: u64) -> BTreeSet<(Place, &'static str)> {
     let graphs = World::begin(seed, &main);
     let check = || {
         graphs.iter().for_each(|graph| graph.check_invariants());
+        let pipelines: Vec<_> = world(|world| world.pools.iter().flat_map(|pools| pools.pipelines.clone()).collect());
+        pipelines.iter().for_each(|pipeline| pipeline.check_invariants());
         assert!(!world::has_failed(), "an unplanned panic");
     };
     for _ in 0..STEPS {
@@ -74,7 +77,8 @@ fn run(seed: u64) -> BTreeSet<(Place, &'static str)> {
     }
     graphs.iter().for_each(|graph| assert_eq!(graph.node_count(), 0, "{}", graph.to_dot()));
     let world = World::end();
-    assert!(world.live_tokens.is_empty(), "values that were never dropped: {:?}", world.live_tokens);
+    let is_accounted_for = world.live_tokens.is_empty() || world.kind == Kind::Everything;
+    assert!(is_accounted_for, "values that were never dropped: {:?}", world.live_tokens);
     world.reached
 }
 

@@ -9,7 +9,10 @@ use std::{
     rc::Rc,
 };
 
-use seltzer::{Cell, CellLoop, CellSink, EventLoop, Graph, Pipeline, Router, Scope, Stream, StreamLoop, StreamSink};
+use seltzer::{
+    Cell, CellLoop, CellSink, EventLoop, Graph, Pipeline, Router, Scope, Stream, StreamLoop, StreamSink, Table,
+    TableSink,
+};
 
 use crate::token::{Token, opportunity};
 
@@ -38,6 +41,15 @@ impl Place {
     };
 }
 
+/// Tables keep values in hash tables, which leak the others if dropping one panics. So runs are of three kinds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    NoTables,
+    NoPanicsInDrops,
+    /// Values may leak.
+    Everything,
+}
+
 /// The handles of one graph.
 #[derive(Default)]
 pub struct Pools {
@@ -48,6 +60,8 @@ pub struct Pools {
     pub stream_loops: Vec<StreamLoop<Token>>,
     pub cell_loops: Vec<CellLoop<Token>>,
     pub routers: Vec<Router<Token, Token>>,
+    pub tables: Vec<Table<Token, Token>>,
+    pub table_sinks: Vec<TableSink<Token, Token>>,
     pub scopes: Vec<Scope>,
     pub pipelines: Vec<Rc<Pipeline<Token, Token, Token>>>,
     /// What is only kept for a while, such as listeners.
@@ -56,6 +70,7 @@ pub struct Pools {
 
 pub struct World {
     random: u64,
+    pub kind: Kind,
     /// How many more things user code may do in this step, which is what ends every feedback.
     pub fuel: usize,
     pub main: EventLoop,
@@ -84,6 +99,7 @@ impl World {
         let (main, kept) = (main.clone(), graphs.clone());
         let world = World {
             random: seed,
+            kind: [Kind::NoTables, Kind::NoPanicsInDrops, Kind::Everything][(seed % 3) as usize],
             fuel: 0,
             main,
             graphs: kept,
@@ -157,6 +173,8 @@ pub fn drop_everything() {
         drop_each(pools.stream_loops);
         drop_each(pools.cell_loops);
         drop_each(pools.routers);
+        drop_each(pools.tables);
+        drop_each(pools.table_sinks);
         drop_each(pools.pipelines);
         drop_each(pools.scopes);
     }
