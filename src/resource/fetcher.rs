@@ -23,6 +23,15 @@ struct Request<K> {
     may_wait: bool,
 }
 
+impl<K: Clone> Request<K> {
+    fn into_key(self) -> K {
+        let key = K::clone(&self.key);
+        // Rust would leak the value that is being returned if this drop came after it, and panicked.
+        drop(self);
+        key
+    }
+}
+
 /// How fetches are run.
 pub(super) struct Options<E> {
     pub(super) pace: Pace,
@@ -51,9 +60,7 @@ impl<E: Send + Sync + 'static> Options<E> {
     where
         Fut: Future<Output = Result<T, E>> + Send + 'static,
     {
-        Fetcher(
-            self.pipeline(graph).run(move |request, attempt| fetch(K::clone(&request.key), attempt).map_ok(Arc::new)),
-        )
+        Fetcher(self.pipeline(graph).run(move |request, attempt| fetch(request.into_key(), attempt).map_ok(Arc::new)))
     }
 
     #[track_caller]
@@ -63,7 +70,7 @@ impl<E: Send + Sync + 'static> Options<E> {
         fetch: impl Fn(K, Attempt) -> Result<T, E> + Send + Sync + 'static,
     ) -> Fetcher<K, T, E> {
         let pipeline = self.pipeline(graph);
-        Fetcher(pipeline.run_blocking(move |request, attempt| fetch(K::clone(&request.key), attempt).map(Arc::new)))
+        Fetcher(pipeline.run_blocking(move |request, attempt| fetch(request.into_key(), attempt).map(Arc::new)))
     }
 
     #[track_caller]
@@ -76,7 +83,7 @@ impl<E: Send + Sync + 'static> Options<E> {
     where
         Fut: Future<Output = Result<T, E>> + 'static,
     {
-        let operation = move |request: Request<K>, attempt| fetch(K::clone(&request.key), attempt).map_ok(Arc::new);
+        let operation = move |request: Request<K>, attempt| fetch(request.into_key(), attempt).map_ok(Arc::new);
         Fetcher(self.pipeline(graph).run_local(event_loop, operation))
     }
 

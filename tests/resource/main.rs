@@ -3,6 +3,7 @@
 mod cache_readers;
 mod cache_writes;
 mod generated;
+mod many_keys;
 mod resources;
 mod server;
 #[allow(unused, reason = "it is shared with another test binary")]

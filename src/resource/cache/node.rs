@@ -11,13 +11,16 @@ use crate::{
 };
 
 type Rows<K, T, E> = Edit<K, Load<T, E>>;
+type Edits<K, T, E> = Stream<Rows<K, T, E>>;
+/// `None` if the key has no entry.
+type Row<T, E> = Option<Load<T, E>>;
 
 /// Adds the node, in the open transaction. Gives its sink, the edits, and a stream that fires at each reset.
 pub(super) fn add<K: Key, T: Value, E: Send + Sync + 'static>(
     core: &Core,
     origin: Origin,
     store: &Shared<K, T, E>,
-) -> (Sink<()>, Stream<Rows<K, T, E>>, Stream<()>) {
+) -> (Sink<()>, Edits<K, T, E>, Stream<()>) {
     let sink = core.stream_sink(origin, Some(Box::new(|(), ()| ())));
     let operator = Node { store: store.clone(), engine: core.engine().share() };
     let edits = core.add(origin, Role::STREAM, sink.handle().trigger(), operator);
@@ -42,7 +45,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Node<K, T, E> {
     }
 
     /// The key and its new row, if the instant changes that.
-    fn change_of(&self, core: &Core, id: Id) -> Option<(Arc<K>, Option<Load<T, E>>)> {
+    fn change_of(&self, core: &Core, id: Id) -> Option<(Arc<K>, Row<T, E>)> {
         self.store.get(core).records.with(id, |record| {
             let row = record.newest().map(|entry| entry.load.clone());
             let is_same = match (&row, &record.row) {

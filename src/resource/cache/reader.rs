@@ -104,7 +104,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Operator for Reader<K, T, E> {
         let is_new_key = key.fired().is_some_and(|new| Some(new) != key.value(When::Before));
         let shows_loading = if is_new_key || !self.has_come {
             cx.watch_instant();
-            let record = newest.clone().map(|key| store.find_or_add(key));
+            let record = newest.as_ref().filter(|_| !store.is_closed()).map(|key| store.find_or_add(key.clone()));
             let arrival = record.map(|id| store.arrival(core, Some(id), When::After)).unwrap_or_default();
             self.next.insert((record, arrival)).1.shows_loading
         } else {

@@ -52,10 +52,12 @@ impl<K, T, E> Record<K, T, E> {
     }
 }
 
+type ById<K, T, E> = BTreeMap<Id, Box<Record<K, T, E>>>;
+
 pub(super) struct Records<K, T, E> {
     hasher: RandomState,
     by_key: RefCell<HashTable<(u64, Id)>>,
-    by_id: RefCell<BTreeMap<Id, Box<Record<K, T, E>>>>,
+    by_id: RefCell<ById<K, T, E>>,
 }
 
 impl<K: Key, T, E> Records<K, T, E> {

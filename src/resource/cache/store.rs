@@ -25,6 +25,9 @@ use crate::{
 
 pub(super) type Shared<K, T, E> = Arc<Guarded<Store<K, T, E>>>;
 
+/// Is given a record's id, its entry, whether it has readers, and the panic of the first try if this is a later one.
+type Change<'a, T, E> = dyn Fn(Id, &mut Option<Entry<T, E>>, bool, Option<&Panic>) + 'a;
+
 #[derive(Clone, Copy)]
 pub(super) struct Times {
     pub(super) stale_after: Duration,
@@ -93,7 +96,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
         now
     }
 
-    fn is_closed(&self) -> bool {
+    pub(super) fn is_closed(&self) -> bool {
         self.fetcher.borrow().is_none()
     }
 
@@ -153,7 +156,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
     /// Makes a change that must not be lost, with no transaction open. If its instant fails, each entry is tried alone,
     /// and then given the panic, with which `change` must run no user code. If the graph refuses even that, the entry
     /// changes without its row.
-    fn insist(&self, core: &Core, ids: &[Id], change: &dyn Fn(Id, &mut Option<Entry<T, E>>, bool, Option<&Panic>)) {
+    fn insist(&self, core: &Core, ids: &[Id], change: &Change<'_, T, E>) {
         let attempt = |panic: Option<&Panic>| {
             let edit = |id: &Id| self.edit(core, *id, |entry, is_read| change(*id, entry, is_read, panic));
             self.committed.transact(core, || {

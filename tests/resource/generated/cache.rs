@@ -23,6 +23,9 @@ const KEYS: u8 = 3;
 /// Each reader's key and state.
 type Views = Arc<Mutex<Vec<Cell<(Option<u8>, State)>>>>;
 
+/// What ends a write, and the cache's answer to it.
+type Write = (Promise<(), ()>, Deferred<(), ()>);
+
 struct World {
     main: EventLoop,
     graph: Graph,
@@ -33,7 +36,7 @@ struct World {
     readers: Vec<(CellSink<Option<u8>>, Listener)>,
     calls: BTreeMap<usize, Deferred<()>>,
     answers: Log<(usize, Result<String, &'static str>)>,
-    writes: BTreeMap<usize, (Promise<(), ()>, Deferred<(), ()>)>,
+    writes: BTreeMap<usize, Write>,
 }
 
 /// Checks, in an instant in which one reader steps, that each shows its own key and agrees with the others.
