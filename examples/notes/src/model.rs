@@ -1,30 +1,27 @@
-//! All of the app's state, as one graph: [`Command`]s go in, and cells come out. There is no egui in here.
+//! All of the app's state, as one graph: [`Command`]s go in, and cells and tables come out. There is no egui in here.
 //!
-//! A command that alters a note becomes a numbered [`Change`]. The newest change of a note stays in [`Unsaved`] until
-//! its write has succeeded, whatever happens to the note's editor or to the queue. Reopening, searching, retrying and
-//! quitting all read that one cell.
+//! A command that alters a note becomes a numbered [`Change`], which enters the save queue at once. The note's [`Row`]
+//! keeps its newest change, whatever happens to its editor or to the queue. Reopening, searching, retrying and quitting
+//! all read that one table.
 
 mod change;
 mod list;
-mod quit;
 mod saver;
-mod search;
+mod status;
 mod tabs;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use seltzer::{Cell, Graph, Scope, Stream, StreamSink, pipeline::Items};
+use seltzer::{Cell, Graph, Scope, Stream, StreamSink, Table, pipeline::Items};
 
-use self::saver::Saver;
 pub use self::{
-    change::{Action, Change, Unsaved},
+    change::Change,
     list::{Badge, Row},
-    quit::Phase,
-    saver::{Trouble, WRITES_AT_ONCE},
-    tabs::{AUTOSAVE_AFTER, Editor, Tabs},
+    saver::{AUTOSAVE_AFTER, AUTOSAVE_WITHIN, Trouble, WRITES_AT_ONCE},
+    status::{Notice, Phase},
 };
 use crate::{
-    note::{NoteId, Query},
+    note::NoteId,
     store::{Store, StoreError},
 };
 
@@ -59,25 +56,18 @@ pub enum Command {
     QuitWithoutSaving,
 }
 
-/// A line for the status bar.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Notice {
-    /// Something went well.
-    Done(String),
-    /// Something did not.
-    Problem(String),
-}
-
 /// The view model of the whole app. Dropping it frees all of its nodes.
 pub struct Notes {
     /// The notes that match the search, newest first.
-    pub rows: Cell<Arc<[Row]>>,
+    pub rows: Table<NoteId, Row>,
+    /// The notes whose newest change is not in the file yet.
+    pub unsaved: Table<NoteId, Row>,
+    /// The texts of the open notes, in the order in which they were opened.
+    pub tabs: Table<NoteId, Arc<str>>,
+    /// The open note that is showing.
+    pub front: Cell<Option<(NoteId, Arc<str>)>>,
     /// The text of the search box.
     pub query: Cell<String>,
-    /// The open notes.
-    pub tabs: Cell<Tabs>,
-    /// The changes that are not in the file yet.
-    pub unsaved: Cell<Unsaved>,
     /// The writes that are waiting or running.
     pub queue: Cell<Items<Change>>,
     /// Whether writes are held back.
@@ -91,7 +81,17 @@ pub struct Notes {
     /// Fires whenever a frame would look different.
     pub changed: Stream<()>,
     commands: StreamSink<Command>,
+    writes: saver::Writes,
     _scope: Scope,
+}
+
+/// What most parts of the model read.
+struct Shared {
+    commands: Stream<Command>,
+    changes: Stream<Change>,
+    all: Table<NoteId, Row>,
+    unsaved: Table<NoteId, Row>,
+    store: Arc<Store>,
 }
 
 /// The commands that match a pattern, as a stream of what they carry.
@@ -105,59 +105,47 @@ use on;
 impl Notes {
     /// Builds the view model over the notes in `store`.
     pub fn new(graph: &Graph, store: Arc<Store>) -> Result<Self, StoreError> {
-        let (titles, unused_id) = (store.titles()?, store.unused_id()?);
-        // Operations hold cells of the loops that they are part of. Only a scope can free such a cycle.
-        let scope = graph.scope();
+        let (titles, unused_id, scope) = (store.titles()?, store.unused_id()?, graph.scope());
         Ok(scope.build(|| {
             let (sink, commands) = graph.stream_sink::<Command>();
             let offline = on!(commands, Command::SetOffline(offline) => *offline).hold(false);
             let trouble = on!(commands, Command::SetTrouble(trouble) => *trouble).hold(None);
             let query = on!(commands, Command::Search(text) => text.clone()).hold(String::new());
 
-            // Whether a command may change a note depends on the tabs and the phase, which depend on the changes.
-            let (tabs_loop, tabs) = graph.forward_cell::<Tabs>();
+            // What a command does depends on the rows, the tabs and the phase, and they depend on what it does.
+            let ((row_loop, row_edits), (tab_loop, tab_edits)) = (graph.forward_stream(), graph.forward_stream());
             let (phase_loop, phase) = graph.forward_cell::<Phase>();
-            let working = commands.gate(&phase.map(|phase| *phase == Phase::Working));
-            let changes = change::changes(&working, &tabs, unused_id);
+            let stored = |(note, title)| (note, Row { title, change: None, badge: Badge::Saved });
+            let (all, tabs) = (row_edits.to_table(titles.into_iter().map(stored)), tab_edits.to_table([]));
+            let unsaved = all.filter(|_, row| row.badge != Badge::Saved);
+            let changes = change::changes(&commands.gate(&phase.map(|it| *it == Phase::Working)), &tabs, unused_id);
+            let shared = Shared { commands, changes, all, unsaved, store };
 
-            let saver = Saver::new(&commands, &changes, &tabs::due(&tabs), &offline, &trouble, store.clone());
-            let (defined_tabs, open_failed) = tabs::tabs(&commands, &changes, &tabs, &saver, store.clone());
-            tabs_loop.close(&defined_tabs);
-            phase_loop.close(&quit::phase(&commands, &phase, &saver));
+            let writes = saver::writes(&shared, &offline, &trouble);
+            row_loop.close(&list::edits(&shared.changes, &writes.transitions()));
+            phase_loop.close(&status::phase(&shared, &phase, &writes));
+            let (front, open_failed) = tabs::define(&shared, &tabs, tab_loop);
+            let (rows, searched) = list::search(&shared, &query);
+            let notice = status::notice(&shared, &writes, &open_failed.or_else(&searched.filter_map(Option::clone)));
 
-            let all_rows = list::rows(titles, &changes, &saver);
-            let (matching, search_failed) =
-                search::matching(&query.map(|text| Query::new(text)), &saver.unsaved, store);
-            let rows = all_rows.lift(&matching, |rows, matching| {
-                let shown = |row: &&Row| matching.as_ref().is_none_or(|matching| matching.contains(&row.note));
-                rows.values().rev().filter(shown).cloned().collect::<Arc<[Row]>>()
-            });
-
-            let problems = open_failed.or_else(&search_failed).map(|problem| Some(Notice::Problem(problem.clone())));
-            let notice = changes.map_to(None).or_else(&problems).or_else(&saver.notices(&commands)).hold(None);
-
-            let queue = saver.writes.items();
-            let causes = [
-                commands.map_to(()),
-                saver.writes.transitions().map_to(()),
-                queue.updates().map_to(()),
-                rows.updates().map_to(()),
-                tabs.updates().map_to(()),
-                notice.updates().map_to(()),
-                phase.updates().map_to(()),
-            ];
+            let (queue, Shared { commands, all, unsaved, .. }) = (writes.items(), shared);
+            let events = [commands.map_to(()), all.changes().map_to(()), searched.map_to(())];
+            let steps = [queue.updates().map_to(()), front.updates().map_to(()), notice.updates().map_to(())];
+            let changed = graph.merge_all(events.into_iter().chain(steps), |_, _| ());
             Notes {
                 rows,
-                query,
+                unsaved,
                 tabs,
-                unsaved: saver.unsaved,
+                front,
+                query,
                 queue,
                 offline,
                 trouble,
                 notice,
                 phase,
-                changed: graph.merge_all(causes, |_, _| ()),
+                changed,
                 commands: sink,
+                writes,
                 _scope: scope.clone(),
             }
         }))
@@ -168,8 +156,20 @@ impl Notes {
         self.commands.send(command);
     }
 
-    /// Runs `draw`, in which every cell shows the same instant.
+    /// Runs `draw`, in which every cell and table shows the same instant.
     pub fn read<R>(&self, draw: impl FnOnce() -> R) -> R {
         self.phase.graph().read(draw)
+    }
+
+    /// Ends the queue for good. Unless the user has quit, it first saves what it can, even offline, for `patience`.
+    pub async fn shut_down(&self, patience: Duration) -> Result<(), String> {
+        let has_quit = self.phase.sample() == Phase::Closed;
+        if !has_quit {
+            [Command::SetTrouble(None), Command::SaveAll].into_iter().for_each(|command| self.send(command));
+        }
+        let left = self.writes.shutdown(if has_quit { Duration::ZERO } else { patience }).await;
+        let reason = left.ok().and_then(|left| Some(left.failed.last()?.1.to_string()));
+        let is_lost = !has_quit && self.unsaved.with(|rows| !rows.is_empty());
+        if is_lost { Err(reason.unwrap_or("the time ran out".into())) } else { Ok(()) }
     }
 }

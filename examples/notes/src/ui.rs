@@ -7,7 +7,7 @@ mod list;
 mod queue;
 mod theme;
 
-use std::mem;
+use std::{mem, time::Duration};
 
 use eframe::egui::{self, CentralPanel, Context, Key, Modifiers, Panel, Ui, ViewportCommand};
 use seltzer::{EventLoop, Listener};
@@ -104,7 +104,7 @@ fn shortcuts(ui: &Ui, notes: &Notes, out: &mut Vec<Command>) {
         out.push(Command::SaveAll);
     }
     if pressed(Key::W) {
-        out.extend(notes.tabs.with(|tabs| tabs.front().map(|editor| Command::Close(editor.note))));
+        out.extend(notes.front.sample().map(|(note, _)| Command::Close(note)));
     }
     if pressed(Key::F) {
         ui.memory_mut(|memory| memory.request_focus(list::search_box()));
@@ -129,18 +129,8 @@ impl eframe::App for App {
 
     /// Some systems end a program without asking its window. There is nobody to consult then, so save what can be.
     fn on_exit(&mut self, _: Option<&eframe::glow::Context>) {
-        if self.notes.phase.sample() == Phase::Closed {
-            return;
-        }
-        for command in [Command::SetOffline(false), Command::SetTrouble(None), Command::Quit] {
-            self.notes.send(command);
-        }
-        let mut phase = self.notes.phase.watch();
-        EventLoop::new().block_on(async {
-            while matches!(*phase.load(), Phase::Saving | Phase::Draining) && phase.changed().await.is_some() {}
-        });
-        if let Phase::Failed(error) = &*phase.load() {
-            eprintln!("notes: the last changes could not be saved: {error}");
+        if let Err(reason) = EventLoop::new().block_on(self.notes.shut_down(Duration::from_secs(10))) {
+            eprintln!("notes: the last changes could not be saved: {reason}");
         }
     }
 }

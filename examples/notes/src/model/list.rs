@@ -1,24 +1,25 @@
-//! The list of notes. Each row follows its own note, so a keystroke costs the same for any number of rows.
+//! The table of all notes, and the search of it. A keystroke touches one row, however many there are.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{sync::Arc, time::Duration};
 
 use seltzer::{
-    Cell, Router, Stream,
+    Cell, Stream, Table,
     pipeline::{Stage, Transition},
+    table::Edit,
 };
 
-use super::{Action, Change, saver::Saver};
-use crate::note::{NoteId, title_of};
+use super::{AUTOSAVE_AFTER, Change, Shared};
+use crate::note::{NoteId, Query, title_of};
 
 /// One note in the list. A deleted note keeps its row until the deletion is written, since that too can fail.
 #[derive(Clone)]
 pub struct Row {
-    /// The note.
-    pub note: NoteId,
     /// Its first line.
-    pub title: Cell<String>,
-    /// How far its newest change has got.
-    pub badge: Cell<Badge>,
+    pub title: String,
+    /// Its newest change, written or not, if it has had one since the app started.
+    pub change: Option<Change>,
+    /// How far that has got.
+    pub badge: Badge,
 }
 
 /// How far a note's newest change has got.
@@ -26,7 +27,7 @@ pub struct Row {
 pub enum Badge {
     /// Waiting for a pause in the typing.
     Edited,
-    /// In the queue.
+    /// Waiting for its turn.
     Waiting,
     /// Being written.
     Saving,
@@ -38,55 +39,51 @@ pub enum Badge {
     Failed,
 }
 
-pub(super) fn rows(
-    titles: Vec<(NoteId, String)>,
-    changes: &Stream<Change>,
-    saver: &Saver,
-) -> Cell<Arc<BTreeMap<NoteId, Row>>> {
-    let routes = Routes {
-        changes: changes.route(|change| change.note),
-        transitions: saver.writes.transitions().route(|transition| transition.input().note),
-    };
-    let stored = titles.into_iter().map(|(note, title)| (note, routes.row(note, title))).collect();
-
-    let created = changes.filter(|change| change.action == Action::Create);
-    let deleted = saver.writes.results().filter(|change| change.action == Action::Delete);
-    created.or_else(&deleted).fold(Arc::new(stored), move |rows, change| {
-        let mut rows = BTreeMap::clone(rows);
-        match change.action {
-            Action::Delete => rows.remove(&change.note),
-            _ => rows.insert(change.note, routes.row(change.note, title_of(""))),
+pub(super) fn edits(changes: &Stream<Change>, writes: &Stream<Transition<Change>>) -> Stream<Edit<NoteId, Row>> {
+    let made = changes.map(|change| {
+        let (note, change, badge) = (change.note, Some(change.clone()), Badge::Edited);
+        match change.as_ref().and_then(|change| change.text.as_deref()) {
+            Some(text) => Edit::new().insert(note, Row { title: title_of(text), change, badge }),
+            None => Edit::new().update(note, move |row: &mut Row| (row.change, row.badge) = (change.clone(), badge)),
+        }
+    });
+    let paused = changes.map(|change| mark(change, Badge::Waiting, |old| old == Badge::Edited)).delay(AUTOSAVE_AFTER);
+    let progress = writes.filter_map(|write| {
+        let badge = match write.stage() {
+            Stage::Waiting if write.input().is_urgent => Badge::Waiting,
+            Stage::Running if write.attempt() == 1 => Badge::Saving,
+            Stage::Running | Stage::Retrying => Badge::Retrying,
+            Stage::Succeeded if write.input().text.is_none() => return Some(Edit::new().remove(write.input().note)),
+            Stage::Succeeded => Badge::Saved,
+            Stage::Failed => Badge::Failed,
+            _ => return None,
         };
-        Arc::new(rows)
+        // A change can be queued twice, and once it is in the file it stays there.
+        Some(mark(write.input(), badge, |old| old != Badge::Saved))
+    });
+    made.or_else(&paused).merge(&progress, |first, then| first.clone().then(then.clone()))
+}
+
+/// Sets the badge of a row whose newest change this is: an older one says nothing of the note.
+fn mark(&Change { note, revision, .. }: &Change, badge: Badge, replaces: fn(Badge) -> bool) -> Edit<NoteId, Row> {
+    Edit::new().update(note, move |row: &mut Row| {
+        if row.change.as_ref().is_some_and(|newest| newest.revision == revision) && replaces(row.badge) {
+            row.badge = badge;
+        }
     })
 }
 
-struct Routes {
-    changes: Router<NoteId, Change>,
-    transitions: Router<NoteId, Transition<Change>>,
-}
+/// The rows that match, newest first. The stream fires at each step of the search, with its failure if it has one.
+pub(super) fn search(shared: &Shared, text: &Cell<String>) -> (Table<NoteId, Row>, Stream<Option<String>>) {
+    let store = shared.store.clone();
+    let find = move |query, _| store.search(&query).map(|found| Arc::new((query, found)));
+    let options = text.map(|text| Query::new(text)).resource_with().when(|query| !query.is_empty());
+    let search = options.debounce(Duration::from_millis(100)).keep_previous().run_blocking(find).state();
 
-impl Routes {
-    fn row(&self, note: NoteId, title: String) -> Row {
-        let changes = self.changes.select(note);
-        let title = changes.filter_map(|change| change.text().map(|text| title_of(&text))).hold(title);
-
-        let edited = changes.map(|change| (change.revision, Badge::Edited));
-        let progress = self.transitions.select(note).filter_map(|transition| {
-            let badge = match transition.stage() {
-                Stage::Waiting => Badge::Waiting,
-                Stage::Running if transition.attempt() == 1 => Badge::Saving,
-                Stage::Running | Stage::Retrying => Badge::Retrying,
-                Stage::Succeeded => Badge::Saved,
-                Stage::Failed => Badge::Failed,
-                _ => return None,
-            };
-            Some((transition.input().revision, badge))
-        });
-        // The write of an older revision says nothing of the newest, and a revision that is in the file stays there.
-        let newest = edited.or_else(&progress).fold((0, Badge::Saved), |&(revision, badge), &news| {
-            if news.0 > revision || (news.0 == revision && badge != Badge::Saved) { news } else { (revision, badge) }
-        });
-        Row { note, title, badge: newest.map(|(_, badge)| *badge) }
-    }
+    // A note that has changed is judged by its own text, so typing and saving never call for another search.
+    let rows = shared.all.reverse().filter_with(&search.map(|it| it.value().cloned()).dedup(), |answer, note, row| {
+        let text = row.change.as_ref().and_then(|change| change.text.as_ref());
+        answer.as_deref().is_none_or(|(query, found)| text.map_or_else(|| found.contains(note), |it| query.matches(it)))
+    });
+    (rows, search.updates().map(|search| search.error().map(|error| format!("Could not search: {error}"))))
 }

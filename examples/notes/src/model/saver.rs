@@ -3,21 +3,26 @@
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io,
-    sync::Arc,
     time::Duration,
 };
 
 use seltzer::{
-    Attempt, CancelReason, Cell, Error, Pipeline, Stream, StreamSink,
+    Attempt, Cell, Pipeline,
     pipeline::Retry,
-    strategy::{KeepLatest, Limit, PerGroup, SwitchLatest},
+    strategy::{Debounce, KeepLatest, Limit, PerGroup},
 };
 
-use super::{Action, Change, Command, Notice, Unsaved, change, on};
-use crate::store::{Store, StoreError};
+use super::{Badge, Change, Command, Shared};
+use crate::store::StoreError;
 
+/// How long a note must be left alone before it is saved.
+pub const AUTOSAVE_AFTER: Duration = Duration::from_millis(500);
+/// How long typing with no such pause can put off a save.
+pub const AUTOSAVE_WITHIN: Duration = Duration::from_secs(5);
 /// How many notes may be in the middle of a write at one time.
 pub const WRITES_AT_ONCE: usize = 4;
+
+pub(super) type Writes = Pipeline<Change, (), StoreError>;
 
 /// Made-up trouble with the storage, to show the queue at work.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,94 +44,36 @@ impl Trouble {
     }
 }
 
-#[derive(Clone)]
-pub(super) struct Saver {
-    /// Each result is the change that was written.
-    pub(super) writes: Pipeline<Change, Change, StoreError>,
-    pub(super) unsaved: Cell<Unsaved>,
-    /// Fires when `save_all` has taken over the edits that are not due yet.
-    pub(super) taken_over: StreamSink<()>,
-}
+pub(super) fn writes(shared: &Shared, offline: &Cell<bool>, trouble: &Cell<Option<Trouble>>) -> Writes {
+    // Queuing a change again as urgent ends its wait for a pause, or tries it anew if it has failed.
+    let again = shared.commands.snapshot_table(&shared.unsaved, |command, unsaved| {
+        let rows = match command {
+            Command::SaveAll | Command::Quit => unsaved.iter().map(|(_, row)| row).collect(),
+            Command::Retry(note) => Vec::from_iter(unsaved.get(note)),
+            Command::Close(note) => Vec::from_iter(unsaved.get(note).filter(|row| row.badge == Badge::Edited)),
+            _ => Vec::new(),
+        };
+        Vec::from_iter(rows.into_iter().filter_map(|row| Some(Change { is_urgent: true, ..row.change.clone()? })))
+    });
 
-impl Saver {
-    pub(super) fn new(
-        commands: &Stream<Command>,
-        changes: &Stream<Change>,
-        due_edits: &Stream<Change>,
-        offline: &Cell<bool>,
-        trouble: &Cell<Option<Trouble>>,
-        store: Arc<Store>,
-    ) -> Self {
-        let graph = commands.graph();
-        let (written_sink, written) = graph.stream_sink();
-        let unsaved = change::unsaved(changes, &written);
-
-        let at_once = changes.filter(|change| !matches!(change.action, Action::Edit(_)));
-        let retried = on!(commands, Command::Retry(note) => *note)
-            .snapshot(&unsaved, |note, unsaved| unsaved.get(note).cloned())
-            .filter_map(Option::clone);
-
-        // For each note: one write at a time, and only the newest change waits behind it. A deletion takes the same
-        // way, so it replaces a waiting save and comes after a running one.
-        let strategy = Limit::new(WRITES_AT_ONCE, PerGroup::new(|change: &Change| change.note, KeepLatest::new()));
-        let (clock, trouble) = (graph.clock(), trouble.watch());
-        let writes = due_edits
-            .or_else(&at_once)
-            .or_else(&retried)
-            .map_async_with(strategy)
-            .paused(offline)
-            .retry(Retry::exponential(3, Duration::from_millis(200)))
-            .results_to(&written_sink)
-            .run(move |change: Change, attempt| {
-                let (store, clock, trouble) = (store.clone(), clock.clone(), *trouble.load());
-                async move {
-                    if let Some(trouble) = trouble {
-                        clock.sleep(trouble.delay).await;
-                        if trouble.fails(&attempt) {
-                            return Err(io::Error::other("the storage is flaky").into());
-                        }
+    // For each note: one write at a time, and only the newest change waits behind it. A deletion takes the same way, so
+    // it replaces a waiting save and comes after a running one.
+    let each = Debounce::new(AUTOSAVE_AFTER, KeepLatest::new()).longest(AUTOSAVE_WITHIN);
+    let each = PerGroup::new(|change: &Change| change.note, each.unless(|change: &Change| change.is_urgent));
+    let (store, clock, trouble) = (shared.store.clone(), offline.graph().clock(), trouble.watch());
+    let writes = shared.changes.or_else(&again.split()).map_async_with(Limit::new(WRITES_AT_ONCE, each));
+    writes.paused(offline).retry(Retry::exponential(3, Duration::from_millis(200))).run(
+        move |change: Change, attempt| {
+            let (store, clock, trouble) = (store.clone(), clock.clone(), *trouble.load());
+            async move {
+                if let Some(trouble) = trouble {
+                    clock.sleep(trouble.delay).await;
+                    if trouble.fails(&attempt) {
+                        return Err(io::Error::other("the storage is flaky").into());
                     }
-                    attempt.blocking(move || store.write(change.note, change.text().as_deref()).map(|()| change)).await
                 }
-            });
-        Saver { writes, unsaved, taken_over: graph.stream_sink().0 }
-    }
-
-    /// Writes every unsaved change, and waits for them all. Returns how many were written, or the first error.
-    pub(super) async fn save_all(&self) -> Result<usize, Error<Arc<StoreError>>> {
-        // In one transaction, so that no edit falls between the ones that are forgotten and the ones that are queued.
-        let writes: Vec<_> = self.unsaved.graph().transaction(|| {
-            self.taken_over.send(());
-            self.unsaved.sample().values().map(|change| self.writes.execute(change.clone())).collect()
-        });
-        let mut total = Ok(0);
-        for write in writes {
-            total = match write.await {
-                Ok(_) => total.map(|written| written + 1),
-                // A newer change took its place in the queue.
-                Err(Error::Canceled(CancelReason::ByStrategy)) => total,
-                Err(error) => total.and(Err(error)),
-            };
-        }
-        total
-    }
-
-    /// Answers [`Command::SaveAll`], and reports failed writes until nothing is left unsaved.
-    pub(super) fn notices(&self, commands: &Stream<Command>) -> Stream<Option<Notice>> {
-        let saver = self.clone();
-        let save_alls = on!(commands, Command::SaveAll => ()).map_async(SwitchLatest::new(), move |(), _| {
-            let saver = saver.clone();
-            async move { saver.save_all().await }
-        });
-        let done = save_alls.results().map(|written| match written {
-            0 => "Nothing to save".to_owned(),
-            1 => "Saved 1 note".to_owned(),
-            _ => format!("Saved {written} notes"),
-        });
-        let behind = self.unsaved.map(|unsaved| !unsaved.is_empty());
-        let failed = self.writes.errors().gate(&behind).map(|error| format!("Could not save: {error}"));
-        done.map(|text| Some(Notice::Done(text.clone())))
-            .or_else(&failed.map(|text| Some(Notice::Problem(text.clone()))))
-            .or_else(&behind.dedup().updates().map_to(None))
-    }
+                attempt.blocking(move || store.write(change.note, change.text.as_deref())).await
+            }
+        },
+    )
 }

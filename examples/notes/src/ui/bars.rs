@@ -33,7 +33,7 @@ pub(super) fn tools(ui: &mut Ui, notes: &Notes, out: &mut Vec<Command>) {
 pub(super) fn status(ui: &mut Ui, notes: &Notes) {
     ui.spacing_mut().interact_size.y = 14.0;
     ui.horizontal(|ui| {
-        let summary = match notes.unsaved.sample().len() {
+        let summary = match notes.unsaved.with(|rows| rows.len()) {
             0 => "Everything is saved".to_owned(),
             unsaved => format!("{} not saved yet", count(unsaved, "note")),
         };

@@ -5,7 +5,7 @@ use eframe::egui::{Frame, Id, Modal, RichText, Ui};
 use super::{bars::count, theme};
 use crate::{
     model::{Command, Notes, Phase},
-    note::NoteId,
+    note::{NoteId, title_of},
 };
 
 /// Shows a dialog, and returns whether the user dismissed it with Esc or a click beside it.
@@ -22,17 +22,17 @@ fn dialog(ui: &Ui, heading: &str, text: &str, buttons: impl FnOnce(&mut Ui)) -> 
 }
 
 pub(super) fn delete(ui: &Ui, notes: &Notes, doomed: &mut Option<NoteId>, out: &mut Vec<Command>) {
-    let editor = doomed.and_then(|note| notes.tabs.with(|tabs| tabs.get(note).cloned()));
-    let Some(editor) = editor.filter(|_| notes.phase.sample() == Phase::Working) else {
+    let tab = doomed.and_then(|note| notes.tabs.with(|tabs| Some((note, title_of(tabs.get(&note)?)))));
+    let Some((note, title)) = tab.filter(|_| notes.phase.sample() == Phase::Working) else {
         *doomed = None;
         return;
     };
     let mut answered = false;
-    let text = format!("“{}” will be gone for good.", editor.title.sample());
+    let text = format!("“{title}” will be gone for good.");
     let dismissed = dialog(ui, "Delete this note?", &text, |ui| {
         answered = ui.add(theme::primary("Keep it")).clicked();
         if ui.button(RichText::new("Delete").color(theme::RED)).clicked() {
-            out.push(Command::Delete(editor.note));
+            out.push(Command::Delete(note));
             answered = true;
         }
     });
@@ -42,18 +42,17 @@ pub(super) fn delete(ui: &Ui, notes: &Notes, doomed: &mut Option<NoteId>, out: &
 }
 
 pub(super) fn quit(ui: &Ui, notes: &Notes, out: &mut Vec<Command>) {
-    let unsaved = notes.unsaved.sample().len();
+    let unsaved = notes.unsaved.with(|rows| rows.len());
     let at_stake = format!("Changes to {} are not saved.", count(unsaved, "note"));
     let (heading, text, mend) = match notes.phase.sample() {
         Phase::Failed(error) => {
             ("Could not save", format!("{at_stake} The reason: {error}."), Some(("Try again", Command::Quit)))
         }
-        Phase::Saving if unsaved == 0 => return,
         Phase::Saving if notes.offline.sample() => {
             ("You are offline", at_stake, Some(("Go online and save", Command::SetOffline(false))))
         }
         Phase::Saving => ("Saving before quitting", format!("{} to go.", count(unsaved, "note")), None),
-        Phase::Working | Phase::Draining | Phase::Closed => return,
+        Phase::Working | Phase::Closed => return,
     };
     let dismissed = dialog(ui, heading, &text, |ui| {
         if let Some((label, command)) = mend

@@ -3,7 +3,10 @@
 use eframe::egui::{Align, Atom, Button, Id, Layout, Margin, RichText, ScrollArea, TextEdit, Ui, vec2};
 
 use super::theme;
-use crate::model::{Action, Badge, Command, Notes, Row};
+use crate::{
+    model::{Badge, Command, Notes, Row},
+    note::NoteId,
+};
 
 const ROW_HEIGHT: f32 = 30.0;
 
@@ -19,26 +22,26 @@ pub(super) fn show(ui: &mut Ui, notes: &Notes, out: &mut Vec<Command>) {
     }
     ui.add_space(2.0);
 
-    let rows = notes.rows.sample();
-    if rows.is_empty() {
+    let count = notes.rows.with(|rows| rows.len());
+    if count == 0 {
         ui.weak(if query.trim().is_empty() { "No notes yet" } else { "No note matches" });
     }
     ui.spacing_mut().item_spacing.y = 2.0;
-    ScrollArea::vertical().auto_shrink(false).show_rows(ui, ROW_HEIGHT, rows.len(), |ui, in_sight| {
-        for row in &rows[in_sight] {
+    ScrollArea::vertical().auto_shrink(false).show_rows(ui, ROW_HEIGHT, count, |ui, in_sight| {
+        let rows = notes.rows.with(|rows| Vec::from_iter(rows.range(in_sight).map(|(note, row)| (*note, row.clone()))));
+        for (note, row) in rows {
             let size = vec2(ui.available_width(), ROW_HEIGHT);
-            ui.push_id(row.note, |ui| {
+            ui.push_id(note, |ui| {
                 ui.allocate_ui_with_layout(size, Layout::right_to_left(Align::Center), |ui| {
-                    show_row(ui, notes, row, out)
+                    show_row(ui, notes, note, &row, out)
                 })
             });
         }
     });
 }
 
-fn show_row(ui: &mut Ui, notes: &Notes, row: &Row, out: &mut Vec<Command>) {
-    let badge = row.badge.sample();
-    let (word, color) = match badge {
+fn show_row(ui: &mut Ui, notes: &Notes, note: NoteId, row: &Row, out: &mut Vec<Command>) {
+    let (word, color) = match row.badge {
         Badge::Edited => ("edited", theme::AMBER),
         Badge::Waiting => ("waiting", theme::GRAY),
         Badge::Saving => ("saving", theme::BLUE),
@@ -47,16 +50,16 @@ fn show_row(ui: &mut Ui, notes: &Notes, row: &Row, out: &mut Vec<Command>) {
         Badge::Failed => ("failed", theme::RED),
     };
     theme::pill(ui, word, color);
-    if badge == Badge::Failed && ui.small_button(RichText::new("Retry").small()).clicked() {
-        out.push(Command::Retry(row.note));
+    if row.badge == Badge::Failed && ui.small_button(RichText::new("Retry").small()).clicked() {
+        out.push(Command::Retry(note));
     }
 
-    let deleted = notes.unsaved.sample().get(&row.note).is_some_and(|change| change.action == Action::Delete);
-    let title = RichText::new(row.title.sample());
+    let deleted = row.change.as_ref().is_some_and(|change| change.text.is_none());
+    let title = RichText::new(&row.title);
     let title = if deleted { title.strikethrough() } else { title };
-    let in_front = notes.tabs.with(|tabs| tabs.front().is_some_and(|editor| editor.note == row.note));
+    let in_front = notes.front.sample().is_some_and(|(front, _)| front == note);
     let button = Button::selectable(in_front, (title, Atom::grow())).truncate();
     if ui.add_enabled(!deleted, button.min_size(vec2(ui.available_width(), ROW_HEIGHT))).clicked() {
-        out.push(Command::Open(row.note));
+        out.push(Command::Open(note));
     }
 }

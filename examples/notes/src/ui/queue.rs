@@ -5,7 +5,7 @@ use seltzer::pipeline::ItemState;
 
 use super::theme;
 use crate::{
-    model::{Notes, WRITES_AT_ONCE},
+    model::{Badge, Notes, WRITES_AT_ONCE},
     note::title_of,
 };
 
@@ -23,14 +23,16 @@ pub(super) fn show(ui: &mut Ui, notes: &Notes) {
     }
     ScrollArea::vertical().auto_shrink(false).show_rows(ui, ROW_HEIGHT, queue.len(), |ui, in_sight| {
         for item in queue.iter().take(in_sight.end).skip(in_sight.start) {
+            let change = item.input();
+            let badge = notes.unsaved.with(|rows| rows.get(&change.note).map(|row| row.badge));
             let (word, color) = match item.state() {
                 ItemState::Running => ("writing", theme::BLUE),
                 ItemState::Starting if offline => ("paused", theme::AMBER),
+                ItemState::Starting if badge == Some(Badge::Edited) => ("typing", theme::GRAY),
                 ItemState::Starting => ("no free slot", theme::AMBER),
                 _ => ("next", theme::GRAY),
             };
-            let change = item.input();
-            let what = change.text().map_or("(deletion)".to_owned(), |text| title_of(&text));
+            let what = change.text.as_deref().map_or("(deletion)".to_owned(), title_of);
             let size = vec2(ui.available_width(), ROW_HEIGHT);
             ui.allocate_ui_with_layout(size, Layout::right_to_left(Align::Center), |ui| {
                 theme::pill(ui, word, color);

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use notes::model::{AUTOSAVE_AFTER, Badge, Command, Notice, WRITES_AT_ONCE};
+use notes::model::{AUTOSAVE_AFTER, AUTOSAVE_WITHIN, Badge, Command, Notice, WRITES_AT_ONCE};
 
 use crate::bench::{A_WHILE, BROKEN, Bench, MENDED, SLOW, WRITE_TIME};
 
@@ -19,6 +19,18 @@ fn a_note_is_saved_after_its_own_pause() {
     assert_eq!((bench.stored(busy), bench.badge(busy)), ("busy".into(), Badge::Edited));
     bench.time.advance(AUTOSAVE_AFTER);
     assert_eq!((bench.stored(busy), bench.badge(busy)), ("bus".into(), Badge::Saved));
+}
+
+#[test]
+fn typing_that_never_pauses_is_still_saved() {
+    let (bench, gap) = (Bench::new(), AUTOSAVE_AFTER / 2);
+    let (note, keys) = (bench.note("old"), AUTOSAVE_WITHIN.div_duration_f64(gap) as usize);
+    for typed in 1..=keys {
+        assert_eq!(bench.stored(note), "old");
+        bench.edit(note, &"x".repeat(typed));
+        bench.time.advance(gap);
+    }
+    assert_eq!(bench.stored(note), "x".repeat(keys));
 }
 
 #[test]
@@ -71,7 +83,7 @@ fn a_write_that_keeps_failing_waits_for_the_retry_button() {
     let note = bench.note("old");
     let badges = Arc::new(Mutex::new(Vec::new()));
     let log = badges.clone();
-    let shown = bench.notes.rows.sample()[0].badge.dedup().updates().filter(|badge| *badge != Badge::Waiting);
+    let shown = bench.badge_changes(note).map(|row| row.badge).filter(|badge| *badge != Badge::Waiting);
     let _listener = shown.listen(move |badge| log.lock().unwrap().push(*badge));
 
     bench.send(BROKEN);

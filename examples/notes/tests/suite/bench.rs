@@ -3,11 +3,11 @@
 use std::{path::Path, sync::Arc, time::Duration};
 
 use notes::{
-    model::{Badge, Command, Notes, Trouble},
+    model::{Badge, Command, Notes, Row, Trouble},
     note::NoteId,
     store::Store,
 };
-use seltzer::{EventLoop, Graph};
+use seltzer::{EventLoop, Graph, Stream};
 use tempfile::TempDir;
 
 pub const WRITE_TIME: Duration = Duration::from_secs(2);
@@ -48,7 +48,7 @@ impl Bench {
     /// A new note that is open and saved.
     pub fn note(&self, text: &str) -> NoteId {
         self.send(Command::Create);
-        let note = self.notes.tabs.sample().front().unwrap().note;
+        let note = self.notes.front.sample().unwrap().0;
         self.edit(note, text);
         self.time.advance(A_WHILE);
         note
@@ -59,16 +59,22 @@ impl Bench {
     }
 
     pub fn badge(&self, note: NoteId) -> Badge {
-        self.notes.rows.sample().iter().find(|row| row.note == note).unwrap().badge.sample()
+        self.notes.rows.with(|rows| rows.get(&note).unwrap().badge)
+    }
+
+    /// Fires a note's row whenever its badge changes.
+    pub fn badge_changes(&self, note: NoteId) -> Stream<Row> {
+        let row = self.notes.rows.get(note).map(|row| row.clone().unwrap());
+        row.dedup_by(|old, new| old.badge == new.badge).updates()
     }
 
     pub fn titles(&self) -> Vec<String> {
-        self.notes.rows.sample().iter().map(|row| row.title.sample()).collect()
+        self.notes.rows.sample().into_iter().map(|(_, row)| row.title).collect()
     }
 
     /// The text in the editor in front.
     pub fn showing(&self) -> Option<String> {
-        self.notes.tabs.sample().front().map(|editor| editor.text.sample().to_string())
+        self.notes.front.sample().map(|(_, text)| text.to_string())
     }
 
     pub fn stored(&self, note: NoteId) -> String {
@@ -78,6 +84,6 @@ impl Bench {
     /// The texts in the save queue.
     pub fn queue(&self) -> Vec<String> {
         let queue = self.notes.queue.sample();
-        queue.iter().map(|item| item.input().text().as_deref().unwrap_or("(deletion)").to_owned()).collect()
+        queue.iter().map(|item| item.input().text.as_deref().unwrap_or("(deletion)").to_owned()).collect()
     }
 }

@@ -26,7 +26,7 @@ use crate::bench::{A_WHILE, Bench};
 fn flaky_notes(bench: &Bench, count: usize) -> Vec<NoteId> {
     bench.send(Command::SetTrouble(Some(Trouble { delay: Duration::from_millis(50), failure_rate: 0.2 })));
     (0..count).for_each(|_| bench.send(Command::Create));
-    bench.notes.tabs.sample().editors.iter().map(|editor| editor.note).collect()
+    bench.notes.tabs.sample().into_iter().map(|(note, _)| note).collect()
 }
 
 #[test]
@@ -36,8 +36,9 @@ fn ten_thousand_edits_survive_a_fifth_of_the_writes_failing() {
     let bench = Bench::at(&path);
     let notes = flaky_notes(&bench, 100);
     let retried = Arc::new(AtomicUsize::new(0));
-    let _listeners = Vec::from_iter(bench.notes.rows.sample().iter().map(|row| {
-        let (retrying, retried) = (row.badge.dedup().updates().filter(|b| *b == Badge::Retrying), retried.clone());
+    let _listeners = Vec::from_iter(notes.iter().map(|note| {
+        let (retrying, retried) =
+            (bench.badge_changes(*note).filter(|row| row.badge == Badge::Retrying), retried.clone());
         retrying.listen(move |_| _ = retried.fetch_add(1, Ordering::Relaxed))
     }));
 
@@ -123,9 +124,9 @@ fn parse(text: &str) -> Option<(usize, u64)> {
 fn edit_until_killed(path: &Path) -> ! {
     let bench = Bench::at(path);
     let notes = flaky_notes(&bench, 10);
-    for row in bench.notes.rows.sample().iter() {
-        let saved = row.badge.updates().filter(|badge| *badge == Badge::Saved);
-        saved.snapshot(&row.title, |_, title| title.clone()).listen(|title| println!("saved {title}")).detach();
+    for note in &notes {
+        let saved = bench.badge_changes(*note).filter(|row| row.badge == Badge::Saved);
+        saved.listen(|row| println!("saved {}", row.title)).detach();
     }
     let mut random = fastrand::Rng::with_seed(2);
     for edit in 0..100_000 {

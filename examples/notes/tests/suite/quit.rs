@@ -95,3 +95,38 @@ fn no_edit_is_taken_that_could_no_longer_be_saved() {
     bench.edit(note, "too late");
     assert_eq!((bench.notes.phase.sample(), bench.showing()), (Phase::Closed, Some("final".into())));
 }
+
+#[test]
+fn an_end_without_asking_saves_fresh_and_failed_changes_even_offline() {
+    let bench = Bench::new();
+    let (failed, fresh) = (bench.note("a"), bench.note("b"));
+    bench.send(BROKEN);
+    bench.edit(failed, "A");
+    bench.time.advance(A_WHILE);
+    bench.send(Command::SetOffline(true));
+    bench.edit(fresh, "B");
+    assert_eq!(bench.time.block_on(bench.notes.shut_down(A_WHILE)), Ok(()));
+    assert_eq!((bench.stored(failed), bench.stored(fresh)), ("A".into(), "B".into()));
+}
+
+#[test]
+fn an_end_without_asking_says_when_it_could_not_save() {
+    let bench = Bench::new();
+    let note = bench.note("old");
+    bench.send(SLOW);
+    bench.edit(note, "new");
+    bench.time.advance(AUTOSAVE_AFTER);
+    assert_eq!(bench.time.block_on(bench.notes.shut_down(WRITE_TIME / 2)), Err("the time ran out".into()));
+}
+
+#[test]
+fn what_the_user_gave_up_is_not_written_at_the_end() {
+    let bench = Bench::new();
+    let note = bench.note("old");
+    bench.send(Command::SetOffline(true));
+    bench.edit(note, "new");
+    bench.send(Command::QuitWithoutSaving);
+    assert_eq!(bench.time.block_on(bench.notes.shut_down(A_WHILE)), Ok(()));
+    bench.time.advance(A_WHILE);
+    assert_eq!(bench.stored(note), "old");
+}
