@@ -1,5 +1,6 @@
 //! The calls that a run can make.
 
+mod fetched;
 mod tables;
 mod widgets;
 
@@ -11,6 +12,7 @@ use seltzer::{
     strategy::{KeepLatest, Parallel, QueuePerGroup, SwitchLatest},
 };
 
+use self::fetched::{make_cache, make_resource, use_cache};
 use self::tables::{build_for_each_row, derive_table, edit_table, read_table};
 use self::widgets::{bind, derive_for_widgets, feed};
 use crate::{
@@ -51,6 +53,9 @@ actions! {
     2 derive_table,
     2 build_for_each_row,
     2 read_table,
+    1 make_resource,
+    1 make_cache,
+    5 use_cache,
     12 send,
     3 transaction,
     2 read,

@@ -10,7 +10,7 @@ use std::{
 };
 
 use seltzer::{
-    Cell, CellLoop, CellSink, EventLoop, Graph, Pipeline, Router, Scope, Stream, StreamLoop, StreamSink, Table,
+    Cache, Cell, CellLoop, CellSink, EventLoop, Graph, Pipeline, Router, Scope, Stream, StreamLoop, StreamSink, Table,
     TableSink,
 };
 
@@ -64,6 +64,7 @@ pub struct Pools {
     pub table_sinks: Vec<TableSink<Token, Token>>,
     pub scopes: Vec<Scope>,
     pub pipelines: Vec<Rc<Pipeline<Token, Token, Token>>>,
+    pub caches: Vec<Cache<Token, Token, Token>>,
     /// What is only kept for a while, such as listeners.
     pub others: Vec<Box<dyn Any>>,
 }
@@ -176,6 +177,7 @@ pub fn drop_everything() {
         drop_each(pools.tables);
         drop_each(pools.table_sinks);
         drop_each(pools.pipelines);
+        drop_each(pools.caches);
         drop_each(pools.scopes);
     }
 }
