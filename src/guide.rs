@@ -33,6 +33,9 @@ mod event_loop {}
 #[doc = include_str!("../guide/executors.md")]
 mod executors {}
 
+#[doc = include_str!("../guide/fetched-state.md")]
+mod fetched_state {}
+
 #[doc = include_str!("../guide/fibers.md")]
 mod fibers {}
 
