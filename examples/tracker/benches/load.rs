@@ -33,6 +33,22 @@ fn main() {
     measure("a transaction for each request", &plain, 12, |requests| requests);
     let queued = Running::on(&folder.path().join("b"), ISSUES as usize);
     measure("the tracker", &queued, 300, |_| queued.client.stat("commits") as usize);
+    drop((plain, queued));
+    memory_with_a_stalled_reader();
+}
+
+/// Only where there is a `/proc`.
+fn memory_with_a_stalled_reader() {
+    let (_folder, server) = Running::fresh(ISSUES as usize);
+    let _stalled = server.client.events("?since=0");
+    println!();
+    for round in 0..4 {
+        let load = Load::new(round * 200, 200);
+        assert_eq!(load.run(&server.client.address, || {}).concat().len(), CLIENTS * 200);
+        let Ok(status) = std::fs::read_to_string(format!("/proc/{}/status", server.process.id())) else { return };
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim();
+        println!("Peak memory after {} patches, with a stalled reader of events: {peak}", (round + 1) * 200 * CLIENTS);
+    }
 }
 
 fn measure(name: &str, server: &Running, patches_each: usize, commits: impl FnOnce(usize) -> usize) {

@@ -3,10 +3,11 @@
 mod events;
 mod guard;
 mod issues;
+mod page;
 mod readers;
 mod refusal;
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
@@ -38,6 +39,8 @@ const DRAIN: Duration = Duration::from_secs(5);
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
 
 pub struct Server {
+    /// The folder that has the web client's WebAssembly.
+    client: Option<PathBuf>,
     database: String,
     queue: Queue,
     writer: Arc<Mutex<Writer>>,
@@ -57,7 +60,12 @@ impl Server {
             let writer = queues_writer.clone();
             async move { attempt.blocking(move || writer.lock().commit(&writes)).await }
         });
-        Ok(Server { database, queue, writer, readers, stopping: watch::Sender::new(false) })
+        Ok(Server { client: None, database, queue, writer, readers, stopping: watch::Sender::new(false) })
+    }
+
+    /// Also serves the web client that has been built into this folder.
+    pub fn with_client(self, folder: PathBuf) -> Self {
+        Server { client: Some(folder), ..self }
     }
 
     /// Serves until `stop` ends. Then it drains the queue, and gives what it could not write.
@@ -91,7 +99,7 @@ impl Server {
 }
 
 fn routes(server: Arc<Server>) -> Router {
-    Router::new()
+    page::routes()
         .route("/api/issues", get(issues::list).post(issues::create))
         .route("/api/issues/{id}", get(issues::read).patch(issues::patch).delete(issues::delete))
         .route("/api/search", get(issues::search))

@@ -14,6 +14,7 @@ fn command_line() -> Command {
         arg!(--sample <N> "Fill a new database with N made-up issues")
             .value_parser(value_parser!(u32).range(..=2_000_000)),
         arg!(--port <P> "The port, or 0 for any free one").value_parser(value_parser!(u16)).default_value("7878"),
+        arg!(--client <DIR> "The folder of the built web client").value_parser(value_parser!(PathBuf)),
     ])
 }
 
@@ -44,7 +45,11 @@ async fn run(arguments: &ArgMatches) -> Result<ExitCode, String> {
     {
         eprintln!("tracker: {} is not new, so --sample adds nothing", path.display());
     }
-    let server = Server::new(writer, Limits::default()).map_err(about_file)?;
+    let mut server = Server::new(writer, Limits::default()).map_err(about_file)?;
+    match arguments.get_one::<PathBuf>("client") {
+        Some(folder) => server = server.with_client(folder.clone()),
+        None => println!("This is the API alone. For the web client too, run examples/tracker/serve."),
+    }
     let stop = stop_signal().map_err(|error| format!("cannot listen for signals: {error}"))?;
     println!("Serving {} at http://{}", path.display(), listener.local_addr().map_err(about_port)?);
 

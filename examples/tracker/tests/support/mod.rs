@@ -1,6 +1,7 @@
 //! The real server in a process of its own, and clients for it. The tests and the benchmarks share this.
 #![allow(dead_code)]
 
+pub mod browser;
 pub mod load;
 
 use std::{
@@ -35,8 +36,8 @@ impl Running {
     /// The command must print a line that ends with its address, once it serves.
     pub fn start(command: &mut Command) -> Self {
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut line = String::new();
-        BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let line = lines.find(|line| line.contains("http://")).unwrap_or_default();
         let address = line.split_whitespace().last().unwrap_or_default();
         let mut server = Running { process, client: Client::new(address) };
         assert!(!address.is_empty(), "the server did not start: {:?}", server.wait());

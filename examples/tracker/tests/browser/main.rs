@@ -1,0 +1,6 @@
+//! The web client in Chromium, against the real server. `.ci/tracker` builds what these tests need, and runs them.
+
+mod states;
+#[path = "../support/mod.rs"]
+mod support;
+mod using;
