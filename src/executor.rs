@@ -110,8 +110,9 @@ impl Executor {
         nesting::submit(&self.0, task)
     }
 
-    pub(crate) fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+    /// The same for all clones of this handle.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 
     /// Wakes one of its tasks, from a task of the user's that may go on to keep its thread for a long time.

@@ -1,11 +1,12 @@
 //! Bringing the ends of asynchronous work into a graph: in order, on their executor, and without blocking it.
 //!
 //! A task whose work has ended puts that in a queue, and then delivers from the front of the queue until it is empty.
-//! If the graph's lock is taken, one task waits for it as a future does, and the others leave their ends to that one.
+//! If the graph's lock is taken, one task waits for it as a future does. While one waits or delivers, the others leave
+//! their ends to it.
 
 use std::{
     borrow::Borrow,
-    collections::VecDeque,
+    collections::{HashMap, VecDeque},
     pin::Pin,
     sync::{Arc, Weak},
     task::{Context, Poll, Waker},
@@ -17,10 +18,7 @@ use crate::{
     Executor,
     engine::{Core, Engine, is_in_any_graph},
     executor::wake_after_others,
-    sync::{
-        LockWaiter, Mutex,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::{LockWaiter, Mutex},
 };
 
 /// After this many, other work on the executor gets a turn.
@@ -39,24 +37,25 @@ pub(crate) trait Completion: Send + Sync {
 
 /// A graph's queues, one for each executor: ends are not to wait for another executor, or to be delivered on it.
 #[derive(Default)]
-pub(crate) struct CompletionQueues(Mutex<Vec<Weak<Completions>>>);
+pub(crate) struct CompletionQueues(Mutex<HashMap<usize, Weak<Completions>>>);
 
 impl CompletionQueues {
     pub(crate) fn of(&self, engine: &Engine, executor: &Executor) -> Arc<Completions> {
         let mut queues = self.0.lock();
-        queues.retain(|queue| queue.strong_count() > 0);
-        let known: Vec<_> = queues.iter().filter_map(Weak::upgrade).collect();
-        let queue = known.iter().find(|queue| queue.executor.is_same(executor)).cloned().unwrap_or_else(|| {
-            let (waiter, is_delivering, state) = Default::default();
-            let queue =
-                Completions { engine: engine.share(), executor: executor.clone(), waiter, is_delivering, state };
-            let queue = Arc::new(queue);
-            queues.push(Arc::downgrade(&queue));
+        if queues.len() == queues.capacity() {
+            queues.retain(|_, queue| queue.strong_count() > 0);
+            let room = queues.len();
+            queues.shrink_to(2 * room);
+            queues.reserve(room);
+        }
+        // A queue keeps its executor alive, so no other can have that address meanwhile.
+        let known = queues.entry(executor.address()).or_default();
+        known.upgrade().unwrap_or_else(|| {
+            let (waiter, state) = Default::default();
+            let queue = Arc::new(Completions { engine: engine.share(), executor: executor.clone(), waiter, state });
+            *known = Arc::downgrade(&queue);
             queue
-        });
-        // Before `known`, which may be the last to hold a user's executor.
-        drop(queues);
-        queue
+        })
     }
 }
 
@@ -64,8 +63,6 @@ pub(crate) struct Completions {
     engine: Arc<Engine>,
     executor: Executor,
     waiter: LockWaiter,
-    /// Whether the last visit to the graph was probably a delivery, whose task goes on to the next end by itself.
-    is_delivering: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -76,6 +73,19 @@ struct State {
     sleeper: Option<Waker>,
     /// How often the lock has woken this queue.
     round: u64,
+    /// Whether an end is being delivered. Whoever does that looks at the queue again afterwards.
+    is_delivering: bool,
+}
+
+impl State {
+    fn has_ready(&self) -> bool {
+        self.queue.front().is_some_and(|next| next.is_ready())
+    }
+
+    /// Whether a task has to go for the graph's lock.
+    fn needs_task(&self) -> bool {
+        self.has_ready() && !self.is_delivering && self.sleeper.is_none()
+    }
 }
 
 impl Completions {
@@ -96,41 +106,36 @@ impl Completions {
     /// For a task that is dropped, so that nothing will poll. The next holder of the lock delivers all that is ready.
     pub(crate) fn deliver_without_task(self: &Arc<Self>) {
         let completions = self.clone();
-        self.engine.schedule_without_waiting(move |core| {
-            while core.engine().contain(|| completions.deliver_next(core)).unwrap_or(true) {}
-        });
+        self.engine.schedule_without_waiting(move |core| while completions.deliver_next(core) {});
     }
 
-    /// Returns whether there may be more.
+    /// Returns whether there is more.
     fn deliver_next(&self, core: &Core) -> bool {
         let mut state = self.state.lock();
         let Some(next) = state.queue.pop_front_if(|next| next.is_ready()) else { return false };
-        let has_more = !state.queue.is_empty();
-        if !has_more && state.queue.capacity() > 256 {
+        state.is_delivering = true;
+        drop(state);
+        let rest = self.engine.contain(|| next.deliver(core)).flatten();
+        let mut state = self.state.lock();
+        state.is_delivering = false;
+        if let Some(rest) = rest {
+            state.queue.push_front(rest);
+        } else if state.queue.is_empty() && state.queue.capacity() > 256 {
             state.queue = VecDeque::new();
         }
-        drop(state);
-        match next.deliver(core) {
-            Some(rest) => self.state.lock().queue.push_front(rest),
-            // Whoever has pushed since will deliver that.
-            None => return has_more,
-        }
-        true
+        state.has_ready()
     }
 }
 
-/// The graph's lock has been released.
+/// The graph's lock has been released, perhaps by a task of the user's that now computes for a long time.
 impl ArcWake for Completions {
     fn wake_by_ref(completions: &Arc<Self>) {
         let mut state = completions.state.lock();
         state.round += 1;
         let sleeper = state.sleeper.take();
         drop(state);
-        match sleeper {
-            Some(sleeper) if completions.is_delivering.load(Relaxed) => sleeper.wake(),
-            // The user's task that has had the lock may now compute for a long time.
-            Some(sleeper) => completions.executor.wake_for_any_worker(sleeper),
-            None => {}
+        if let Some(sleeper) = sleeper {
+            completions.executor.wake_for_any_worker(sleeper);
         }
     }
 }
@@ -154,27 +159,25 @@ impl<C: Borrow<Arc<Completions>> + Unpin> Future for Duty<C> {
             // A callback of some graph is running the executor, and the drop leaves the ends until it has returned.
             return Poll::Ready(());
         }
-        let deliver_next = |core: &Core| {
-            completions.is_delivering.store(true, Relaxed);
-            completions.deliver_next(core)
-        };
-        let mut round = None;
+        let (engine, lock_waker) = (&completions.engine, waker_ref(completions));
         for _ in 0..DELIVERIES_PER_POLL {
-            match completions.engine.poll_visit(&completions.waiter, &waker_ref(completions), deliver_next) {
-                Poll::Ready(has_more) => {
-                    completions.is_delivering.store(false, Relaxed);
-                    (*is_done, round) = (has_more == Some(false), None);
-                }
+            let state = completions.state.lock();
+            let round = state.round;
+            *is_done = !{ state }.needs_task();
+            if *is_done {
+                return Poll::Ready(());
+            }
+            match engine.poll_visit(&completions.waiter, &lock_waker, |core| completions.deliver_next(core)) {
+                Poll::Ready(has_more) => *is_done = has_more == Some(false),
                 Poll::Pending => {
                     let mut state = completions.state.lock();
-                    // It may sleep only if the lock has not woken the queue since before it was refused.
-                    if round.replace(state.round) != Some(state.round) {
-                        continue;
-                    }
-                    *is_done = state.sleeper.is_some();
-                    if !*is_done {
-                        (state.sleeper, *asleep_in) = (Some(cx.waker().clone()), round);
+                    *is_done = !state.needs_task();
+                    if !*is_done && state.round == round {
+                        (state.sleeper, *asleep_in) = (Some(cx.waker().clone()), Some(round));
                         return Poll::Pending;
+                    } else if !*is_done {
+                        // The lock has woken the queue already, and will not do so again.
+                        break;
                     }
                 }
             }

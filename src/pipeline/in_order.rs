@@ -67,9 +67,10 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Operator for InOrder<I, R, E>
         let oldest = state.ledger().typed::<I>().items().iter().next().map_or(ItemId(u64::MAX), Item::id);
         drop(state);
         let mut new = outcomes.fired().and_then(|outcome| Some((outcome.id(), outcome.result().ok()?.clone())));
-        // A result that need not wait is that of the oldest item so far, so it goes before all that is held.
-        let first = new.take_if(|(id, _)| *id < oldest).map(|(_, result)| result);
-        let due: Vec<_> = first.into_iter().chain(self.held.range(..oldest).map(|(_, held)| held.clone())).collect();
+        let mut due: Vec<_> = self.held.range(..oldest).map(|(_, held)| held.clone()).collect();
+        if let Some((id, result)) = new.take_if(|(id, _)| *id < oldest) {
+            due.insert(self.held.range(..id).count(), result);
+        }
         cx.watch_instant();
         self.staged = Some((new, oldest));
         Fire::value((!due.is_empty()).then_some(due))

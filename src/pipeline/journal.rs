@@ -22,16 +22,18 @@ pub struct Stats {
 
 impl Stats {
     /// `by` is 1 or -1.
-    pub(super) fn count(&mut self, stage: Stage, by: i8) {
-        let now = |count: &mut usize| *count = count.wrapping_add_signed(by.into());
-        let ever = |count: &mut u64| *count = count.wrapping_add_signed(by.into());
+    #[inline]
+    pub(super) fn count(&mut self, stage: Stage, by: isize) {
         match stage {
-            Stage::Waiting => now(&mut self.waiting),
-            Stage::Running => now(&mut self.running),
-            Stage::Retrying => (now(&mut self.running), now(&mut self.retrying)).0,
-            Stage::Succeeded => ever(&mut self.succeeded),
-            Stage::Failed => ever(&mut self.failed),
-            Stage::Canceled(_) => ever(&mut self.canceled),
+            Stage::Waiting => self.waiting = self.waiting.wrapping_add_signed(by),
+            Stage::Running => self.running = self.running.wrapping_add_signed(by),
+            Stage::Retrying => {
+                self.running = self.running.wrapping_add_signed(by);
+                self.retrying = self.retrying.wrapping_add_signed(by);
+            }
+            Stage::Succeeded => self.succeeded = self.succeeded.wrapping_add_signed(by as i64),
+            Stage::Failed => self.failed = self.failed.wrapping_add_signed(by as i64),
+            Stage::Canceled(_) => self.canceled = self.canceled.wrapping_add_signed(by as i64),
         }
     }
 }

@@ -156,6 +156,11 @@ impl Ledger {
         self.entries.len() == 0
     }
 
+    #[inline]
+    pub(super) fn waits_for_time(&self) -> bool {
+        !self.wakes.is_empty() || !self.retries.is_empty()
+    }
+
     /// When the strategy next wants to be woken.
     pub(super) fn next_wake(&self) -> Option<Instant> {
         self.wakes.first().copied()
@@ -172,7 +177,11 @@ impl Ledger {
     }
 
     /// The live items of the batch that `id` is in or is the first of, oldest first, or `None` if there is no such batch.
+    #[inline]
     pub(super) fn batch_of(&self, id: ItemId) -> Option<&BTreeSet<ItemId>> {
+        if self.batches.is_empty() {
+            return None;
+        }
         Some(&self.batches.get(&self.entries.get(id.0)?.batch?)?.items)
     }
 
@@ -202,6 +211,15 @@ impl Ledger {
     #[inline]
     fn set_phase(&mut self, id: ItemId, phase: Phase) {
         self.advance(id, phase, None);
+    }
+
+    /// As [`Self::set_phase`], for a move that shows nowhere. It is made only if `is_from` accepts the phase.
+    #[inline]
+    fn set_phase_quietly(&mut self, id: ItemId, is_from: fn(&Phase) -> bool, phase: Phase) {
+        if let Some(entry) = self.entries.get_mut(id.0).filter(|entry| is_from(&entry.phase)) {
+            debug_assert!(entry.phase.progress() == phase.progress() && entry.phase.stage() == phase.stage());
+            entry.phase = phase;
+        }
     }
 
     /// As [`Self::set_phase`], with a new number for the attempt. Returns the phase and the number from before.

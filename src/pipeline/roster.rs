@@ -144,9 +144,10 @@ impl<I: 'static> Roster for TypedRoster<I> {
 
     fn take_ended(&mut self) -> Garbage {
         let mut garbage = Garbage::new();
-        for item in self.ended.drain(..) {
+        while let Some(item) = self.ended.pop() {
             garbage.push(item.into_garbage());
         }
+        garbage.reverse();
         empty(&mut self.ended);
         garbage
     }

@@ -206,6 +206,15 @@ impl Run {
         });
     }
 
+    /// The task is about to drop a future that did not return. An error that is still to be published takes its place
+    /// among the completions now, as [`Self::finish`] does for any other end.
+    pub(super) fn queue_error(self: &Arc<Self>) {
+        let mut state = self.state.lock();
+        if matches!(state.status, Status::Decided(_)) && !mem::replace(&mut state.is_queued, true) {
+            self.control.completions.push(self.clone());
+        }
+    }
+
     /// The task has dropped the operation's future. The caller must go on to deliver the completions.
     pub(super) fn leave(self: &Arc<Self>) {
         let mut state = self.state.lock();
@@ -283,9 +292,10 @@ impl Completion for Run {
         self.is_over.store(true, Relaxed);
         if let Status::Decided(end) = status {
             let Self { first, number, .. } = *self;
-            return self
-                .control
-                .conclude(core, Finished { first, number, items: self.items.clone(), end, is_stopping });
+            return self.control.conclude(
+                core,
+                Finished { first, number, items: SmallVec::from_slice(&self.items), end, is_stopping },
+            );
         }
         if has_just_left && !is_stopping {
             self.report_stopped(core);

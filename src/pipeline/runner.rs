@@ -50,9 +50,14 @@ impl Tasks {
 
 impl Runner for Tasks {
     fn launch(&self, control: &Arc<Control>, ledger: &Ledger, launch: Launch) -> Arc<dyn Halt> {
-        let (ids, is_batch) = (ledger.sharing(launch.first), ledger.batch_of(launch.first).is_some());
-        let items = ids.iter().map(|id| (control.share_item)(ledger.roster.live(*id))).collect();
-        let run = Run::new(control.clone(), launch, ids, Inputs { items, is_batch });
+        let share = |id: &ItemId| (control.share_item)(ledger.roster.live(*id));
+        let (ids, inputs) = match ledger.batch_of(launch.first) {
+            None => ([launch.first].into(), Inputs { items: [share(&launch.first)].into(), is_batch: false }),
+            Some(ids) => {
+                (ids.iter().copied().collect(), Inputs { items: ids.iter().map(share).collect(), is_batch: true })
+            }
+        };
+        let run = Run::new(control.clone(), launch, ids, inputs);
         let (spawner, spawned, running) = (self.0.clone(), run.clone(), ledger.journal.stats.running);
         after_unlock(move || spawner.spawn_or_defer(spawned, running));
         run
@@ -127,9 +132,15 @@ impl Timer {
         self.0.state(core).borrow_mut().timers[self.1 as usize].take_if(|set| *set == key).is_some()
     }
 
-    fn give_up_retries(&self, core: &Core, key: TimerKey, error: Error) {
+    /// The clock is gone, so what waits for it fails with `error`.
+    fn give_up(&self, core: &Core, key: TimerKey, error: Error) {
         if self.unset(core, key) {
-            let waiting = self.0.state(core).borrow().ledger().awaiting_retry();
+            let mut state = self.0.state(core).borrow_mut();
+            let waiting = match self.1 {
+                TimerFor::Wakes => state.ledger_mut().give_up_wakes(),
+                TimerFor::Retries => state.ledger().awaiting_retry(),
+            };
+            drop(state);
             waiting.into_iter().for_each(|id| self.0.fail_item(core, id, error.clone()));
         }
     }
@@ -143,16 +154,12 @@ impl Expire for Timer {
     }
 
     fn fail(self: Arc<Self>, core: &Core, key: TimerKey, panic: &Panic) {
-        match self.1 {
-            TimerFor::Wakes => core.engine().report(panic.clone()),
-            TimerFor::Retries => self.give_up_retries(core, key, Error::Panicked(panic.clone())),
-        }
+        core.engine().report(panic.clone());
+        self.give_up(core, key, Error::Panicked(panic.clone()));
     }
 
     fn abandon(self: Arc<Self>, core: &Core, key: TimerKey) {
-        if let TimerFor::Retries = self.1 {
-            self.give_up_retries(core, key, Error::Abandoned);
-        }
+        self.give_up(core, key, Error::Abandoned);
     }
 
     fn can_fire_late(&self) -> bool {

@@ -170,7 +170,14 @@ impl Control {
         });
     }
 
+    #[inline]
     fn set_timers(self: &Arc<Self>, state: &mut State) {
+        if state.timers != [None; 2] || state.ledger().waits_for_time() {
+            self.move_timers(state);
+        }
+    }
+
+    fn move_timers(self: &Arc<Self>, state: &mut State) {
         let wanted = [(TimerFor::Wakes, state.ledger().next_wake()), (TimerFor::Retries, state.ledger().next_retry())];
         for (purpose, deadline) in wanted {
             let timer = &mut state.timers[purpose as usize];

@@ -147,6 +147,9 @@ async fn drive<F: Future<Output = End> + Unpin>(
         };
         Box::pin(grace).await;
     }
+    if !has_returned {
+        run.queue_error();
+    }
     control.engine.contain(|| Trace::within(run.trace.as_ref(), None, || drop(future)));
 }
 
@@ -164,6 +167,9 @@ async fn on_blocking_thread(run: &Arc<Run>, operation: Arc<Operation>) {
             operation.batching.call(inputs, |items| call(items, attempt))
         });
         // From here, so that a busy executor changes neither the order of the ends nor whether this one was in time.
+        if timeout.as_ref().is_some_and(Timeout::has_passed) {
+            run.break_off(Error::TimedOut);
+        }
         let is_the_end = run.finish(end.flatten().unwrap_or_else(End::Broke));
         drop((timeout, worker));
         if is_the_end {

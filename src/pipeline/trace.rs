@@ -68,7 +68,11 @@ impl Trace {
     }
 
     /// Runs a part of an operation: in `span` if one is given, and else in that of the item.
+    #[inline]
     pub(super) fn within<R>(trace: Option<&Arc<Self>>, span: Option<&Span>, work: impl FnOnce() -> R) -> R {
+        if trace.is_none() && span.is_none() {
+            return work();
+        }
         let own = trace.map(|trace| if trace.span.is_disabled() { &trace.origin.span } else { &trace.span });
         let _entered = span.or(own).map(Span::enter);
         let _running =

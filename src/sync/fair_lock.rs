@@ -3,7 +3,7 @@
 //! Threads go first: while one waits, tasks take the lock only [`OVERTAKES`] more times. But a thread that sends in a
 //! tight loop takes the lock again long before a woken task can run. So a task that has been refused for [`STARVING`]
 //! *reserves* the lock, and everyone else stands aside until it has had its turn. Its executor may be busy, so they
-//! stand aside for [`RESERVATION`] at most.
+//! stand aside for [`RESERVATION`] at most, and a thread does so only once in a call.
 
 use std::{
     mem,
@@ -82,7 +82,9 @@ impl FairLock {
     fn wait(&self) -> Held<'_> {
         self.waiting_threads.fetch_add(1, SeqCst);
         let mut held = Held(self.mutex.lock());
-        while self.must_stand_aside() {
+        // Only once, however many tasks starve in turn.
+        if self.must_stand_aside() {
+            self.overtakes.store(0, SeqCst);
             self.unlock(held);
             while self.must_stand_aside() {
                 yield_thread();
@@ -120,19 +122,15 @@ impl FairLock {
     #[cold]
     fn poll_contended(&self, waiter: &LockWaiter, waker: &Waker) -> Poll<Held<'_>> {
         let is_starving = waiter.is_starving();
-        let try_lock = || match is_starving && self.is_reserved.load(SeqCst) {
-            true => self.mutex.try_lock().map(Held),
-            false => self.try_lock(),
-        };
         if !is_starving && self.is_reserved.load(Relaxed) && !self.mutex.is_locked() && self.must_stand_aside() {
             // No unlocking may come to wake it, so it goes to the back of its executor's queue.
             waiter.note_refusal();
             waker.wake_by_ref();
             return Poll::Pending;
         }
-        let held = try_lock().or_else(|| {
+        let held = self.try_lock().or_else(|| {
             self.wake_after_unlock(waker);
-            try_lock()
+            self.try_lock()
         });
         match held {
             Some(held) => {

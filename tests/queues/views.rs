@@ -82,3 +82,18 @@ fn results_in_order_wait_for_older_items_and_skip_those_that_do_not_succeed() {
     rig.cancel("d!!");
     assert_eq!(ordered.take(), ["e"]);
 }
+
+#[test]
+fn a_result_that_cancels_an_older_item_still_comes_after_those_that_were_held() {
+    let (main, graph) = virtual_time();
+    let ((input, delays), (to_results, results), clock) =
+        (graph.stream_sink::<u64>(), graph.stream_sink(), graph.clock());
+    let options = delays.map_async_with(Parallel::new()).results_to(&to_results);
+    let pipeline = options
+        .cancel_where(&results, |result, input| (*result, *input) == (2, 100))
+        .run(move |delay, _| futures::FutureExt::map(clock.sleep(ms(delay)), move |()| Ok::<_, Name>(delay)));
+    let ordered = hear(&pipeline.results_in_order());
+    [100, 1, 2].into_iter().for_each(|delay| input.send(delay));
+    main.advance(ms(2));
+    assert_eq!(ordered.take(), [1, 2]);
+}

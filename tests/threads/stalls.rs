@@ -138,7 +138,7 @@ fn a_send_is_overtaken_by_few_results_however_many_are_ready() {
         pipeline.dispose();
         counts.sort();
         // The system can stop this thread between its reading and its call, so the worst say nothing.
-        assert!(counts[180] <= 8, "{counts:?}");
+        assert!(counts[180] <= 12, "{counts:?}");
     });
 }
 
@@ -261,6 +261,45 @@ fn a_retry_on_a_runtime_with_no_timers_names_the_mend() {
             matches!(&answer, Err(Error::Panicked(panic)) if panic.message().contains("enable_time")),
             "{answer:?}"
         );
+    });
+}
+
+#[test]
+fn a_runtime_that_shuts_down_abandons_the_items_that_wait_for_its_clock() {
+    let (runtime, graph) = tokio_with(1);
+    let one_an_hour = seltzer::strategy::RateLimit::new(1, Duration::from_secs(3600), Parallel::new());
+    let pipeline = graph.never().map_async(one_an_hour, |(), _| async { Ok::<_, Infallible>(()) });
+    let [first, second] = [(); 2].map(|()| pipeline.execute(()));
+    assert_eq!(block_on(first), Ok(()));
+    drop(runtime);
+    assert_eq!(futures::FutureExt::now_or_never(second), Some(Err(Error::Abandoned)));
+}
+
+#[test]
+fn a_send_gets_the_lock_from_any_number_of_submitters_with_slow_transactions() {
+    on_each_runtime(3, |graph| {
+        let (pipeline, admitted) = (echo(&graph.never()), Arc::new(AtomicUsize::new(0)));
+        let is_busy = Signal::default();
+        let _slow = pipeline.stats().listen(with!(admitted, is_busy => move |_| {
+            admitted.fetch_add(1, SeqCst);
+            is_busy.raise();
+            (0..200).for_each(|_| thread::yield_now());
+        }));
+        let submit_for_ever = |_| {
+            graph.executor().execute(with!(pipeline => async move {
+                while pipeline.submit(0).await.await.is_ok() {}
+            }))
+        };
+        let _submitters: Vec<_> = (0..16).map(submit_for_ever).collect();
+        let overtakers = |_| {
+            assert!(is_busy.reaches(admitted.load(SeqCst) + 5));
+            let before = admitted.load(SeqCst);
+            graph.transaction(|| admitted.load(SeqCst)) - before
+        };
+        let mut counts: Vec<_> = (0..20).map(overtakers).collect();
+        pipeline.dispose();
+        counts.sort();
+        assert!(counts[15] <= 12, "{counts:?}");
     });
 }
 

@@ -84,7 +84,7 @@ impl Ledger {
             let id = self.released[place].0;
             if let Some(entry) = self.entries.get(id.0).filter(|entry| matches!(entry.phase, Phase::Beginning)) {
                 let attempt = launch(self, id, entry.attempt);
-                self.set_phase(id, Phase::Attempting(attempt));
+                self.set_phase_quietly(id, |_| true, Phase::Attempting(attempt));
                 begun.push(id);
             }
         }

@@ -70,9 +70,7 @@ impl Ledger {
 
     /// The last attempt is over. [`Self::complete`] follows for each of its items.
     pub(in crate::pipeline) fn end_attempts(&mut self, first: ItemId, is_stopping: bool) {
-        if let Some(Phase::Attempting(_)) = self.phase(first) {
-            self.set_phase(first, Phase::Ending { is_stopping });
-        }
+        self.set_phase_quietly(first, |phase| matches!(phase, Phase::Attempting(_)), Phase::Ending { is_stopping });
     }
 
     /// Ends an item by itself. Returns it if that is to be published.
@@ -125,6 +123,13 @@ impl Ledger {
     /// The items whose retries wait for a time.
     pub(in crate::pipeline) fn awaiting_retry(&self) -> Vec<ItemId> {
         self.retries.iter().flat_map(|(_, first)| self.sharing(*first)).collect()
+    }
+
+    /// Forgets the wakes that the strategy has asked for, and returns the items that may have needed one to start.
+    pub(in crate::pipeline) fn give_up_wakes(&mut self) -> Vec<ItemId> {
+        self.wakes.clear();
+        let is_unstarted = |first| matches!(self.phase(first), Some(Phase::Queued | Phase::Held | Phase::RetryDue));
+        self.live().map(|(id, _)| id).filter(|id| self.first_of(*id).is_some_and(is_unstarted)).collect()
     }
 
     fn ask_about_retry(&mut self, first: ItemId) {

@@ -38,7 +38,14 @@ impl Ledger {
     }
 
     /// A plan that ends items leads to another call, and so to another plan.
+    #[inline]
     pub(super) fn carry_out(&mut self) {
+        if !self.plan.steps.is_empty() || self.unreported.is_some() || !self.finished_firsts.is_empty() {
+            self.carry_out_all();
+        }
+    }
+
+    fn carry_out_all(&mut self) {
         loop {
             if !self.plan.steps.is_empty() {
                 self.carry_out_plan();
