@@ -40,7 +40,7 @@ fn an_item_that_comes_while_it_is_closed_stays_in_the_source() {
     source.unbounded_send(1).unwrap();
     drop(source);
     main.run_until_stalled();
-    assert_eq!(taken.take(), []);
+    assert!(taken.take().is_empty());
     set_open.send(true);
     assert_eq!((main.block_on(feeding), heard.take()), (Ok(()), vec![1]));
 }

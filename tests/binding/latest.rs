@@ -73,7 +73,7 @@ fn a_dropped_or_disconnected_listener_shows_nothing_more() {
     scope.build(|| cell.listen_latest_on(&ui, shown.writer()).detach());
     scope.close();
     ui.run_until_stalled();
-    assert_eq!(shown.take(), []);
+    assert!(shown.take().is_empty());
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `Local`, and the compiler's message that points to it.
 
-use std::{fs, process::Command, rc::Rc, thread};
+use std::{rc::Rc, thread};
 
 use seltzer::{EventLoop, Local};
 
@@ -34,7 +34,10 @@ fn only_clones_are_equal() {
 }
 
 #[test]
+#[cfg(not(target_family = "wasm"))]
 fn the_compiler_says_which_bound_a_type_lacks_and_names_local() {
+    use std::{fs, process::Command};
+
     let folder = tempfile::tempdir().unwrap();
     for (definition, lacks) in [
         ("struct Thing;", "Clone"),

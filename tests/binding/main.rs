@@ -1,5 +1,9 @@
 //! Between a graph and widgets: latest-value listeners, bindings, fields, child scopes and the operators for them.
 
+#[cfg(target_family = "wasm")]
+#[macro_use]
+extern crate browser_test;
+
 mod back_pressure;
 mod chained;
 mod child_scopes;

@@ -1,5 +1,9 @@
 //! Save queues: batches, debouncing, fairness, rates, back pressure and shutdown. All in virtual time.
 
+#[cfg(target_family = "wasm")]
+#[macro_use]
+extern crate browser_test;
+
 mod back_pressure;
 mod batches;
 mod debounce;

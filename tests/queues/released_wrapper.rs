@@ -1,12 +1,9 @@
 //! A wrapper that knows only the five calls, and the steps, that strategies have always had.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use seltzer::{
-    AsyncConcurrencyStrategy,
+    AsyncConcurrencyStrategy, Instant,
     pipeline::{Item, ItemId, Items, Retry},
     strategy::{Batch, Completion, Debounce, FairLimit, Parallel, Plan, Publish, Queue, RateLimit, Step},
 };

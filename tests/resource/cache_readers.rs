@@ -31,7 +31,7 @@ fn a_hundred_views_share_a_fetch_which_ends_with_the_last_of_them() {
     assert_eq!((server.take_begun(), server.open()), (vec![1], vec![1]));
     scopes.clear();
     main.run_until_stalled();
-    assert_eq!(server.open(), []);
+    assert!(server.open().is_empty());
     assert!(states.iter().all(|state| !state.sample().is_loading()), "a closed reader is not left loading");
 }
 
@@ -122,7 +122,7 @@ fn closing_the_caches_scope_ends_all_loading() {
     }
     main.run_until_stalled();
     assert_eq!([reader, cache.get(4)].map(|state| show(&state.sample())), ["", ""]);
-    assert_eq!(server.open(), []);
+    assert!(server.open().is_empty());
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn two_likes_show_as_one_and_two_and_never_three() {
     let likes = hear_cell(&cache.get(1).map(|state| state.value().unwrap().1.len()).dedup());
     for (promise, _) in [write(&main, &cache, '+'), write(&main, &cache, '+')] {
         main.run_until_stalled();
-        assert_eq!(server.open(), [], "a value fetched now might hold a write already");
+        assert!(server.open().is_empty(), "a value fetched now might hold a write already");
         promise.resolve(());
     }
     main.run_until_stalled();

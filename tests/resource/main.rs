@@ -1,5 +1,9 @@
 //! Fetched state: resources and caches, by scenario and against plain models.
 
+#[cfg(target_family = "wasm")]
+#[macro_use]
+extern crate browser_test;
+
 mod cache_readers;
 mod cache_writes;
 mod generated;
@@ -9,4 +13,5 @@ mod server;
 #[allow(unused, reason = "it is shared with another test binary")]
 #[path = "../suite/graph/support.rs"]
 mod support;
+#[cfg(not(target_family = "wasm"))]
 mod threads;

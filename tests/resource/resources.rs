@@ -85,7 +85,7 @@ fn one_that_a_failed_transaction_built_fetches_nothing() {
         })
     });
     main.run_until_stalled();
-    assert_eq!(server.take_begun(), []);
+    assert!(server.take_begun().is_empty());
 }
 
 #[test]

@@ -1,5 +1,9 @@
 //! Tables, through the public API.
 
+#[cfg(target_family = "wasm")]
+#[macro_use]
+extern crate browser_test;
+
 mod costs;
 mod diffs;
 mod failures;

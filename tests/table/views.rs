@@ -79,11 +79,11 @@ fn a_window_refills_lies_past_the_end_and_jumps() {
     scroll.send(996..1001);
     assert_eq!(keys(&shown), [998, 999]);
     scroll.send(999..usize::MAX);
-    assert_eq!(keys(&shown), []);
+    assert!(keys(&shown).is_empty());
     edit.edit(|edit| edit.insert(1000, ()).insert(1001, ()));
     assert_eq!(keys(&shown), [1001]);
     scroll.send(Range { start: 5, end: 2 });
-    assert_eq!(keys(&shown), []);
+    assert!(keys(&shown).is_empty());
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! Follows the attempts and the ends of a run from outside, and notes every broken promise.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Instant,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use seltzer::pipeline::{ItemId, Stage, Stats, Transition};
+use seltzer::{
+    Instant,
+    pipeline::{ItemId, Stage, Stats, Transition},
+};
 
 use super::policy::{Job, Leaf, Policy, Wrapper};
 use crate::support::ms;

@@ -23,7 +23,7 @@ fn a_chain_on_next_runs_after_its_deferred_is_dropped() {
     let ((input, numbers), log) = (graph.stream_sink(), Log::new());
     drop(numbers.next().map(with!(log => move |n| log.push(n))));
     input.send(1);
-    assert_eq!(log.take(), []);
+    assert!(log.take().is_empty());
     main.run_until_stalled();
     assert_eq!(log.take(), [1]);
 }

@@ -51,7 +51,7 @@ fn a_listener_dropped_by_an_earlier_one_is_not_called() {
     let _first = inputs.listen(with!(slot => move |_| drop(slot.take())));
     slot.push(inputs.listen(log.writer()));
     input.send(1);
-    assert_eq!(log.take(), []);
+    assert!(log.take().is_empty());
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_listener_dropped_in_the_body_is_not_called() {
         input.send(1);
         drop(listener);
     });
-    assert_eq!(log.take(), []);
+    assert!(log.take().is_empty());
 }
 
 #[test]

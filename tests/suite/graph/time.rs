@@ -1,6 +1,6 @@
 //! The time operators, under virtual time. Each scenario runs on the built-in loop and on tokio.
 
-use std::time::Instant;
+use seltzer::Instant;
 
 use seltzer::{Graph, Stream, StreamSink, Value};
 

@@ -1,6 +1,6 @@
 //! What a strategy hears, and what its plans do.
 
-use std::time::Instant;
+use seltzer::Instant;
 
 use seltzer::{
     AsyncConcurrencyStrategy,
