@@ -19,7 +19,7 @@ fn work_of_different_types_on_one_key_runs_in_order_and_gives_its_own_result_or_
         with!(order => |_| async move { (slow.await, order.push("a1"), Ok::<_, ()>(Box::new(Cell::new(1)))).2 }),
     );
     let second = queue.run("a2", with!(order => |_| async move { (order.push("a2"), Err::<(), _>(Cell::new('x'))).1 }));
-    let other = queue.run("b1", with!(order => |_| async move { Ok::<_, ()>(order.push("b1")) }));
+    let other = queue.run("b1", with!(order => |_| async move { order.push("b1"); Ok::<_, ()>(()) }));
     assert_eq!(queue.stats().sample().waiting, 1);
     main.block_on(queue.drain()).unwrap();
     assert_eq!(order.take(), ["b1", "a1", "a2"]);
