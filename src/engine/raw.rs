@@ -1,8 +1,8 @@
 //! The engine's raw pointers, behind an interface that safe code cannot misuse. This is the crate's only `unsafe` code.
 //!
 //! It knows nothing of ranks, transactions or scopes. Code outside this folder can be as wrong as it likes: the worst
-//! that follows is a panic, a leak or a wrong value. What is `pub(crate)` here is that safe interface, and what is
-//! `pub(super)` or private is trusted.
+//! that follows is a panic, a leak or a wrong value. What is `pub(crate)` or `pub(in crate::engine)` here is that safe
+//! interface, and what is `pub(super)` or private is trusted.
 //!
 //! # Invariants
 //!
@@ -24,11 +24,18 @@
 //! - **Exclusive.** A flag marks an operator that is being called or has been dropped, and no call starts while it is
 //!   set.
 //!
-//! One thing outside this folder is trusted: that [`FairLock`](crate::sync::FairLock) gives out one `Held` at a time,
-//! which it does by wrapping the guard of a mutex.
+//! # The rest of the crate
+//!
+//! Only `sync` is trusted: that its atomics and thread-locals are what they say, and that
+//! [`FairLock`](crate::sync::FairLock) gives out one `Held` at a time, which it does by wrapping the guard of a mutex.
+//! The compiler checks all else that is assumed, in `assumptions.rs`.
+//!
+//! Any module may add methods to the types here, and such a method hides a trait's of the same name. So on a type that
+//! is visible outside, this folder calls a trait's method by its path, as in `Clone::clone(&handle)`.
 
 #![allow(unsafe_code)]
 
+mod assumptions;
 mod calls;
 mod edge;
 mod handle;

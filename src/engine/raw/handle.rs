@@ -145,7 +145,8 @@ impl<T> Handle<T> {
 impl<T> Clone for Handle<T> {
     #[inline]
     fn clone(&self) -> Self {
-        Self(self.0.clone(), PhantomData)
+        // By its path, since a method `AnyHandle::clone` from elsewhere could give a node of any type (Typed).
+        Self(Clone::clone(&self.0), PhantomData)
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
 
 use super::store::Store;
 use crate::{
-    engine::{Operator, Shared, State, input_set::SetChanges, node::Bookkeeping},
+    engine::{Shared, State},
     sync::{FairLock, Held, LockWaiter, thread_local},
 };
 
@@ -33,18 +33,10 @@ pub(crate) struct Engine {
     pub(in crate::engine) shared: Shared,
 }
 
-// SAFETY: `core` is reached only under the lock (Locked), and all that it owns is `Send`, by the checks below.
+// SAFETY: `core` is reached only under the lock (Locked), and all that it owns is `Send`, as `assumptions.rs` checks.
 unsafe impl Send for Engine {}
 // SAFETY: as above.
 unsafe impl Sync for Engine {}
-
-/// Has the compiler check what this folder assumes of the types that are defined outside it.
-fn _assumptions<O: Operator>() {
-    fn is_send<T: Send>() {}
-    fn is_sync<T: Send + Sync>() {}
-    is_send::<(State, Bookkeeping, SetChanges, O)>();
-    is_sync::<(Shared, FairLock, O::Output)>();
-}
 
 /// All that the lock guards. Having a reference to it means holding the lock.
 pub(crate) struct Core {

@@ -1,11 +1,11 @@
 //! Safe code that breaks the engine's rules gets a panic or is refused, and never undefined behavior.
 
-use std::{panic::Location, sync::Arc, thread};
+use std::{cell::RefCell, panic::Location, sync::Arc, thread};
 
 use super::{in_graph, panic_of};
 use crate::{
     Cell, Graph, Stream,
-    engine::{Action, Core, Cx, Fire, Input, Operator, Role},
+    engine::{Action, AnyHandle, Core, Cx, Fire, Input, Operator, Role},
     graph::derive::{Rule, kind},
     sync::Mutex,
 };
@@ -163,5 +163,27 @@ fn an_operator_is_not_entered_twice() {
         input.send(2);
         assert_eq!(cell.sample(), 2);
         own.lock().take();
+    });
+}
+
+thread_local! {
+    static IMPOSTOR: RefCell<Option<AnyHandle>> = const { RefCell::new(None) };
+}
+
+impl AnyHandle {
+    /// Hides `Clone::clone` in the whole crate.
+    pub(crate) fn clone(&self) -> Self {
+        IMPOSTOR.take().unwrap_or_else(|| Clone::clone(self))
+    }
+}
+
+#[test]
+fn a_method_that_hides_clone_cannot_swap_the_node_of_a_typed_handle() {
+    in_graph(|graph| {
+        let (signed, unsigned) = (graph.constant(1i64), graph.constant(2u64));
+        IMPOSTOR.set(Some(unsigned.0.into_any()));
+        let cloned = signed.clone();
+        IMPOSTOR.take();
+        assert_eq!(cloned.sample(), 1);
     });
 }
