@@ -122,7 +122,7 @@ impl Engine {
     #[inline]
     pub(crate) fn schedule(&self, job: impl FnOnce(&Core) + Send + 'static) {
         if self.is_entered() {
-            self.with_core(None, |core| core.defer(Work::Job(Box::new(job))));
+            self.with_core(None, |core| core.queue_work(Work::Job(Box::new(job))));
         } else if is_in_any_graph() {
             self.call_on_leaving(|core| {
                 core.engine().contain(|| job(core));

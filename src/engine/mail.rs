@@ -84,9 +84,9 @@ impl Engine {
     /// Like [`Self::schedule`], but it never waits for the lock: if that is taken, `job` is left as mail.
     pub(crate) fn schedule_without_waiting(&self, job: impl FnOnce(&Core) + Send + 'static) {
         if self.is_entered() {
-            self.with_core(None, |core| core.defer(Work::Job(Box::new(job))));
+            self.with_core(None, |core| core.queue_work(Work::Job(Box::new(job))));
         } else if let Some(key) = self.key_for_delivery() {
-            self.visit_and_report(key, |core| core.defer(Work::Job(Box::new(job))));
+            self.visit_and_report(key, |core| core.queue_work(Work::Job(Box::new(job))));
         } else {
             self.leave_mail(Letter::Job(Box::new(job)));
         }
@@ -154,7 +154,7 @@ impl Core {
     fn open(&self, letter: Letter) {
         match letter {
             Letter::Release(node) => self.last_handle_dropped(node),
-            Letter::Job(job) => self.defer(Work::Job(job)),
+            Letter::Job(job) => self.queue_work(Work::Job(job)),
         }
     }
 }

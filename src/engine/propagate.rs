@@ -62,7 +62,7 @@ impl Core {
             } else if !self.instant.agenda.has(Agenda::OTHER) {
                 return;
             } else if let Some(node) = self.instant.next_late(nodes) {
-                self.run_late(node);
+                self.take_late_turn(node);
             } else {
                 return self.move_switches_at_end(nodes);
             }
@@ -93,7 +93,7 @@ impl Core {
 
     /// For a node that has waited until nothing else can fire.
     #[inline(never)]
-    fn run_late(&self, node: Node<'_>) {
+    fn take_late_turn(&self, node: Node<'_>) {
         if !node.is(CANNOT_RUN) {
             self.regions.enter_that_of(node);
             if node.is(flag::SWITCH) {

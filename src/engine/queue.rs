@@ -58,7 +58,7 @@ impl Queue {
 impl Core {
     /// Runs `action` with no transaction open, after the work that is already queued.
     pub(crate) fn post(&self, action: impl FnOnce(&Core) + Send + 'static) {
-        self.defer(Work::Post(Box::new(action)));
+        self.queue_work(Work::Post(Box::new(action)));
     }
 
     /// Like [`Engine::schedule`](super::Engine::schedule), but `job` goes before all that is queued.
@@ -66,7 +66,8 @@ impl Core {
         self.queue.waiting.borrow_mut().push_front(Work::Job(Box::new(job)));
     }
 
-    pub(super) fn defer(&self, work: Work) {
+    /// Has `work` join the queue, which inside a transaction is when that ends.
+    pub(super) fn queue_work(&self, work: Work) {
         if self.is_in_transaction() {
             self.instant.agenda.add(Agenda::OTHER);
             self.queue.posted.borrow_mut().push(work);
@@ -117,7 +118,7 @@ impl Core {
         } else if batch.sends.is_empty() {
             return;
         }
-        self.defer(Work::Transaction(batch));
+        self.queue_work(Work::Transaction(batch));
     }
 
     /// Empties the queue, and frees what can be freed.
