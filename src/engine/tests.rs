@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod disconnected;
 mod input_sets;
 mod wrong_code;
 

@@ -5,6 +5,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use seltzer::{Cell, Stream, table::Edit};
+
 use super::support::{Log, graph, hear, panic_of, unlucky, with};
 use crate::foundation::support::OnDrop;
 
@@ -60,6 +62,47 @@ fn a_cell_whose_first_value_panicked_never_runs_again_nor_does_a_switch_on_it() 
     for cell in [sum, shown] {
         assert!(panic_of(|| cell.sample()).starts_with("this cell has no value"));
     }
+}
+
+#[test]
+fn a_cell_switch_that_failed_to_start_takes_no_input_later() {
+    let (graph, other) = (graph(), graph());
+    let (choose, chosen) = graph.cell_sink(other.constant(1));
+    let _switch = graph.transaction(|| {
+        let (close, forward) = graph.forward_cell::<Cell<i32>>();
+        let switch = forward.switch();
+        assert!(panic_of(|| close.close(&chosen)).starts_with("handles of two graphs"));
+        switch
+    });
+    choose.send(other.constant(2));
+    choose.send(graph.constant(3));
+}
+
+#[test]
+fn a_stream_switch_that_failed_to_start_takes_no_input_later() {
+    let (graph, other) = (graph(), graph());
+    let (choose, chosen) = graph.cell_sink(other.never());
+    let _switch = graph.transaction(|| {
+        let (close, forward) = graph.forward_cell::<Stream<i32>>();
+        let switch = forward.switch();
+        assert!(panic_of(|| close.close(&chosen)).starts_with("handles of two graphs"));
+        switch
+    });
+    choose.send(other.never());
+    choose.send(graph.never());
+}
+
+#[test]
+fn an_edit_is_undone_though_its_transaction_fails_before_the_table_has_run() {
+    let graph = graph();
+    let (input, table) = graph.table_sink([("tea", 1)]);
+    let body = || {
+        input.send(Edit::new().insert("cola", 2));
+        unlucky(&13)
+    };
+    assert_eq!(panic_of(|| graph.transaction(body)), "unlucky");
+    input.send(Edit::new().insert("milk", 3));
+    assert_eq!(table.sample(), [("tea", 1), ("milk", 3)]);
 }
 
 #[test]
