@@ -12,6 +12,7 @@ mod loops;
 mod memory_given_back;
 pub(crate) mod misuse;
 mod panics;
+mod pipeline_recovery;
 mod queued_work;
 mod recovery;
 mod routes;
