@@ -77,10 +77,14 @@ pub fn build_for_each_row(side: Side) -> Option<()> {
 
 pub fn read_table(side: Side) -> Option<()> {
     let from = table(side)?;
-    match below(5) {
+    match below(6) {
         0 | 1 => keep_other(side, from.listen(|_| opportunity(Place::Listener))),
         2 => keep_cell(side, from.get(token()).map(|value| value.clone().unwrap_or_else(token))),
         3 => side.take(|pools| &mut pools.tables).map(drop),
+        4 => {
+            let main = world(|world| world.main.clone());
+            keep_other(side, from.listen_latest_on(&main, |_| opportunity(Place::Listener)))
+        }
         _ => from.with(|rows| {
             let held: Vec<_> = rows.iter().collect();
             act_a_few_times(Place::Read);
