@@ -3,6 +3,7 @@
 mod scoped;
 
 use std::{
+    cell::Cell,
     collections::BTreeMap,
     fmt, mem,
     sync::{Arc, Weak},
@@ -11,7 +12,7 @@ use std::{
 use super::Graph;
 use crate::{
     engine::{Core, Engine, RegionId, after_unlock},
-    sync::Mutex,
+    sync::{Mutex, thread_local},
 };
 
 /// Owns a part of a graph, and the work that goes with it, until it is closed.
@@ -160,6 +161,28 @@ impl Scope {
         self.0.0.engine.schedule(move |core| state.close(core));
     }
 
+    /// Closes `scopes` in the middle of another scope's closing, as if they were its children.
+    ///
+    /// Each may own more such scopes. Those too deep for the stack close a little later, but before other work.
+    pub(crate) fn close_as_children(core: &Core, scopes: Vec<Scope>) {
+        const DEEPEST: u32 = 16;
+        thread_local! {
+            static DEPTH: Cell<u32> = const { Cell::new(0) };
+        }
+
+        let depth = DEPTH.with(Cell::get);
+        if depth == DEEPEST {
+            return core.schedule_first(|core| Self::close_as_children(core, scopes));
+        }
+        DEPTH.with(|now| now.set(depth + 1));
+        for scope in scopes {
+            // It contains every panic, so the depth is always put back.
+            scope.0.0.clone().close(core);
+            drop_closed_operators(core);
+        }
+        DEPTH.with(|now| now.set(depth));
+    }
+
     /// Returns the thing's place, unless it was ended at once.
     pub(crate) fn hold(&self, thing: impl Held) -> Option<u64> {
         let mut kept = self.0.0.kept.lock();
@@ -232,13 +255,22 @@ impl State {
             to_visit.extend(kept.children.into_values());
             closing.push((scope.region, kept.things));
         }
-        for (region, things) in closing.into_iter().rev() {
+        while let Some((region, things)) = closing.pop() {
             for thing in things.into_values() {
                 core.engine().contain(|| thing.end());
             }
             core.engine().contain(|| core.close_region(region));
+            if !closing.is_empty() {
+                drop_closed_operators(core);
+            }
         }
     }
+}
+
+/// Must come between closing a region and any further transaction of the same job, since a table learns that it has to
+/// keep its rows only when its operator is dropped. Every instant ends by dropping those, even an empty one.
+fn drop_closed_operators(core: &Core) {
+    core.engine().contain(|| core.transaction(|| ()));
 }
 
 impl Drop for CloseOnDrop {

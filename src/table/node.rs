@@ -8,7 +8,7 @@ use std::{marker::PhantomData, panic::Location, sync::Arc};
 use super::{Key, Table, stage::Stage};
 use crate::{
     Cell, Value,
-    engine::{Choice, Core, Cx, Engine, Fire, Input, Inputs, Operator, Role, Sources, When},
+    engine::{Action, Choice, Core, Cx, Engine, Fire, Input, Inputs, Operator, Role, Sources, When},
     graph::derive::Kind,
 };
 
@@ -40,6 +40,11 @@ pub(super) trait Rule: Send + Sized + 'static {
 
     /// Drops what settling has displaced.
     fn empty_trash(&mut self, _core: &Core) {}
+
+    /// As [`Operator::before_close`].
+    fn before_close(&self) -> Option<Action> {
+        None
+    }
 }
 
 pub(super) type Output<R> = Stage<<R as Rule>::Key, <R as Rule>::Value>;
@@ -128,6 +133,10 @@ impl<R: Rule> Operator for TableNode<R> {
         }
         self.rule.empty_trash(core);
         self.stage.empty_trash(core);
+    }
+
+    fn before_close(&self) -> Option<Action> {
+        self.rule.before_close()
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     Cell, Graph, Scope, Value,
     engine::{
-        Core, Cx, Fire, Input, Operator, Role,
+        Action, Core, Cx, Fire, Input, Operator, Role,
         When::{self, After, Before},
     },
 };
@@ -24,7 +24,7 @@ impl<K: Key, V: Value> Table<K, V> {
     /// `build` is called in the instant in which a key comes, and may build anything. When the row is given a value its
     /// cell steps, and what was built is not touched. Moving a row rebuilds nothing. When the key goes, the cell keeps
     /// its last value, the row's nodes still run in that instant, and its scope closes after the listeners. All rows'
-    /// scopes close when the table that this gives is freed, or its own scope closes.
+    /// scopes close when the table that this gives is freed. When its own scope closes they close first, like children.
     ///
     /// Put it after a [`window`](Self::window), so that only the rows on screen are built.
     ///
@@ -108,6 +108,11 @@ impl<K: Key, V: Value, R: Value, F: Fn(&K, Cell<V>) -> R + Send + 'static> Rule 
 
     fn empty_trash(&mut self, _: &Core) {
         Column::empty_trash(&self.scopes);
+    }
+
+    fn before_close(&self) -> Option<Action> {
+        let scopes = self.scopes.borrow().values().cloned().collect();
+        Some(Box::new(|core| Scope::close_as_children(core, scopes)))
     }
 }
 

@@ -13,6 +13,7 @@ mod memory;
 mod mirror;
 mod per_row;
 mod programs;
+mod scopes;
 #[allow(dead_code, unused_imports, unused_macros, reason = "shared with the suite")]
 #[path = "../suite/graph/support.rs"]
 mod support;

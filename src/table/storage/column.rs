@@ -35,6 +35,11 @@ impl<V> Column<V> {
         self.get(slot, when).expect("a row has a value")
     }
 
+    /// Those of the version after the instant, in a repeatable order.
+    pub(in crate::table) fn values(&self) -> impl Iterator<Item = &V> {
+        self.newest.iter().map(|(_, value)| value)
+    }
+
     /// As [`SlotMap::reserve`].
     pub(in crate::table) fn reserve(&mut self, more: usize, span: usize) {
         self.newest.reserve(more, span);
