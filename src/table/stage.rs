@@ -9,7 +9,7 @@ use std::{
 use super::{
     Key,
     layout::{Layout, Shape},
-    storage::{Column, Keys, Slot},
+    storage::{Column, Keys, Slot, recycle},
     store::Store,
 };
 use crate::{
@@ -204,7 +204,10 @@ impl Closed {
             last.inspect(|stage| stage.detach(core));
             let mut stages = self.stages.lock();
             stages.pop();
-            self.any.store(!stages.is_empty(), Relaxed);
+            if stages.is_empty() {
+                recycle(&mut stages);
+                self.any.store(false, Relaxed);
+            }
         }
     }
 }

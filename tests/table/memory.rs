@@ -86,3 +86,17 @@ fn a_loop_that_does_not_run_has_little_stored_up_for_it() {
     });
     assert!(counts.bytes_max < 100_000, "{counts:?}");
 }
+
+#[test]
+fn a_burst_of_closed_tables_leaves_nothing_in_their_source() {
+    let graph = graph();
+    let (edit, table) = graph.table_sink([(0, ())]);
+    let counts = measure(|| {
+        let scope = graph.scope();
+        let closed: Vec<_> = scope.build(|| (0..20_000).map(|_| table.reverse()).collect());
+        scope.close();
+        edit.remove(0);
+        drop(closed);
+    });
+    assert!(counts.bytes_current < 100_000, "{} bytes are left", counts.bytes_current);
+}
