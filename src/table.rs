@@ -12,6 +12,7 @@
 //! | show it | [`with`](Table::with), [`listen_latest_on`](Table::listen_latest_on), [`Diff`] |
 
 mod backlog;
+mod changes;
 mod diff;
 mod edit;
 mod filter;
@@ -38,12 +39,12 @@ mod window;
 
 use std::{fmt, hash::Hash, sync::Arc};
 
+pub use changes::{Changes, ChangesIter};
 pub use diff::Diff;
 pub use edit::Edit;
 pub use groups::Groups;
-pub use rows::Rows;
+pub use rows::{Rows, RowsIter};
 pub use sink::TableSink;
-pub use summary::Changes;
 
 use self::{routes::Router, stage::Stage};
 use crate::{

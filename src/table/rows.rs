@@ -2,7 +2,11 @@
 
 use std::{borrow::Borrow, fmt, hash::Hash, ops::Range};
 
-use super::{Key, Table, order::Order, stage::View};
+use super::{
+    Key, Table,
+    order::{Order, Slots},
+    stage::View,
+};
 use crate::{
     Stream, Value,
     engine::{Fire, Input, Role, When::Before, Wiring},
@@ -91,17 +95,31 @@ impl<'a, K: Key, V: Value> Rows<'a, K, V> {
     }
 
     /// The rows in order.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&'a K, &'a V)> + ExactSizeIterator + use<'a, K, V> {
+    pub fn iter(&self) -> RowsIter<'a, K, V> {
         self.range(0..usize::MAX)
     }
 
     /// The rows at these positions, as far as there are any: for a toolkit that asks for the rows on screen.
-    pub fn range(
-        &self,
-        positions: Range<usize>,
-    ) -> impl DoubleEndedIterator<Item = (&'a K, &'a V)> + ExactSizeIterator + use<'a, K, V> {
-        let view = self.0;
-        self.order().range(positions, Before).map(move |slot| view.row(slot, Before))
+    pub fn range(&self, positions: Range<usize>) -> RowsIter<'a, K, V> {
+        RowsIter { view: self.0, slots: self.order().range(positions, Before) }
+    }
+}
+
+impl<'a, K: Key, V: Value> IntoIterator for Rows<'a, K, V> {
+    type Item = (&'a K, &'a V);
+    type IntoIter = RowsIter<'a, K, V>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl<'a, K: Key, V: Value> IntoIterator for &Rows<'a, K, V> {
+    type Item = (&'a K, &'a V);
+    type IntoIter = RowsIter<'a, K, V>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
     }
 }
 
@@ -116,5 +134,40 @@ impl<K, V> Copy for Rows<'_, K, V> {}
 impl<K: Key + fmt::Debug, V: Value + fmt::Debug> fmt::Debug for Rows<'_, K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(self.iter()).finish()
+    }
+}
+
+/// Keys and values in the order of their table. Made by [`Rows::iter`] and [`Rows::range`].
+#[must_use = "iterators are lazy and do nothing unless consumed"]
+pub struct RowsIter<'a, K, V> {
+    view: &'a View<'a, K, V>,
+    slots: Slots<'a>,
+}
+
+impl<'a, K, V> Iterator for RowsIter<'a, K, V> {
+    type Item = (&'a K, &'a V);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.slots.next().map(|slot| self.view.row(slot, Before))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.slots.size_hint()
+    }
+}
+
+impl<K, V> DoubleEndedIterator for RowsIter<'_, K, V> {
+    #[inline]
+    fn next_back(&mut self) -> Option<Self::Item> {
+        self.slots.next_back().map(|slot| self.view.row(slot, Before))
+    }
+}
+
+impl<K, V> ExactSizeIterator for RowsIter<'_, K, V> {}
+
+impl<K, V> fmt::Debug for RowsIter<'_, K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RowsIter").field("len", &self.len()).finish_non_exhaustive()
     }
 }

@@ -1,15 +1,12 @@
-//! Cells and streams of a whole table.
+//! Cells of a whole table.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use super::{Key, Table, node::reader};
 use crate::{
-    Cell, Stream, Value,
-    engine::{
-        Fire, Input, Role,
-        When::{After, Before},
-    },
-    graph::derive::{Rule, kind},
+    Cell, Value,
+    engine::When::{After, Before},
+    graph::derive::kind,
 };
 
 impl<K: Key, V: Value> Table<K, V> {
@@ -73,46 +70,5 @@ impl<K: Key, V: Value> Table<K, V> {
                 || rows.layout.list(core, Before) != rows.layout.list(core, After);
             differs.then(|| rows.cloned(when).collect())
         })
-    }
-
-    /// Fires the rows that each instant touches: those that come, go or are given a value, equal or not. Moving a row
-    /// does not touch it.
-    #[track_caller]
-    pub fn changes(&self) -> Stream<Changes<K, V>> {
-        let stage = self.stage.clone();
-        let rule = Rule::new(kind!("changes"), move |_: &Input<()>, cx| {
-            let rows = stage.view(cx.core());
-            let changes = rows.layout.changes();
-            let touched = changes.iter().filter(|change| change.touched).map(|change| {
-                let value = |has: bool, when| has.then(|| rows.values.at(change.slot, when).clone());
-                (rows.keys.at(change.slot).clone(), value(change.was, Before), value(change.is, After))
-            });
-            Fire::value(changes.iter().any(|change| change.touched).then(|| Changes(touched.collect())))
-        });
-        Stream(self.engine().add(Role::STREAM, self.node.trigger(), rule))
-    }
-}
-
-type Touched<K, V> = (K, Option<V>, Option<V>);
-
-/// The rows that one instant touched, each key once, in a repeatable order. It is never empty, and cheap to clone.
-pub struct Changes<K, V>(Arc<[Touched<K, V>]>);
-
-impl<K, V> Changes<K, V> {
-    /// Each key, with its value before the instant and after it. At least one of the two is `Some`.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&K, Option<&V>, Option<&V>)> {
-        self.0.iter().map(|(key, before, after)| (key, before.as_ref(), after.as_ref()))
-    }
-}
-
-impl<K, V> Clone for Changes<K, V> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<K: fmt::Debug, V: fmt::Debug> fmt::Debug for Changes<K, V> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.iter()).finish()
     }
 }

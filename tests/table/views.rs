@@ -161,3 +161,32 @@ fn a_window_can_be_set_by_a_cell_of_a_loop_that_is_still_open() {
     next_page.send(());
     assert_eq!(keys(&shown), [2, 3]);
 }
+
+#[test]
+fn a_switch_takes_a_table_that_its_selector_builds_in_the_instant_of_an_edit() {
+    let graph = graph();
+    let ((edit, table), (set_least, least)) = (graph.table_sink([(1, 1), (2, 2), (3, 3)]), graph.cell_sink(0));
+    let shown = least.map(move |&least| table.filter(move |_, n| *n >= least).sort_by_key(|_, n| -n)).switch();
+    graph.transaction(|| {
+        edit.edit(|edit| edit.remove(3).insert(1, 5).insert(4, 1));
+        set_least.send(2);
+    });
+    assert_eq!(shown.sample(), [(1, 5), (2, 2)]);
+    edit.insert(4, 3);
+    assert_eq!(shown.sample(), [(1, 5), (4, 3), (2, 2)]);
+}
+
+#[test]
+fn rows_and_changes_can_be_looped_over() {
+    let graph = graph();
+    let (edit, table) = graph.table_sink([(1, 'a'), (2, 'b')]);
+    let touched = table.changes().map(|changes| Vec::from_iter(changes).iter().map(|row| *row.0).collect());
+    let touched = touched.hold(Vec::new());
+    edit.insert(3, 'c');
+    assert_eq!(touched.sample(), [3]);
+    table.reverse().with(|rows| {
+        assert_eq!(Vec::from_iter(rows), [(&3, &'c'), (&2, &'b'), (&1, &'a')]);
+        assert_eq!(Vec::from_iter(&rows), Vec::from_iter(rows.range(0..9)));
+        assert_eq!((rows.range(1..9).len(), rows.into_iter().next_back()), (2, Some((&1, &'a'))));
+    });
+}
