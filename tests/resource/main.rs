@@ -7,6 +7,7 @@ extern crate browser_test;
 mod cache_readers;
 mod cache_writes;
 mod generated;
+mod interleaved;
 mod many_keys;
 mod resources;
 mod server;

@@ -68,3 +68,12 @@ fn to_dot_shows_a_chain_of_tables() {
     }
     assert!(format!("{shown:?}").contains("table window"));
 }
+
+#[test]
+fn a_tables_name_stays_text_in_a_picture_and_its_rows_are_not_drawn() {
+    let graph = graph();
+    let (_edit, table) = graph.table_sink([("secret key", "secret value")]);
+    let _rows = table.named("a\"];\\N&lt;").per_row(|_, value| value).flatten();
+    let picture = graph.to_dot();
+    assert!(picture.contains(r#"label="a\"];\\N&amp;lt;\ntable"#) && !picture.contains("secret"), "{picture}");
+}

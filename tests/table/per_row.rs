@@ -120,3 +120,20 @@ fn each_section_can_have_a_table_of_its_own() {
     edit.edit(|edit| edit.insert(2, 'b').insert(1, 'b').insert(3, 'c'));
     assert_eq!(sections.sample(), [('b', [(1, 'b'), (2, 'b')].into()), ('c', [(3, 'c')].into())]);
 }
+
+#[test]
+fn merged_rows_are_as_they_were_after_a_panic_and_whole_when_built_in_the_middle_of_an_instant() {
+    let graph = graph();
+    let ((tick, ticks), (edit, table), made) = (graph.stream_sink::<i32>(), graph.table_sink([(1, ())]), Log::new());
+    let streams = table.per_row(move |&key, _| ticks.map(move |n| n * key));
+    let early = hear(&streams.merge_rows().map(|rows| rows.iter().map(|(_, n)| unlucky(n)).collect::<Vec<_>>()));
+    let _builder = streams.changes().map(with!(streams, made => move |_| made.push(hear(&streams.merge_rows()))));
+    let swap_and_tick = |n| graph.transaction(|| (edit.edit(|edit| edit.remove(1).insert(2, ())), tick.send(n)));
+
+    assert_eq!(panic_of(|| swap_and_tick(13)), "unlucky");
+    made.take();
+    swap_and_tick(5);
+    tick.send(3);
+    assert_eq!(early.take(), [[5], [6]]);
+    assert_eq!(made.take()[0].take(), [[(1, 5)], [(2, 6)]]);
+}
