@@ -9,6 +9,9 @@ mod architecture {}
 #[doc = include_str!("../guide/back-pressure.md")]
 mod back_pressure {}
 
+#[doc = include_str!("../guide/browser.md")]
+mod browser {}
+
 #[doc = include_str!("../guide/cancellation.md")]
 mod cancellation {}
 
@@ -93,8 +96,14 @@ mod testing {}
 #[doc = include_str!("../guide/time.md")]
 mod time {}
 
+#[doc = include_str!("../guide/tracker-example.md")]
+mod tracker_example {}
+
 #[doc = include_str!("../guide/transactions.md")]
 mod transactions {}
 
 #[doc = include_str!("../guide/ui-toolkits.md")]
 mod ui_toolkits {}
+
+#[doc = include_str!("../guide/worker-example.md")]
+mod worker_example {}

@@ -1,26 +1,27 @@
 //! Functional reactive programming: a transactional, glitch-free graph with asynchronous pipelines.
 //!
-//! A [`Graph`] holds [`Stream`]s, which fire events, and [`Cell`]s, which hold state. Values enter through sinks and
-//! leave through [`Listener`]s. All that follows from a send happens in one transaction, so nothing sees half an
-//! update. [`Stream::map_async`] runs a future for each event, and a [`strategy`] says what happens when they overlap.
+//! A [`Graph`] holds [`Stream`]s, which fire events, [`Cell`]s, which hold state, and [`Table`]s, which are live lists.
+//! Values enter through sinks and leave through [`Listener`]s and [`Binding`]s. All that follows from a send happens in
+//! one transaction, so nothing sees half an update.
+//!
+//! A [`Resource`] or a [`Cache`] fetches for the key that a cell holds. For writes, [`Stream::map_async`] runs a future
+//! for each event, and a [`strategy`] queues, debounces, batches or limits them. All of it runs in a browser too.
 //!
 //! ```
-//! use seltzer::{EventLoop, Graph, strategy::SwitchLatest};
+//! use seltzer::{EventLoop, Graph};
 //! use std::time::Duration;
 //!
 //! let main = EventLoop::with_virtual_time();
-//! let (keys, typed) = Graph::on(&main).stream_sink::<&str>();
+//! let (keys, query) = Graph::on(&main).cell_sink("");
 //!
 //! // Wait for a pause in the typing, then search. A new query cancels the search in flight.
-//! let searches = typed.debounce(Duration::from_millis(150)).map_async(SwitchLatest::new(), |query, _| async move {
-//!     Ok::<_, std::io::Error>(format!("hits for {query}"))
-//! });
-//! let shown = searches.results().hold(String::new());
+//! let search = query.resource_with().debounce(Duration::from_millis(150));
+//! let hits = search.run(|query, _| async move { Ok::<_, std::io::Error>(format!("hits for {query}")) }).state();
 //!
 //! keys.send("l");
 //! keys.send("lime");
 //! main.advance(Duration::from_millis(150));
-//! assert_eq!(shown.sample(), "hits for lime");
+//! assert_eq!(hits.sample().value().unwrap(), "hits for lime");
 //! ```
 //!
 //! # Where to look
@@ -31,11 +32,14 @@
 //! | derive events and state | [`Stream`], [`Cell`], [`Graph::loop_cell`] |
 //! | get values out | [`Stream::listen`], [`Cell::sample`], [`Watch`], [`Stream::next`] |
 //! | keep a list, and filter, sort or window it | [`table`], [`Graph::table_sink`] |
-//! | wait, repeat or limit a rate | [`Stream::debounce`], [`Stream::throttle`], [`Graph::interval`] |
+//! | wait, repeat or thin out events | [`Stream::debounce`], [`Stream::throttle`], [`Graph::interval`] |
 //! | show state in widgets, and take their edits | [`Cell::listen_latest_on`], [`Binding`], [`Field`], [`Local`] |
 //! | fetch what a cell asks for, or share fetches | [`Cell::resource`], [`Cache`], [`Load`] |
-//! | run asynchronous work | [`pipeline`], [`strategy`] |
-//! | end a part of a program | [`Scope`], [`Pipeline::drain`] |
+//! | show an edit before its write has ended | [`Cache::optimistic`] |
+//! | run asynchronous work | [`pipeline`], [`strategy`], [`Pipeline::execute`] |
+//! | queue saves | [`strategy::PerGroup`], [`strategy::Debounce`], [`strategy::Batch`], [`strategy::FairLimit`] |
+//! | hold work to a pace | [`strategy::RateLimit`], [`Pipeline::submit`], [`StreamSink::feed_while`] |
+//! | end a part of a program | [`Scope`], [`Pipeline::shutdown`] |
 //! | choose where work runs, or test in virtual time | [`executor`], [`event_loop`], [`Clock`] |
 //! | chain, cancel or park work with no graph | [`promise`], [`fiber`] |
 //! | see what is alive | [`Graph::to_dot`], [`Graph::node_count`] |
