@@ -101,7 +101,7 @@ pub(super) struct State {
     pub(super) ledger: Box<Ledger<dyn Roster + Send>>,
     /// `None` once the pipeline has retired.
     pub(super) runner: Option<Arc<dyn Runner>>,
-    pub(super) instant: Instant,
+    pub(super) instant: InstantState,
     /// What `paused` has been found to be in the open instant.
     pub(super) is_pausing: bool,
     /// What the open instant has admitted.
@@ -125,7 +125,7 @@ pub(super) struct State {
 
 /// What the pipeline does about the open instant, or the next one. The contributors' guide has the transitions.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Instant {
+pub(super) enum InstantState {
     /// If it fails, another shows the graph what the ledger has come to.
     Ordinary,
     /// It publishes an end. If it fails, the publisher follows it up.
@@ -198,7 +198,7 @@ impl Control {
         let state = State {
             ledger,
             runner: Some(runner),
-            instant: Instant::Ordinary,
+            instant: InstantState::Ordinary,
             is_pausing: false,
             admitted: Vec::new(),
             discarded: Vec::new(),
@@ -264,7 +264,7 @@ impl Control {
         let state = self.state(core).borrow();
         let (ledger, is_paused) = (state.ledger(), self.is_paused.load(SeqCst));
         ledger.check_invariants(is_paused);
-        assert_eq!(state.instant, Instant::Ordinary);
+        assert_eq!(state.instant, InstantState::Ordinary);
         assert!(
             state.admitted.is_empty() && state.discarded.is_empty() && self.locked(core).published.take().is_none()
         );

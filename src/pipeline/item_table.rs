@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, panic::Location};
 
 use super::{
-    control::Instant, handle::Pipeline, journal::Shown, ledger::Ledger, monitor::Monitor, outcome::Transition,
+    control::InstantState, handle::Pipeline, journal::Shown, ledger::Ledger, monitor::Monitor, outcome::Transition,
 };
 use crate::{
     Stream, Table, Value,
@@ -57,7 +57,7 @@ impl<I: Value> Monitor<I> {
         self.control.engine.transaction(|core| {
             let state = self.control.state_for(core, "table");
             let mut initial = rows(state.ledger());
-            if state.instant != Instant::Committed {
+            if state.instant != InstantState::Committed {
                 undo_journal(state.ledger(), &mut initial);
             }
             drop(state);

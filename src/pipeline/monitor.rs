@@ -3,7 +3,7 @@
 use std::{cell::Ref, collections::HashMap, fmt, marker::PhantomData, panic::Location, sync::Arc};
 
 use super::{
-    control::{Control, Instant, State},
+    control::{Control, InstantState, State},
     journal::Stats,
     ledger::Ledger,
     mirror::TypedMirror,
@@ -62,7 +62,8 @@ impl<I: Value> Monitor<I> {
             let state = self.control.state_for(core, "items");
             let mut mirror = self.control.locked(core).mirror.borrow_mut();
             let (typed, ledger) = (TypedMirror::of(&mut mirror, state.ledger()), state.ledger());
-            let initial = if state.instant == Instant::Committed { typed.now(ledger) } else { typed.before(ledger) };
+            let initial =
+                if state.instant == InstantState::Committed { typed.now(ledger) } else { typed.before(ledger) };
             drop((mirror, state));
             core.beside(self.node.as_any(), || core.add_cell(origin, initial, self.node.trigger(), rule))
         }))

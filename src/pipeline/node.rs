@@ -28,7 +28,8 @@ pub(super) struct Call {
     pub(super) has_room: bool,
 }
 
-struct Node<I>(Owner, PhantomData<fn(I)>);
+/// The node's operator.
+struct Admission<I>(Owner, PhantomData<fn(I)>);
 
 /// Disposes the pipeline when it is dropped, unless it only stands in for one instant, once the real node is gone.
 struct Owner {
@@ -36,7 +37,7 @@ struct Owner {
     is_stand_in: bool,
 }
 
-impl<I: Value> Operator for Node<I> {
+impl<I: Value> Operator for Admission<I> {
     type Inputs = (Input<I>, Vec<Input<Matcher>>, Input<bool>);
     type Output = ();
     const KIND: &'static str = "map_async";
@@ -83,7 +84,7 @@ impl Control {
         paused: Option<&Cell<bool>>,
     ) -> Handle<()> {
         let (cancels, paused) = other_wires(cancels, paused);
-        let node = Node(Owner { control: self.clone(), is_stand_in: false }, PhantomData);
+        let node = Admission(Owner { control: self.clone(), is_stand_in: false }, PhantomData);
         let node = core.add(origin, Role::JOIN | Role::OUTLIVES_QUEUE, (source.0.trigger(), cancels, paused), node);
         core.bind(&self.node, node.as_any());
         node
@@ -94,7 +95,7 @@ impl Control {
         core.transaction(|| {
             if !core.wake(&self.node) {
                 let (cancels, paused) = other_wires(&[], None);
-                let node = Node::<()>(Owner { control: self.clone(), is_stand_in: true }, PhantomData);
+                let node = Admission::<()>(Owner { control: self.clone(), is_stand_in: true }, PhantomData);
                 let node = core.add(Location::caller(), Role::JOIN, (Wire::open(Wiring::Read), cancels, paused), node);
                 core.bind(&self.node, node.as_any());
                 core.wake(&self.node);

@@ -11,7 +11,7 @@ use std::{
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    control::{Control, Fate, Instant},
+    control::{Control, Fate, InstantState},
     erased::{Answer, Boxed, End, Failure},
     ledger::Completed,
     outlet::{OnErrors, Outlet, Published},
@@ -105,7 +105,7 @@ impl Control {
 
     /// Whether the last transaction failed to publish an end, and is the publisher's to follow up.
     fn is_unpublished(&self, core: &Core) -> bool {
-        self.state(core).borrow().instant == Instant::Publishing
+        self.state(core).borrow().instant == InstantState::Publishing
     }
 
     /// Tells the item's caller, and any shutdown, how it has ended. A later call corrects an earlier one.
@@ -173,7 +173,7 @@ impl Control {
         self.engine.report(last_panic);
         self.drop_unfired(core);
         // With no outcome in it, this can still bring the cells up to date. One report is enough.
-        self.state(core).borrow_mut().instant = Instant::Recovering;
+        self.state(core).borrow_mut().instant = InstantState::Recovering;
         let _ = self.try_edit(core, &mut || ());
     }
 
@@ -239,8 +239,9 @@ impl Publisher {
             }
             _ => strategy::Completion::Returned,
         };
-        control
-            .change(core, |state| state.ledger_mut().complete(id, how).inspect(|_| state.instant = Instant::Publishing))
+        control.change(core, |state| {
+            state.ledger_mut().complete(id, how).inspect(|_| state.instant = InstantState::Publishing)
+        })
     }
 
     fn take_answer(&mut self, control: &Control, core: &Core) -> Answer {

@@ -6,7 +6,7 @@
 use std::{mem, sync::Arc};
 
 use super::{
-    control::{Control, Fate, Instant, Launch, Runner, State, TimerFor},
+    control::{Control, Fate, InstantState, Launch, Runner, State, TimerFor},
     journal::{Shown, empty},
     ledger::Ledger,
     trace,
@@ -68,7 +68,7 @@ impl Control {
     /// Before any listener is called.
     pub(super) fn commit(self: &Arc<Self>, core: &Core) {
         let state = &mut *self.state(core).borrow_mut();
-        (state.instant, state.graph_is_behind) = (Instant::Committed, false);
+        (state.instant, state.graph_is_behind) = (InstantState::Committed, false);
         state.shown_stats = state.ledger.journal.stats;
         self.set_paused(state.is_pausing);
     }
@@ -92,9 +92,9 @@ impl Control {
         state.discarded.extend(undone.map(|admitted| admitted.id));
         let has_changes = !state.ledger.journal.changes.is_empty();
         match state.instant {
-            Instant::Publishing => return NeedsInstant(false),
-            instant if has_changes && (instant != Instant::Recovering || has_admitted) => {
-                state.instant = Instant::Recovering;
+            InstantState::Publishing => return NeedsInstant(false),
+            instant if has_changes && (instant != InstantState::Recovering || has_admitted) => {
+                state.instant = InstantState::Recovering;
                 return NeedsInstant(true);
             }
             _ => {}
@@ -112,7 +112,7 @@ impl Control {
         // These hold values of the user's, whose drops may call back. So they are dropped last, with nothing borrowed.
         let (_ended, _mirrored, _retired);
         let state = &mut *self.state(core).borrow_mut();
-        state.instant = Instant::Ordinary;
+        state.instant = InstantState::Ordinary;
         state.admitted.clear();
         if state.extras.len() > 0 || !state.shutdowns.is_empty() || trace::is_on() {
             self.report_changes(state);

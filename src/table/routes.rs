@@ -25,7 +25,6 @@ pub(super) struct Routes(Mutex<Readers>);
 pub(super) struct Readers {
     by_hash: BTreeMap<(u32, u64), WeakNode>,
     serial: u64,
-    has_ended: bool,
 }
 
 impl Readers {
@@ -73,7 +72,7 @@ impl<K: Key, V: Value> Table<K, V> {
     /// The one router by key that this table's readers share. It belongs to the table's scope.
     pub(super) fn router(&self, core: &Core, origin: &'static Location<'static>) -> Router {
         // One that a failed instant built has ended, though the table has not.
-        let known = self.router.lock().clone().filter(|router| !router.routes.0.lock().has_ended);
+        let known = self.router.lock().clone().filter(|router| core.is_connected(router.node.as_any()));
         known.unwrap_or_else(|| {
             let stage = self.stage.clone();
             let router = Router::new(core, origin, kind!("rows by key"), &self.node, move |core, readers| {
@@ -110,11 +109,5 @@ impl<N: Kind, F: Fn(&Core, &Readers) + Send + 'static> Operator for Routing<N, F
             (self.wake)(cx.core(), &readers);
         }
         Fire::Value(())
-    }
-}
-
-impl<N, F> Drop for Routing<N, F> {
-    fn drop(&mut self) {
-        self.routes.0.lock().has_ended = true;
     }
 }

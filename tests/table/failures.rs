@@ -143,3 +143,16 @@ fn keys_whose_hashes_are_all_equal_stay_apart() {
     edit.remove(Colliding(9));
     assert_eq!((steps.sample(), rows.sample()), (0, table.sample()));
 }
+
+#[test]
+fn a_cell_of_one_key_works_after_a_panic_has_undone_the_first_such_cell_in_the_same_listener() {
+    let graph = graph();
+    let ((edit, table), (go, going), made) = (graph.table_sink([]), graph.stream_sink(), Log::new());
+    let _builder = going.listen(with!(made => move |()| {
+        panic_of(|| table.graph().transaction(|| (table.get(1), unlucky(&13))));
+        made.push(table.get(1));
+    }));
+    go.send(());
+    edit.insert(1, 'a');
+    assert_eq!(made.take()[0].sample(), Some('a'));
+}

@@ -25,8 +25,9 @@ impl Search {
     /// Builds the graph.
     pub fn start() -> Self {
         let (keys, typed) = Graph::new().stream_sink::<String>();
-        let searches =
-            typed.debounce(Duration::from_millis(150)).map_async(SwitchLatest::new(), |query, _| find(query));
+        // A key cancels the search under way at once, so the hits of an older query never come after it.
+        let paused = typed.debounce(Duration::from_millis(150));
+        let searches = paused.map_async_with(SwitchLatest::new()).cancel_all(&typed).run(|query, _| find(query));
         Self { keys, _shown: searches.results().listen(|hits| show(hits)) }
     }
 

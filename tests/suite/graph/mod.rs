@@ -12,7 +12,6 @@ mod loops;
 mod memory_given_back;
 pub(crate) mod misuse;
 mod panics;
-mod pipeline_recovery;
 mod queued_work;
 mod recovery;
 mod routes;

@@ -16,6 +16,7 @@ mod options;
 mod policies;
 mod protocol;
 mod random;
+mod recovery;
 mod release;
 mod runtimes;
 mod shutdown;
