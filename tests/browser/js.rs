@@ -26,6 +26,12 @@ export function stopWatching({ requests, undo }) {
     undo.forEach((restore) => restore());
     return requests;
 }
+
+export async function requestsDuring(milliseconds) {
+    const watch = watchRequests();
+    await unwatchedSleep(milliseconds);
+    return stopWatching(watch).join();
+}
 "#)]
 extern "C" {
     /// Waits on the browser's own timer, which is never counted as a request.
@@ -43,4 +49,8 @@ extern "C" {
 
     #[wasm_bindgen(js_name = stopWatching)]
     pub fn stop_watching(watch: JsValue) -> Vec<String>;
+
+    /// What is asked for in that time, as one string. It leaves out the microtask that then wakes the caller.
+    #[wasm_bindgen(js_name = requestsDuring)]
+    pub async fn requests_during(milliseconds: u32) -> JsValue;
 }

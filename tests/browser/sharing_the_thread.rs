@@ -56,9 +56,7 @@ async fn the_loops_own_timers_fire_under_endless_work() {
 #[wasm_bindgen_test]
 async fn an_idle_loop_asks_for_nothing() {
     settle().await;
-    let watch = js::watch_requests();
-    js::sleep(50).await;
-    assert_eq!(js::stop_watching(watch), [""; 0]);
+    assert_eq!(js::requests_during(50).await.as_string().unwrap(), "");
 }
 
 #[wasm_bindgen_test]

@@ -97,6 +97,6 @@ fn rows_within_rows_close_at_any_depth_on_a_threads_small_stack() {
             scope.close();
             graph.post(move || grow.send(0));
         });
-        assert_eq!(log.take(), []);
+        assert!(log.take().is_empty());
     });
 }

@@ -15,6 +15,7 @@ const SIGNS: &[&str] = &[
     "crash",
     "misuse",
     "poison",
+    "failed_instant",
 ];
 
 /// The names of the tests that need them without showing it, one on each line.

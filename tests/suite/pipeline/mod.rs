@@ -16,6 +16,7 @@ mod options;
 mod policies;
 mod protocol;
 mod random;
+#[cfg(panic = "unwind")]
 mod recovery;
 mod release;
 mod runtimes;
