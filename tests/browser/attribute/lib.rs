@@ -16,6 +16,7 @@ const SIGNS: &[&str] = &[
     "misuse",
     "poison",
     "failed_instant",
+    "mischief",
 ];
 
 /// The names of the tests that need them without showing it, one on each line.
