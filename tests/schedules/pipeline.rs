@@ -190,9 +190,13 @@ fn a_batch_against_the_cancellation_of_one_of_its_items() {
         &["result a, result b, result c", "result a, canceled b, result c", "canceled b, result a, result c"];
     explore_events(ENDS, || {
         let rig = Rig::new(Batch::new(10));
-        let answers = rig.graph.transaction(|| ["a", "b", "c"].map(|name| rig.pipeline.execute(rig.trace.probe(name))));
-        (0..3).for_each(|_| thread::yield_now());
-        answers.into_iter().nth(1).unwrap().cancel();
+        let execute = |name| rig.pipeline.execute(rig.trace.probe(name));
+        let [a, b, _] = rig.graph.transaction(|| ["a", "b", "c"].map(execute));
+        // Few schedules would find the gap between two of the batch's ends by themselves.
+        if let Some(a) = thread_rng().gen_bool(0.5).then_some(a) {
+            assert!(block_on(a).is_ok());
+        }
+        b.cancel();
         rig.finish()
     });
 }
