@@ -7,7 +7,7 @@ use super::{
     layout::{Change, Layout, Shape},
     node::{Rule, Setting},
     stage::Stage,
-    storage::Slot,
+    storage::{Slot, retain_unguessable},
 };
 use crate::{
     Cell, Value,
@@ -105,9 +105,17 @@ impl<K: Key, V: Value> Table<K, V> {
 fn each_affected(core: &Core, input: &Layout, all: bool, mut visit: impl FnMut(Change)) {
     input.changes().iter().copied().for_each(&mut visit);
     if all {
-        let (slots, is_quiet) = (input.members(core, After), input.changes().is_empty());
-        slots.into_iter().filter(|slot| is_quiet || input.change_of(*slot).is_none()).map(Change::none).for_each(visit);
+        unchanged(core, input).into_iter().map(Change::none).for_each(visit);
     }
+}
+
+/// The rows of which the instant has no change.
+fn unchanged(core: &Core, layout: &Layout) -> Vec<Slot> {
+    let mut slots = layout.members(core, After);
+    if !layout.changes().is_empty() {
+        slots.retain(|slot| layout.change_of(*slot).is_none());
+    }
+    slots
 }
 
 struct Filter<K, V, S, F> {
@@ -125,12 +133,9 @@ impl<K: Key, V: Value, S: Setting, F: Fn(&S::Value, &K, &V) -> bool + Send + 'st
     fn start(&mut self, core: &Core, (table, setting): &Self::Inputs, out: &Stage<K, V>) -> Option<()> {
         let (setting, rows, out) =
             (table.value(Before).and(setting.value(Before))?, self.input.view(core), out.layout(core));
-        for slot in rows.layout.members(core, Before) {
-            let (key, value) = rows.row(slot, Before);
-            if (self.keep)(setting, key, value) {
-                out.load(slot);
-            }
-        }
+        let mut slots = rows.layout.members(core, Before);
+        retain_unguessable(&mut slots, |slot| (self.keep)(setting, rows.keys.at(slot), rows.values.at(slot, Before)));
+        slots.into_iter().for_each(|slot| out.load(slot));
         Some(())
     }
 
@@ -138,10 +143,14 @@ impl<K: Key, V: Value, S: Setting, F: Fn(&S::Value, &K, &V) -> bool + Send + 'st
         let (rows, out, all, setting) =
             (self.input.view(core), out.layout(core), setting.has_stepped(), setting.newest());
         let keeps = |slot: Slot| (self.keep)(setting, rows.keys.at(slot), rows.values.at(slot, After));
-        each_affected(core, rows.layout, all, |change| {
+        let seen = |change: Change| {
             let was = change.was && out.contains(core, change.slot, Before);
-            out.record(change.seen(was, change.is && if all || change.touched { keeps(change.slot) } else { was }));
-        });
+            change.seen(was, change.is && if all || change.touched { keeps(change.slot) } else { was })
+        };
+        rows.layout.changes().iter().for_each(|change| out.record(seen(*change)));
+        if all {
+            out.refilter(unchanged(core, rows.layout), keeps);
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 use super::{
     order::Order,
     stage::Shared,
-    storage::{Journal, Sequence, Slot, SlotMap, recycle, side},
+    storage::{Journal, Sequence, Slot, SlotMap, recycle, retain_unguessable, side},
 };
 use crate::engine::{
     Core,
@@ -180,7 +180,7 @@ impl Layout {
             return slots;
         }
         let (mut slots, members) = (wider.to_vec(when), self.members.borrow());
-        slots.retain(|slot| members.get(*slot).is_some_and(|bits| has(*bits, when)));
+        retain_unguessable(&mut slots, |slot| members.get(slot).is_some_and(|bits| has(*bits, when)));
         slots
     }
 
@@ -193,6 +193,12 @@ impl Layout {
         }
     }
 
+    /// Makes room for this many changes.
+    #[inline]
+    pub(super) fn expect_changes(&self, count: usize) {
+        self.changes.borrow_mut().reserve(count);
+    }
+
     /// Notes a change, unless there is nothing to it, and applies it to a subset. Each slot may have one in an instant.
     #[inline]
     pub(super) fn record(&self, change: Change) {
@@ -203,6 +209,21 @@ impl Layout {
             self.members.borrow_mut().set(change.slot, bits(change.was, change.is));
             self.lens.update(|[before, after]| [before, after + usize::from(change.is) - usize::from(change.was)]);
         }
+    }
+
+    /// Has a subset hold those of `slots` that it `keeps`, and notes which come and go. None may have a change yet.
+    pub(super) fn refilter(&self, mut slots: Vec<Slot>, keeps: impl Fn(Slot) -> bool) {
+        let members = self.members.borrow();
+        retain_unguessable(&mut slots, |slot| members.get(slot).is_some() != keeps(slot));
+        drop(members);
+        let (members, [before, mut after]) = (&mut *self.members.borrow_mut(), self.lens.get());
+        self.changes.borrow_mut().extend(slots.iter().map(|&slot| {
+            let was = members.get(slot).is_some();
+            members.set(slot, bits(was, !was));
+            after = after + usize::from(!was) - usize::from(was);
+            Change::none(slot).seen(was, !was)
+        }));
+        self.lens.set([before, after]);
     }
 
     /// Empty, unless the table has stepped in the open instant.

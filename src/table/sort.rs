@@ -58,6 +58,9 @@ trait Ranking<C, K, V>: Send + 'static {
     /// Takes note of the first rows.
     fn load(&mut self, _rows: &View<'_, K, V>) {}
 
+    /// Makes room to take note of many changes.
+    fn expect(&mut self, _changes: &[Change]) {}
+
     /// Takes note of a touched row. Returns whether its place may have to change.
     fn touch(&mut self, _rows: &View<'_, K, V>, _change: Change) -> bool {
         true
@@ -102,6 +105,11 @@ impl<K: Key, V: Value, O: Value + Ord, F: Fn(&K, &V) -> O + Send + 'static> Rank
             let (key, value) = rows.row(slot, Before);
             self.keys.get_mut().load(slot, (self.order)(key, value));
         }
+    }
+
+    fn expect(&mut self, changes: &[Change]) {
+        let span = changes.iter().map(|change| change.slot as usize + 1).max().unwrap_or(0);
+        self.keys.get_mut().expect_writes(changes.len(), span);
     }
 
     #[inline]
@@ -190,9 +198,18 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
             return;
         }
 
+        let is_few = rows.layout.changes().len() <= PASS;
+        if !is_few {
+            let changes = rows.layout.changes();
+            out.expect_changes(changes.len());
+            self.placed.reserve(changes.len());
+            self.ranking.expect(&changes);
+        }
         for &change in rows.layout.changes().iter() {
-            // A row's place is fetched from memory along with its rank, and not only afterwards.
-            black_box((order.borrow().contains(change.slot, After), self.ranking.fetch(&rows, change.slot)));
+            if is_few {
+                // A row's place is fetched from memory along with its rank, and not only afterwards.
+                black_box((order.borrow().contains(change.slot, After), self.ranking.fetch(&rows, change.slot)));
+            }
             let is_ranked_anew = change.touched && self.ranking.touch(&rows, change);
             let change = Change { moved: change.moved || is_ranked_anew && change.was && change.is, ..change };
             out.record(change);

@@ -42,6 +42,17 @@ pub(super) fn recycle<T>(list: &mut Vec<T>) {
     if list.capacity() > KEPT_ROOM { *list = Vec::new() } else { list.clear() }
 }
 
+/// `Vec::retain` with no branch on the answers, for those that a processor cannot guess, such as a filter's.
+#[inline]
+pub(super) fn retain_unguessable(slots: &mut Vec<Slot>, mut keep: impl FnMut(Slot) -> bool) {
+    let mut kept = 0;
+    for index in 0..slots.len() {
+        slots[kept] = slots[index];
+        kept += usize::from(keep(slots[index]));
+    }
+    slots.truncate(kept);
+}
+
 /// Empties a list of the user's values inside `owner`, which is not borrowed while they are dropped.
 #[inline]
 pub(super) fn drop_unborrowed<O, T>(owner: &RefCell<O>, list: impl Fn(&mut O) -> &mut Vec<T>) {

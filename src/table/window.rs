@@ -156,7 +156,7 @@ impl Work {
             out.record(Change::none(slot).seen(false, true));
         }
         let stays = |change: &&Change| {
-            change.was && change.is && [Before, After].iter().all(|when| shown.contains(change.slot, *when))
+            change.was & change.is && [Before, After].iter().all(|when| shown.contains(change.slot, *when))
         };
         input.changes().iter().filter(stays).for_each(|change| out.record(*change));
         recycle(&mut self.affected);

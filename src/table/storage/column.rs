@@ -45,6 +45,11 @@ impl<V> Column<V> {
         self.newest.reserve(more, span);
     }
 
+    /// Makes room for the instant to write `more` slots, all below `span`.
+    pub(in crate::table) fn expect_writes(&mut self, more: usize, span: usize) {
+        self.older.reserve(more, span);
+    }
+
     /// Writes both versions of a slot that the instant has not written. Returns what it displaces.
     #[inline]
     pub(in crate::table) fn load(&mut self, slot: Slot, value: V) -> Option<V> {

@@ -65,10 +65,16 @@ impl Leaf {
         Self { masks, up: ROOT, previous: NONE, next: NONE, len, is_edited: false, slots }
     }
 
-    /// A row that has moved within the leaf has two entries, one in each version.
+    /// The row must be in this leaf, in that version.
     #[inline]
     pub(super) fn index_of(&self, slot: Slot, side: usize) -> usize {
-        fetch(&self.slots);
+        // This sum has no branch, so the compiler compares several entries at once. A single hit leaves its index.
+        const HIT: u32 = 1 << 16;
+        let sum: u32 = self.slots.iter().zip(HIT..).map(|(entry, hit)| if *entry == slot { hit } else { 0 }).sum();
+        if sum / HIT == 1 {
+            return (sum - HIT) as usize;
+        }
+        // A row that has moved within the leaf has an entry in each version, and a split leaves old slots behind.
         let mut entries = self.slots.iter().enumerate();
         entries.position(|(index, entry)| *entry == slot && self.masks[side] >> index & 1 == 1).expect("it lives here")
     }
@@ -82,11 +88,11 @@ impl Leaf {
     /// The index of a version's entry that has `count` others before it.
     #[inline]
     pub(super) fn nth(&self, count: usize, side: usize) -> usize {
-        let mask = self.masks[side];
-        if mask & below(count + 1) == below(count + 1) {
-            return count;
+        let (mut index, mut gaps) = (count, !self.masks[side]);
+        while gaps.trailing_zeros() as usize <= index {
+            (index, gaps) = (index + 1, gaps & (gaps - 1));
         }
-        (0..count).fold(mask, |mask, _| mask & (mask - 1)).trailing_zeros() as usize
+        index
     }
 
     /// The first slot after the instant.
@@ -115,6 +121,7 @@ impl Leaf {
         self.slots.copy_within(index + 1..self.len.into(), index);
         self.masks = self.masks.map(|mask| mask & below(index) | mask >> 1 & !below(index));
         self.len -= 1;
+        self.slots[usize::from(self.len)] = NONE;
     }
 }
 

@@ -25,9 +25,11 @@ impl Tree {
             match node {
                 Node::Branch(branch) => {
                     let branch = &self.branches[branch as usize];
-                    [&branch.firsts, &branch.children, &branch.counts[AFTER]]
-                        .into_iter()
-                        .for_each(|array| node::fetch(array));
+                    if fetch.is_some() {
+                        for array in [&branch.firsts, &branch.children, &branch.counts[AFTER]] {
+                            node::fetch(array);
+                        }
+                    }
                     let (firsts, fetch) = (&branch.firsts[1..branch.len], fetch.filter(|_| branch.has_leaves));
                     node = branch.child(partition(firsts, |index| firsts[index] != NONE, fetch, &mut goes_first));
                 }
