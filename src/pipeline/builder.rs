@@ -16,12 +16,12 @@ use super::{
     outcome::Outcome,
     outlet::{Outlet, value_of},
     retry::Retry,
-    roster::TypedRoster,
+    roster::{Roster, TypedRoster},
     runner::Tasks,
 };
 use crate::{
     AsyncConcurrencyStrategy, Cell, Error, EventLoop, Executor, Stream, StreamSink, Value,
-    engine::{AnyHandle, Core, Engine, Fire, Guarded, Input, Role, Wiring},
+    engine::{AnyHandle, Core, Engine, Fire, Guarded, Input, Role, WeakNode, Wiring},
     event_loop::LoopLocal,
     graph::{
         Context,
@@ -332,21 +332,19 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
 
     #[track_caller]
     fn finish(self, call: Call) -> Pipeline<I, R, E> {
-        let Self { source, strategy, settings: Settings { options, cancels, paused, batching, outlet }, .. } = self;
-        let (origin, engine, outcomes_node) = (Location::caller(), source.0.engine(), outlet.node.clone());
-        let plan = Plan::on(Context::of(engine).clock.clone());
-        let ledger = Box::new(Ledger::new(TypedRoster::new(strategy.into_inner()), plan));
-        let runner = Tasks::of(Operation { call, batching });
-        let control = Control::new(engine, options, ledger, |item| typed::<I>(item).erase(), outlet, runner);
-        engine.transaction(|core| {
-            let node = control.connect(core, origin, &source, &cancels, paused.as_ref());
+        let Self { source, strategy, settings, .. } = self;
+        let (origin, engine, mut pipeline) = (Location::caller(), source.0.engine(), None);
+        let ledger = Box::new(Ledger::new(TypedRoster::new(strategy.into_inner()), plan_for(engine)));
+        settings.build(engine, ledger, |item| typed::<I>(item).erase(), call, &mut |core, parts| {
+            let Parts { control, cancels, paused, outcomes_node } = parts;
+            let node = control.connect(core, origin, &source, cancels, paused);
 
             let publishing = control.clone();
             let rule = Rule::new(kind!("outcomes"), move |_: &Input<()>, cx| {
                 Fire::value(publishing.locked(cx.core()).published.take().map(Outcome::<I, R, E>::of))
             });
             let outcomes = core.add(origin, Role::STREAM, node.wire(Wiring::Read), rule);
-            core.bind(&outcomes_node, outcomes.as_any());
+            core.bind(outcomes_node, outcomes.as_any());
 
             type Outcomes<I, R, E> = Input<Outcome<I, R, E>>;
             let rule = Rule::new(kind!("results"), |all: &Outcomes<I, R, E>, _| {
@@ -357,8 +355,10 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
                 all.fired().map_or(Fire::Nothing, Outcome::for_errors)
             });
             let errors = Stream(core.add(origin, Role::STREAM, outcomes.trigger(), rule));
-            Pipeline { monitor: Monitor::new(core, origin, control, node), outcomes: Stream(outcomes), results, errors }
-        })
+            let monitor = Monitor::new(core, origin, control.clone(), node);
+            pipeline = Some(Pipeline { monitor, outcomes: Stream(outcomes), results, errors });
+        });
+        pipeline.expect("the nodes have been added")
     }
 }
 
@@ -373,6 +373,35 @@ impl Settings {
         };
         Self { options, cancels: Vec::new(), paused: None, batching: Batching::Refused, outlet }
     }
+
+    /// Makes all that is the same for every pipeline, and calls `add_nodes` in a transaction.
+    #[track_caller]
+    fn build(
+        self,
+        engine: &Engine,
+        ledger: Box<Ledger<dyn Roster + Send>>,
+        share_item: fn(&dyn Any) -> AnyItem,
+        call: Call,
+        add_nodes: &mut dyn FnMut(&Core, Parts<'_>),
+    ) {
+        let Self { options, cancels, paused, batching, outlet } = self;
+        let (outcomes_node, runner) = (&outlet.node.clone(), Tasks::of(Operation { call, batching }));
+        let control = &Control::new(engine, options, ledger, share_item, outlet, runner);
+        let parts = Parts { control, cancels: &cancels, paused: paused.as_ref(), outcomes_node };
+        engine.transaction(|core| add_nodes(core, parts));
+    }
+}
+
+/// What a new pipeline's nodes are joined to.
+struct Parts<'a> {
+    control: &'a Arc<Control>,
+    cancels: &'a [Stream<Matcher>],
+    paused: Option<&'a Cell<bool>>,
+    outcomes_node: &'a WeakNode,
+}
+
+fn plan_for(engine: &Engine) -> Plan {
+    Plan::on(Context::of(engine).clock.clone())
 }
 
 fn typed<I: Value>(item: &dyn Any) -> &Item<I> {

@@ -59,8 +59,10 @@ pub(super) trait Roster: Any {
 
     fn take_strategy(&mut self) -> Option<Box<dyn Any>>;
 
-    /// The id and progress of each live item, for a check of invariants.
-    fn listing(&self) -> Vec<(ItemId, Progress)>;
+    /// How many items are live, and how far one of them has come: for a check of invariants.
+    fn len(&self) -> usize;
+
+    fn progress(&self, id: ItemId) -> Option<Progress>;
 }
 
 pub(super) struct TypedRoster<I> {
@@ -156,11 +158,11 @@ impl<I: 'static> Roster for TypedRoster<I> {
         Some(Box::new(self.strategy.take()?))
     }
 
-    fn listing(&self) -> Vec<(ItemId, Progress)> {
-        let mut listing = Vec::new();
-        for item in self.live.iter() {
-            listing.push((item.id(), item.progress));
-        }
-        listing
+    fn len(&self) -> usize {
+        self.live.len()
+    }
+
+    fn progress(&self, id: ItemId) -> Option<Progress> {
+        self.live.get(id).map(|item| item.progress)
     }
 }

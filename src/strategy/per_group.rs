@@ -118,15 +118,16 @@ impl<I, K: Clone + Eq + Hash, S> PerGroup<I, K, S> {
     }
 
     /// Calls one group's strategy, and has its starts wait for that group's work alone.
-    fn consult<R>(
+    #[inline(never)]
+    fn consult(
         &mut self,
         place: usize,
         admitted: Option<&Item<I>>,
         plan: &mut Plan,
-        call: impl FnOnce(&mut S, &Items<I>, &mut Plan) -> R,
-    ) -> R {
+        call: &mut dyn FnMut(&mut S, &Items<I>, &mut Plan),
+    ) {
         let group = &mut self.groups[place];
-        let (answer, steps) = plan.intercept(|plan| call(&mut group.strategy, &group.items, plan));
+        let ((), steps) = plan.intercept(|plan| call(&mut group.strategy, &group.items, plan));
         if let Some(item) = admitted {
             group.items.insert(item.clone());
         }
@@ -149,7 +150,6 @@ impl<I, K: Clone + Eq + Hash, S> PerGroup<I, K, S> {
         if group.items.is_empty() && group.stopping.is_empty() && group.wakes == 0 {
             self.forget(place);
         }
-        answer
     }
 
     /// Every group, and first the one that has the oldest item.
@@ -177,12 +177,17 @@ impl<I: Value, K: Value + Eq + Hash, S: AsyncConcurrencyStrategy<I>> AsyncConcur
     fn admit(&mut self, item: &Item<I>, _: &Items<I>, plan: &mut Plan) {
         let place = self.group_for((self.key)(item.input()));
         self.by_item.insert(item.id().0, place);
-        self.consult(place, Some(item), plan, |strategy, items, plan| strategy.admit(item, items, plan));
+        self.consult(place, Some(item), plan, &mut |strategy, items, plan| strategy.admit(item, items, plan));
     }
 
     fn on_completed(&mut self, item: &Item<I>, completion: Completion<'_>, _: &Items<I>, plan: &mut Plan) -> Publish {
-        let Some(place) = self.ended(item) else { return Publish::Yes };
-        self.consult(place, None, plan, |strategy, items, plan| strategy.on_completed(item, completion, items, plan))
+        let mut publish = Publish::Yes;
+        if let Some(place) = self.ended(item) {
+            self.consult(place, None, plan, &mut |strategy, items, plan| {
+                publish = strategy.on_completed(item, completion.clone(), items, plan);
+            });
+        }
+        publish
     }
 
     fn on_canceled(&mut self, items: &[Item<I>], _: &Items<I>, plan: &mut Plan) {
@@ -194,14 +199,14 @@ impl<I: Value, K: Value + Eq + Hash, S: AsyncConcurrencyStrategy<I>> AsyncConcur
             }
         }
         for (place, canceled) in places.into_vec().into_iter().zip(by_group) {
-            self.consult(place, None, plan, |strategy, items, plan| strategy.on_canceled(&canceled, items, plan));
+            self.consult(place, None, plan, &mut |strategy, items, plan| strategy.on_canceled(&canceled, items, plan));
         }
     }
 
     fn on_stopped(&mut self, item: &Item<I>, _: &Items<I>, plan: &mut Plan) {
         if let Some(place) = self.by_item.remove(item.id().0) {
             self.groups[place].stopping.remove(&item.id());
-            self.consult(place, None, plan, |strategy, items, plan| strategy.on_stopped(item, items, plan));
+            self.consult(place, None, plan, &mut |strategy, items, plan| strategy.on_stopped(item, items, plan));
         }
     }
 
@@ -212,13 +217,13 @@ impl<I: Value, K: Value + Eq + Hash, S: AsyncConcurrencyStrategy<I>> AsyncConcur
             due.add(place);
         }
         for place in due.into_vec() {
-            self.consult(place, None, plan, |strategy, items, plan| strategy.on_wake(items, plan));
+            self.consult(place, None, plan, &mut |strategy, items, plan| strategy.on_wake(items, plan));
         }
     }
 
     fn on_retry(&mut self, id: ItemId, _: &Items<I>, plan: &mut Plan) {
         if let Some(&place) = self.by_item.get(id.0) {
-            self.consult(place, None, plan, |strategy, items, plan| strategy.on_retry(id, items, plan));
+            self.consult(place, None, plan, &mut |strategy, items, plan| strategy.on_retry(id, items, plan));
         }
     }
 
@@ -228,7 +233,7 @@ impl<I: Value, K: Value + Eq + Hash, S: AsyncConcurrencyStrategy<I>> AsyncConcur
             Event::Closed => self.places_by_oldest_item().into(),
         };
         for place in places {
-            self.consult(place, None, plan, |strategy, items, plan| strategy.on_event(event, items, plan));
+            self.consult(place, None, plan, &mut |strategy, items, plan| strategy.on_event(event, items, plan));
         }
     }
 }

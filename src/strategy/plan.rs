@@ -172,7 +172,11 @@ impl Plan {
     pub fn intercept<R>(&mut self, call: impl FnOnce(&mut Plan) -> R) -> (R, Steps) {
         let mark = self.steps.len();
         let answer = call(self);
-        (answer, Steps(self.steps.drain(mark..).collect::<SmallVec<_>>().into_iter()))
+        (answer, self.take_from(mark))
+    }
+
+    fn take_from(&mut self, mark: usize) -> Steps {
+        Steps(self.steps.drain(mark..).collect::<SmallVec<_>>().into_iter())
     }
 }
 

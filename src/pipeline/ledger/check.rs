@@ -13,8 +13,10 @@ impl Ledger {
     pub(in crate::pipeline) fn check_invariants(&self, is_paused: bool) {
         assert!(self.journal.changes.is_empty() && self.released.is_empty(), "the last instant has been settled");
         assert!(self.plan.steps.is_empty() && self.unreported.is_none() && self.finished_firsts.is_empty());
-        let progress: Vec<_> = self.live().map(|(id, shown)| (id, shown.progress)).collect();
-        assert_eq!(self.roster.listing(), progress, "the strategy sees the live items, as far as they have come");
+        assert_eq!(self.roster.len(), self.live().count(), "the strategy sees the live items");
+        for (id, shown) in self.live() {
+            assert_eq!(self.roster.progress(id), Some(shown.progress), "the strategy sees how far {id:?} has come");
+        }
 
         let mut counted = Stats { waiting: 0, running: 0, retrying: 0, ..self.journal.stats };
         self.live().for_each(|(_, shown)| counted.count(shown.stage, 1));

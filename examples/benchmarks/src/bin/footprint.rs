@@ -13,6 +13,13 @@ const SELTZER: &str = "
     sink.send(Input(number, String::new()));
     first.await.unwrap().0";
 
+/// What the program above has around its pipeline.
+const NO_PIPELINE: &str = "
+    let (sink, inputs) = seltzer::Graph::new().stream_sink::<Input>();
+    let first = inputs.next();
+    sink.send(Input(number, String::new()));
+    first.await.unwrap().0";
+
 const BY_HAND: &str = "
     let ((sink, mut inputs), (publish, mut results)) = (tokio::sync::mpsc::unbounded_channel(), tokio::sync::mpsc::unbounded_channel());
     tokio::spawn(async move { while let Some(input) = inputs.recv().await { let _ = publish.send(work(input).await); } });
@@ -70,8 +77,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         "{ use seltzer::strategy::*; Limit::new(4, PerGroup::new(|input: &Input| input.0, KeepLatest::new())) }";
     println!("| one more | adds to the binary | adds to the build |\n| --- | --- | --- |");
     for (title, body) in [
-        ("`map_async` with `Queue`", SELTZER.replace("STRATEGY", "seltzer::strategy::Queue::new()")),
-        ("`map_async` with `Limit`, `PerGroup` and `KeepLatest`", SELTZER.replace("STRATEGY", nested)),
+        ("sink whose first value is awaited", NO_PIPELINE.into()),
+        ("the same through `map_async` with `Queue`", SELTZER.replace("STRATEGY", "seltzer::strategy::Queue::new()")),
+        ("the same with `Limit`, `PerGroup` and `KeepLatest`", SELTZER.replace("STRATEGY", nested)),
         ("pair of tokio tasks with channels", BY_HAND.into()),
     ] {
         let (few, many) = (build(&folder, &program(&body, 1))?, build(&folder, &program(&body, 1 + MORE))?);
