@@ -71,6 +71,10 @@ impl Condvar {
     pub(crate) fn notify_one(&self) {
         self.0.notify_one();
     }
+
+    pub(crate) fn notify_all(&self) {
+        self.0.notify_all();
+    }
 }
 
 pub(crate) fn spawn_blocking(work: Box<dyn FnOnce() + Send>) {

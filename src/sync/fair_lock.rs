@@ -6,6 +6,7 @@
 //! stand aside for [`RESERVATION`] at most, and a thread does so only once in a call.
 
 use std::{
+    hint::spin_loop,
     mem,
     panic::{AssertUnwindSafe, catch_unwind},
     task::{Poll, Waker},
@@ -13,7 +14,7 @@ use std::{
 };
 
 use super::{
-    Mutex, MutexGuard,
+    Condvar, Mutex, MutexGuard,
     atomic::{
         AtomicBool, AtomicU32,
         Ordering::{Relaxed, SeqCst},
@@ -24,6 +25,8 @@ use super::{
 use crate::Instant;
 
 const OVERTAKES: u32 = 4;
+/// How often a thread tries the lock before it sleeps: for about as long as a few short transactions take.
+const SPINS: u32 = if cfg!(seltzer_shuttle) { 0 } else { 300 };
 /// An explored schedule must not depend on real time, so no task starves in one.
 const STARVING: Duration = if cfg!(seltzer_shuttle) { Duration::MAX } else { Duration::from_micros(100) };
 const RESERVATION: Duration = Duration::from_micros(500);
@@ -34,16 +37,18 @@ pub(crate) struct FairLock {
     waiting_threads: AtomicU32,
     /// How often others have taken the lock past the threads that wait, since one of those last had it.
     overtakes: AtomicU32,
-    /// Whether `tasks` is not empty.
-    has_tasks: AtomicBool,
+    /// Whether `tasks` is not empty, or a thread waits on `unlocked`.
+    has_sleepers: AtomicBool,
     /// Woken by the next unlocking.
     tasks: Mutex<Vec<Waker>>,
+    /// Goes with the mutex of `tasks`, and is notified by the next unlocking.
+    unlocked: Condvar,
     is_reserved: AtomicBool,
     /// When the reservation lapses. The time runs from when someone first stands aside at a lock that is free.
     reserved_until: Mutex<Option<Instant>>,
 }
 
-/// Proof of holding a [`FairLock`]. It must go back to [`FairLock::unlock`], or waiting tasks are not woken.
+/// Proof of holding a [`FairLock`]. It must go back to [`FairLock::unlock`], or those who wait are not woken.
 #[must_use]
 pub(crate) struct Held<'a>(#[expect(dead_code, reason = "dropping it unlocks")] MutexGuard<'a, ()>);
 
@@ -81,7 +86,7 @@ impl FairLock {
     #[cold]
     fn wait(&self) -> Held<'_> {
         self.waiting_threads.fetch_add(1, SeqCst);
-        let mut held = Held(self.mutex.lock());
+        let mut held = self.block();
         // Only once, however many tasks starve in turn.
         if self.must_stand_aside() {
             self.overtakes.store(0, SeqCst);
@@ -89,11 +94,34 @@ impl FairLock {
             while self.must_stand_aside() {
                 yield_thread();
             }
-            held = Held(self.mutex.lock());
+            held = self.block();
         }
         self.waiting_threads.fetch_sub(1, SeqCst);
         self.overtakes.store(0, SeqCst);
         held
+    }
+
+    /// The mutex's own way of waiting begins by yielding the core. If an executor's worker takes that, the thread gets it
+    /// back only when the worker has run out of tasks, whereas one that is woken from sleep goes first. So it sleeps.
+    fn block(&self) -> Held<'_> {
+        for _ in 0..=OVERTAKES {
+            for _ in 0..SPINS {
+                if let Some(guard) = (!self.mutex.is_locked()).then(|| self.mutex.try_lock()).flatten() {
+                    return Held(guard);
+                }
+                spin_loop();
+            }
+            let mut tasks = self.tasks.lock();
+            self.has_sleepers.store(true, SeqCst);
+            // As in `wake_after_unlock`.
+            fence(SeqCst);
+            if let Some(guard) = self.mutex.try_lock() {
+                return Held(guard);
+            }
+            self.unlocked.wait(&mut tasks);
+        }
+        // It is threads that keep overtaking this one, and among those the mutex sees to fairness.
+        Held(self.mutex.lock())
     }
 
     /// `None` if another holds the lock, or is about to. Either way, an unlocking is still to come.
@@ -152,8 +180,8 @@ impl FairLock {
     pub(crate) fn unlock(&self, held: Held<'_>) {
         drop(held);
         fence_after_unlock();
-        if self.has_tasks.load(SeqCst) {
-            self.wake_tasks();
+        if self.has_sleepers.load(SeqCst) {
+            self.wake_sleepers();
         }
     }
 
@@ -162,7 +190,7 @@ impl FairLock {
         let mut tasks = self.tasks.lock();
         let new = waker.take_if(|new| !tasks.last().is_some_and(|last| last.will_wake(new)));
         tasks.extend(new);
-        self.has_tasks.store(true, SeqCst);
+        self.has_sleepers.store(true, SeqCst);
         drop(tasks);
         // Pairs with the fence in `unlock`: the holder sees the task, or the task's next try sees the lock free.
         fence(SeqCst);
@@ -170,11 +198,12 @@ impl FairLock {
 
     /// All are woken, since any one of them may be stuck on a busy executor.
     #[cold]
-    fn wake_tasks(&self) {
+    fn wake_sleepers(&self) {
         let mut tasks = self.tasks.lock();
-        self.has_tasks.store(false, SeqCst);
+        self.has_sleepers.store(false, SeqCst);
         let woken = mem::take(&mut *tasks);
         drop(tasks);
+        self.unlocked.notify_all();
         for waker in woken {
             // One waker's panic must not strand the others. The panic hook has shown it.
             let _ = catch_unwind(AssertUnwindSafe(|| waker.wake()));
