@@ -26,10 +26,7 @@ fn main() -> ExitCode {
 
 /// The view model: fields and a sink in, cells and streams out.
 mod model {
-    use seltzer::{
-        Cell, Deferred, Field, Graph, Pipeline, Stream, StreamSink,
-        strategy::{IgnoreWhileBusy, SwitchLatest},
-    };
+    use seltzer::{Cell, Deferred, Field, Graph, Pipeline, Stream, StreamSink, strategy::IgnoreWhileBusy};
     use std::{
         fs::File,
         io::{self, Write},
@@ -192,24 +189,23 @@ mod model {
     /// The verdict on the last of `names`, and never on an earlier one.
     fn verdict(names: &Stream<String>, folder: Arc<Path>) -> Cell<Verdict> {
         let clock = names.graph().clock();
-        let lookups = names
-            .debounce(QUIET)
-            .filter(|name| is_well_formed(name))
-            .map_async_with(SwitchLatest::new())
-            // The strategy hears of a new name only after the pause, and an old answer could come before that.
-            .cancel_all(names)
-            .run(move |name, attempt| {
-                let (server, path) = (clock.sleep(LATENCY), folder.join(name));
-                async move {
-                    server.await;
-                    attempt.blocking(move || path.try_exists()).await
-                }
-            });
-        names
-            .map(|name| if is_well_formed(name) { Verdict::Checking } else { Verdict::Malformed })
-            .or_else(&lookups.results().map(|&taken| if taken { Verdict::Taken } else { Verdict::Free }))
-            .or_else(&lookups.errors().map(|error| Verdict::Unknown(error.to_string())))
-            .hold(Verdict::Malformed)
+        // With the count in the key, the same name is looked up afresh.
+        let asked = names.fold((String::new(), 0_u64), |(_, count), name| (name.clone(), count + 1));
+        let options = asked.resource_with().when(|(name, _)| is_well_formed(name)).debounce(QUIET);
+        let is_taken = options.run(move |(name, _), attempt| {
+            let (server, path) = (clock.sleep(LATENCY), folder.join(name));
+            async move {
+                server.await;
+                attempt.blocking(move || path.try_exists()).await
+            }
+        });
+        is_taken.state().map(|is_taken| match (is_taken.value(), is_taken.error()) {
+            _ if is_taken.is_loading() => Verdict::Checking,
+            (_, Some(error)) => Verdict::Unknown(error.to_string()),
+            (Some(true), None) => Verdict::Taken,
+            (Some(false), None) => Verdict::Free,
+            (None, None) => Verdict::Malformed,
+        })
     }
 
     /// Such a name is also safe as the name of a file.
