@@ -170,8 +170,12 @@ impl ViewModel {
 fn free_elsewhere(replaced: &Stream<(List, usize)>) -> Listener {
     replaced.filter(|(_, hits)| *hits > 10_000).listen(|(list, _)| {
         let list = list.clone();
-        // Closing waits for the transaction that replaced the list, after which this is its last owner.
-        thread::spawn(move || list.scope.close());
+        thread::spawn(move || {
+            // Closing waits for the transaction that replaced the list, after which this is its last owner.
+            list.scope.close();
+            // Without this, the closure would capture only the scope.
+            drop(list);
+        });
     })
 }
 

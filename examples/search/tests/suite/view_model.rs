@@ -216,13 +216,15 @@ fn hits_that_come_out_of_order_are_sorted_and_the_selection_stays_on_its_hit() {
 }
 
 #[test]
-fn a_long_list_is_freed_soon_after_the_next_key() {
+fn a_long_list_is_freed_soon_after_the_next_key_and_not_by_its_thread() {
     let bench = Bench::new();
     bench.type_in("fig");
     bench.time.advance(QUIET);
     let hit = batch_of("fig", 1).hits.remove(0);
-    bench.progress().report(Batch { hits: vec![hit.clone(); 20_000], ..Batch::default() });
-    bench.type_in("s");
+    let others = (2..20_000).flat_map(|line| batch_of("fig", line).hits);
+    bench.progress().report(Batch { hits: others.chain([hit.clone()]).collect(), ..Batch::default() });
+    let freed_here = -allocation_counter::measure(|| bench.type_in("s")).count_current;
+    assert!(freed_here < 1000, "the key freed {freed_here} allocations");
     assert!(bench.view().page.rows.is_empty());
     let start = Instant::now();
     while Arc::strong_count(&hit) > 1 {
