@@ -18,7 +18,7 @@ use seltzer::EventLoop;
 
 use self::{
     actions::{ACTIONS, act},
-    world::{Kind, Place, World, attempt, world},
+    world::{Place, World, attempt, world},
 };
 
 const STEPS: usize = 60;
@@ -77,8 +77,7 @@ fn run(seed: u64) -> BTreeSet<(Place, &'static str)> {
     }
     graphs.iter().for_each(|graph| assert_eq!(graph.node_count(), 0, "{}", graph.to_dot()));
     let world = World::end();
-    let is_accounted_for = world.live_tokens.is_empty() || world.kind == Kind::Everything;
-    assert!(is_accounted_for, "values that were never dropped: {:?}", world.live_tokens);
+    assert!(world.live_tokens.is_empty(), "values that were never dropped: {:?}", world.live_tokens);
     world.reached
 }
 

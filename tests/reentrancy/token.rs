@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     actions::act,
-    world::{Kind, Place, attempt, chance, spend_fuel, world},
+    world::{Place, attempt, chance, spend_fuel, world},
 };
 
 /// Lets user code at `place` do something: mostly nothing, sometimes a call of the library, and now and then a panic.
@@ -84,7 +84,7 @@ impl Drop for Token {
     fn drop(&mut self) {
         assert!(world(|world| world.live_tokens.remove(&self.serial)), "a value is dropped twice");
         // A hash table leaks its other entries if dropping one panics.
-        if world(|world| world.keys.remove(&self.serial) || world.kind == Kind::NoPanicsInDrops) {
+        if world(|world| world.keys.remove(&self.serial)) {
             attempt(|| opportunity(Place::Drop));
         } else if !self.is_quiet {
             opportunity(Place::Drop);

@@ -41,15 +41,6 @@ impl Place {
     };
 }
 
-/// Tables keep values in hash tables, which leak the others if dropping one panics. So runs are of three kinds.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    NoTables,
-    NoPanicsInDrops,
-    /// Values may leak.
-    Everything,
-}
-
 /// The handles of one graph.
 #[derive(Default)]
 pub struct Pools {
@@ -71,7 +62,8 @@ pub struct Pools {
 
 pub struct World {
     random: u64,
-    pub kind: Kind,
+    /// A third of the runs have none, which leaves more of their calls to the rest.
+    pub has_tables: bool,
     /// How many more things user code may do in this step, which is what ends every feedback.
     pub fuel: usize,
     pub main: EventLoop,
@@ -100,7 +92,7 @@ impl World {
         let (main, kept) = (main.clone(), graphs.clone());
         let world = World {
             random: seed,
-            kind: [Kind::NoTables, Kind::NoPanicsInDrops, Kind::Everything][(seed % 3) as usize],
+            has_tables: !seed.is_multiple_of(3),
             fuel: 0,
             main,
             graphs: kept,

@@ -25,6 +25,15 @@ impl<T> Default for SlotMap<T> {
     }
 }
 
+/// If dropping one value panics, a hash table leaks the others, and a vector does not.
+impl<T> Drop for SlotMap<T> {
+    fn drop(&mut self) {
+        if mem::needs_drop::<T>() {
+            drop(Vec::from_iter(self.sparse.drain()));
+        }
+    }
+}
+
 impl<T> SlotMap<T> {
     /// The longest array that is worth having for `len` entries. One that exists is kept up to four times that.
     fn longest_array(len: usize) -> usize {

@@ -5,7 +5,7 @@ use seltzer::{Table, table::Edit};
 use super::{act_a_few_times, cell, keep_cell, keep_other, keep_stream, own_cell, own_stream, scope, stream, token};
 use crate::{
     token::{Token, opportunity},
-    world::{Kind, Place, Side, below, chance, world},
+    world::{Place, Side, below, chance, world},
 };
 
 fn table(side: Side) -> Option<Table<Token, Token>> {
@@ -28,7 +28,7 @@ fn edit() -> Edit<Token, Token> {
 }
 
 pub fn edit_table(side: Side) -> Option<()> {
-    if world(|world| world.kind == Kind::NoTables) {
+    if world(|world| !world.has_tables) {
         return None;
     }
     if let Some(sink) = side.pick(|pools| &mut pools.table_sinks).filter(|_| !chance(5)) {
