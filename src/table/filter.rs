@@ -100,15 +100,6 @@ impl<K: Key, V: Value> Table<K, V> {
     }
 }
 
-/// Visits the input's changes, and then with `all` each of its other rows.
-#[inline]
-fn each_affected(core: &Core, input: &Layout, all: bool, mut visit: impl FnMut(Change)) {
-    input.changes().iter().copied().for_each(&mut visit);
-    if all {
-        unchanged(core, input).into_iter().map(Change::none).for_each(visit);
-    }
-}
-
 /// The rows of which the instant has no change.
 fn unchanged(core: &Core, layout: &Layout) -> Vec<Slot> {
     let mut slots = layout.members(core, After);
@@ -143,11 +134,10 @@ impl<K: Key, V: Value, S: Setting, F: Fn(&S::Value, &K, &V) -> bool + Send + 'st
         let (rows, out, all, setting) =
             (self.input.view(core), out.layout(core), setting.has_stepped(), setting.newest());
         let keeps = |slot: Slot| (self.keep)(setting, rows.keys.at(slot), rows.values.at(slot, After));
-        let seen = |change: Change| {
+        for &change in rows.layout.changes().iter() {
             let was = change.was && out.contains(core, change.slot, Before);
-            change.seen(was, change.is && if all || change.touched { keeps(change.slot) } else { was })
-        };
-        rows.layout.changes().iter().for_each(|change| out.record(seen(*change)));
+            out.record(change.seen(was, change.is && if all || change.touched { keeps(change.slot) } else { was }));
+        }
         if all {
             out.refilter(unchanged(core, rows.layout), keeps);
         }
@@ -185,7 +175,7 @@ where
     fn step(&mut self, core: &Core, (_, setting): &Self::Inputs, out: &Stage<K, U>) {
         let (rows, all, setting) = (self.input.view(core), setting.has_stepped(), setting.newest());
         let (layout, values) = (out.layout(core), out.values(core));
-        each_affected(core, rows.layout, all, |change| {
+        let apply = |change: Change| {
             let (slot, touched) = (change.slot, all || change.touched);
             let was = values.borrow().get(slot, After).is_some();
             let mut is = was;
@@ -198,7 +188,11 @@ where
                 }
             }
             layout.record(Change { touched, ..change }.seen(was, is));
-        });
+        };
+        rows.layout.changes().iter().copied().for_each(apply);
+        if all {
+            unchanged(core, rows.layout).into_iter().map(Change::none).for_each(apply);
+        }
     }
 }
 

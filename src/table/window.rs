@@ -155,6 +155,7 @@ impl Work {
         for &slot in self.affected.iter().filter(|slot| !shown.contains(**slot, Before)) {
             out.record(Change::none(slot).seen(false, true));
         }
+        // With `&`, since after a new filter a processor cannot guess `was`.
         let stays = |change: &&Change| {
             change.was & change.is && [Before, After].iter().all(|when| shown.contains(change.slot, *when))
         };
