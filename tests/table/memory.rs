@@ -66,6 +66,15 @@ fn a_table_that_shrinks_gives_its_memory_back_whichever_rows_stay() {
 }
 
 #[test]
+fn many_edits_that_move_no_row_leave_no_room_behind_in_a_sort() {
+    let graph = graph();
+    let (edit, mails) = graph.table_sink((0..20_000).map(mail));
+    let _sorted = mails.sort_by_key(|id, _| id.to_string());
+    let counts = measure(|| edit.edit(|edit| edit.extend((0..20_000).map(mail))));
+    assert!(counts.bytes_current < 150_000, "{counts:?}");
+}
+
+#[test]
 fn a_window_of_a_large_table_is_small_and_so_is_what_is_made_of_it() {
     let graph = graph();
     let (_, mails) = graph.table_sink((0..50_000).map(mail));

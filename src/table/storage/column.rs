@@ -87,7 +87,8 @@ impl<V> Column<V> {
                 *value = self.newest.set(*slot, value.take());
             }
         }
-        if !mem::needs_drop::<V>() {
+        // An empty list may still have the room of writes that were expected.
+        if !mem::needs_drop::<V>() || self.trash.is_empty() {
             recycle(&mut self.trash);
         }
     }
