@@ -176,6 +176,10 @@ impl EventLoop {
     /// It says when to call again, on this loop's clock: now if work is left, else at the next deadline, else (`None`)
     /// only after [`on_wake`](Self::on_wake). At least one ready job runs, and no job is cut short.
     ///
+    /// Even with its budget spent, it ends by calling the [bindings](crate::Binding) and
+    /// [`listen_latest_on`](crate::Cell::listen_latest_on) listeners that are waiting, so that the next input does not
+    /// meet an outdated widget. If another thread is just then handing them an instant, a later turn calls them.
+    ///
     /// # Panics
     ///
     /// If the loop is already being driven.
@@ -184,6 +188,7 @@ impl EventLoop {
         let driving = self.drive("turn");
         let start = Instant::now();
         while self.0.step() && start.elapsed() < budget {}
+        driving.update_widgets();
         // From here on new work calls `on_wake`, so nothing falls between that and the answer.
         drop(driving);
         let timers = &self.0.inbox.timers;
@@ -204,7 +209,7 @@ impl EventLoop {
     }
 
     #[track_caller]
-    fn drive(&self, method: &str) -> Driving<'_> {
+    pub(crate) fn drive(&self, method: &str) -> Driving<'_> {
         platform::check_may_drive(self, method);
         assert!(
             !self.0.driving.replace(true),
@@ -228,9 +233,16 @@ impl fmt::Debug for EventLoop {
 }
 
 /// Marks a loop as driven, and as this thread's current one.
-struct Driving<'a> {
+pub(crate) struct Driving<'a> {
     runner: &'a Runner,
     outer: Option<EventLoop>,
+}
+
+impl Driving<'_> {
+    /// Calls the bindings and latest-value listeners that are waiting, and says whether any were.
+    pub(crate) fn update_widgets(&self) -> bool {
+        self.runner.update_widgets()
+    }
 }
 
 impl Drop for Driving<'_> {

@@ -53,6 +53,11 @@ impl LoopHandle {
         self.0.push(Job::Call(Box::new(job)));
     }
 
+    /// As `post`, but it may go ahead of other jobs, and the end of a turn does not leave it waiting.
+    pub(crate) fn post_widget_update(&self, update: impl FnOnce() + Send + 'static) {
+        self.0.push_widget_update(Box::new(update));
+    }
+
     /// Makes [`run`](super::EventLoop::run) return, after the jobs queued before this call. If the loop is not in
     /// `run`, this ends the next one. Later work stays queued.
     pub fn quit(&self) {

@@ -22,9 +22,12 @@ use crate::{
 pub(super) const KEPT_CAPACITY: usize = 1024;
 
 type OnWake = Arc<dyn Fn() + Send + Sync>;
+type Call = Box<dyn FnOnce() + Send>;
 
 pub(super) enum Job {
-    Call(Box<dyn FnOnce() + Send>),
+    Call(Call),
+    /// Makes the calls that update widgets, unless the end of a turn has made them already.
+    UpdateWidgets,
     Spawn(BoxFuture<'static, ()>),
     Poll(Arc<TaskWaker>),
     /// Drops the value of a `LoopLocal`.
@@ -42,6 +45,8 @@ pub(super) struct Inbox {
 #[derive(Default)]
 struct State {
     jobs: VecDeque<Job>,
+    /// Kept beside the jobs, so that they can go ahead of any number of those.
+    widget_updates: Vec<Call>,
     idlers: VecDeque<Promise<()>>,
     /// The loop is asleep or not being driven, and nobody has told it of new work yet.
     idle: bool,
@@ -82,6 +87,19 @@ impl Inbox {
         state.jobs.push_back(job);
         self.wake_with(state);
         true
+    }
+
+    pub(super) fn push_widget_update(&self, update: Call) {
+        let mut state = self.state.lock();
+        if !state.closed {
+            state.widget_updates.push(update);
+            state.jobs.push_back(Job::UpdateWidgets);
+            self.wake_with(state);
+        }
+    }
+
+    pub(super) fn take_widget_updates(&self) -> Vec<Call> {
+        mem::take(&mut self.state.lock().widget_updates)
     }
 
     pub(super) fn push_idler(&self, idler: Promise<()>) {
@@ -169,6 +187,7 @@ impl Inbox {
         let (jobs, idlers, _on_wake) = (mem::take(&mut state.jobs), mem::take(&mut state.idlers), state.on_wake.take());
         drop(state);
         abandon(jobs);
+        abandon(self.take_widget_updates());
         abandon(idlers);
         self.timers.close();
     }

@@ -25,7 +25,7 @@ thread_local! {
 /// No cell is borrowed while user code runs.
 pub(super) struct Runner {
     pub(super) inbox: Arc<Inbox>,
-    /// The jobs taken from the inbox in one go. TimerQueue are looked at between batches, so jobs cannot starve them.
+    /// The jobs taken from the inbox in one go. Timers are looked at between batches, so jobs cannot starve them.
     batch: RefCell<VecDeque<Job>>,
     /// A task's place is empty while it is polled.
     tasks: RefCell<Slab<Option<LocalBoxFuture<'static, ()>>>>,
@@ -89,6 +89,7 @@ impl Runner {
         let Some(job) = self.batch.borrow_mut().pop_front() else { return false };
         match job {
             Job::Call(job) => _ = contain("a job", job),
+            Job::UpdateWidgets => _ = self.update_widgets(),
             Job::Spawn(task) => self.poll(self.adopt(task)),
             Job::Poll(task) => self.poll(task),
             Job::Release(key) => {
@@ -98,6 +99,16 @@ impl Runner {
             Job::Quit => self.quit.set(true),
         }
         true
+    }
+
+    /// Makes the updates that are waiting now, and says whether there were any.
+    pub(super) fn update_widgets(&self) -> bool {
+        let updates = self.inbox.take_widget_updates();
+        let were_any = !updates.is_empty();
+        for update in updates {
+            contain("a job", update);
+        }
+        were_any
     }
 
     /// Takes one step, or else waits, in real or virtual time, until there may be one.

@@ -43,7 +43,7 @@ pub(super) struct Schedule {
 enum Delivery {
     #[default]
     NotNeeded,
-    /// In the loop's queue.
+    /// Waiting on the loop.
     Posted,
     /// It came during folding, and is to be posted again when that ends.
     Missed,
@@ -148,7 +148,7 @@ fn post_job(outbox: &Arc<Outbox>, mut schedule: MutexGuard<'_, Schedule>, engine
     schedule.delivery = Delivery::Posted;
     drop(schedule);
     let (to, outbox, engine) = (outbox.to.clone(), outbox.clone(), engine.share());
-    after_unlock(move || to.post(move || deliver(&outbox, &engine, taken)));
+    after_unlock(move || to.post_widget_update(move || deliver(&outbox, &engine, taken)));
 }
 
 fn end_folding(outbox: &Arc<Outbox>, engine: &Engine) {

@@ -49,6 +49,33 @@ fn one_job_calls_every_listener_that_has_something_new() {
 }
 
 #[test]
+fn a_turn_ends_by_showing_what_is_new_ahead_of_the_jobs_that_it_had_no_time_for() {
+    let (ui, graph) = virtual_time();
+    let (input, cell) = graph.cell_sink("first");
+    let log = Log::new();
+    let _listener = cell.listen_latest_on(&ui, log.writer());
+    ui.run_until_stalled();
+
+    ui.handle().post(move || input.send("second"));
+    ui.handle().post(with!(log => move || log.push("a job")));
+    assert!(ui.turn(Duration::ZERO).is_some());
+    assert_eq!(log.take(), ["first", "second"]);
+    ui.run_until_stalled();
+    assert_eq!(log.take(), ["a job"]);
+}
+
+#[test]
+fn a_turn_ends_although_each_call_makes_something_new_to_show() {
+    let (ui, graph) = virtual_time();
+    let (input, cell) = graph.cell_sink(0);
+    let listener = cell.listen_latest_on(&ui, move |number| input.send(number + 1));
+    assert!(ui.turn(Duration::ZERO).is_some());
+    assert_eq!(cell.sample(), 2, "one job, and the end of the turn");
+    drop(listener);
+    ui.run_until_stalled();
+}
+
+#[test]
 fn a_send_from_one_call_does_not_change_what_the_others_of_that_job_show() {
     let (ui, graph) = virtual_time();
     let (input, cell) = graph.cell_sink(0);

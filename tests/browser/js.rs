@@ -54,3 +54,13 @@ extern "C" {
     #[wasm_bindgen(js_name = requestsDuring)]
     pub async fn requests_during(milliseconds: u32) -> JsValue;
 }
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_name = queueMicrotask)]
+    fn queue_microtask(callback: JsValue);
+}
+
+pub fn in_a_microtask(call: impl FnOnce() + 'static) {
+    queue_microtask(Closure::once_into_js(call));
+}

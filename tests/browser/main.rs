@@ -5,3 +5,4 @@
 mod defaults;
 mod js;
 mod sharing_the_thread;
+mod widgets;

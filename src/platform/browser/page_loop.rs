@@ -4,6 +4,9 @@
 //! and a task that awaits JavaScript's promises could chain them without end. So all turns share one [`SLICE`] of time,
 //! and the next slice begins only once a message to ourselves has come through the browser's queue of tasks. Unlike
 //! `setTimeout(0)`, such a message is not slowed down by nesting or in a hidden tab.
+//!
+//! Widgets alone do not wait for that message. The browser serves input before it, and a key that met a text box with
+//! the last record's text would save that text in the next record.
 
 use std::{cell::Cell, time::Duration};
 
@@ -14,6 +17,10 @@ use crate::{EventLoop, Instant};
 
 const SLICE: Duration = Duration::from_millis(4);
 
+/// How often widgets are updated between the end of one slice and the next. Without a limit, a widget that answers each
+/// value with another would keep the thread for ever.
+const MOST_LATE_UPDATES: u32 = 256;
+
 thread_local! {
     static DRIVER: Driver = Driver::new();
 }
@@ -22,8 +29,9 @@ impl EventLoop {
     /// The loop that the page or worker drives by itself. [`Graph::new`](crate::Graph::new) and
     /// [`Executor::new`](crate::Executor::new) use it. It exists only on `wasm32-unknown-unknown`.
     ///
-    /// It hands the thread back to the browser every 4 ms, between jobs, and does nothing while it is idle. The methods
-    /// that would drive it, and [`on_wake`](Self::on_wake), panic.
+    /// It hands the thread back to the browser every 4 ms, between jobs, and does nothing while it is idle. Bindings
+    /// and `listen_latest_on` listeners do not wait for its next turn. The methods that would drive it, and
+    /// [`on_wake`](Self::on_wake), panic.
     pub fn browser() -> Self {
         DRIVER.with(|driver| driver.event_loop.clone())
     }
@@ -50,6 +58,8 @@ struct Driver {
     slice_end: Cell<Option<Instant>>,
     /// Work is waiting for the next slice.
     is_behind: Cell<bool>,
+    /// Counts up to [`MOST_LATE_UPDATES`].
+    late_updates: Cell<u32>,
     /// Stays set if a job panics. The loop then stops, and does not bury that panic under others.
     is_turning: Cell<bool>,
     /// The browser's timer for the loop's next deadline.
@@ -69,6 +79,7 @@ impl Driver {
             event_loop,
             slice_end: Cell::new(None),
             is_behind: Cell::new(false),
+            late_updates: Cell::new(0),
             is_turning: Cell::new(false),
             timeout: Cell::new(None),
             channel: MessageChannel::new(),
@@ -85,16 +96,28 @@ impl Driver {
         let now = Instant::now();
         let slice_end = self.slice_end.get().unwrap_or_else(|| self.begin_slice(now));
         if now >= slice_end {
-            return self.is_behind.set(true);
+            self.is_behind.set(true);
+            return self.update_widgets_late();
         }
-        self.is_turning.set(true);
-        IS_DRIVERS_CALL.set(true);
-        let next = self.event_loop.turn(slice_end - now);
-        self.is_turning.set(false);
-        match next {
+        match self.drive(|event_loop| event_loop.turn(slice_end - now)) {
             Some(next) if next <= Instant::now() => self.is_behind.set(true),
             deadline => self.set_timeout(deadline),
         }
+    }
+
+    fn update_widgets_late(&self) {
+        let so_far = self.late_updates.get();
+        if so_far < MOST_LATE_UPDATES && self.drive(|event_loop| event_loop.drive("turn").update_widgets()) {
+            self.late_updates.set(so_far + 1);
+        }
+    }
+
+    fn drive<R>(&self, call: impl FnOnce(&EventLoop) -> R) -> R {
+        self.is_turning.set(true);
+        IS_DRIVERS_CALL.set(true);
+        let answer = call(&self.event_loop);
+        self.is_turning.set(false);
+        answer
     }
 
     fn begin_slice(&self, now: Instant) -> Instant {
@@ -108,6 +131,7 @@ impl Driver {
         // A port with a listener would keep Node.js from exiting.
         self.channel.port1().set_onmessage(&JsValue::NULL);
         self.slice_end.set(None);
+        self.late_updates.set(0);
         if self.is_behind.take() {
             self.turn();
         }

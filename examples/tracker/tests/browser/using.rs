@@ -69,6 +69,39 @@ fn an_issue_is_created_edited_found_and_deleted_by_keyboard_and_its_text_stays_t
 
 #[test]
 #[ignore = "needs a browser"]
+fn keys_that_come_before_the_page_has_had_a_pause_go_to_the_issue_that_they_selected() {
+    let site = Site::new(2);
+    for (id, title) in [(1, "one"), (2, "two")] {
+        site.server.client.send("PATCH", &format!("/api/issues/{id}"), json!({"title": title}));
+    }
+    let page = Browser::at(&site);
+    page.click("#issue-2");
+    page.sees("#title", "two");
+
+    // A busy browser serves all input before the message with which the page's loop begins its next slice.
+    page.eval(
+        "(() => {
+            const [post, held] = [MessagePort.prototype.postMessage, []];
+            MessagePort.prototype.postMessage = function (message) {
+                held.push(() => this.postMessage(message));
+                for (const end = performance.now() + 6; performance.now() < end; );
+            };
+            window.release = () => {
+                MessagePort.prototype.postMessage = post;
+                held.forEach(send => send());
+            };
+        })()",
+    );
+    page.press(&format!("{DOWN}{ENTER}{END}!{ESCAPE}nthree"));
+    page.eval("release()");
+    page.sees(".row .id", "#3");
+    page.sees("#sync", "All saved");
+    let issues = site.server.client.get::<Page>("/api/issues").issues;
+    assert_eq!(Vec::from_iter(issues.iter().map(|issue| &issue.title)), ["one!", "two", "three"]);
+}
+
+#[test]
+#[ignore = "needs a browser"]
 fn a_change_in_another_window_appears_without_moving_the_caret_or_rebuilding_rows() {
     let site = Site::new(3);
     site.server.client.send("PATCH", "/api/issues/2", json!({"title": "ad"}));
