@@ -24,6 +24,7 @@ pub struct State {
     pub issues: BTreeMap<Id, Issue>,
     pub is_away: bool,
     pub loses_answers: bool,
+    refuses_listeners: bool,
     /// Each request that arrived, as its method, path and body.
     pub log: Vec<String>,
     deleted: BTreeMap<Id, Revision>,
@@ -55,6 +56,12 @@ impl State {
 
     pub fn set_away(&mut self, is_away: bool) {
         self.is_away = is_away;
+        self.listeners.clear();
+    }
+
+    /// For good, while requests are still answered.
+    pub fn cut_off_events(&mut self) {
+        self.refuses_listeners = true;
         self.listeners.clear();
     }
 
@@ -136,7 +143,7 @@ impl Network for FakeServer {
 
     fn events(&self, since: Revision) -> LocalBoxStream<'static, String> {
         let ((listener, events), mut state) = (mpsc::unbounded(), self.0.borrow_mut());
-        if !state.is_away {
+        if !state.is_away && !state.refuses_listeners {
             listener.unbounded_send(state.event(since)).unwrap();
             state.listeners.push(listener);
         }

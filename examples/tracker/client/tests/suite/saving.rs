@@ -69,14 +69,14 @@ fn a_new_issue_is_never_listed_twice_and_never_loses_its_description() {
 
 #[test]
 fn a_creation_whose_answer_is_lost_happens_once_and_later_edits_follow_it() {
-    for deletes in [false, true] {
+    for (deletes, hears_events) in [(false, false), (true, false), (false, true), (true, true)] {
         let bench = Bench::new(&[]);
+        if !hears_events {
+            bench.server().cut_off_events();
+        }
         bench.server().loses_answers = true;
         bench.tracker.create();
-        bench.wait(440);
-        // This cuts off the events, which would tell of the creation too.
-        bench.server().set_away(false);
-        bench.wait(70);
+        bench.wait(510);
         bench.server().loses_answers = false;
         if deletes {
             bench.tracker.delete()
@@ -87,7 +87,9 @@ fn a_creation_whose_answer_is_lost_happens_once_and_later_edits_follow_it() {
         let expected = if deletes { &[][..] } else { &["later"] };
         assert_eq!(Vec::from_iter(bench.server().issues.values().map(|issue| &issue.title)), expected);
         assert_eq!(bench.titles(), expected);
-        assert_eq!(bench.writes().iter().filter(|request| request.starts_with("POST")).count(), 2);
+        // An event tells of the creation too. Without one, the page has to ask again.
+        let creations = bench.writes().iter().filter(|request| request.starts_with("POST")).count();
+        assert_eq!(creations, if hears_events { 1 } else { 2 });
     }
 }
 
