@@ -199,8 +199,9 @@ impl Graph {
         self.0.enter(|core| core.node_count())
     }
 
-    /// For this crate's own tests, and no part of its API.
+    /// Panics if an invariant is broken. Only this crate's own tests can call it.
     #[doc(hidden)]
+    #[cfg(feature = "_invariants")]
     #[track_caller]
     pub fn check_invariants(&self) {
         self.0.enter(|core| core.check_invariants());

@@ -45,6 +45,7 @@ impl Core {
     }
 
     /// Panics if anything is out of order. For a graph at rest, whose handles no other thread is dropping.
+    #[cfg_attr(not(feature = "_invariants"), allow(dead_code))]
     pub(crate) fn check_invariants(&self) {
         assert_eq!(self.mode.get(), Mode::Idle, "the invariants hold between transactions");
         let nodes = self.nodes();

@@ -260,6 +260,7 @@ impl Control {
     }
 
     /// Panics if anything is out of order. For a pipeline with no transaction open or queued.
+    #[cfg_attr(not(feature = "_invariants"), allow(dead_code))]
     pub(super) fn check_invariants(&self, core: &Core) {
         let state = self.state(core).borrow();
         let (ledger, is_paused) = (state.ledger(), self.is_paused.load(SeqCst));

@@ -133,8 +133,9 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
         self.monitor.status()
     }
 
-    /// For this crate's own tests, and no part of its API.
+    /// Panics if an invariant is broken. Only this crate's own tests can call it.
     #[doc(hidden)]
+    #[cfg(feature = "_invariants")]
     #[track_caller]
     pub fn check_invariants(&self) {
         let control = &self.monitor.control;

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use seltzer::{Graph, strategy::Queue};
 
-use super::support::{Log, during_a_transaction, graph, ms, on_small_stack, virtual_time, with};
+use crate::support::{Log, during_a_transaction, graph, ms, on_small_stack, virtual_time, with};
 
 /// The graph's DOT text, taken apart. It insists that each label is one quoted string, on a line of its own.
 struct Picture {

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc, thread};
 
-use super::support::{Log, graph, hear, hear_cell, virtual_time, with};
+use crate::support::{Log, graph, hear, hear_cell, virtual_time, with};
 
 #[test]
 fn a_listener_samples_the_new_values_of_every_cell() {

@@ -1,6 +1,6 @@
 //! Forward references and feedback.
 
-use super::support::{graph, hear, hear_cell, ms, virtual_time, with};
+use crate::support::{graph, hear, hear_cell, ms, virtual_time, with};
 
 #[test]
 fn a_cell_feeds_back_through_a_snapshot() {

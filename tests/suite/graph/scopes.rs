@@ -4,7 +4,7 @@ use std::{convert::Infallible, future::pending, sync::Arc};
 
 use seltzer::{Promise, fiber::Fiber};
 
-use super::support::{Log, graph, hear, hear_cell, ms, panic_of, unlucky, virtual_time, with};
+use crate::support::{Log, graph, hear, hear_cell, ms, panic_of, unlucky, virtual_time, with};
 
 #[test]
 fn after_closing_streams_are_silent_and_cells_keep_their_last_value() {

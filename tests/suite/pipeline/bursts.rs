@@ -11,7 +11,7 @@ use seltzer::{
 };
 
 use super::support::*;
-use crate::graph::support::virtual_time;
+use crate::support::virtual_time;
 
 #[test]
 fn a_burst_begins_in_order_without_those_canceled_meanwhile() {

@@ -9,7 +9,7 @@ use seltzer::{
 };
 
 use super::{spy::spy, support::*};
-use crate::graph::support::during_a_transaction;
+use crate::support::during_a_transaction;
 
 type Answer = Deferred<Name, Arc<Name>>;
 type Call<'a> = &'a dyn Fn(&World, &Rig, Name) -> Answer;

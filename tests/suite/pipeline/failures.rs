@@ -10,7 +10,8 @@ use seltzer::{
     strategy::{KeepLatest, Queue, SwitchLatest},
 };
 
-use super::{authoring::OnAdmit, spy::spy, support::*};
+use super::{spy::spy, support::*};
+use crate::strategy::authoring::OnAdmit;
 
 /// Fails the next `times` transactions that change the items.
 fn trap(rig: &Rig, times: usize) -> Stream<()> {

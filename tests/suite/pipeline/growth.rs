@@ -14,7 +14,7 @@ use seltzer::{
 };
 
 use super::support::*;
-use crate::graph::support::on_small_stack;
+use crate::support::on_small_stack;
 
 type Strategy = Box<dyn AsyncConcurrencyStrategy<u32>>;
 

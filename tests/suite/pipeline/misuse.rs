@@ -3,7 +3,7 @@
 use seltzer::strategy::{Limit, Parallel, Queue, QueuePerGroup};
 
 use super::support::*;
-use crate::graph::misuse::{assert_misuse, blame};
+use crate::engine::misuse::{assert_misuse, blame};
 
 #[test]
 fn an_option_from_another_graph_is_refused() {

@@ -1,28 +1,31 @@
-//! `map_async`, its strategies and its options.
+//! `map_async` and its options.
 
-mod authoring;
+mod back_pressure;
 mod bursts;
 mod cancellation;
 mod construct;
 mod exclusion;
 mod execute;
 mod failures;
-mod fairness;
 mod growth;
 mod lifetimes;
 mod misuse;
+pub(crate) mod names;
 mod operations;
 mod options;
-mod policies;
-mod protocol;
 mod random;
 #[cfg(panic = "unwind")]
 mod recovery;
 mod release;
+mod retries;
 mod runtimes;
 mod shutdown;
-mod spy;
+mod shutdown_report;
+pub(crate) mod spy;
 mod state;
-mod support;
-mod tables;
+pub(crate) mod support;
+mod task_queue;
+#[cfg(all(feature = "tokio", not(target_family = "wasm")))]
+mod threads;
 mod transitions;
+mod views;

@@ -7,7 +7,7 @@ use std::sync::{
 
 use seltzer::{CellSink, EventLoop, Graph, Pipeline, Stream, StreamSink, strategy::Queue};
 
-use crate::graph::support::{Checked, Log, hear, panic_of, with};
+use crate::support::{Checked, Log, hear, panic_of, with};
 
 /// A queue of numbers, whose operations end as soon as the loop runs them.
 struct Rig {

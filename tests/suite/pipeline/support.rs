@@ -18,10 +18,10 @@ use seltzer::{
     pipeline::{Builder, ItemId, Items},
 };
 
-pub(crate) use crate::graph::support::with;
+pub(crate) use crate::support::with;
 pub use crate::{
-    foundation::support::{OnDrop, custom, inline, refusing, thread_pool},
-    graph::support::{Checked, Log, hear, hear_cell, ms, panic_of},
+    support::tasks::{OnDrop, custom, inline, refusing, thread_pool},
+    support::{Checked, Log, hear, hear_cell, ms, panic_of},
 };
 
 /// Inputs, results and errors are all names. An operation's result is its input.

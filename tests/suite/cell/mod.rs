@@ -1,0 +1,5 @@
+//! Cells and their operators.
+
+mod latest;
+mod operators;
+mod switches;

@@ -1,0 +1,4 @@
+//! Timers, virtual time and other clocks.
+
+mod own_clock;
+mod timers;

@@ -1,0 +1,17 @@
+//! Transactions, panics, misuse and the freeing of nodes.
+
+mod children;
+#[cfg(not(target_family = "wasm"))]
+mod costs;
+mod depth_and_long_runs;
+pub(crate) mod generated;
+mod lifetimes;
+mod memory_given_back;
+pub(crate) mod misuse;
+mod panics;
+mod queued_work;
+mod recovery;
+mod tangled_loops;
+mod threads;
+mod transactions;
+mod values_that_call_back;

@@ -1,0 +1,6 @@
+//! Promises and their chains.
+
+mod cancellation;
+mod chaining;
+mod combining;
+mod depth;

@@ -1,0 +1,13 @@
+//! Tables, through the public API.
+
+mod costs;
+mod diffs;
+mod failures;
+mod generated;
+mod lifetimes;
+mod memory;
+mod mirror;
+mod per_row;
+mod programs;
+mod scopes;
+mod views;
