@@ -162,6 +162,7 @@ impl<I: 'static> Harness<I> {
                 std::panic::resume_unwind(Box::new(panic.message().to_owned()));
             }
             ledger.release();
+            ledger.journal.replacements.clear();
             let changes = ledger.journal.changes.drain(..);
             let canceled = changes.filter(|change| matches!(change.after.stage, Stage::Canceled(_)));
             self.canceled.extend(canceled.map(|change| change.id));

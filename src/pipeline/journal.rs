@@ -69,6 +69,8 @@ impl Change {
 #[derive(Default)]
 pub(super) struct Journal {
     pub(super) changes: Vec<Change>,
+    /// Each item that the strategy has replaced in these changes, with the later item that does its work.
+    pub(super) replacements: Vec<(ItemId, ItemId)>,
     /// With the changes.
     pub(super) stats: Stats,
 }

@@ -119,6 +119,7 @@ impl Control {
         }
         _mirrored = self.settle_mirror(core, state.ledger());
         empty(&mut state.ledger.journal.changes);
+        empty(&mut state.ledger.journal.replacements);
         _ended = state.ledger.roster.take_ended();
 
         self.launch(state);

@@ -56,9 +56,9 @@ impl<I> AsyncConcurrencyStrategy<I> for KeepLatest {
     }
 
     fn on_retry(&mut self, id: ItemId, queue: &Items<I>, plan: &mut Plan) {
-        if self.supersedes_retries && queue.first_queued().is_some() {
+        if let Some(newer) = queue.first_queued().filter(|_| self.supersedes_retries) {
             // The newer input keeps its own place in line: a document that always fails must not keep its turn for ever.
-            return plan.cancel(id);
+            return plan.replace(id, newer.id());
         }
         self.held_retry = self.supersedes_retries.then_some(id);
         plan.start_now(id);

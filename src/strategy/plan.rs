@@ -48,6 +48,13 @@ pub enum Step {
         /// The item that takes it.
         to: ItemId,
     },
+    /// From [`Plan::replace`], which also plans a [`Cancel`](Self::Cancel) of `old`.
+    Replace {
+        /// The item that is canceled.
+        old: ItemId,
+        /// The item that does its work.
+        new: ItemId,
+    },
 }
 
 /// The steps that [`Plan::intercept`] took, in the order in which they were planned.
@@ -74,7 +81,7 @@ impl Step {
     pub fn starts(&self) -> Option<ItemId> {
         match self {
             Step::Start(id) | Step::StartNow(id) | Step::StartAfter(id, _) => Some(*id),
-            Step::Hold(_) | Step::Cancel(_) | Step::WakeAt(_) | Step::Join { .. } | Step::PassPlace { .. } => None,
+            _ => None,
         }
     }
 }
@@ -150,6 +157,13 @@ impl Plan {
     #[inline]
     pub fn cancel(&mut self, id: ItemId) {
         self.push(Step::Cancel(id));
+    }
+
+    /// Cancels `old` because `new` does its work, so that an [optimistic](crate::Cache::optimistic) edit of `old` stays
+    /// until `new` ends. [`pass_place`](Self::pass_place) with a cancellation means this too, and also passes the turn.
+    pub fn replace(&mut self, old: ItemId, new: ItemId) {
+        self.push(Step::Replace { old, new });
+        self.cancel(old);
     }
 
     /// The time on the graph's clock. It stands still during a call.

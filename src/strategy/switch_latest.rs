@@ -21,7 +21,7 @@ impl<I> AsyncConcurrencyStrategy<I> for SwitchLatest {
             if !older.has_begun() {
                 plan.pass_place(older.id(), item.id());
             }
-            plan.cancel(older.id());
+            plan.replace(older.id(), item.id());
         }
         plan.start_now(item.id());
     }

@@ -63,6 +63,14 @@ impl Ledger {
     fn carry_out_plan(&mut self) {
         let mut steps = mem::take(&mut self.plan.steps);
         for step in &steps {
+            if let Step::PassPlace { from: old, to: new } | Step::Replace { old, new } = *step
+                && old < new
+                && self.is_live(old)
+            {
+                self.journal.replacements.push((old, new));
+            }
+        }
+        for step in &steps {
             if let Step::Cancel(id) = step {
                 self.cut_short(*id, CancelReason::ByStrategy);
             }
@@ -75,7 +83,7 @@ impl Ledger {
                 Step::StartAfter(id, ref ended) => self.start(id, WaitFor::These(ended)),
                 Step::Join { item, first } => self.join(item, first),
                 Step::WakeAt(time) => _ = self.wakes.insert(time),
-                Step::Hold(_) | Step::Cancel(_) | Step::PassPlace { .. } => {}
+                Step::Hold(_) | Step::Cancel(_) | Step::PassPlace { .. } | Step::Replace { .. } => {}
             }
         }
         empty(&mut steps);
