@@ -1,6 +1,10 @@
 //! System, tokio, virtual and the user's own time behind one type.
 
+#[cfg(not(all(feature = "tokio", not(all(target_family = "wasm", target_os = "unknown")))))]
+mod no_tokio;
 mod queue;
+#[cfg(all(feature = "tokio", not(all(target_family = "wasm", target_os = "unknown"))))]
+mod tokio;
 
 use std::{
     fmt,
@@ -10,15 +14,14 @@ use std::{
     time::Duration,
 };
 
+#[cfg(not(all(feature = "tokio", not(all(target_family = "wasm", target_os = "unknown")))))]
+use no_tokio::{TokioClock, TokioSleep};
 use queue::Timer;
 pub(crate) use queue::TimerQueue;
 
-use crate::{
-    Instant,
-    executor::BoxFuture,
-    platform::{self, TokioClock, TokioSleep},
-    sync::Mutex,
-};
+#[cfg(all(feature = "tokio", not(all(target_family = "wasm", target_os = "unknown"))))]
+use self::tokio::{TokioClock, TokioSleep};
+use crate::{Instant, executor::BoxFuture, sync::Mutex};
 
 /// Longer waits are cut to this, which no `Instant` overflows on.
 pub(crate) const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
@@ -37,11 +40,11 @@ pub(crate) const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 6
 /// assert_eq!(clock.now() - start, Duration::from_secs(3600));
 /// ```
 #[derive(Clone)]
-pub struct Clock(pub(crate) Source);
+pub struct Clock(Source);
 
 #[derive(Clone)]
-pub(crate) enum Source {
-    System,
+enum Source {
+    System(Arc<TimerQueue>),
     Loop(Arc<TimerQueue>),
     #[allow(dead_code, reason = "not every platform has it")]
     Tokio(Arc<TokioClock>),
@@ -83,15 +86,13 @@ pub trait TimeSource: Send + Sync + 'static {
 }
 
 impl Clock {
-    /// Real time, on any executor. Its timers share one thread, which starts with the first of them. In a browser
-    /// they are on the page's loop.
-    pub fn system() -> Self {
-        Self(Source::System)
-    }
-
     /// Time as `source` tells it.
     pub fn from_source(source: impl TimeSource) -> Self {
         Self(Source::Custom(Arc::new(source)))
+    }
+
+    pub(crate) fn with_system_timers(timers: Arc<TimerQueue>) -> Self {
+        Self(Source::System(timers))
     }
 
     pub(crate) fn from_queue(timers: Arc<TimerQueue>) -> Self {
@@ -101,7 +102,7 @@ impl Clock {
     /// The time on this clock.
     pub fn now(&self) -> Instant {
         match &self.0 {
-            Source::System => Instant::now(),
+            Source::System(_) => Instant::now(),
             Source::Loop(timers) => timers.now(),
             Source::Tokio(clock) => clock.now(),
             Source::Custom(source) => source.now(),
@@ -122,8 +123,7 @@ impl Clock {
 
     pub(crate) fn sleep_until(&self, deadline: Instant) -> Sleep {
         Sleep(match &self.0 {
-            Source::System => return platform::real_time().sleep_until(deadline),
-            Source::Loop(timers) => SleepOn::Queue(Timer::new(timers.clone(), deadline)),
+            Source::System(timers) | Source::Loop(timers) => SleepOn::Queue(Timer::new(timers.clone(), deadline)),
             Source::Tokio(clock) => SleepOn::Tokio(clock.sleep_until(deadline)),
             Source::Custom(source) => SleepOn::Custom(Mutex::new(source.sleep_until(deadline))),
         })
@@ -133,7 +133,7 @@ impl Clock {
 impl fmt::Debug for Clock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match &self.0 {
-            Source::System => "Clock(system)",
+            Source::System(_) => "Clock(system)",
             Source::Loop(timers) if timers.is_virtual() => "Clock(virtual)",
             Source::Loop(_) => "Clock(event loop)",
             Source::Tokio(_) => "Clock(tokio)",

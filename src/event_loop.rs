@@ -1,5 +1,7 @@
 //! A cooperative scheduler for one thread: jobs, timers, idlers, and futures that need not be `Send`.
 
+#[cfg(all(target_family = "wasm", target_os = "unknown"))]
+mod browser;
 mod handle;
 mod inbox;
 mod local;
@@ -21,7 +23,7 @@ use inbox::{Inbox, Job, TaskWaker};
 pub(crate) use local::LoopLocal;
 use runner::Runner;
 
-use crate::{Clock, Executor, Instant, Task, platform, sync::thread_local};
+use crate::{Clock, Executor, Instant, Task, sync::thread_local};
 
 thread_local! {
     /// It has no destructor, so that those of other thread-locals can drive a loop. It is empty by then.
@@ -201,7 +203,8 @@ impl EventLoop {
     /// driven. It replaces an earlier function.
     #[track_caller]
     pub fn on_wake(&self, wake: impl Fn() + Send + Sync + 'static) {
-        platform::check_may_drive(self, "on_wake");
+        #[cfg(all(target_family = "wasm", target_os = "unknown"))]
+        browser::check_may_drive(self, "on_wake");
         self.0.inbox.set_on_wake(Arc::new(wake), !self.0.driving.get());
         if self.0.has_work() || self.0.inbox.timers.next_deadline().is_some() {
             self.0.inbox.wake();
@@ -209,8 +212,9 @@ impl EventLoop {
     }
 
     #[track_caller]
-    pub(crate) fn drive(&self, method: &str) -> Driving<'_> {
-        platform::check_may_drive(self, method);
+    fn drive(&self, method: &str) -> Driving<'_> {
+        #[cfg(all(target_family = "wasm", target_os = "unknown"))]
+        browser::check_may_drive(self, method);
         assert!(
             !self.0.driving.replace(true),
             "`EventLoop::{method}` was called from inside the same loop: await the work, or use `spawn_local` or `post`"
@@ -233,14 +237,14 @@ impl fmt::Debug for EventLoop {
 }
 
 /// Marks a loop as driven, and as this thread's current one.
-pub(crate) struct Driving<'a> {
+struct Driving<'a> {
     runner: &'a Runner,
     outer: Option<EventLoop>,
 }
 
 impl Driving<'_> {
     /// Calls the bindings and latest-value listeners that are waiting, and says whether any were.
-    pub(crate) fn update_widgets(&self) -> bool {
+    fn update_widgets(&self) -> bool {
         self.runner.update_widgets()
     }
 }

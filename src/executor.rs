@@ -73,12 +73,6 @@ pub(crate) trait Runtime: Send + Sync + 'static {
 pub struct Executor(Arc<dyn Runtime>);
 
 impl Executor {
-    /// The surrounding tokio runtime if there is one. Otherwise a loop that the whole process shares, on a thread that
-    /// starts with its first task. In a browser, the page's loop.
-    pub fn new() -> Self {
-        platform::default_executor()
-    }
-
     /// Runs work on any runtime. Blocking work goes to a shared pool of threads.
     pub fn with(runtime: Arc<dyn Execute>) -> Self {
         Self(Arc::new(Foreign(runtime)))
@@ -123,12 +117,6 @@ impl Executor {
     /// Runs `work` on a thread. Virtual and paused time stand still until it has returned and been dropped.
     pub(crate) fn submit_blocking(&self, work: Box<dyn FnOnce() + Send>) {
         self.0.submit_blocking(work);
-    }
-}
-
-impl Default for Executor {
-    fn default() -> Self {
-        Self::new()
     }
 }
 

@@ -64,6 +64,7 @@
 mod binding;
 mod cell;
 mod clock;
+mod defaults;
 mod engine;
 mod error;
 pub mod event_loop;

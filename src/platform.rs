@@ -1,31 +1,26 @@
-//! All that differs between a system with threads and a browser. Both halves offer the same names:
+//! The operating system or the browser, behind one set of names. It uses nothing else of this crate.
 //!
 //! | name | is |
 //! | --- | --- |
-//! | `Instant`, `real_time` | the system's time, and a clock with timers in it |
-//! | `default_executor`, `default_clock` | the choices for those who name none |
-//! | `TokioClock`, `TokioSleep` | tokio's time, or types without values where there is none |
-//! | `spawn_blocking`, `wait` | the two things that need a thread |
-//! | `check_threads`, `check_may_drive` | panics, ahead of time, for what cannot work here |
+//! | `Instant` | the system's time |
+//! | `spawn_blocking` | runs work on a pool of threads |
+//! | `check_threads`, `check_may_block` | panic with a clear message where there is only one thread |
 //! | `prepare` | called as each graph or loop is made |
 //! | `random_fraction` | a number in `0.0..1.0` that differs from one process to the next |
+//! | `js` | only in a browser: the calls into JavaScript |
 
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
 mod browser;
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
 use browser as this;
+#[cfg(all(target_family = "wasm", target_os = "unknown"))]
+pub(crate) use browser::js;
 #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
 mod native;
 #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
 use native as this;
 
-#[cfg(any(not(feature = "tokio"), all(target_family = "wasm", target_os = "unknown")))]
-mod no_tokio;
-
 /// A point in time, as [`Clock`](crate::Clock)s tell it: the standard library's, except in a browser, where that one
 /// panics and this is `web_time`'s.
 pub use this::Instant;
-pub(crate) use this::{
-    TokioClock, TokioSleep, check_may_drive, check_threads, default_clock, default_executor, prepare, random_fraction,
-    real_time, spawn_blocking, wait,
-};
+pub(crate) use this::{check_may_block, check_threads, prepare, random_fraction, spawn_blocking};

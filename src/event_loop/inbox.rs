@@ -156,7 +156,7 @@ impl Inbox {
         let mut state = self.state.lock();
         while state.blocking > 0 && !state.has_work() {
             state.idle = true;
-            platform::wait(&self.woken, &mut state, None);
+            self.wait(&mut state, None);
         }
         state.idle = false;
         !state.has_work()
@@ -175,9 +175,18 @@ impl Inbox {
         let mut state = self.state.lock();
         // The caller jumps to a virtual deadline.
         if state.idle && !(deadline.is_some() && self.timers.is_virtual()) {
-            platform::wait(&self.woken, &mut state, deadline);
+            self.wait(&mut state, deadline);
         }
         state.idle = false;
+    }
+
+    /// Blocks the thread until the loop is woken, or until the deadline.
+    fn wait(&self, state: &mut MutexGuard<'_, State>, deadline: Option<Instant>) {
+        platform::check_may_block();
+        match deadline {
+            Some(deadline) => _ = self.woken.wait_for(state, deadline.saturating_duration_since(Instant::now())),
+            None => self.woken.wait(state),
+        }
     }
 
     /// Refuses all later work, and abandons what is queued.

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use super::{Context, Graph, Outboxes, Timers};
 use crate::{
-    Clock, EventLoop, Executor, Panic,
+    Clock, EventLoop, Executor, Panic, defaults,
     engine::{Backlog, Engine, PanicHandler},
     platform,
 };
@@ -77,7 +77,7 @@ impl GraphBuilder {
     /// Makes the graph, which has no nodes yet.
     pub fn build(self) -> Graph {
         platform::prepare();
-        let (executor, clock) = (self.executor.unwrap_or_default(), self.clock.unwrap_or_else(platform::default_clock));
+        let (executor, clock) = (self.executor.unwrap_or_default(), self.clock.unwrap_or_else(defaults::clock));
         let on_panic = self
             .on_panic
             .unwrap_or_else(|| Arc::new(|panic| tracing::error!(%panic, "a panic in a graph had no caller")));

@@ -1,37 +1,17 @@
 //! A page or a worker: one thread, which must never block.
 
-mod js;
-mod page_loop;
+pub(crate) mod js;
 
 use std::{panic, sync::Once};
 
 pub(crate) use js::random as random_fraction;
-pub(crate) use page_loop::check_may_drive;
 pub use web_time::Instant;
-
-pub(crate) use super::no_tokio::{TokioClock, TokioSleep};
-use crate::{
-    Clock, EventLoop, Executor,
-    sync::{Condvar, MutexGuard},
-};
-
-pub(crate) fn real_time() -> Clock {
-    EventLoop::browser().clock()
-}
-
-pub(crate) fn default_executor() -> Executor {
-    EventLoop::browser().executor()
-}
-
-pub(crate) fn default_clock() -> Clock {
-    Clock::system()
-}
 
 pub(crate) fn spawn_blocking(_: Box<dyn FnOnce() + Send>) {
     check_threads("`execute_blocking` or `Attempt::blocking`");
 }
 
-pub(crate) fn wait<T>(_: &Condvar, _: &mut MutexGuard<'_, T>, _: Option<Instant>) {
+pub(crate) fn check_may_block() {
     panic!(
         "`run` or `block_on` has to wait, and a browser cannot block: \
          await the work in `EventLoop::browser().spawn_local`"

@@ -4,7 +4,7 @@
 use std::{
     ops::{Deref, DerefMut},
     sync::PoisonError,
-    time::Instant,
+    time::Duration,
 };
 
 pub(crate) use shuttle::{sync::atomic, thread::yield_now as yield_thread, thread_local};
@@ -63,8 +63,8 @@ impl Condvar {
         guard.0 = guard.0.take().map(|held| self.0.wait(held).unwrap_or_else(PoisonError::into_inner));
     }
 
-    /// An explored schedule has no real time. The deadline never comes, so a missed wake-up shows as a deadlock.
-    pub(crate) fn wait_until<T>(&self, guard: &mut MutexGuard<'_, T>, _deadline: Instant) {
+    /// An explored schedule has no real time. The timeout never comes, so a missed wake-up shows as a deadlock.
+    pub(crate) fn wait_for<T>(&self, guard: &mut MutexGuard<'_, T>, _timeout: Duration) {
         self.wait(guard);
     }
 
@@ -75,8 +75,4 @@ impl Condvar {
     pub(crate) fn notify_all(&self) {
         self.0.notify_all();
     }
-}
-
-pub(crate) fn spawn_blocking(work: Box<dyn FnOnce() + Send>) {
-    shuttle::thread::spawn(work);
 }

@@ -16,10 +16,7 @@ use tokio::{
     task::{AbortHandle, coop::unconstrained},
 };
 
-use crate::{
-    Clock,
-    clock::{ClockEnded, Source},
-};
+use super::{Clock, ClockEnded, Source};
 
 impl Clock {
     /// The time of this tokio runtime, paused or not, from any thread. Needs the default feature `tokio`.
@@ -31,7 +28,7 @@ impl Clock {
     }
 }
 
-pub(crate) struct TokioClock {
+pub(super) struct TokioClock {
     handle: Handle,
     /// Started by the first sleep.
     lookout: OnceLock<Lookout>,
@@ -76,12 +73,12 @@ impl TokioClock {
         Self { handle, lookout: OnceLock::new() }
     }
 
-    pub(crate) fn now(&self) -> Instant {
+    pub(super) fn now(&self) -> Instant {
         self.within(|| tokio::time::Instant::now().into_std())
     }
 
     /// Panics, with tokio's message, if the runtime was built without `enable_time`.
-    pub(crate) fn sleep_until(self: &Arc<Self>, deadline: Instant) -> TokioSleep {
+    pub(super) fn sleep_until(self: &Arc<Self>, deadline: Instant) -> TokioSleep {
         TokioSleep { sleep: self.within(|| Box::pin(tokio::time::sleep_until(deadline.into()))), clock: self.clone() }
     }
 
@@ -103,7 +100,7 @@ fn with_thread_locals<R: Send>(work: impl FnOnce() -> R + Send) -> R {
     work()
 }
 
-pub(crate) struct TokioSleep {
+pub(super) struct TokioSleep {
     sleep: Pin<Box<tokio::time::Sleep>>,
     clock: Arc<TokioClock>,
 }
@@ -111,7 +108,7 @@ pub(crate) struct TokioSleep {
 impl TokioSleep {
     /// Unless `counts_as_work`, it takes nothing from the budget of the tokio task that polls it. Tokio wakes a sleep
     /// early when that is used up.
-    pub(crate) fn poll(&mut self, waker: &Waker, counts_as_work: bool) -> Poll<Result<(), ClockEnded>> {
+    pub(super) fn poll(&mut self, waker: &Waker, counts_as_work: bool) -> Poll<Result<(), ClockEnded>> {
         let lookout = self.clock.lookout.get_or_init(|| Lookout::start(&self.clock.handle));
         let has_ended = lookout.has_ended.read_recursive();
         if *has_ended {

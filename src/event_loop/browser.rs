@@ -8,12 +8,16 @@
 //! Widgets alone do not wait for that message. The browser serves input before it, and a key that met a text box with
 //! the last record's text would save that text in the next record.
 
-use std::{cell::Cell, time::Duration};
+use std::{cell::Cell, sync::Arc, time::Duration};
 
 use wasm_bindgen::JsValue;
 
-use super::js::{self, Callback, MessageChannel};
-use crate::{EventLoop, Instant};
+use super::EventLoop;
+use crate::{
+    Instant,
+    clock::TimerQueue,
+    platform::js::{self, Callback, MessageChannel},
+};
 
 const SLICE: Duration = Duration::from_millis(4);
 
@@ -35,11 +39,16 @@ impl EventLoop {
     pub fn browser() -> Self {
         DRIVER.with(|driver| driver.event_loop.clone())
     }
+
+    /// The queue behind this loop's clock, which the system clock shares.
+    pub(crate) fn timers(&self) -> Arc<TimerQueue> {
+        self.0.inbox.timers.clone()
+    }
 }
 
 /// Only the driver drives the page's loop, since it has to know what each turn left to do.
 #[track_caller]
-pub(crate) fn check_may_drive(event_loop: &EventLoop, method: &str) {
+pub(super) fn check_may_drive(event_loop: &EventLoop, method: &str) {
     let may_drive = IS_DRIVERS_CALL.take() || DRIVER.with(|driver| driver.event_loop.handle() != event_loop.handle());
     assert!(
         may_drive,

@@ -2,20 +2,22 @@
 
 use std::{
     sync::{Arc, LazyLock},
-    thread,
+    thread::{self, Thread},
     time::Instant,
 };
 
-use crate::{Clock, clock::TimerQueue};
+use crate::clock::TimerQueue;
 
-static TIMERS: LazyLock<Arc<TimerQueue>> = LazyLock::new(|| {
+static TIMERS: LazyLock<Arc<TimerQueue>> = LazyLock::new(|| Arc::new(TimerQueue::new(None, || DRIVER.unpark())));
+
+/// Started when the first timer is set.
+static DRIVER: LazyLock<Thread> = LazyLock::new(|| {
     let driver = thread::Builder::new().name("seltzer-clock".into()).spawn(drive);
-    let driver = driver.expect("the system refused a thread for seltzer's clock");
-    Arc::new(TimerQueue::new(None, move || driver.thread().unpark()))
+    driver.expect("the system refused a thread for seltzer's clock").thread().clone()
 });
 
-pub(crate) fn real_time() -> Clock {
-    Clock::from_queue(TIMERS.clone())
+pub(super) fn system_timers() -> Arc<TimerQueue> {
+    TIMERS.clone()
 }
 
 fn drive() {
