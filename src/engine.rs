@@ -31,7 +31,9 @@ mod queue;
 mod rank;
 mod raw;
 mod region;
+mod routes;
 mod sink;
+mod stateful;
 mod switch;
 #[cfg(test)]
 mod tests;
@@ -53,6 +55,7 @@ pub(crate) use self::{
     queue::Action,
     raw::{AnyHandle, Choice, Core, Engine, Guarded, Handle, Input, Inputs, Sources, Wire, Wiring, is_in_any_graph},
     region::RegionId,
+    routes::{Route, Routes},
     sink::Sink,
 };
 use crate::Panic;

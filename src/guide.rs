@@ -81,6 +81,9 @@ mod save_queues {}
 #[doc = include_str!("../guide/search-example.md")]
 mod search_example {}
 
+#[doc = include_str!("../guide/stateful-nodes.md")]
+mod stateful_nodes {}
+
 #[doc = include_str!("../guide/strategies.md")]
 mod strategies {}
 

@@ -62,6 +62,7 @@
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
 
 mod binding;
+mod capacity;
 mod cell;
 mod clock;
 mod defaults;

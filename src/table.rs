@@ -37,7 +37,11 @@ mod store;
 mod summary;
 mod window;
 
-use std::{fmt, hash::Hash, sync::Arc};
+use std::{
+    fmt,
+    hash::Hash,
+    sync::{Arc, OnceLock},
+};
 
 pub use changes::{Changes, ChangesIter};
 pub use diff::Diff;
@@ -50,7 +54,6 @@ use self::{routes::Router, stage::Stage};
 use crate::{
     Graph, Value,
     engine::{Engine, Handle},
-    sync::Mutex,
 };
 
 /// What names a row. Every [`Value`] that is `Eq + Hash` is one.
@@ -78,7 +81,7 @@ pub struct Table<K, V> {
     node: Handle<()>,
     stage: Arc<Stage<K, V>>,
     /// Made when a cell of one key is first asked for. Only handles hold it here, so it keeps no table alive.
-    router: Arc<Mutex<Option<Router>>>,
+    router: Arc<OnceLock<Router>>,
 }
 
 impl<K: Key, V: Value> Table<K, V> {

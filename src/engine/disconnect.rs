@@ -18,11 +18,12 @@ impl Core {
         }
         let nodes = self.nodes();
         let out_of_cycles = self.take_out_of_cycles(&leaving, &nodes);
-        for node in leaving {
+        for &node in &leaving {
             self.cut_off(node);
             self.garbage.add_disconnected(node);
         }
         self.find_cycles(&out_of_cycles);
+        leaving.into_iter().for_each(Node::call_disconnected);
     }
 
     /// For a node that has just been marked as disconnected, and is in no cycle.

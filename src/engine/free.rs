@@ -205,6 +205,7 @@ impl Core {
         }
         if node.claim(flag::DISCONNECTED) {
             self.cut_off(node);
+            node.call_disconnected();
         }
         if node.is(flag::NAMED) {
             self.attachments.forget_name(node);

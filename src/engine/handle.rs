@@ -151,11 +151,6 @@ impl Core {
         weak.0.get(self).borrow().as_ref().map(|node| nodes.get(node))
     }
 
-    /// False once the node's scope has closed, or the transaction that built it has failed.
-    pub(crate) fn is_connected(&self, handle: &AnyHandle) -> bool {
-        !self.nodes().of(handle).is(flag::DISCONNECTED)
-    }
-
     /// Has the node run in the open instant. Returns whether it is still connected.
     #[inline]
     pub(crate) fn wake(&self, weak: &WeakNode) -> bool {

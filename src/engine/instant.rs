@@ -25,7 +25,7 @@ impl Agenda {
     /// It has built nodes.
     const BUILT: u8 = 1;
     /// Some nodes watch how it ends.
-    const WATCHERS: u8 = 1 << 1;
+    pub(super) const WATCHERS: u8 = 1 << 1;
     /// It has late nodes, moved switches, raised ranks, children or posted work.
     pub(super) const OTHER: u8 = 1 << 2;
 
@@ -45,6 +45,8 @@ pub(super) struct OpenInstant {
     /// From the start of an instant's body to its commit or rollback.
     is_open: Cell<bool>,
     pub(super) agenda: Agenda,
+    /// Set by the commit of each instant that has watchers, for [`Core::try_transaction`].
+    pub(super) has_committed: Cell<bool>,
     /// The nodes that the open transaction has built, oldest first.
     built: RefCell<Vec<NodeRef>>,
     /// The nodes to visit once nothing else can fire.
@@ -63,6 +65,14 @@ impl OpenInstant {
     pub(super) fn add_built(&self, node: Node<'_>) {
         self.agenda.add(Agenda::BUILT);
         self.built.borrow_mut().push(node.to_ref());
+    }
+
+    /// Has a node that was just built outlive a failure of the open transaction.
+    pub(super) fn forget_built(&self, node: Node<'_>) {
+        let (nodes, mut built) = (node.core().nodes(), self.built.borrow_mut());
+        if let Some(place) = built.iter().rposition(|other| nodes.get(other) == node) {
+            built.remove(place);
+        }
     }
 
     pub(super) fn built_count(&self) -> usize {
@@ -162,6 +172,7 @@ impl Core {
             self.queue_posted();
         }
         if instant.agenda.has(Agenda::WATCHERS) {
+            instant.has_committed.set(true);
             instant.watchers(nodes).for_each(|node| _ = panic.catch(|| node.call_commit()));
         }
     }

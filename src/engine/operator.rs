@@ -47,10 +47,18 @@ pub(crate) trait Operator: Send + Sized + 'static {
     /// After [`Cx::watch_instant`], when the instant is over. User code here is under a listener's rules.
     fn finish(&mut self, _core: &Core, _committed: bool) {}
 
-    /// What to do just before a closing scope disconnects the node. The action runs with no transaction open.
+    /// What to do just before a closing scope disconnects the node, such as to step to a last value. The action runs
+    /// with no transaction open.
     fn before_close(&self) -> Option<Action> {
         None
     }
+
+    /// Called once, as soon as the node is disconnected: its scope has closed, the transaction that built it has failed,
+    /// or nothing needs it. It never runs again, but if it watches the open instant it still hears how that ends.
+    ///
+    /// This must run no user code, and must not panic. For more, use [`Engine::schedule`](super::Engine::schedule).
+    /// The operator is dropped in the next sweep.
+    fn disconnected(&mut self, _core: &Core) {}
 }
 
 /// What a node fires, or a cell steps to.
@@ -170,6 +178,13 @@ impl<T> Staged<T> {
     pub(crate) fn stage<U>(&mut self, change: T, cx: &Cx<'_, U>) {
         cx.watch_instant();
         self.0 = Some(change);
+    }
+
+    /// The change so far, to add to. It is for use in [`Core::edit`], which has already asked for
+    /// [`Operator::finish`].
+    #[allow(dead_code)]
+    pub(crate) fn get_or_insert_with(&mut self, first: impl FnOnce() -> T) -> &mut T {
+        self.0.get_or_insert_with(first)
     }
 
     pub(crate) fn get(&self) -> Option<&T> {

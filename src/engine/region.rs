@@ -16,6 +16,7 @@ use super::{
     raw::{Node, NodeRef, Nodes},
     transaction::Mode,
 };
+use crate::capacity::{Shrink, compact_if_sparse};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct RegionId(u64);
@@ -128,14 +129,11 @@ impl Regions {
         assert!(self.current.get() == ROOT);
         let mut indices = self.indices.borrow_mut();
         all.remove(index as usize).id.inspect(|id| _ = indices.remove(id));
-        if all.capacity() > 4 * all.len() + 16 {
-            all.compact(|region, _, to| {
-                region.members_from(0, nodes).for_each(|node| node.region.set(to as u32));
-                indices.extend(region.id.zip(Some(to as u32)));
-                true
-            });
-            indices.shrink_to_fit();
-        }
+        compact_if_sparse(all, |region, _, to| {
+            region.members_from(0, nodes).for_each(|node| node.region.set(to as u32));
+            indices.extend(region.id.zip(Some(to as u32)));
+        });
+        indices.shrink_if_sparse();
     }
 
     /// Those of each region together, oldest first.

@@ -3,11 +3,12 @@
 use std::cell::{Cell, RefCell};
 
 use super::{
-    Action, Core, Cx, Fire, Handle, Operator, Origin, Role, misuse,
+    Action, AnyHandle, Core, Cx, Engine, Fire, Handle, Operator, Origin, Role, misuse,
     node::flag,
     raw::{Node, NodeRef, Nodes, Typed},
     transaction::Mode,
 };
+use crate::capacity::Shrink;
 
 pub(crate) type Combine<T> = Box<dyn Fn(T, T) -> T + Send>;
 
@@ -74,35 +75,55 @@ impl<T: Clone + Send + Sync + 'static> Sink<T> {
     #[inline]
     #[track_caller]
     pub(crate) fn send(&self, stage: impl FnOnce(&Core, &Self) + Send + 'static) {
-        let engine = self.0.engine();
-        if engine.is_in_another_graph() {
-            return self.send_on_leaving(stage);
+        self.0.engine().send_to(Some(self.0.as_any()), self, stage);
+    }
+}
+
+impl Engine {
+    /// [`Engine::send`]. If it is for a `sink` that takes one value, a second send in a batch is found at once.
+    #[inline]
+    #[track_caller]
+    pub(super) fn send_to<S: Clone + Send + 'static>(
+        &self,
+        sink: Option<&AnyHandle>,
+        sender: &S,
+        stage: impl FnOnce(&Core, &S) + Send + 'static,
+    ) {
+        if self.is_in_another_graph() {
+            return self.send_on_leaving(sender, stage);
         }
         // Kept out here, so that a refused value is not dropped by the unwinding inside the engine.
         let mut stage = Some(stage);
-        engine.transaction(|core| match core.mode.get() {
-            Mode::Body => stage.take().map_or((), |stage| stage(core, self)),
+        self.transaction(|core| match core.mode.get() {
+            Mode::Body => stage.take().map_or((), |stage| stage(core, sender)),
             Mode::Function => misuse(
                 "an operator's function cannot send, because the instant's inputs are already fixed: use \
                  `Graph::post`, or send from a listener",
             ),
-            _ => self.send_in_batch(core, &mut stage),
+            _ => send_in_batch(core, sink, sender, &mut stage),
         });
     }
 
     #[cold]
-    fn send_on_leaving(&self, stage: impl FnOnce(&Core, &Self) + Send + 'static) {
-        let sink = self.clone();
-        self.0.engine().call_on_leaving(move |core| core.transaction(|| stage(core, &sink)));
+    fn send_on_leaving<S: Clone + Send + 'static>(&self, sender: &S, stage: impl FnOnce(&Core, &S) + Send + 'static) {
+        let sender = sender.clone();
+        self.call_on_leaving(move |core| core.transaction(|| stage(core, &sender)));
     }
+}
 
-    #[inline(never)]
-    fn send_in_batch(&self, core: &Core, stage: &mut Option<impl FnOnce(&Core, &Self) + Send + 'static>) {
-        core.claim_for_batch(core.nodes().of(self.0.as_any()));
-        let sink = self.clone();
-        let send = stage.take().map(|stage| Box::new(move |core: &Core| stage(core, &sink)) as Action);
-        core.sends.batch.borrow_mut().extend(send);
+#[inline(never)]
+fn send_in_batch<S: Clone + Send + 'static>(
+    core: &Core,
+    sink: Option<&AnyHandle>,
+    sender: &S,
+    stage: &mut Option<impl FnOnce(&Core, &S) + Send + 'static>,
+) {
+    if let Some(sink) = sink {
+        core.claim_for_batch(core.nodes().of(sink));
     }
+    let sender = sender.clone();
+    let send = stage.take().map(|stage| Box::new(move |core: &Core| stage(core, &sender)) as Action);
+    core.sends.batch.borrow_mut().extend(send);
 }
 
 impl Core {
@@ -172,7 +193,8 @@ impl Core {
 
     /// Runs a function that may consume an earlier send. If that is lost, the transaction fails whoever catches the
     /// panic.
-    fn change_send<R>(&self, consumes: bool, call: impl FnOnce() -> R) -> R {
+    #[inline]
+    pub(super) fn change_send<R>(&self, consumes: bool, call: impl FnOnce() -> R) -> R {
         let before = self.sends.at_risk.get();
         self.sends.at_risk.set(before || consumes);
         let changed = self.function(call);
@@ -195,7 +217,7 @@ impl Core {
     pub(super) fn take_batch(&self) -> Vec<Action> {
         let (nodes, mut sinks) = (self.nodes(), self.sends.batched_sinks.borrow_mut());
         sinks.drain(..).for_each(|sink| nodes.take(sink).clear(flag::BATCHED));
-        sinks.shrink_to(64);
+        sinks.shrink_if_sparse();
         self.sends.batch.take()
     }
 }

@@ -4,6 +4,7 @@
 
 mod disconnected;
 mod input_sets;
+mod stateful;
 mod wrong_code;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -133,8 +133,8 @@ impl Core {
         let Err(payload) = catch(|| -> Infallible {
             self.open_loops.insist_on_none();
             misuse(
-                "`update` or `combine` panicked, and took an earlier send of this transaction with it, so nothing was \
-                 committed: catch the panic outside the transaction",
+                "an edit panicked part of the way through, or `update` or `combine` panicked and took an earlier send \
+                 with it, so nothing was committed: catch the panic outside the transaction",
             )
         });
         FirstPanic(Some(self.abandon(outer, payload)))

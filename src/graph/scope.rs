@@ -178,7 +178,6 @@ impl Scope {
         for scope in scopes {
             // It contains every panic, so the depth is always put back.
             scope.0.0.clone().close(core);
-            drop_closed_operators(core);
         }
         DEPTH.with(|now| now.set(depth));
     }
@@ -260,17 +259,8 @@ impl State {
                 core.engine().contain(|| thing.end());
             }
             core.engine().contain(|| core.close_region(region));
-            if !closing.is_empty() {
-                drop_closed_operators(core);
-            }
         }
     }
-}
-
-/// Must come between closing a region and any further transaction of the same job, since a table learns that it has to
-/// keep its rows only when its operator is dropped. Every instant ends by dropping those, even an empty one.
-fn drop_closed_operators(core: &Core) {
-    core.engine().contain(|| core.transaction(|| ()));
 }
 
 impl Drop for CloseOnDrop {

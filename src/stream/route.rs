@@ -1,7 +1,6 @@
 //! Keyed fan-out.
 
 use std::{
-    collections::{BTreeMap, HashMap},
     fmt,
     hash::{BuildHasher, Hash, RandomState},
     marker::PhantomData,
@@ -12,9 +11,8 @@ use std::{
 use super::Stream;
 use crate::{
     Value,
-    engine::{Cx, Fire, Handle, Input, Operator, Role, WeakNode},
+    engine::{Cx, Fire, Handle, Input, Operator, Role, Route, Routes},
     graph::derive::{Rule, kind},
-    sync::Mutex,
 };
 
 /// A stream's values, sorted by key. Made by [`Stream::route`].
@@ -34,19 +32,7 @@ pub struct Router<K, T> {
     /// Fires each value with its key.
     node: Handle<(K, T)>,
     routes: Arc<Routes>,
-}
-
-/// It knows keys only by their hashes, so that no user code runs under its lock. Each selected stream checks the key.
-#[derive(Default)]
-struct Routes {
     hasher: RandomState,
-    table: Mutex<Table>,
-}
-
-#[derive(Default)]
-struct Table {
-    selected: HashMap<u64, BTreeMap<u64, WeakNode>>,
-    serial: u64,
 }
 
 impl<T: Value> Stream<T> {
@@ -54,18 +40,15 @@ impl<T: Value> Stream<T> {
     #[track_caller]
     #[doc(alias = "group_by")]
     pub fn route<K: Value + Eq + Hash>(&self, key: impl Fn(&T) -> K + Send + 'static) -> Router<K, T> {
-        let routes = Arc::<Routes>::default();
-        let known = routes.clone();
+        let (routes, hasher) = (Arc::<Routes>::default(), RandomState::new());
+        let (selected, same_hasher) = (routes.clone(), hasher.clone());
         let rule = Rule::new(kind!("route"), move |input: &Input<T>, cx| {
             let Some(value) = input.fired() else { return Fire::Nothing };
             let routed = (key(value), value.clone());
-            let hash = known.hasher.hash_one(&routed.0);
-            for selected in known.table.lock().selected.get(&hash).into_iter().flat_map(BTreeMap::values) {
-                cx.core().wake(selected);
-            }
+            selected.wake(cx.core(), [same_hasher.hash_one(&routed.0)]);
             Fire::Value(routed)
         });
-        Router { node: self.0.engine().add(Role::ROUTES, self.0.trigger(), rule), routes }
+        Router { node: self.0.engine().add(Role::ROUTES, self.0.trigger(), rule), routes, hasher }
     }
 }
 
@@ -73,46 +56,11 @@ impl<K: Value + Eq + Hash, T: Value> Router<K, T> {
     /// The values that have this key. The stream belongs to the router's scope, not the caller's.
     #[track_caller]
     pub fn select(&self, key: K) -> Stream<T> {
-        let (origin, engine, hash) = (Location::caller(), self.node.engine(), self.routes.hasher.hash_one(&key));
+        let (origin, engine, hash) = (Location::caller(), self.node.engine(), self.hasher.hash_one(&key));
+        let make = |node| (Select { _route: self.routes.add(hash, &node), key, values: PhantomData }, ());
         Stream(engine.transaction(|core| {
-            core.beside(self.node.as_any(), || {
-                let weak = engine.weak_node();
-                let select = Select { _route: Route::add(&self.routes, hash, weak.clone()), key, values: PhantomData };
-                let node = core.add(origin, Role::STREAM, self.node.trigger(), select);
-                core.bind(&weak, node.as_any());
-                node
-            })
+            core.beside(self.node.as_any(), || core.add_stateful(origin, Role::STREAM, self.node.trigger(), make).0)
         }))
-    }
-}
-
-/// An entry of the table, until it is dropped.
-struct Route {
-    routes: Arc<Routes>,
-    hash: u64,
-    serial: u64,
-}
-
-impl Route {
-    fn add(routes: &Arc<Routes>, hash: u64, to: WeakNode) -> Self {
-        let table = &mut *routes.table.lock();
-        table.serial += 1;
-        table.selected.entry(hash).or_default().insert(table.serial, to);
-        Self { routes: routes.clone(), hash, serial: table.serial }
-    }
-}
-
-impl Drop for Route {
-    fn drop(&mut self) {
-        let selected = &mut self.routes.table.lock().selected;
-        let same_hash = selected.get_mut(&self.hash).expect("a route is in its table");
-        same_hash.remove(&self.serial);
-        if same_hash.is_empty() {
-            selected.remove(&self.hash);
-        }
-        if selected.capacity() > 8 * selected.len() + 64 {
-            selected.shrink_to_fit();
-        }
     }
 }
 
@@ -134,7 +82,7 @@ impl<K: Value + Eq, T: Value> Operator for Select<K, T> {
 
 impl<K, T> Clone for Router<K, T> {
     fn clone(&self) -> Self {
-        Self { node: self.node.clone(), routes: self.routes.clone() }
+        Self { node: self.node.clone(), routes: self.routes.clone(), hasher: self.hasher.clone() }
     }
 }
 

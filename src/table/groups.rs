@@ -13,14 +13,14 @@ use super::{
     Key, Table,
     layout::{Change, Layout, Shape},
     node::Rule,
-    routes::{Route, Router},
+    routes::Router,
     stage::{Shared, Stage, share},
     storage::{Grouping, Slot, recycle},
 };
 use crate::{
     Value,
     engine::{
-        Core, Input, Role,
+        Core, Input, Role, Route,
         When::{self, After, Before},
     },
     graph::derive::kind,
@@ -82,9 +82,9 @@ impl<K: Key, V: Value> Table<K, V> {
             let known = index.clone();
             let router = Router::new(core, origin, kind!("rows by group"), &table.node, move |core, readers| {
                 let index = known.get(core);
-                for changes in index.changes(stage.layout(core)).chunk_by(|a, b| a.0 == b.0) {
-                    readers.wake(core, index.grouping.keys().hash_at(changes[0].0));
-                }
+                let changes = index.changes(stage.layout(core));
+                let groups = changes.chunk_by(|a, b| a.0 == b.0).map(|changes| changes[0].0);
+                readers.wake(core, groups.map(|group| index.grouping.keys().hash_at(group)));
             });
             Groups { table, index, router }
         })
@@ -97,13 +97,11 @@ impl<G: Key + Ord, K: Key, V: Value> Groups<G, K, V> {
     pub fn get(&self, group: G) -> Table<K, V> {
         let (origin, engine) = (Location::caller(), self.table.engine());
         engine.transaction(|core| {
-            let (node, hash) = (engine.weak_node(), self.index.get(core).grouping.keys().hash(&group));
+            let hash = self.index.get(core).grouping.keys().hash(&group);
             let (input, index) = (self.table.stage.clone(), self.index.clone());
-            let rule = OneGroup { input, index, group, hash, _route: self.router.routes.add(hash, &node) };
+            let make = |node| (OneGroup { input, index, group, hash, _route: self.router.routes.add(hash, &node) }, ());
             let stage = Arc::new(self.table.stage.with_same_values(engine, Shape::Subset));
-            let table = Table::build_at(core, origin, Role::CELL, self.router.node.trigger(), stage, rule);
-            core.bind(&node, table.node.as_any());
-            table
+            Table::build_stateful(core, origin, Role::CELL, self.router.node.trigger(), stage, make).0
         })
     }
 }

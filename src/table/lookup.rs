@@ -5,13 +5,12 @@ use std::{panic::Location, sync::Arc};
 use super::{
     Key, Table,
     node::{Setting, reader},
-    routes::{Route, Routes},
     stage::{Stage, View},
 };
 use crate::{
     Cell, Value,
     engine::{
-        Core, Cx, Engine, Fire, Input, Operator, Role, Sources, WeakNode,
+        Core, Cx, Engine, Fire, Input, Operator, Role, Route, Routes, Sources, Staged, WeakNode,
         When::{self, After, Before},
     },
     graph::derive::kind,
@@ -48,12 +47,11 @@ impl<K: Key, V: Value> Table<K, V> {
     fn look_up<W: Wanted<K>>(&self, setting: impl Sources<Inputs = W::Setting>, wanted: W) -> Cell<Option<V>> {
         let (origin, engine) = (Location::caller(), self.engine());
         Cell(engine.transaction(|core| {
-            let (router, node, stage) = (self.router(core, origin), engine.weak_node(), self.stage.clone());
-            let (routes, engine) = (router.routes.clone(), engine.share());
-            let operator = Lookup { wanted, stage, engine, routes, node: node.clone(), route: None, next_route: None };
-            let cell = core.add(origin, Role::CELL, (router.node.trigger(), setting), operator);
-            core.bind(&node, cell.as_any());
-            cell
+            let router = self.router(core, origin);
+            let (stage, routes, engine) = (self.stage.clone(), router.routes.clone(), engine.share());
+            let make =
+                |node| (Lookup { wanted, stage, engine, routes, node, route: None, next_route: Staged::default() }, ());
+            core.add_stateful(origin, Role::CELL, (router.node.trigger(), setting), make).0
         }))
     }
 }
@@ -95,8 +93,7 @@ struct Lookup<K, V, W> {
     routes: Arc<Routes>,
     node: WeakNode,
     route: Option<Route>,
-    /// Takes the place of `route` if the instant commits.
-    next_route: Option<Route>,
+    next_route: Staged<Option<Route>>,
 }
 
 impl<K: Key, V: Value, W> Lookup<K, V, W> {
@@ -122,9 +119,8 @@ impl<K: Key, V: Value, W: Wanted<K>> Operator for Lookup<K, V, W> {
     fn run<'a>(&mut self, (_, setting): &'a Self::Inputs, cx: Cx<'a, Option<V>>) -> Fire<'a, Option<V>> {
         let (rows, key) = (self.stage.view(cx.core()), self.wanted.key(setting.newest()));
         if setting.has_stepped() {
-            cx.watch_instant();
             let (value, route) = self.open(&rows, key, After);
-            self.next_route = route;
+            self.next_route.stage(route, &cx);
             return Fire::Value(value);
         }
         let change = key.and_then(|key| rows.layout.change_of(rows.keys.find(key)?)).filter(|change| change.touched);
@@ -132,8 +128,7 @@ impl<K: Key, V: Value, W: Wanted<K>> Operator for Lookup<K, V, W> {
     }
 
     fn finish(&mut self, _: &Core, committed: bool) {
-        let next = self.next_route.take();
-        if committed {
+        if let Some(next) = self.next_route.finish(committed) {
             self.route = next;
         }
     }

@@ -8,7 +8,7 @@ use std::{marker::PhantomData, panic::Location, sync::Arc};
 use super::{Key, Table, stage::Stage};
 use crate::{
     Cell, Value,
-    engine::{Action, Choice, Core, Cx, Engine, Fire, Input, Inputs, Operator, Role, Sources, When},
+    engine::{Action, Choice, Core, Cx, Engine, Fire, Input, Inputs, Operator, Role, Sources, WeakNode, When},
     graph::derive::Kind,
 };
 
@@ -138,13 +138,17 @@ impl<R: Rule> Operator for TableNode<R> {
     fn before_close(&self) -> Option<Action> {
         self.rule.before_close()
     }
+
+    fn disconnected(&mut self, core: &Core) {
+        if self.has_started {
+            self.stage.close(core);
+        }
+    }
 }
 
-impl<R: Rule> Drop for TableNode<R> {
-    fn drop(&mut self) {
-        if self.has_started {
-            self.stage.close();
-        }
+impl<R: Rule> TableNode<R> {
+    fn new(core: &Core, stage: &Arc<Output<R>>, rule: R) -> Self {
+        Self { rule, stage: stage.clone(), engine: core.engine().share(), has_started: false }
     }
 }
 
@@ -170,8 +174,25 @@ impl<K: Key, V: Value> Table<K, V> {
         stage: Arc<Stage<K, V>>,
         rule: R,
     ) -> Self {
-        let operator = TableNode { rule, stage: stage.clone(), engine: core.engine().share(), has_started: false };
+        let operator = TableNode::new(core, &stage, rule);
         Self { node: core.add(origin, role, sources, operator), stage, router: Arc::default() }
+    }
+
+    /// [`Self::build_at`], for a table that is edited from outside or woken by a router. As with
+    /// [`Core::add_stateful`], `make` returns the rule and whatever else the caller wants back.
+    pub(super) fn build_stateful<R: Rule<Key = K, Value = V>, S>(
+        core: &Core,
+        origin: &'static Location<'static>,
+        role: Role,
+        sources: impl Sources<Inputs = R::Inputs>,
+        stage: Arc<Stage<K, V>>,
+        make: impl FnOnce(WeakNode) -> (R, S),
+    ) -> (Self, S) {
+        let (node, shared) = core.add_stateful(origin, role, sources, |node| {
+            let (rule, shared) = make(node);
+            (TableNode::new(core, &stage, rule), shared)
+        });
+        (Self { node, stage, router: Arc::default() }, shared)
     }
 }
 

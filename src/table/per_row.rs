@@ -6,14 +6,14 @@ use super::{
     Key, Table,
     layout::{Change, Shape},
     node::Rule,
-    routes::{Route, Router},
+    routes::Router,
     stage::{Stage, View},
     storage::{Column, Slot},
 };
 use crate::{
     Cell, Graph, Scope, Value,
     engine::{
-        Action, Core, Cx, Fire, Input, Operator, Role,
+        Action, Core, Cx, Fire, Input, Operator, Role, Route,
         When::{self, After, Before},
     },
 };
@@ -62,11 +62,10 @@ impl<K: Key, V: Value, R, F: Fn(&K, Cell<V>) -> R> PerRow<K, V, F> {
     fn build_row(&self, rows: &View<'_, K, V>, slot: Slot, when: When) -> (Scope, R) {
         let (core, scope, (key, value)) = (rows.core, self.graph.scope(), rows.row(slot, when));
         let built = scope.build(|| {
-            let node = core.engine().weak_node();
-            let route = self.router.routes.add(rows.keys.hash_at(slot), &node);
-            let operator = Row { input: self.input.clone(), slot, route: Some(route) };
-            let cell = core.add_cell(self.origin, value.clone(), self.router.node.trigger(), operator);
-            core.bind(&node, cell.as_any());
+            let (cell, ()) = core.add_stateful(self.origin, Role::CELL, self.router.node.trigger(), |node| {
+                let route = self.router.routes.add(rows.keys.hash_at(slot), &node);
+                (Row { input: self.input.clone(), slot, first: Some(value.clone()), route: Some(route) }, ())
+            });
             (self.build)(key, Cell(cell))
         });
         (scope, built)
@@ -120,6 +119,8 @@ impl<K: Key, V: Value, R: Value, F: Fn(&K, Cell<V>) -> R + Send + 'static> Rule 
 struct Row<K, V> {
     input: Arc<Stage<K, V>>,
     slot: Slot,
+    /// Its value, until the node takes it.
+    first: Option<V>,
     /// `None` once the row has gone, since a child instant may give its slot to another before its scope closes.
     route: Option<Route>,
 }
@@ -128,6 +129,10 @@ impl<K: Key, V: Value> Operator for Row<K, V> {
     type Inputs = Input<()>;
     type Output = V;
     const KIND: &'static str = "row";
+
+    fn first(&mut self, _: &Input<()>) -> Option<V> {
+        self.first.take()
+    }
 
     fn run<'a>(&mut self, _: &'a Input<()>, cx: Cx<'a, V>) -> Fire<'a, V> {
         let rows = self.input.view(cx.core());

@@ -1,11 +1,6 @@
 //! Where edits enter a graph.
 
-use std::{
-    cell::{Cell, RefCell},
-    fmt,
-    panic::Location,
-    sync::Arc,
-};
+use std::{cell::RefCell, fmt, panic::Location, sync::Arc};
 
 use super::{
     Edit, Key, Table,
@@ -15,7 +10,7 @@ use super::{
 };
 use crate::{
     Graph, Value,
-    engine::{Core, Input, Role, Sink, WeakNode, misuse},
+    engine::{Core, Role, WeakNode},
 };
 
 /// Edits a [`Table`], from any thread. The sends of one transaction apply in order.
@@ -28,8 +23,6 @@ use crate::{
 /// [transaction](Graph::transaction) that it opens. The functions in an edit count as operators' functions, and if one
 /// panics the transaction fails, even if its body catches the panic.
 pub struct TableSink<K, V> {
-    /// It carries no value. It is what finds a send its transaction.
-    sink: Sink<()>,
     table: Table<K, V>,
     inbox: Shared<Inbox<K, V>>,
 }
@@ -42,8 +35,6 @@ struct Inbox<K, V> {
     stage: Arc<Stage<K, V>>,
     /// Sends that came while the rows were lent to a reader, and all that came after those.
     waiting: RefCell<Vec<Waiting<K, V>>>,
-    /// A send is being applied, or has panicked part of the way through.
-    is_half_edited: Cell<bool>,
 }
 
 impl Graph {
@@ -54,15 +45,14 @@ impl Graph {
         rows: impl IntoIterator<Item = (K, V)>,
     ) -> (TableSink<K, V>, Table<K, V>) {
         let (origin, engine) = (Location::caller(), &*self.0);
-        let (stage, (waiting, is_half_edited)) = (Arc::new(Stage::loaded(engine, rows)), Default::default());
-        let inbox = share(engine, Inbox { node: engine.weak_node(), stage: stage.clone(), waiting, is_half_edited });
-        engine.transaction(|core| {
-            let sink = core.stream_sink(origin, Some(Box::new(|(), ()| ())));
-            let rule = Sent { inbox: inbox.clone() };
-            let table = Table::build_at(core, origin, Role::CELL, sink.handle().trigger(), stage, rule);
-            core.bind(&inbox.get(core).node, table.node.as_any());
-            (TableSink { sink, table: table.clone(), inbox }, table)
-        })
+        let stage = Arc::new(Stage::loaded(engine, rows));
+        let make = |node| {
+            let inbox = share(engine, Inbox { node, stage: stage.clone(), waiting: RefCell::default() });
+            (Sent { inbox: inbox.clone() }, inbox)
+        };
+        let (table, inbox) =
+            engine.transaction(|core| Table::build_stateful(core, origin, Role::CELL, (), stage.clone(), make));
+        (TableSink { table: table.clone(), inbox }, table)
     }
 }
 
@@ -105,32 +95,27 @@ impl<K: Key, V: Value> TableSink<K, V> {
 
     #[track_caller]
     fn apply(&self, edit: impl FnOnce(&Store<'_, K, V>) + Send + 'static) {
-        let inbox = self.inbox.clone();
-        self.sink.send(move |core, _| inbox.get(core).receive(core, edit));
+        self.table.engine().send(&self.inbox, move |core, inbox| inbox.get(core).receive(core, edit));
     }
 }
 
 impl<K: Key, V: Value> Inbox<K, V> {
     #[inline]
     fn receive(&self, core: &Core, edit: impl FnOnce(&Store<'_, K, V>) + Send + 'static) {
-        if !core.wake(&self.node) {
-            return core.discard(edit);
-        }
-        core.watch_instant(&self.node);
-        let store = self.stage.store(core);
-        // Every reader of a table that shares any part with this one borrows the keys.
-        let is_lent = store.keys.try_borrow_mut().is_err();
-        if is_lent || self.is_half_edited.get() || !self.waiting.borrow().is_empty() {
-            return self.waiting.borrow_mut().push(Box::new(edit));
-        }
-        self.is_half_edited.set(true);
-        core.within_that_of(&self.node, || {
-            core.function(|| {
-                self.stage.closed.detach_all(core);
-                edit(&store);
-            });
+        let mut edit = Some(edit);
+        core.edit(&self.node, || {
+            let (Some(edit), store) = (edit.take(), self.stage.store(core)) else { return };
+            // Every reader of a table that shares any part with this one borrows the keys.
+            let is_lent = store.keys.try_borrow_mut().is_err();
+            if is_lent || !self.waiting.borrow().is_empty() {
+                return self.waiting.borrow_mut().push(Box::new(edit));
+            }
+            self.stage.closed.detach_all(core);
+            edit(&store);
         });
-        self.is_half_edited.set(false);
+        if let Some(refused) = edit {
+            core.discard(refused);
+        }
     }
 }
 
@@ -139,36 +124,29 @@ struct Sent<K, V> {
 }
 
 impl<K: Key, V: Value> Rule for Sent<K, V> {
-    type Inputs = Input<()>;
+    type Inputs = ();
     type Key = K;
     type Value = V;
     const KIND: &'static str = "table";
 
-    fn start(&mut self, _: &Core, _: &Input<()>, _: &Stage<K, V>) -> Option<()> {
+    fn start(&mut self, _: &Core, _: &(), _: &Stage<K, V>) -> Option<()> {
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
+    fn step(&mut self, core: &Core, _: &(), out: &Stage<K, V>) {
         let (inbox, store) = (self.inbox.get(core), out.store(core));
-        if inbox.is_half_edited.get() {
-            misuse(
-                "an edit of a table panicked part of the way through, so nothing was committed: catch the panic \
-                 outside the transaction",
-            );
-        }
         inbox.waiting.take().into_iter().for_each(|edit| edit(&store));
         store.record_changes();
     }
 
     fn empty_trash(&mut self, core: &Core) {
-        self.inbox.get(core).is_half_edited.set(false);
         drop(self.inbox.get(core).waiting.take());
     }
 }
 
 impl<K, V> Clone for TableSink<K, V> {
     fn clone(&self) -> Self {
-        Self { sink: self.sink.clone(), table: self.table.clone(), inbox: self.inbox.clone() }
+        Self { table: self.table.clone(), inbox: self.inbox.clone() }
     }
 }
 

@@ -170,7 +170,7 @@ impl<K: Key, V: Value> Stage<K, V> {
     }
 
     /// Notes that the stage's node has ended. If something can still read it, it will need its own copy of its rows.
-    pub(super) fn close(self: &Arc<Self>) {
+    pub(super) fn close(self: &Arc<Self>, _: &Core) {
         if !self.is_source && Arc::strong_count(self) > 1 {
             let mut stages = self.closed.stages.lock();
             if stages.len() == stages.capacity() {

@@ -23,6 +23,7 @@ pub(super) use keys::Keys;
 pub(super) use sequence::{Cursor, Sequence, Spot};
 pub(super) use slot_map::SlotMap;
 
+pub(super) use crate::capacity::recycle;
 use crate::engine::When;
 
 pub(super) type Slot = u32;
@@ -31,15 +32,6 @@ pub(super) type Slot = u32;
 #[inline]
 pub(super) fn side(when: When) -> usize {
     usize::from(when == When::After)
-}
-
-/// How many entries a list that is used afresh in each instant may keep room for.
-pub(super) const KEPT_ROOM: usize = 1024;
-
-/// Empties a list. It keeps its room for the next instant, unless a burst has made it large.
-#[inline]
-pub(super) fn recycle<T>(list: &mut Vec<T>) {
-    if list.capacity() > KEPT_ROOM { *list = Vec::new() } else { list.clear() }
 }
 
 /// `Vec::retain` with no branch on the answers, for those that a processor cannot guess, such as a filter's.

@@ -36,7 +36,6 @@ const MISUSE: &[&str] = &[
     "`values` fires the current value",
     "took an earlier send",
     "a strategy cannot call",
-    "an edit of a table panicked",
 ];
 
 /// The library catches panics, so one of its own failed assertions would otherwise go unseen.

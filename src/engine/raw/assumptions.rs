@@ -30,6 +30,7 @@ fn _operators<'a, O: Operator>(operator: &mut O, inputs: &'a O::Inputs, own: Typ
     O::notify(operator, inputs, core);
     O::finish(operator, core, true);
     let _: Option<Action> = O::before_close(operator);
+    O::disconnected(operator, core);
 }
 
 /// A handle of another graph gives no node (Locked).

@@ -25,6 +25,7 @@ pub(super) struct VTable {
     commit: unsafe fn(Node<'_>),
     finish: unsafe fn(Node<'_>, bool),
     before_close: unsafe fn(Node<'_>) -> Option<Action>,
+    disconnected: unsafe fn(Node<'_>),
     operator: unsafe fn(Node<'_>) -> &mut dyn Any,
     drop_operator: unsafe fn(Node<'_>),
     inputs: unsafe fn(Node<'_>) -> &dyn Inputs,
@@ -50,6 +51,7 @@ impl<O: Operator> Allocation<O> {
         commit: |node| unsafe { Self::operator(node).commit(node.core()) },
         finish: |node, committed| unsafe { Self::operator(node).finish(node.core(), committed) },
         before_close: |node| unsafe { Self::operator(node).before_close() },
+        disconnected: |node| unsafe { Self::operator(node).disconnected(node.core()) },
         operator: |node| unsafe { Self::operator(node) },
         drop_operator: |node| unsafe { ManuallyDrop::drop(&mut *node.0.cast::<Self>().as_ref().operator.get()) },
         inputs: |node| unsafe { Self::inputs(node) },
@@ -177,6 +179,11 @@ impl<'a> Node<'a> {
 
     pub(crate) fn call_before_close(self) -> Option<Action> {
         self.call(0, |table| unsafe { (table.before_close)(self) }).flatten()
+    }
+
+    #[inline]
+    pub(crate) fn call_disconnected(self) {
+        self.call(0, |table| unsafe { (table.disconnected)(self) });
     }
 
     /// Lends the operator, if it is an `O`.

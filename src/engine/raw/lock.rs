@@ -167,6 +167,12 @@ impl<T> Guarded<T> {
         Self { engine: engine.this.clone(), value }
     }
 
+    /// Its only owner needs no lock.
+    #[allow(dead_code)]
+    pub(crate) fn into_inner(self) -> T {
+        self.value
+    }
+
     #[inline]
     pub(crate) fn get<'a>(&'a self, core: &'a Core) -> &'a T {
         assert!(ptr::eq(self.engine.as_ptr(), core.engine()));

@@ -1,11 +1,11 @@
 //! The timer of a time operator.
 
-use std::{cell::Cell, sync::Arc, time::Duration};
+use std::{cell::Cell, panic::Location, sync::Arc, time::Duration};
 
 use super::{Expire, TimerKey};
 use crate::{
     Clock, Instant, Stream, Value,
-    engine::{Core, Engine, Guarded, Handle, Operator, Role, Sources, WeakNode},
+    engine::{Core, Engine, Guarded, Operator, Role, Sources, WeakNode},
     graph::Context,
 };
 
@@ -43,18 +43,13 @@ impl Alarm {
         sources: impl Sources<Inputs = O::Inputs>,
         operator: impl FnOnce(Alarm) -> O,
     ) -> Stream<O::Output> {
-        let (origin, node) = (std::panic::Location::caller(), engine.weak_node());
-        Stream(engine.transaction(|core| {
-            let timer = NodeTimer {
-                engine: engine.share(),
-                node: node.clone(),
-                expired: Guarded::new(engine, Cell::new(None)),
-            };
+        let origin = Location::caller();
+        let make = |node| {
+            let timer = NodeTimer { engine: engine.share(), node, expired: Guarded::new(engine, Cell::new(None)) };
             let alarm = Alarm { timer: Arc::new(timer), owner: Context::of(engine).timers.new_owner(), set: None };
-            let handle: Handle<_> = core.add(origin, role, sources, operator(alarm));
-            core.bind(&node, handle.as_any());
-            handle
-        }))
+            (operator(alarm), ())
+        };
+        Stream(engine.transaction(|core| core.add_stateful(origin, role, sources, make).0))
     }
 
     fn context(&self) -> &Context {

@@ -12,7 +12,8 @@ use std::mem;
 pub(in crate::table) use tree::{Cursor, Spot};
 
 use self::tree::Tree;
-use super::{KEPT_ROOM, Slot};
+use super::Slot;
+use crate::capacity::RECYCLED_ENTRIES;
 use crate::engine::When;
 
 /// Edits change the version after the instant.
@@ -108,7 +109,7 @@ impl Sequence {
             if keep == When::Before {
                 mem::swap(&mut self.tree, spare);
             }
-            self.spare.take_if(|spare| spare.room() > KEPT_ROOM);
+            self.spare.take_if(|spare| spare.room() > RECYCLED_ENTRIES);
         }
         self.tree.settle(keep);
     }
