@@ -11,6 +11,7 @@ mod outbox;
 pub(crate) mod scope;
 mod sinks;
 pub(crate) mod timers;
+pub(crate) mod unhandled;
 mod value;
 
 use std::{fmt, sync::Arc};
@@ -20,6 +21,7 @@ pub use listener::Listener;
 pub use loops::{CellLoop, StreamLoop};
 pub use scope::{Scope, Scoped};
 pub use sinks::{CellSink, StreamSink};
+pub use unhandled::Unhandled;
 pub use value::Value;
 
 use self::{
@@ -67,6 +69,7 @@ pub(crate) struct Context {
     pub(crate) timers: Arc<Timers>,
     pub(crate) completions: completions::CompletionQueues,
     outboxes: Outboxes,
+    on_unhandled: unhandled::Handler,
 }
 
 impl Context {

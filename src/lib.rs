@@ -90,7 +90,9 @@ pub use clock::{Clock, TimeSource};
 pub use error::{CancelReason, Chained, Error, Panic};
 pub use event_loop::EventLoop;
 pub use executor::{Executor, Task};
-pub use graph::{CellLoop, CellSink, Graph, GraphBuilder, Listener, Scope, Scoped, StreamLoop, StreamSink, Value};
+pub use graph::{
+    CellLoop, CellSink, Graph, GraphBuilder, Listener, Scope, Scoped, StreamLoop, StreamSink, Unhandled, Value,
+};
 pub use pipeline::{Attempt, Pipeline};
 pub use platform::Instant;
 pub use promise::{Deferred, Promise};

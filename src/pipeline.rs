@@ -26,6 +26,7 @@
 mod caller;
 mod erased;
 mod journal;
+mod link;
 mod outlet;
 mod phase;
 mod submitters;
@@ -43,6 +44,7 @@ mod control;
 mod node;
 mod operation;
 mod publish;
+mod reports;
 mod run;
 mod runner;
 mod settle;
@@ -66,13 +68,34 @@ pub use builder::Builder;
 pub use closing::Unfinished;
 pub use handle::Pipeline;
 pub use journal::Stats;
+#[allow(unused_imports)]
+pub(crate) use link::ItemLink;
 pub use monitor::{Monitor, Status};
 pub use outcome::{Outcome, Transition};
 pub use retry::Retry;
 pub use task_queue::TaskQueue;
 
 pub use crate::item::{Item, ItemId, ItemState, Stage, items::Items};
-use crate::{AsyncConcurrencyStrategy, Stream, Value};
+use crate::{AsyncConcurrencyStrategy, Graph, Stream, Value};
+
+impl Graph {
+    /// A pipeline with no source stream, for [`execute`](Pipeline::execute) and [`submit`](Pipeline::submit).
+    ///
+    /// ```
+    /// use seltzer::{EventLoop, Graph, strategy::Queue};
+    ///
+    /// let main = EventLoop::new();
+    /// let parser = Graph::on(&main).pipeline(Queue::new()).run(|text: &str, _| async move { text.parse::<u32>() });
+    /// assert_eq!(main.block_on(parser.execute("12")).unwrap(), 12);
+    /// ```
+    #[track_caller]
+    pub fn pipeline<I: Value, R: Value, E: Send + Sync + 'static>(
+        &self,
+        strategy: impl AsyncConcurrencyStrategy<I>,
+    ) -> Builder<I, R, E> {
+        self.never().map_async_with(strategy)
+    }
+}
 
 impl<T: Value> Stream<T> {
     /// Runs `operation` for each value, when `strategy` says, on the graph's executor.

@@ -6,6 +6,7 @@
 //! | `spawn_blocking` | runs work on a pool of threads |
 //! | `check_threads`, `check_may_block` | panic with a clear message where there is only one thread |
 //! | `prepare` | called as each graph or loop is made |
+//! | `print_error` | writes a line to standard error, or to the console |
 //! | `random_fraction` | a number in `0.0..1.0` that differs from one process to the next |
 //! | `js` | only in a browser: the calls into JavaScript |
 
@@ -23,4 +24,4 @@ use native as this;
 /// A point in time, as [`Clock`](crate::Clock)s tell it: the standard library's, except in a browser, where that one
 /// panics and this is `web_time`'s.
 pub use this::Instant;
-pub(crate) use this::{check_may_block, check_threads, prepare, random_fraction, spawn_blocking};
+pub(crate) use this::{check_may_block, check_threads, prepare, print_error, random_fraction, spawn_blocking};

@@ -22,8 +22,9 @@ mod combine;
 mod deferred;
 mod outcome;
 mod timer;
+mod unheard;
 
-use std::{convert::Infallible, fmt, marker::PhantomData, sync::Arc};
+use std::{any::Any, convert::Infallible, fmt, marker::PhantomData, sync::Arc};
 
 use awaited::Awaited;
 pub use cancel::CancelHandle;
@@ -31,6 +32,7 @@ use chain::Chain;
 pub use combine::{all, all_settled, race};
 pub use deferred::Deferred;
 pub(crate) use timer::timer;
+pub(crate) use unheard::Unheard;
 
 use crate::{Error, Executor};
 
@@ -48,7 +50,12 @@ pub struct Promise<T, E = Infallible> {
 impl<T: Send + 'static, E: Send + 'static> Promise<T, E> {
     /// A promise and its read side. Callbacks of the chain run on `scheduler`.
     pub fn new(scheduler: &Executor) -> (Self, Deferred<T, E>) {
-        let chain = Chain::new(scheduler, Awaited::Promise(Vec::new()));
+        Self::about(scheduler, None)
+    }
+
+    /// As [`new`](Self::new). The `subject` says what the promise answers for, and [`Deferred::subject`] gives it back.
+    pub(crate) fn about(scheduler: &Executor, subject: Option<Arc<dyn Any + Send + Sync>>) -> (Self, Deferred<T, E>) {
+        let chain = Chain::new(scheduler, Awaited::Promise(Vec::new()), subject);
         (Self { chain: Some(chain.clone()), types: PhantomData }, Deferred::from_chain(chain, false))
     }
 
@@ -77,9 +84,14 @@ impl<T: Send + 'static, E: Send + 'static> Promise<T, E> {
     }
 
     /// Settles with any end. After a cancellation it only drops `end`.
-    pub fn settle(mut self, end: Result<T, Error<E>>) {
+    pub fn settle(self, end: Result<T, Error<E>>) {
+        self.settle_with_report(end, None);
+    }
+
+    /// As [`settle`](Self::settle). The report is made if the chain is dropped before anything has taken `end`.
+    pub(crate) fn settle_with_report(mut self, end: Result<T, Error<E>>, report: Option<Unheard>) {
         if let Some(chain) = self.chain.take() {
-            chain.settle_promise(outcome::erase(end));
+            chain.settle_promise(outcome::erase(end), report);
         }
     }
 }
@@ -87,7 +99,7 @@ impl<T: Send + 'static, E: Send + 'static> Promise<T, E> {
 impl<T, E> Drop for Promise<T, E> {
     fn drop(&mut self) {
         if let Some(chain) = self.chain.take() {
-            chain.settle_promise(Err(Error::Abandoned));
+            chain.settle_promise(Err(Error::Abandoned), None);
         }
     }
 }

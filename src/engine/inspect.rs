@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Core, Origin, RegionId, Wiring, node::flag, raw::Node, transaction::Mode};
+use super::{AnyHandle, Core, Origin, RegionId, WeakNode, Wiring, node::flag, raw::Node, transaction::Mode};
 
 /// One node, for a picture.
 pub(crate) struct NodeInfo {
@@ -21,6 +21,18 @@ pub(crate) struct NodeInfo {
 }
 
 impl Core {
+    /// Whether any node follows this one's firings.
+    pub(crate) fn has_dependents(&self, handle: &AnyHandle) -> bool {
+        self.nodes().of(handle).dependents().next().is_some()
+    }
+
+    /// Whether `test` holds for a node that follows this one. It is given that node's kind, and whether it has
+    /// dependents of its own.
+    pub(crate) fn any_dependent(&self, weak: &WeakNode, test: impl Fn(&str, bool) -> bool) -> bool {
+        let passes = |node: Node<'_>| test(node.kind(), node.dependents().next().is_some());
+        self.reach(weak, &self.nodes()).is_some_and(|node| node.dependents().any(|edge| passes(edge.target())))
+    }
+
     pub(crate) fn describe_nodes(&self) -> Vec<NodeInfo> {
         let nodes = self.nodes();
         let all = self.regions.all_nodes(&nodes);

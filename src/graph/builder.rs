@@ -2,14 +2,14 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{Context, Graph, Outboxes, Timers};
+use super::{Context, Graph, Outboxes, Timers, Unhandled, unhandled};
 use crate::{
     Clock, EventLoop, Executor, Panic, defaults,
     engine::{Backlog, Engine, PanicHandler},
     platform,
 };
 
-/// Chooses a [`Graph`]'s executor, clock and panic handler.
+/// Chooses a [`Graph`]'s executor, clock and handlers.
 ///
 /// ```
 /// use seltzer::{EventLoop, Graph};
@@ -27,6 +27,7 @@ pub struct GraphBuilder {
     executor: Option<Executor>,
     clock: Option<Clock>,
     on_panic: Option<PanicHandler>,
+    on_unhandled: Option<unhandled::Handler>,
 }
 
 impl Graph {
@@ -74,6 +75,38 @@ impl GraphBuilder {
         Self { on_panic: Some(Arc::new(handler)), ..self }
     }
 
+    /// Hears of each failure or lost input that nothing else has heard of, once. These are:
+    ///
+    /// - the error of a pipeline's item, or of an [optimistic](crate::Cache::optimistic) write;
+    /// - an input that a [write pipeline](crate::Pipeline#how-a-pipeline-ends) turns away because it has closed, or
+    ///   cancels without being asked to. An input that its strategy replaces or refuses does not count.
+    ///
+    /// Your program hears of an error if it reads `errors`, `outcomes` or a sink given to `errors_to`, and of a
+    /// cancellation if it reads `canceled`. It also hears of what a `shutdown` lists, and of an answer that it awaits or
+    /// adds a callback to. An answer that is kept unread is reported when it is dropped.
+    ///
+    /// The handler runs with the graph's lock released, and its panic goes to [`on_panic`](Self::on_panic). The default
+    /// logs a `tracing` error. If there is no subscriber, it prints to standard error or to the browser's console. It
+    /// gives at most one message a minute for each line that builds a pipeline.
+    ///
+    /// ```
+    /// use std::sync::mpsc;
+    /// use seltzer::{EventLoop, Graph, strategy::Queue};
+    ///
+    /// let (main, (log, logged)) = (EventLoop::new(), mpsc::channel());
+    /// let options = Graph::builder().executor(main.executor());
+    /// let graph = options.on_unhandled(move |unhandled| _ = log.send(unhandled.to_string())).build();
+    /// let saves = graph.pipeline(Queue::new()).run(|_text: &str, _| async { Err::<(), _>("the disk is full") });
+    ///
+    /// drop(saves.execute("fizz"));
+    /// main.run_until_stalled();
+    /// assert!(logged.recv().unwrap().ends_with("the disk is full"));
+    /// ```
+    #[doc(alias = "unhandled_rejection", alias = "on_error")]
+    pub fn on_unhandled(self, handler: impl Fn(&Unhandled) + Send + Sync + 'static) -> Self {
+        Self { on_unhandled: Some(Arc::new(handler)), ..self }
+    }
+
     /// Makes the graph, which has no nodes yet.
     pub fn build(self) -> Graph {
         platform::prepare();
@@ -81,9 +114,16 @@ impl GraphBuilder {
         let on_panic = self
             .on_panic
             .unwrap_or_else(|| Arc::new(|panic| tracing::error!(%panic, "a panic in a graph had no caller")));
+        let on_unhandled = self.on_unhandled.unwrap_or_else(|| unhandled::default_handler(clock.clone()));
         let timers = Timers::new(executor.clone(), clock.clone());
-        let context =
-            Context { executor, clock, timers, completions: Default::default(), outboxes: Outboxes::default() };
+        let context = Context {
+            executor,
+            clock,
+            timers,
+            completions: Default::default(),
+            outboxes: Outboxes::default(),
+            on_unhandled,
+        };
         let engine = Engine::new(context, on_panic, read_backlog);
         Context::of(&engine).timers.attach(&engine);
         Graph(engine)

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::{
     attempt::Attempt,
     control::{Control, Options},
-    erased::{End, erase_failure, restore_failure},
+    erased::{End, Failure, erase_failure, restore_failure},
     handle::Pipeline,
     ledger::Ledger,
     monitor::Monitor,
@@ -26,6 +26,7 @@ use crate::{
     graph::{
         Context,
         derive::{Rule, kind},
+        unhandled::Source,
     },
     item::{AnyItem, Item, ItemId},
     strategy::Plan,
@@ -70,6 +71,7 @@ struct Settings {
     paused: Option<Cell<bool>>,
     batching: Batching,
     outlet: Outlet,
+    reports_unhandled: bool,
 }
 
 impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
@@ -100,11 +102,9 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     #[track_caller]
     pub fn errors_to(mut self, sink: &StreamSink<Error<Arc<E>>>) -> Self {
         self.check(sink.0.handle().as_any());
-        let sink = sink.clone();
-        self.settings
-            .outlet
-            .error_sinks
-            .push(Box::new(move |core, error| core.put(&sink.0, restore_failure(error.clone()))));
+        let (node, sink) = (sink.0.handle().as_any().clone(), sink.clone());
+        let put = move |core: &Core, error: &Failure| core.put(&sink.0, restore_failure(error.clone()));
+        self.settings.outlet.error_sinks.push((node, Box::new(put)));
         self
     }
 
@@ -222,6 +222,13 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         self
     }
 
+    /// For a pipeline that the library keeps to itself, whose owner deals with every end: nothing goes to `on_unhandled`.
+    #[allow(dead_code)]
+    pub(crate) fn without_reports(mut self) -> Self {
+        self.settings.reports_unhandled = false;
+        self
+    }
+
     /// Makes the pipeline. All of `operation`, its call too, runs on the executor.
     #[track_caller]
     pub fn run<Fut>(self, operation: impl Fn(I, Attempt) -> Fut + Send + Sync + 'static) -> Pipeline<I, R, E>
@@ -335,7 +342,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         let Self { source, strategy, settings, .. } = self;
         let (origin, engine, mut pipeline) = (Location::caller(), source.0.engine(), None);
         let ledger = Box::new(Ledger::new(TypedRoster::new(strategy.into_inner()), plan_for(engine)));
-        settings.build(engine, ledger, |item| typed::<I>(item).erase(), call, &mut |core, parts| {
+        let reported_as = Source::new::<E>("pipeline", origin);
+        settings.build(engine, reported_as, ledger, |item| typed::<I>(item).erase(), call, &mut |core, parts| {
             let Parts { control, cancels, paused, outcomes_node } = parts;
             let node = control.connect(core, origin, &source, cancels, paused);
 
@@ -371,7 +379,14 @@ impl Settings {
             timeout: None,
             max_queued: None,
         };
-        Self { options, cancels: Vec::new(), paused: None, batching: Batching::Refused, outlet }
+        Self {
+            options,
+            cancels: Vec::new(),
+            paused: None,
+            batching: Batching::Refused,
+            outlet,
+            reports_unhandled: true,
+        }
     }
 
     /// Makes all that is the same for every pipeline, and calls `add_nodes` in a transaction.
@@ -379,14 +394,16 @@ impl Settings {
     fn build(
         self,
         engine: &Engine,
+        source: Source,
         ledger: Box<Ledger<dyn Roster + Send>>,
         share_item: fn(&dyn Any) -> AnyItem,
         call: Call,
         add_nodes: &mut dyn FnMut(&Core, Parts<'_>),
     ) {
-        let Self { options, cancels, paused, batching, outlet } = self;
+        let Self { options, cancels, paused, batching, outlet, reports_unhandled } = self;
         let (outcomes_node, runner) = (&outlet.node.clone(), Tasks::of(Operation { call, batching }));
-        let control = &Control::new(engine, options, ledger, share_item, outlet, runner);
+        let control =
+            &Control::new(engine, options, reports_unhandled.then_some(source), ledger, share_item, outlet, runner);
         let parts = Parts { control, cancels: &cancels, paused: paused.as_ref(), outcomes_node };
         engine.transaction(|core| add_nodes(core, parts));
     }

@@ -6,15 +6,20 @@ use super::erased::Answer;
 use crate::{
     CancelReason, Error, Promise,
     engine::{AnyHandle, after_unlock},
+    promise::Unheard,
 };
 
 /// It settles its promise when it is dropped, once the lock is released. So no path can leave a call unanswered.
 pub(super) struct Caller {
-    settle: Option<Box<dyn FnOnce(Answer) + Send>>,
+    settle: Option<Settle>,
     answer: Answer,
+    /// The report to make if the answer is an error and nobody takes it.
+    pub(super) unheard: Option<Unheard>,
     /// A call that has not settled keeps its pipeline alive.
     _pipeline: AnyHandle,
 }
+
+type Settle = Box<dyn FnOnce(Answer, Option<Unheard>) + Send>;
 
 const UNANSWERED: Answer = Err(Error::Canceled(CancelReason::Discarded));
 
@@ -25,8 +30,8 @@ impl Caller {
         convert: impl FnOnce(Answer) -> Result<T, Error<E>> + Send + 'static,
         pipeline: AnyHandle,
     ) -> Self {
-        let settle = Box::new(move |answer| promise.settle(convert(answer)));
-        Self { settle: Some(settle), answer: UNANSWERED, _pipeline: pipeline }
+        let settle = Box::new(move |answer, unheard| promise.settle_with_report(convert(answer), unheard));
+        Self { settle: Some(settle), answer: UNANSWERED, unheard: None, _pipeline: pipeline }
     }
 
     /// Returns the answer that this replaces, to be dropped where user code may run.
@@ -42,9 +47,9 @@ impl Caller {
 
 impl Drop for Caller {
     fn drop(&mut self) {
-        let answer = self.answer(UNANSWERED);
+        let (answer, unheard) = (self.answer(UNANSWERED), self.unheard.take());
         if let Some(settle) = self.settle.take() {
-            after_unlock(|| settle(answer));
+            after_unlock(|| settle(answer, unheard));
         }
     }
 }

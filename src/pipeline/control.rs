@@ -9,12 +9,14 @@ use std::{
 };
 
 use event_listener::Event;
+use smallvec::SmallVec;
 
 use super::{
     caller::Caller,
     erased::Failure,
     journal::Stats,
     ledger::Ledger,
+    link::ItemLink,
     outlet::{Outlet, Published},
     phase::Halt,
     roster::Roster,
@@ -28,6 +30,7 @@ use crate::{
         Context,
         completions::Completions,
         timers::{Expire, TimerKey, Timers},
+        unhandled::Source,
     },
     item::{AnyItem, ItemId, id_map::IdMap},
     sync::atomic::{AtomicBool, Ordering::SeqCst},
@@ -58,6 +61,7 @@ pub(super) trait Runner: Send + Sync {
 pub(super) struct Launch {
     pub(super) first: ItemId,
     pub(super) number: u32,
+    pub(super) links: SmallVec<[ItemLink; 1]>,
     pub(super) trace: Option<Arc<Trace>>,
 }
 
@@ -70,6 +74,8 @@ pub(super) enum TimerFor {
 pub(super) struct Control {
     pub(super) engine: Arc<Engine>,
     pub(super) options: Options,
+    /// How `on_unhandled` names it. `None` for one of the library's own, which reports nothing.
+    pub(super) source: Option<Source>,
     pub(super) clock: Clock,
     pub(super) timers: Arc<Timers>,
     pub(super) timer_owner: u64,
@@ -114,6 +120,12 @@ pub(super) struct State {
     pub(super) graph_is_behind: bool,
     /// For the few items that have any.
     pub(super) extras: IdMap<Extras>,
+    /// The error that the open instant publishes, if nothing in the graph reads it and no shutdown lists it.
+    pub(super) unheard_failure: Option<(ItemId, Failure)>,
+    /// Whether the cancellations in the journal have been shown to a reader of `canceled`.
+    pub(super) cancellations_were_read: bool,
+    /// Whether the program has asked for its items to be canceled as it closes, so that they do not count as lost.
+    pub(super) was_told_to_cancel: bool,
     pub(super) is_closed: bool,
     /// Whether the first of the submitters has found no room.
     pub(super) wants_room: bool,
@@ -144,8 +156,11 @@ pub(super) struct Admitted {
     pub(super) may_refuse: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Extras {
     pub(super) caller: Option<Caller>,
+    /// An item has one if it came from a call, or has replaced an item that has one.
+    pub(super) link: Option<ItemLink>,
     pub(super) trace: Option<Arc<Trace>>,
 }
 
@@ -189,6 +204,7 @@ impl Control {
     pub(super) fn new(
         engine: &Engine,
         options: Options,
+        source: Option<Source>,
         ledger: Box<Ledger<dyn Roster + Send>>,
         share_item: fn(&dyn Any) -> AnyItem,
         outlet: Outlet,
@@ -205,6 +221,9 @@ impl Control {
             shown_stats: Stats::default(),
             graph_is_behind: false,
             extras: IdMap::new(),
+            unheard_failure: None,
+            cancellations_were_read: false,
+            was_told_to_cancel: false,
             is_closed: false,
             wants_room: false,
             drains: Vec::new(),
@@ -217,6 +236,7 @@ impl Control {
             engine: engine.share(),
             completions: completions.of(engine, &options.executor),
             options,
+            source,
             clock: clock.clone(),
             timers: timers.clone(),
             timer_owner: timers.new_owner(),

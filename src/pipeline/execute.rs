@@ -1,16 +1,13 @@
 //! Putting one input through a pipeline, and answering for it.
 
-use std::{
-    future::poll_fn,
-    sync::{Arc, OnceLock},
-    task::Poll,
-};
+use std::{future::poll_fn, sync::Arc, task::Poll};
 
 use super::{
     caller::Caller,
     control::Control,
     erased::{Answer, restore_failure, unbox},
     handle::Pipeline,
+    link::ItemLink,
     monitor::Monitor,
     node::Call,
     trace::Origin,
@@ -119,8 +116,6 @@ struct NoInput;
 struct Request {
     control: Arc<Control>,
     call: Call,
-    /// `None` if the call is canceled first, as it can be while it waits for a thread to leave another graph.
-    admitted: Arc<OnceLock<Option<ItemId>>>,
 }
 
 impl<I: Value> Monitor<I> {
@@ -139,12 +134,12 @@ impl<I: Value> Monitor<I> {
         &self,
         convert: impl FnOnce(Answer) -> Result<T, Error<F>> + Send + 'static,
     ) -> (Request, Deferred<T, F>) {
-        let (promise, deferred) = Promise::new(&Context::of(&self.control.engine).executor);
-        let admitted = Arc::new(OnceLock::new());
-        promise.on_cancel(self.control.cancellation(admitted.clone()));
+        let link = ItemLink::default();
+        let (promise, deferred) = Promise::about(&Context::of(&self.control.engine).executor, Some(link.0.clone()));
+        promise.on_cancel(self.control.cancellation(link.clone()));
         let caller = Caller::new(promise, convert, self.node.as_any().clone());
-        let call = Call { caller, origin: Origin::of_call(), has_room: false };
-        (Request { control: self.control.clone(), call, admitted }, deferred)
+        let call = Call { caller, link, origin: Origin::of_call(), has_room: false };
+        (Request { control: self.control.clone(), call }, deferred)
     }
 }
 
@@ -166,10 +161,11 @@ impl Request {
     }
 
     fn admit_item(self, core: &Core, id: ItemId, item: &mut dyn std::any::Any) {
-        let (control, mut call) = (self.control, Some(self.call));
+        let (control, link, mut call) = (self.control, self.call.link.clone(), Some(self.call));
         control.edit(core, &mut || {
             control.admit(core, item, call.take());
-            if self.admitted.set(Some(id)).is_err() {
+            // The call can be canceled first, while it waits for a thread to leave another graph.
+            if link.0.id.set(Some(id)).is_err() {
                 control.cancel(id);
             }
         });
@@ -187,11 +183,11 @@ impl Control {
     }
 
     /// What canceling a call does. A drop can be what cancels, so it does not wait for the lock.
-    fn cancellation(self: &Arc<Self>, admitted: Arc<OnceLock<Option<ItemId>>>) -> impl FnOnce() + Send + use<> {
+    fn cancellation(self: &Arc<Self>, link: ItemLink) -> impl FnOnce() + Send + use<> {
         let control = self.clone();
         move || {
             control.engine.clone().schedule_without_waiting(move |core| {
-                if let Some(id) = *admitted.get_or_init(|| None) {
+                if let Some(id) = *link.0.id.get_or_init(|| None) {
                     control.cancel_now(core, id);
                 }
             });

@@ -8,6 +8,7 @@ use std::{any::Any, marker::PhantomData, panic::Location, sync::Arc};
 use super::{
     caller::Caller,
     control::{Admitted, Control, Extras, State},
+    link::ItemLink,
     settle::NeedsInstant,
     trace::{Origin, Trace},
 };
@@ -23,6 +24,7 @@ pub(super) type Matcher = Arc<dyn Fn(&Core, &dyn Any) -> bool + Send + Sync>;
 /// An input that comes by `execute` or `submit`.
 pub(super) struct Call {
     pub(super) caller: Caller,
+    pub(super) link: ItemLink,
     pub(super) origin: Origin,
     /// Whether it has waited for room, so that `max_queued` does not refuse it.
     pub(super) has_room: bool,
@@ -130,10 +132,13 @@ impl Control {
     pub(super) fn admit(&self, core: &Core, item: &mut dyn Any, call: Option<Call>) {
         self.change(core, |state| {
             let (id, may_refuse) = (state.ledger().next_id(), !call.as_ref().is_some_and(|call| call.has_room));
-            let (caller, origin) = call.map_or_else(|| (None, Origin::of_send()), |c| (Some(c.caller), Some(c.origin)));
+            let (caller, link, origin) = match call {
+                Some(call) => (Some(call.caller), Some(call.link), Some(call.origin)),
+                None => (None, None, Origin::of_send()),
+            };
             let trace = origin.and_then(|origin| Trace::new(id, origin));
             if caller.is_some() || trace.is_some() {
-                state.extras.insert(id.0, Extras { caller, trace });
+                state.extras.insert(id.0, Extras { caller, link, trace });
             }
             if state.is_closed {
                 state.ledger_mut().turn_away(item, CancelReason::Disposed);
@@ -176,7 +181,10 @@ impl Control {
         let control = self.clone();
         Box::new(move |core| {
             if !control.is_retired() {
-                control.transact(core, |state| control.close(state, &|_| control.options.cancel_on_dispose));
+                control.transact(core, |state| {
+                    state.was_told_to_cancel |= control.options.cancel_on_dispose;
+                    control.close(state, &|_| control.options.cancel_on_dispose);
+                });
             }
         })
     }

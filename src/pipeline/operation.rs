@@ -8,7 +8,7 @@ use std::{
 use futures::future::{BoxFuture, LocalBoxFuture};
 use pin_project_lite::pin_project;
 
-use super::{attempt::Attempt, erased::End, run::Inputs};
+use super::{attempt::Attempt, erased::End, link::ItemLink, run::Inputs};
 use crate::{Error, Panic, event_loop::LoopLocal, item::AnyItem};
 
 pub(super) type LocalCall = Box<dyn Fn(&[AnyItem], Attempt) -> LocalBoxFuture<'static, End>>;
@@ -40,6 +40,7 @@ impl Batching {
     pub(super) fn call<R>(&self, inputs: Inputs, operation: impl FnOnce(&[AnyItem]) -> R) -> Result<R, Error> {
         const NO_MERGE: &str = "the strategy makes batches, but the operation takes one input: give the pipeline \
                                 `merge`, or make it with `run_batched`";
+        inputs.links.iter().for_each(ItemLink::note_begun);
         match self {
             Batching::Refused if inputs.is_batch => Err(Error::Panicked(Panic::from_payload(&NO_MERGE))),
             Batching::Merged(merge) if inputs.items.len() > 1 => Ok(operation(&[merge(&inputs.items)])),

@@ -5,7 +5,7 @@ use std::{any::Any, time::Duration};
 use super::erased::{Answer, Boxed, End, Failure, erase_failure, unbox};
 use crate::{
     Error, Panic, Value,
-    engine::{Core, WeakNode},
+    engine::{AnyHandle, Core, WeakNode},
     item::AnyItem,
 };
 
@@ -19,7 +19,8 @@ pub(super) struct Outlet {
     /// The node of `outcomes`.
     pub(super) node: WeakNode,
     pub(super) result_sinks: Vec<ToSink<Boxed>>,
-    pub(super) error_sinks: Vec<ToSink<Failure>>,
+    /// Each comes with its node, to tell whether anything reads it.
+    pub(super) error_sinks: Vec<(AnyHandle, ToSink<Failure>)>,
     pub(super) retry: Option<RetryPolicy>,
     pub(super) clone_value: fn(&Boxed) -> Boxed,
     /// For what is in an [`End::Failed`].

@@ -3,7 +3,7 @@
 use std::{
     any::Any,
     mem,
-    panic::{AssertUnwindSafe, catch_unwind},
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     sync::Arc,
     vec,
 };
@@ -108,22 +108,43 @@ impl Control {
         self.state(core).borrow().instant == InstantState::Publishing
     }
 
-    /// Tells the item's caller, and any shutdown, how it has ended. A later call corrects an earlier one.
-    fn answer_callers(&self, core: &Core, completed: Completed, answer: &Answer) {
+    /// Tells the item's caller, and any shutdown, how it has ended. Returns the answer to publish.
+    ///
+    /// The caller gets the original, so it has its answer even if cloning that for the graph panics.
+    fn answer_callers(&self, core: &Core, completed: Completed, answer: Answer) -> Answer {
         let mut state = self.state(core).borrow_mut();
-        let stage = if answer.is_ok() { Stage::Succeeded } else { Stage::Failed };
-        state.ledger.journal.correct_end(completed.change, stage);
         let id = state.ledger.journal.changes[completed.change].id;
         if let Some(failure) = answer.as_ref().err().filter(|_| !state.shutdowns.is_empty()) {
             let item = (self.share_item)(state.ledger.roster.ended(completed.place));
             state.shutdowns.iter_mut().for_each(|s| s.report.push((id, item.clone(), Fate::Failed(failure.clone()))));
         }
-        if state.extras.get(id.0).is_some_and(|extras| extras.caller.is_some()) {
-            drop(state);
-            let answer = self.clone_answer(core, answer);
-            let mut state = self.state(core).borrow_mut();
-            core.discard(state.extras.get_mut(id.0).and_then(|extras| Some(extras.caller.as_mut()?.answer(answer))));
+        if let Some(link) = state.extras.get(id.0).and_then(|extras| extras.link.as_ref()) {
+            link.note_end(answer.is_ok());
         }
+        if state.extras.get(id.0).is_none_or(|extras| extras.caller.is_none()) {
+            return answer;
+        }
+        drop(state);
+        let copy = catch_unwind(AssertUnwindSafe(|| self.clone_answer(core, &answer)));
+        let mut state = self.state(core).borrow_mut();
+        core.discard(state.extras.get_mut(id.0).and_then(|extras| Some(extras.caller.as_mut()?.answer(answer))));
+        drop(state);
+        copy.unwrap_or_else(|payload| resume_unwind(payload))
+    }
+
+    /// Notes the item's error for `on_unhandled`, unless it `is_read` in the graph or a shutdown lists it.
+    fn note_failure(&self, core: &Core, completed: Completed, failure: &Failure, is_read: bool) {
+        let mut state = self.state(core).borrow_mut();
+        let (id, is_heard) =
+            (state.ledger.journal.changes[completed.change].id, is_read || !state.shutdowns.is_empty());
+        state.unheard_failure = (!is_heard).then(|| (id, failure.clone()));
+    }
+
+    /// Whether anything in the graph would see an error that is published now.
+    fn is_read(&self, core: &Core, on_errors: &OnErrors) -> bool {
+        self.outlet(core, |outlet| {
+            outlet.outcomes_are_read(core) || matches!(on_errors, OnErrors::TheError) && outlet.errors_are_read(core)
+        })
     }
 
     fn clone_answer(&self, core: &Core, answer: &Answer) -> Answer {
@@ -133,8 +154,10 @@ impl Control {
 
     /// Puts an end in the sinks, and has `outcomes` fire it.
     fn fire(&self, core: &Core, completed: Completed, answer: Answer, on_errors: OnErrors) {
+        let stage = if answer.is_ok() { Stage::Succeeded } else { Stage::Failed };
+        self.state(core).borrow_mut().ledger.journal.correct_end(completed.change, stage);
         let is_read = self.outlet(core, |outlet| {
-            let to_error_sinks = |error: &Failure| outlet.error_sinks.iter().for_each(|put| put(core, error));
+            let to_error_sinks = |error: &Failure| outlet.error_sinks.iter().for_each(|(_, put)| put(core, error));
             match (&answer, &on_errors) {
                 (Ok(value), _) => outlet.result_sinks.iter().for_each(|put| put(core, value)),
                 (Err(error), OnErrors::TheError) => to_error_sinks(error),
@@ -148,27 +171,41 @@ impl Control {
         if is_read { self.locked(core).published.set(Some(published)) } else { core.discard(published) }
     }
 
-    /// A function of the graph has panicked at an end. This tells as much of the end as the graph will take.
+    /// An operator panicked while an item's outcome was published. This tries simpler outcomes until one commits.
+    ///
+    /// `own_error` is `None` if the item succeeded, which is then what its caller has been told.
     fn publish_again(self: &Arc<Self>, core: &Core, completed: Completed, own_error: Option<Failure>, panic: Panic) {
-        let stand_in = (Error::Panicked(panic.clone()), OnErrors::TheError);
-        let tries = match own_error {
+        let mut tries = Vec::new();
+        if let Some(own) = &own_error {
             // The item's own error still reaches `outcomes`, unless that is where the panic is.
-            Some(own) => vec![(own.clone(), OnErrors::Instead(panic.clone())), (own, OnErrors::Nothing), stand_in],
-            None => {
-                self.answer_callers(core, completed, &Err(stand_in.0.clone()));
-                vec![stand_in]
-            }
-        };
+            tries.extend([(own.clone(), OnErrors::Instead(panic.clone())), (own.clone(), OnErrors::Nothing)]);
+        }
+        tries.push((Error::Panicked(panic.clone()), OnErrors::TheError));
         let mut last_panic = panic;
         for (error, on_errors) in tries {
             self.drop_unfired(core);
+            let is_read = self.is_read(core, &on_errors);
+            let shows_panic = match on_errors {
+                OnErrors::TheError => is_read,
+                OnErrors::Instead(_) => self.outlet(core, |outlet| outlet.errors_are_read(core)),
+                OnErrors::Nothing => false,
+            };
+            if let Some(own) = &own_error {
+                self.note_failure(core, completed, own, is_read && !matches!(on_errors, OnErrors::TheError));
+            }
             let edited = self.try_edit(core, &mut || self.fire(core, completed, Err(error.clone()), on_errors.clone()));
             match edited {
-                Err(panic) if self.is_unpublished(core) => last_panic = panic,
-                Err(of_a_listener) => return self.engine.report(of_a_listener),
-                Ok(()) if matches!(on_errors, OnErrors::Nothing) => return self.engine.report(last_panic),
-                Ok(()) => return,
+                Err(panic) if self.is_unpublished(core) => {
+                    last_panic = panic;
+                    continue;
+                }
+                Err(of_a_listener) => self.engine.report(of_a_listener),
+                Ok(()) => {}
             }
+            if !shows_panic {
+                self.engine.report(last_panic);
+            }
+            return;
         }
         self.engine.report(last_panic);
         self.drop_unfired(core);
@@ -210,23 +247,32 @@ impl Publisher {
     }
 
     fn publish(&mut self, control: &Arc<Control>, core: &Core, id: ItemId) {
-        let (mut completed, mut own_error) = (None, None);
+        let (mut completed, mut own_error, mut is_answered) = (None, None, false);
         let constructs = matches!(self.next, Product::Construct(_));
         let edited = control.try_edit(core, &mut || {
             completed = self.complete(control, core, id);
             let Some(completed) = completed else { return };
             let answer = self.take_answer(control, core);
-            own_error = answer.as_ref().err().cloned();
-            control.answer_callers(core, completed, &answer);
+            if let Err(error) = &answer {
+                control.note_failure(core, completed, error, control.is_read(core, &OnErrors::TheError));
+                own_error = Some(error.clone());
+            }
+            is_answered = true;
+            let answer = control.answer_callers(core, completed, answer);
             control.fire(core, completed, answer, OnErrors::TheError);
         });
         let Err(panic) = edited else { return };
         let Some(completed) = completed.filter(|_| control.is_unpublished(core)) else {
             return control.engine.report(panic);
         };
-        if constructs && own_error.is_none() {
-            // What was built has been disconnected, so the rest of a batch cannot have it.
-            self.replace_next(core, Product::Answer(Err(Error::Panicked(panic.clone()))));
+        let failure = || Err(Error::Panicked(panic.clone()));
+        let is_undone = constructs && own_error.is_none();
+        if is_undone {
+            // What was built has been disconnected, so neither the caller nor the rest of a batch can have it.
+            self.replace_next(core, Product::Answer(failure()));
+        }
+        if is_undone || !is_answered {
+            drop(control.answer_callers(core, completed, failure()));
         }
         control.publish_again(core, completed, own_error, panic);
     }

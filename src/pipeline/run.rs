@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     control::{Control, Launch},
     erased::End,
+    link::ItemLink,
     phase::Halt,
     publish::Finished,
     trace::Trace,
@@ -41,6 +42,8 @@ pub(super) struct Inputs {
     pub(super) items: SmallVec<[AnyItem; 1]>,
     /// Whether the strategy made a batch of them, even one of a single item.
     pub(super) is_batch: bool,
+    /// The links of those items that have one.
+    pub(super) links: SmallVec<[ItemLink; 1]>,
 }
 
 pub(super) struct Run {
@@ -98,7 +101,7 @@ impl Run {
         items: SmallVec<[ItemId; 1]>,
         inputs: Inputs,
     ) -> Arc<Self> {
-        let Launch { first, number, trace } = launch;
+        let Launch { first, number, trace, .. } = launch;
         let state = State {
             status: Status::Launched(inputs),
             task: TaskShare::Working,

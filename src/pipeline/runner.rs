@@ -49,13 +49,15 @@ impl Tasks {
 }
 
 impl Runner for Tasks {
-    fn launch(&self, control: &Arc<Control>, ledger: &Ledger, launch: Launch) -> Arc<dyn Halt> {
+    fn launch(&self, control: &Arc<Control>, ledger: &Ledger, mut launch: Launch) -> Arc<dyn Halt> {
         let share = |id: &ItemId| (control.share_item)(ledger.roster.live(*id));
+        let links = mem::take(&mut launch.links);
         let (ids, inputs) = match ledger.batch_of(launch.first) {
-            None => ([launch.first].into(), Inputs { items: [share(&launch.first)].into(), is_batch: false }),
-            Some(ids) => {
-                (ids.iter().copied().collect(), Inputs { items: ids.iter().map(share).collect(), is_batch: true })
-            }
+            None => ([launch.first].into(), Inputs { items: [share(&launch.first)].into(), is_batch: false, links }),
+            Some(ids) => (
+                ids.iter().copied().collect(),
+                Inputs { items: ids.iter().map(share).collect(), is_batch: true, links },
+            ),
         };
         let run = Run::new(control.clone(), launch, ids, inputs);
         let (spawner, spawned, running) = (self.0.clone(), run.clone(), ledger.journal.stats.running);

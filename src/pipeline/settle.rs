@@ -6,15 +6,14 @@
 use std::{mem, sync::Arc};
 
 use super::{
-    control::{Control, Fate, InstantState, Launch, Runner, State, TimerFor},
+    control::{Control, InstantState, Launch, Runner, State, TimerFor},
     journal::{Shown, empty},
     ledger::Ledger,
-    trace,
 };
 use crate::{
     CancelReason, Error,
     engine::{Core, after_unlock},
-    item::{Progress, Stage},
+    item::Progress,
     sync::atomic::Ordering::{Relaxed, SeqCst},
 };
 
@@ -69,6 +68,8 @@ impl Control {
     pub(super) fn commit(self: &Arc<Self>, core: &Core) {
         let state = &mut *self.state(core).borrow_mut();
         (state.instant, state.graph_is_behind) = (InstantState::Committed, false);
+        let has_canceled = state.shown_stats.canceled != state.ledger.journal.stats.canceled;
+        state.cancellations_were_read = has_canceled && self.canceled_is_read(core);
         state.shown_stats = state.ledger.journal.stats;
         self.set_paused(state.is_pausing);
     }
@@ -114,9 +115,8 @@ impl Control {
         let state = &mut *self.state(core).borrow_mut();
         state.instant = InstantState::Ordinary;
         state.admitted.clear();
-        if state.extras.len() > 0 || !state.shutdowns.is_empty() || trace::is_on() {
-            self.report_changes(state);
-        }
+        self.report_changes(state);
+        state.cancellations_were_read = false;
         _mirrored = self.settle_mirror(core, state.ledger());
         empty(&mut state.ledger.journal.changes);
         empty(&mut state.ledger.journal.replacements);
@@ -133,27 +133,6 @@ impl Control {
         NeedsInstant(needs_instant)
     }
 
-    /// Tells tracing, callers and shutdowns of what is in the journal.
-    fn report_changes(&self, State { ledger, extras, shutdowns, .. }: &mut State) {
-        for change in ledger.journal.changes.iter().filter(|change| change.is_transition) {
-            let Shown { progress, stage, attempt } = change.after;
-            trace::announce(extras.get(change.id.0).and_then(|extras| extras.trace.as_deref()), stage, attempt);
-            let Some(place) = change.ended else { continue };
-            // Dropping a caller settles its call. One whose item was published has had its answer.
-            if let (Some(mut caller), Stage::Canceled(reason)) =
-                (extras.remove(change.id.0).and_then(|e| e.caller), stage)
-            {
-                caller.cancel(reason);
-            }
-            if stage == Stage::Canceled(CancelReason::Disposed) && change.before.is_some() {
-                for shutdown in &mut *shutdowns {
-                    let fate = if progress == Progress::Begun { Fate::Interrupted } else { Fate::NeverBegun };
-                    shutdown.report.push((change.id, (self.share_item)(ledger.roster.ended(place)), fate));
-                }
-            }
-        }
-    }
-
     #[inline]
     fn settle_mirror(&self, core: &Core, ledger: &Ledger) -> Option<impl Sized + use<>> {
         let mirror = &mut *self.locked(core).mirror.borrow_mut();
@@ -166,8 +145,9 @@ impl Control {
         ledger.launch(&mut |ledger, first, number| {
             let oldest = ledger.batch_of(first).and_then(|items| items.first()).unwrap_or(&first);
             let trace = extras.get(oldest.0).and_then(|extras| extras.trace.clone());
+            let links = ledger.sharing(first).iter().filter_map(|id| extras.get(id.0)?.link.clone()).collect();
             let runner = runner.as_ref().expect("a pipeline with items has not retired");
-            runner.launch(self, ledger, Launch { first, number, trace })
+            runner.launch(self, ledger, Launch { first, number, links, trace })
         });
     }
 

@@ -36,7 +36,7 @@ impl Graph {
     #[track_caller]
     pub fn task_queue<T: Value>(&self, strategy: impl AsyncConcurrencyStrategy<T>) -> TaskQueue<T> {
         let by_tag = MapInput::new(|tagged: &Tagged<T>| tagged.tag.clone(), strategy);
-        TaskQueue(self.never().map_async(by_tag, |tagged: Tagged<T>, attempt| {
+        TaskQueue(self.pipeline(by_tag).run(|tagged: Tagged<T>, attempt| {
             let work = tagged.work.lock().take();
             work.expect("there are no retries")(attempt)
         }))

@@ -34,3 +34,7 @@ pub(crate) fn prepare() {
         }));
     });
 }
+
+pub(crate) fn print_error(message: &str) {
+    js::log_error(message);
+}

@@ -17,3 +17,7 @@ pub(crate) fn check_may_block() {}
 pub(crate) fn check_threads(_method: &str) {}
 
 pub(crate) fn prepare() {}
+
+pub(crate) fn print_error(message: &str) {
+    eprintln!("{message}");
+}

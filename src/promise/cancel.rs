@@ -108,6 +108,6 @@ fn call_remaining(chain: &Arc<Chain>, reason: CancelReason) -> Option<Delivery> 
             return chain.settle(state, Err(Error::Canceled(reason)));
         };
         drop(state);
-        contain("a callback of a canceled chain", || drop(callback(Err(Error::Canceled(reason)))));
+        contain("a callback of a canceled chain", || drop((callback.call)(Err(Error::Canceled(reason)))));
     }
 }

@@ -7,6 +7,7 @@
 //! No user code runs, and no user value is dropped, under a chain's lock; no two locks are held together.
 
 use std::{
+    any::Any,
     collections::VecDeque,
     mem,
     sync::Arc,
@@ -19,6 +20,7 @@ use super::{
     awaited::{Awaited, Hook},
     cancel,
     outcome::Outcome,
+    unheard::Unheard,
 };
 use crate::{
     CancelReason, Error, Executor, Panic,
@@ -29,8 +31,13 @@ use crate::{
 /// After this many callbacks a chain goes to the back of its scheduler's queue, so that other work gets a turn.
 const CALLBACKS_PER_TURN: usize = 256;
 
-pub(super) type Callback = Box<dyn FnOnce(Outcome) -> Next + Send>;
 pub(super) type Members = SmallVec<[Arc<Chain>; 1]>;
+
+pub(super) struct Callback {
+    pub(super) call: Box<dyn FnOnce(Outcome) -> Next + Send>,
+    /// False for a callback of the library's that only passes the outcome on, so that an error has still to be heard.
+    pub(super) hears: bool,
+}
 
 /// What a callback returns.
 pub(super) enum Next {
@@ -40,6 +47,10 @@ pub(super) enum Next {
 
 pub(super) struct Chain {
     pub(super) scheduler: Executor,
+    /// What its promise answers for, such as a pipeline's item.
+    pub(super) subject: Option<Arc<dyn Any + Send + Sync>>,
+    /// Whether `timeout` made it, so that it can fail without its subject.
+    pub(super) is_timeout: bool,
     pub(super) state: Mutex<State>,
 }
 
@@ -50,6 +61,8 @@ pub(super) struct State {
     pub(super) members: Members,
     reader: Reader,
     when_settled: Vec<Hook>,
+    /// The reports of the errors that have reached this chain, and that no callback or reader has taken.
+    pub(super) unheard: Vec<Unheard>,
 }
 
 pub(super) enum Phase {
@@ -76,23 +89,31 @@ pub(super) struct Delivery {
     /// The member and its place; `None` for the promise.
     from: Option<(Arc<Chain>, usize)>,
     outcome: Outcome,
+    unheard: Vec<Unheard>,
 }
 
 impl Chain {
-    pub(super) fn new(scheduler: &Executor, awaited: Awaited) -> Arc<Self> {
+    pub(super) fn new(
+        scheduler: &Executor,
+        awaited: Awaited,
+        subject: Option<Arc<dyn Any + Send + Sync>>,
+    ) -> Arc<Self> {
+        let is_timeout = matches!(awaited, Awaited::Timeout);
         let state = State {
             phase: Phase::Waiting(awaited),
             callbacks: VecDeque::new(),
             members: Members::new(),
             reader: Reader::Nobody,
             when_settled: Vec::new(),
+            unheard: Vec::new(),
         };
-        Arc::new(Self { scheduler: scheduler.clone(), state: Mutex::new(state) })
+        Arc::new(Self { scheduler: scheduler.clone(), subject, is_timeout, state: Mutex::new(state) })
     }
 
     /// A chain that waits for `members`, of which there is at least one.
     pub(super) fn over(scheduler: &Executor, awaited: Awaited, members: Members) -> Arc<Self> {
-        let chain = Self::new(scheduler, awaited);
+        let subject = if let Awaited::Timeout = awaited { members[0].subject.clone() } else { None };
+        let chain = Self::new(scheduler, awaited, subject);
         chain.state.lock().members = members.clone();
         for (place, member) in members.into_iter().enumerate() {
             member.report_to(chain.clone(), place);
@@ -133,33 +154,34 @@ impl Chain {
         }
     }
 
-    pub(super) fn settle_promise(self: Arc<Self>, outcome: Outcome) {
-        Delivery { to: self, from: None, outcome }.complete();
+    pub(super) fn settle_promise(self: Arc<Self>, outcome: Outcome, report: Option<Unheard>) {
+        Delivery { to: self, from: None, outcome, unheard: Vec::from_iter(report) }.complete();
     }
 
     pub(super) fn poll(&self, waker: &Waker) -> Poll<Outcome> {
-        let reader = Reader::Task(waker.clone());
-        self.read(reader).map_or(Poll::Pending, Poll::Ready)
+        let Some((outcome, unheard)) = self.read(Reader::Task(waker.clone())) else { return Poll::Pending };
+        unheard.into_iter().for_each(Unheard::dismiss);
+        Poll::Ready(outcome)
     }
 
     fn report_to(self: Arc<Self>, outer: Arc<Self>, place: usize) {
-        if let Some(outcome) = self.read(Reader::Outer(outer.clone(), place)) {
-            Delivery { to: outer, from: Some((self, place)), outcome }.complete();
+        if let Some((outcome, unheard)) = self.read(Reader::Outer(outer.clone(), place)) {
+            Delivery { to: outer, from: Some((self, place)), outcome, unheard }.complete();
         }
     }
 
-    /// Takes the outcome, or else leaves `reader` to be told of it.
-    fn read(&self, mut reader: Reader) -> Option<Outcome> {
+    /// Takes the outcome and its reports, or else leaves `reader` to be told of it.
+    fn read(&self, mut reader: Reader) -> Option<(Outcome, Vec<Unheard>)> {
         let mut state = self.state.lock();
         if let Phase::Read = state.phase {
             drop(state);
             already_read();
         }
-        let outcome = state.take_settled();
-        if outcome.is_none() {
+        let Some(outcome) = state.take_settled() else {
             mem::swap(&mut state.reader, &mut reader);
-        }
-        outcome
+            return None;
+        };
+        Some((outcome, mem::take(&mut state.unheard)))
     }
 
     fn schedule(self: &Arc<Self>, mut state: MutexGuard<'_, State>, outcome: Outcome) {
@@ -213,8 +235,10 @@ impl Chain {
             let Some(callback) = state.callbacks.pop_front() else {
                 return self.settle(state, outcome).map_or((), Delivery::complete);
             };
+            let heard = if callback.hears && !abandoned { mem::take(&mut state.unheard) } else { Vec::new() };
             drop(state);
-            next = Panic::catch(|| self.checked(callback(outcome)))
+            heard.into_iter().for_each(Unheard::dismiss);
+            next = Panic::catch(|| self.checked((callback.call)(outcome)))
                 .unwrap_or_else(|panic| Next::Ready(Err(Error::Panicked(panic))));
         }
     }
@@ -243,7 +267,8 @@ impl Chain {
                 Phase::Settled(outcome)
             }
             Reader::Outer(to, place) => {
-                delivery = Some(Delivery { to, from: Some((self.clone(), place)), outcome });
+                let unheard = mem::take(&mut state.unheard);
+                delivery = Some(Delivery { to, from: Some((self.clone(), place)), outcome, unheard });
                 Phase::Read
             }
         };
@@ -299,15 +324,17 @@ impl Delivery {
     }
 
     fn hand_over(self) -> Option<Delivery> {
-        let Delivery { to, from, outcome } = self;
+        let Delivery { to, from, outcome, mut unheard } = self;
         let mut state = to.state.lock();
         let Some(awaited) = state.wait_for(&from) else {
             drop(state);
             discard(outcome);
             return None;
         };
-        let outcome = awaited.accept(from.as_ref().map_or(0, |(_, place)| *place), outcome)?;
-        let awaited = mem::replace(awaited, Awaited::Inner);
+        let accepted = awaited.accept(from.as_ref().map_or(0, |(_, place)| *place), outcome);
+        let ended = accepted.map(|outcome| (outcome, mem::replace(awaited, Awaited::Inner)));
+        state.unheard.append(&mut unheard);
+        let (outcome, awaited) = ended?;
         if let Awaited::Inner = awaited {
             // `from` still holds the member, so nothing is freed under the lock.
             state.members.clear();

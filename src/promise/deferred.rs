@@ -1,6 +1,7 @@
 //! The typed read side of a chain.
 
 use std::{
+    any::Any,
     convert::Infallible,
     fmt,
     marker::PhantomData,
@@ -16,10 +17,10 @@ use futures::FutureExt;
 use smallvec::smallvec;
 
 use super::{
-    CancelHandle, Invariant, Promise,
+    CancelHandle, Invariant, Promise, Unheard,
     awaited::Awaited,
     cancel,
-    chain::{Chain, Next},
+    chain::{Callback, Chain, Next},
     outcome::{erase, restore},
     timer,
 };
@@ -59,6 +60,11 @@ impl<T, E> Deferred<T, E> {
         (self.chain.clone(), mem::take(&mut self.cancel_on_drop))
     }
 
+    /// What the promise answers for, if it was made by [`Promise::about`].
+    pub(crate) fn subject(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+        self.chain.subject.clone()
+    }
+
     /// Drops `resource` when the promise settles or is canceled.
     pub(crate) fn keep_while_pending(&self, resource: impl Send + 'static) {
         drop(self.chain.add_cancel_hook(Box::new(move || drop(resource))));
@@ -96,9 +102,41 @@ impl<T: Send + 'static, E: Send + 'static> Deferred<T, E> {
 
     /// `U` and `F` must be the types of what `callback` gives.
     fn chain<U, F>(self, callback: impl FnOnce(Result<T, Error<E>>) -> Next + Send + 'static) -> Deferred<U, F> {
+        self.add_callback(Callback { call: Box::new(|outcome| callback(restore(outcome))), hears: true })
+    }
+
+    fn add_callback<U, F>(self, callback: Callback) -> Deferred<U, F> {
         let (chain, cancel_on_drop) = self.into_chain();
-        chain.add_callback(Box::new(|outcome| callback(restore(outcome))));
+        chain.add_callback(callback);
         Deferred::from_chain(chain, cancel_on_drop)
+    }
+
+    /// Calls `f` exactly once with the outcome, and waits for the chain that it returns, which should end with that
+    /// same outcome. Unlike any other callback, this does not count as hearing an error.
+    #[allow(dead_code)]
+    pub(crate) fn pass_on(self, f: impl FnOnce(Result<T, Error<E>>) -> Self + Send + 'static) -> Self {
+        let call = Box::new(|outcome| Next::WaitFor(f(restore(outcome)).into_chain().0));
+        self.add_callback(Callback { call, hears: false })
+    }
+
+    /// Has an error of this chain reported unless something takes it. `report` is not called for a cancellation, or if
+    /// the error has a report already. Nor is it for an error of the [subject](Self::subject), whose owner does this.
+    #[allow(dead_code)]
+    pub(crate) fn report_unless_heard(self, report: impl FnOnce(Error<&E>) -> Unheard + Send + 'static) -> Self {
+        let chain = Arc::downgrade(&self.chain);
+        let call = Box::new(move |outcome| {
+            let end = restore::<T, E>(outcome);
+            if let (Err(error), Some(chain)) = (&end, chain.upgrade())
+                && !matches!(error, Error::Canceled(_))
+                && (chain.subject.is_none() || chain.is_timeout && matches!(error, Error::TimedOut))
+                && chain.state.lock().unheard.is_empty()
+            {
+                let report = report(error.as_ref());
+                chain.state.lock().unheard.push(report);
+            }
+            Next::Ready(erase(end))
+        });
+        self.add_callback(Callback { call, hears: false })
     }
 
     /// Calls `f` exactly once: with the value, the error or `Canceled`. Its result goes to the next callback, unless

@@ -182,7 +182,7 @@ fn it_is_discarded_if_its_own_transaction_fails() {
 }
 
 #[test]
-fn it_hears_of_a_result_that_could_not_be_delivered() {
+fn it_hears_the_result_though_an_operator_panics_at_that() {
     with_each_call(|execute| {
         let world = World::new();
         let rig = world.rig(Queue::new());
@@ -190,8 +190,23 @@ fn it_hears_of_a_result_that_could_not_be_delivered() {
         let mut answer = execute(&world, &rig, "a");
         world.run();
         world.finish("a");
-        assert_eq!(world.answer(&mut answer), "Panicked(bad map)");
+        assert_eq!(world.answer(&mut answer), "a");
+        assert_eq!(rig.ends(), ["a Panicked(bad map)"]);
     });
+}
+
+#[test]
+fn a_panic_at_a_result_goes_to_on_panic_if_nothing_reads_errors_and_a_shutdown_does_not_list_the_item() {
+    let world = World::new();
+    let saves = world.pipeline(Queue::new()).run(world.operations.scripted());
+    let _trap = saves.results().map::<()>(|_| panic!("bad map"));
+    let (mut answer, left) = (saves.execute("a"), saves.shutdown(HOUR));
+    world.run();
+    world.finish("a");
+    assert_eq!(world.answer(&mut answer), "a");
+    assert!(world.main.block_on(left).unwrap().is_empty());
+    assert_eq!(world.panics.take(), ["bad map"]);
+    assert_eq!(world.unhandled.take(), NONE);
 }
 
 #[test]

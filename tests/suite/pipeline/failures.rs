@@ -134,7 +134,7 @@ fn if_the_report_fails_too_on_panic_hears_and_the_pipeline_goes_on() {
     let (items, _trap) = (rig.pipeline.items(), trap(&rig, 2));
     world.finish("a");
     assert_eq!(world.panics.take(), ["trap"]);
-    assert_eq!(world.answer(&mut answer), "Panicked(trap)");
+    assert_eq!(world.answer(&mut answer), "a");
     world.finish("b");
     assert_eq!((rig.ends(), items.sample().len(), rig.is_running()), (vec!["b ok".into()], 0, false));
 }

@@ -28,4 +28,5 @@ mod task_queue;
 #[cfg(all(feature = "tokio", not(target_family = "wasm")))]
 mod threads;
 mod transitions;
+mod unhandled;
 mod views;

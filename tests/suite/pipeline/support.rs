@@ -41,6 +41,8 @@ pub fn letter(name: &Name) -> char {
 pub struct World {
     /// What `on_panic` has heard.
     pub panics: Log<String>,
+    /// What `on_unhandled` has heard: "failed", "TimedOut", "Disposed".
+    pub unhandled: Log<String>,
     pub operations: Operations,
     pub graph: Checked,
     pub main: EventLoop,
@@ -50,8 +52,14 @@ impl World {
     pub fn new() -> Self {
         let (main, panics) = (EventLoop::with_virtual_time(), Log::new());
         let report = with!(panics => move |panic: &seltzer::Panic| panics.push(panic.message().to_owned()));
-        let graph = Graph::builder().executor(main.executor()).clock(main.clock()).on_panic(report).build();
-        World { panics, operations: Operations::new(), graph: Checked(graph), main }
+        let unhandled = Log::new();
+        let note = with!(unhandled => move |report: &seltzer::Unhandled| {
+            let error = report.error().map(|error| error.downcast_ref::<Name>().copied().unwrap_or("another type"));
+            unhandled.push(describe::<Name, _>(&Err(error)));
+        });
+        let options = Graph::builder().executor(main.executor()).clock(main.clock());
+        let graph = Checked(options.on_panic(report).on_unhandled(note).build());
+        World { panics, unhandled, operations: Operations::new(), graph, main }
     }
 
     pub fn rig(&self, strategy: impl AsyncConcurrencyStrategy<Name>) -> Rig<'_> {

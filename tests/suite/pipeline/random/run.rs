@@ -208,7 +208,7 @@ impl<'a> Run<'a> {
         for (number, answer) in self.answers.drain(..) {
             let answer = describe(&answer.now_or_never().expect("execute settles").map(|job| job.number));
             let end = self.audit.with(|audit| audit.jobs[number].end.clone()).unwrap();
-            assert_eq!(answer, if end == "ok" { number.to_string() } else { end });
+            assert_eq!(answer, if end == "ok" || end == "Panicked(trap)" { number.to_string() } else { end });
             self.audit.with(|audit| audit.note("an execute call settles", true));
         }
         for drain in self.drains.drain(..) {

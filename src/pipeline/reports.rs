@@ -1,0 +1,115 @@
+//! Who hears how an item has ended: its caller, a shutdown, the graph's streams, or else `on_unhandled`.
+
+use super::{
+    control::{Control, Fate, State},
+    erased::Failure,
+    journal::{Change, Shown},
+    ledger::Ledger,
+    outlet::Outlet,
+    trace,
+};
+use crate::{
+    CancelReason, Error,
+    engine::Core,
+    item::{Progress, Stage},
+};
+
+impl Outlet {
+    /// Whether the program reads `outcomes`. The pipeline's own nodes do not count.
+    pub(super) fn outcomes_are_read(&self, core: &Core) -> bool {
+        core.any_dependent(&self.node, |kind, _| !matches!(kind, "results" | "results_in_order" | "errors"))
+    }
+
+    /// Whether the program reads `errors`, or the stream of a sink that was given to `errors_to`.
+    pub(super) fn errors_are_read(&self, core: &Core) -> bool {
+        core.any_dependent(&self.node, |kind, is_read| kind == "errors" && is_read)
+            || self.error_sinks.iter().any(|(sink, _)| core.has_dependents(sink))
+    }
+}
+
+impl Control {
+    pub(super) fn canceled_is_read(&self, core: &Core) -> bool {
+        core.any_dependent(&self.node, |kind, is_read| kind == "canceled" && is_read)
+    }
+
+    /// Tells tracing, callers, shutdowns and `on_unhandled` of what is in the journal.
+    #[inline]
+    pub(super) fn report_changes(&self, state: &mut State) {
+        let may_be_lost = |change: &Change| {
+            matches!(change.after.stage, Stage::Canceled(CancelReason::Disposed | CancelReason::Discarded))
+        };
+        if state.extras.len() > 0
+            || state.unheard_failure.is_some()
+            || trace::is_on()
+            || state.ledger.journal.changes.iter().any(may_be_lost)
+        {
+            self.report_each_change(state);
+        }
+    }
+
+    fn report_each_change(&self, state: &mut State) {
+        if state.extras.len() > 0 {
+            link_replacements(state);
+        }
+        let reports_losses = !state.cancellations_were_read && self.is_write_pipeline(state);
+        let State { ledger, extras, shutdowns, unheard_failure, was_told_to_cancel, .. } = state;
+        for change in ledger.journal.changes.iter().filter(|change| change.is_transition) {
+            let Shown { progress, stage, attempt } = change.after;
+            trace::announce(extras.get(change.id.0).and_then(|extras| extras.trace.as_deref()), stage, attempt);
+            let Some(place) = change.ended else { continue };
+            let was_admitted = change.before.is_some();
+            let unheard: Option<Failure> = match stage {
+                Stage::Canceled(CancelReason::Disposed) if was_admitted => {
+                    for shutdown in &mut *shutdowns {
+                        let fate = if progress == Progress::Begun { Fate::Interrupted } else { Fate::NeverBegun };
+                        shutdown.report.push((change.id, (self.share_item)(ledger.roster.ended(place)), fate));
+                    }
+                    let is_lost = reports_losses && shutdowns.is_empty() && !*was_told_to_cancel;
+                    is_lost.then_some(Error::Canceled(CancelReason::Disposed))
+                }
+                Stage::Canceled(reason @ (CancelReason::Disposed | CancelReason::Discarded)) => {
+                    reports_losses.then_some(Error::Canceled(reason))
+                }
+                _ => unheard_failure.take_if(|(id, _)| *id == change.id).map(|(_, failure)| failure),
+            };
+            let unheard = self.source.zip(unheard);
+            // Dropping a caller settles its call. One whose item was published has had its answer.
+            if let Some(mut caller) = extras.remove(change.id.0).and_then(|extras| extras.caller) {
+                if let Stage::Canceled(reason) = stage {
+                    caller.cancel(reason);
+                }
+                caller.unheard = unheard.map(|(source, error)| source.report_unless_heard(&self.engine, error));
+            } else if let Some((source, error)) = unheard {
+                source.report(&self.engine, error);
+            }
+        }
+    }
+
+    fn is_write_pipeline(&self, state: &State) -> bool {
+        !self.options.cancel_on_dispose || !state.ledger().only_reads()
+    }
+}
+
+/// Points the link of each item that was replaced at the item that replaced it.
+fn link_replacements(State { ledger, extras, .. }: &mut State) {
+    let ledger: &Ledger = &**ledger;
+    for &(old, new) in &ledger.journal.replacements {
+        let Some(link) = extras.get(old.0).and_then(|extras| extras.link.clone()) else { continue };
+        if ledger.is_live(old) {
+            continue;
+        }
+        if extras.get(new.0).is_none() && ledger.is_live(new) {
+            extras.insert(new.0, Default::default());
+        }
+        if let Some(new) = extras.get_mut(new.0) {
+            link.0.replaced_by.get_or_init(|| new.link.get_or_insert_default().clone());
+        }
+    }
+}
+
+impl Ledger {
+    /// Whether the innermost strategy is `Parallel` or `SwitchLatest`.
+    pub(super) fn only_reads(&self) -> bool {
+        false
+    }
+}
