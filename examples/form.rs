@@ -470,6 +470,7 @@ mod tests {
     fn typed_control_characters_are_shown_escaped() {
         let (main, form, ..) = open();
         let window = Window::new(&main, &form);
+        main.run_until_stalled();
         window.type_into("name", "\x1b[2J\u{9b}");
         window.type_into("cm", "\x07\r");
         let line = window.drawn();

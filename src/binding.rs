@@ -2,6 +2,7 @@
 
 mod field;
 mod local;
+mod seen;
 
 use std::{
     cell::{self, RefCell},
@@ -12,14 +13,17 @@ use std::{
 
 pub use field::Field;
 pub use local::Local;
+use seen::Seen;
 
-use crate::{Cell, EventLoop, Listener, Value, graph::latest::Latest};
+use crate::{Cell, EventLoop, Listener, Value, engine::is_in_any_graph, graph::latest::Latest};
 
 /// Keeps a widget and a cell equal, in both directions. It comes from [`Cell::bind`] or [`Field::bind`].
 ///
-/// It remembers what the widget has: the last value edited or shown. At first, and after each step or edit, a job of the
-/// loop shows the cell's newest value if that differs. So nothing echoes, typing is never overwritten by an older value,
-/// and an edit that the graph refuses or corrects is taken back.
+/// A binding remembers the last value that its widget was given or that the user entered. At first, and after each step
+/// of the cell or edit, a job of the loop sets the widget if the cell's newest value differs from that. So nothing echoes,
+/// typing is never overwritten by an older value, and an edit that the graph refuses or corrects is taken back.
+///
+/// An edit never replaces a value that the user has not seen: see [`edited`](Self::edited).
 ///
 /// It belongs to the loop's thread, and ends with its last clone, or when the scope that built it closes.
 ///
@@ -35,14 +39,17 @@ struct Shared<T> {
     send: Box<dyn Fn(T)>,
     widget: Rc<Widget<T>>,
     /// Weak, so that closing the scope frees a `show` that holds the binding by way of its widget.
-    latest: Weak<Latest<Option<T>>>,
+    latest: Weak<Latest<Option<Arc<T>>>>,
     listener: Listener,
 }
 
 /// What is known of the widget.
 struct Widget<T> {
+    /// `None` if it may have anything.
     has: RefCell<Option<T>>,
+    seen: Arc<Seen<T>>,
     is_being_set: cell::Cell<bool>,
+    is_composing: cell::Cell<bool>,
     /// The number of the first call that is sure to bring what came of the last edit. Earlier ones show nothing.
     up_to_date_from: cell::Cell<u64>,
 }
@@ -50,9 +57,12 @@ struct Widget<T> {
 impl<T: Value + PartialEq> Cell<T> {
     /// Binds a widget in both directions: `send` takes the widget's edits to the graph, and `show` sets the widget.
     ///
-    /// This cell must have taken an edit by the time `send` returns, or the edit looks refused. So bind the cell that
-    /// holds the edits, and debounce downstream of it. `show` is called as [`listen_latest_on`](Self::listen_latest_on)
-    /// calls its function, in the same job.
+    /// This cell must have taken an edit by the time [`Binding::edited`] returns, or the edit looks refused. So bind the
+    /// cell that holds the edits, and debounce downstream of it.
+    ///
+    /// `send` runs under the graph's lock, so that no other thread can change the cell first. It may send and open
+    /// transactions, but like a listener it must not wait for another thread or read another graph. `show` is called as
+    /// [`listen_latest_on`](Self::listen_latest_on) calls its function, in the same job.
     ///
     /// ```
     /// use std::{cell::RefCell, rc::Rc};
@@ -65,6 +75,7 @@ impl<T: Value + PartialEq> Cell<T> {
     /// let entry = Rc::new(RefCell::new(String::new())); // Stands for a widget.
     /// let widget = entry.clone();
     /// let binding = digits.bind(&ui, move |text| type_in.send(text), move |text| widget.borrow_mut().clone_from(text));
+    /// ui.run_until_stalled();
     ///
     /// entry.replace("12x".into());
     /// binding.edited("12x".into()); // In the widget's change handler.
@@ -78,38 +89,58 @@ impl<T: Value + PartialEq> Cell<T> {
         send: impl Fn(T) + 'static,
         mut show: impl FnMut(&T) + 'static,
     ) -> Binding<T> {
-        let widget = Rc::new(Widget { has: None.into(), is_being_set: false.into(), up_to_date_from: 0.into() });
+        let seen = Arc::new(Seen::new());
+        let widget = Rc::new(Widget {
+            has: None.into(),
+            seen: seen.clone(),
+            is_being_set: false.into(),
+            is_composing: false.into(),
+            up_to_date_from: 0.into(),
+        });
         let (shown_in, mut newest, mut calls) = (widget.clone(), None, 0);
-        let latest = Latest::new(self.0.engine(), event_loop, move |step: Option<T>| {
+        let latest = Latest::new(self.0.engine(), event_loop, move |step: Option<Arc<T>>| {
             calls += 1;
             if step.is_some() {
                 newest = step;
             }
-            if let Some(value) = newest.as_ref().filter(|_| calls >= shown_in.up_to_date_from.get()) {
+            if let Some(value) = &newest
+                && calls >= shown_in.up_to_date_from.get()
+                && !shown_in.is_composing.get()
+            {
                 shown_in.set(value, &mut show);
             }
         });
         let weak = Arc::downgrade(&latest);
-        let listener = Listener::latest(&self.0, latest, |_, step, value| *step = Some(value.clone()));
+        let listener = Listener::latest(&self.0, latest, move |core, step, value| {
+            let value = Arc::new(value.clone());
+            let _overtaken = step.replace(value.clone());
+            seen.step(&value, core.visit_number());
+        });
         Binding(Rc::new(Shared { send: Box::new(send), widget, latest: weak, listener }))
     }
 }
 
 impl<T: Value + PartialEq> Widget<T> {
-    fn set(&self, value: &T, show: &mut impl FnMut(&T)) {
+    fn set(&self, value: &Arc<T>, show: &mut impl FnMut(&T)) {
         if self.has.borrow().as_ref() != Some(value) {
             // If `show` panics, the widget may have anything.
             self.has.take();
             self.is_being_set.set(true);
             let _reset = OnDrop(|| self.is_being_set.set(false));
             show(value);
-            self.has.replace(Some(value.clone()));
+            self.has.replace(Some(T::clone(value)));
         }
+        self.seen.set_shown(Some(value.clone()));
     }
 }
 
 impl<T: Value + PartialEq> Binding<T> {
-    /// Says that the widget now has `value`, and sends that. It is for the widget's change handler.
+    /// Says that the widget now has `value`, and sends that. Call it from the widget's change handler.
+    ///
+    /// If the cell has a value that the widget has not been shown yet, and that did not come of this binding's own
+    /// edits, nothing is sent and the next update sets the widget. So a key that arrives just after a form has moved to
+    /// another record cannot save the old record's text in the new one. The same goes for a key before the first update.
+    /// While [`composing`](Self::composing) is on, every edit is sent.
     ///
     /// It does nothing while `show` is setting the widget, or once the binding has ended.
     ///
@@ -117,13 +148,64 @@ impl<T: Value + PartialEq> Binding<T> {
     ///
     /// If `send` does. The widget is then set back to the cell's value.
     pub fn edited(&self, value: T) {
-        let Shared { send, widget, latest, .. } = &*self.0;
-        let Some(latest) = latest.upgrade().filter(|latest| !latest.is_muted() && !widget.is_being_set.get()) else {
-            return;
+        let Shared { send, widget, .. } = &*self.0;
+        let Some(latest) = self.latest_unless_setting() else { return };
+        let before = widget.has.replace(Some(value.clone()));
+        let is_sent = cell::Cell::new(false);
+        let _update = OnDrop(|| {
+            let call = latest.request_call();
+            if is_sent.get() {
+                widget.up_to_date_from.set(call);
+            }
+        });
+        let send_if_seen = |visit: Option<u64>| {
+            if widget.is_composing.get() || widget.seen.is_current_known(before.as_ref()) {
+                is_sent.set(true);
+                if let Some(visit) = visit {
+                    widget.seen.begin_edit(visit);
+                }
+                send(value);
+            }
         };
-        widget.has.replace(Some(value.clone()));
-        let _check = OnDrop(|| widget.up_to_date_from.set(latest.request_call()));
-        send(value);
+        let engine = latest.engine();
+        if is_in_any_graph() && !engine.is_entered() {
+            // A callback of another graph cannot take this one's lock. Its send waits until it has left that graph.
+            send_if_seen(None);
+        } else {
+            engine.enter(|core| send_if_seen(Some(core.visit_number())));
+        }
+    }
+
+    /// Says that an input method has started or ended a composition, or that a slider was grabbed or let go.
+    ///
+    /// While it is on, the binding does not set the widget, and sends every edit, even if the cell has changed
+    /// meanwhile. When it ends, the next update sets the widget if the cell's value differs. So end the composition, as
+    /// moving the focus does, before you point the form at another record.
+    #[doc(alias = "ime", alias = "preedit", alias = "dragging")]
+    pub fn composing(&self, is_composing: bool) {
+        let was_composing = self.0.widget.is_composing.replace(is_composing);
+        if let Some(latest) = self.0.latest.upgrade().filter(|_| was_composing && !is_composing) {
+            latest.request_call();
+        }
+    }
+
+    /// Has the next update set the widget, even if the cell has not changed. A drop-down needs that when its options
+    /// are replaced, since it then forgets its selection.
+    ///
+    /// Until that update the widget counts as not showing the cell's value, so [`edited`](Self::edited) sends nothing.
+    /// Call this before you replace the options, and a change event that this raises is ignored. It does nothing while
+    /// `show` is setting the widget.
+    #[doc(alias = "refresh")]
+    pub fn show_again(&self) {
+        let Some(latest) = self.latest_unless_setting() else { return };
+        self.0.widget.has.take();
+        self.0.widget.seen.set_shown(None);
+        latest.request_call();
+    }
+
+    /// `None` while `show` is setting the widget, and once the binding has ended.
+    fn latest_unless_setting(&self) -> Option<Arc<Latest<Option<Arc<T>>>>> {
+        self.0.latest.upgrade().filter(|latest| !latest.is_muted() && !self.0.widget.is_being_set.get())
     }
 }
 

@@ -26,6 +26,7 @@ mod lock;
 mod mail;
 mod node;
 mod operator;
+mod owner;
 mod propagate;
 mod queue;
 mod rank;
@@ -52,6 +53,7 @@ pub(crate) use self::{
     lock::after_unlock,
     mail::Backlog,
     operator::{Cx, Fire, Operator, Role, Staged},
+    owner::Owner,
     queue::Action,
     raw::{AnyHandle, Choice, Core, Engine, Guarded, Handle, Input, Inputs, Sources, Wire, Wiring, is_in_any_graph},
     region::RegionId,
@@ -91,6 +93,7 @@ pub(crate) struct State {
     open_loops: forward::OpenLoops,
     cycles: cycles::Cycles,
     regions: region::Regions,
+    owners: owner::Owners,
     attachments: handle::Attachments,
     garbage: free::Garbage,
 }

@@ -8,7 +8,10 @@ impl<T: Value> Cell<T> {
     /// never falls behind and no values are stored up for it.
     ///
     /// One job of the loop calls all of a graph's listeners of this kind that have something new, and they all show the
-    /// same instant. That job never waits for the graph's lock.
+    /// same instant. It calls them in the order in which they were made, so make the listener that fills a drop-down
+    /// before the one that selects in it. That job never waits for the graph's lock.
+    ///
+    /// What `f` builds belongs to the [`Scope`](crate::Scope) that built this listener.
     ///
     /// ```
     /// use std::{cell::RefCell, rc::Rc};
@@ -27,7 +30,11 @@ impl<T: Value> Cell<T> {
     #[track_caller]
     #[doc(alias = "conflate")]
     pub fn listen_latest_on(&self, event_loop: &EventLoop, mut f: impl FnMut(&T) + 'static) -> Listener {
-        let latest = Latest::new(self.0.engine(), event_loop, move |newest: Option<T>| newest.iter().for_each(&mut f));
+        let latest = Latest::new(self.0.engine(), event_loop, move |newest: Option<T>| {
+            if let Some(value) = &newest {
+                f(value);
+            }
+        });
         Listener::latest(&self.0, latest, |_, newest, value| *newest = Some(value.clone()))
     }
 }

@@ -12,7 +12,7 @@ use std::{
 use smallvec::SmallVec;
 
 use super::{
-    Core, Engine, Payload,
+    Core, Engine, Owner, Payload,
     between_graphs::{Trip, make_trips},
     fault::{FirstPanic, catch, drop_payload, raise},
     is_in_any_graph,
@@ -226,12 +226,15 @@ impl Engine {
                 afterwards.trips.extend(trips);
             });
         }
-        for effect in afterwards.effects {
-            self.contain(effect);
-        }
-        if !afterwards.trips.is_empty() {
-            make_trips(afterwards.trips, &mut panic);
-        }
+        // What a listener's call has set off does not belong to that listener's scope.
+        Owner::run(None, || {
+            for effect in afterwards.effects {
+                self.contain(effect);
+            }
+            if !afterwards.trips.is_empty() {
+                make_trips(afterwards.trips, &mut panic);
+            }
+        });
         if share == 0 && mailbox.has_mail() {
             self.hand_over_mail();
         }

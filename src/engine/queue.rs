@@ -3,7 +3,7 @@
 use std::{cell::RefCell, collections::VecDeque};
 
 use super::{
-    Core,
+    Core, Owner,
     fault::{FirstPanic, abort_on_panic},
     instant::Agenda,
     node::flag,
@@ -122,7 +122,13 @@ impl Core {
     }
 
     /// Empties the queue, and frees what can be freed.
+    #[inline]
     pub(super) fn run_queue(&self) -> FirstPanic {
+        // Queued work does not belong to the scope of a listener whose call happens to run it.
+        Owner::run(None, || self.run_waiting_work())
+    }
+
+    fn run_waiting_work(&self) -> FirstPanic {
         let mut panic = FirstPanic::default();
         abort_on_panic(|| {
             assert!(self.mode.get() == Mode::Idle);

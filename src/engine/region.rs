@@ -91,6 +91,17 @@ impl Regions {
         build()
     }
 
+    /// Makes a region the current one, until the guard is dropped.
+    pub(super) fn enter(&self, id: RegionId) -> Restore<'_, u32> {
+        let make = || self.all.borrow_mut().insert(Region { id: Some(id), ..Region::default() }) as u32;
+        let index = *self.indices.borrow_mut().entry(id).or_insert_with(make);
+        Restore::set(&self.current, index)
+    }
+
+    pub(super) fn current_id(&self) -> Option<RegionId> {
+        self.all.borrow()[self.current.get() as usize].id
+    }
+
     pub(super) fn id_of(&self, node: Node<'_>) -> Option<RegionId> {
         self.all.borrow()[node.region.get() as usize].id
     }
@@ -177,10 +188,7 @@ impl Core {
     /// Has a region take what `build` adds, inside a transaction.
     pub(crate) fn within<R>(&self, id: RegionId, build: impl FnOnce() -> R) -> R {
         assert!(self.is_in_transaction());
-        let Regions { current, all, indices } = &self.regions;
-        let make = || all.borrow_mut().insert(Region { id: Some(id), ..Region::default() }) as u32;
-        let index = *indices.borrow_mut().entry(id).or_insert_with(make);
-        let _current = Restore::set(current, index);
+        let _current = self.regions.enter(id);
         build()
     }
 
@@ -210,6 +218,7 @@ impl Core {
         let nodes = self.nodes();
         self.disconnect(self.regions.unclosed_members(id, &nodes));
         self.regions.mark_closed(id, &nodes);
+        self.owners.close(id);
         panic.resume();
     }
 }

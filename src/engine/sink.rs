@@ -94,14 +94,16 @@ impl Engine {
         }
         // Kept out here, so that a refused value is not dropped by the unwinding inside the engine.
         let mut stage = Some(stage);
-        self.transaction(|core| match core.mode.get() {
+        let mut send = |core: &Core| match core.mode.get() {
             Mode::Body => stage.take().map_or((), |stage| stage(core, sender)),
             Mode::Function => misuse(
                 "an operator's function cannot send, because the instant's inputs are already fixed: use \
                  `Graph::post`, or send from a listener",
             ),
             _ => send_in_batch(core, sink, sender, &mut stage),
-        });
+        };
+        // Not `Engine::transaction`: a send builds nothing, so it need not look for a listener's scope.
+        self.enter(|core| core.transaction(|| send(core)));
     }
 
     #[cold]

@@ -30,7 +30,13 @@ impl Engine {
     #[inline]
     #[track_caller]
     pub(crate) fn transaction<R>(&self, body: impl FnOnce(&Core) -> R) -> R {
-        self.enter(|core| core.transaction(|| body(core)))
+        self.enter(|core| {
+            let has_owner = core.is_called_with_owner();
+            core.transaction(|| {
+                let _region = if has_owner { core.enter_owner() } else { None };
+                body(core)
+            })
+        })
     }
 }
 
@@ -71,6 +77,7 @@ impl Core {
     /// While `body` runs nothing is committed: sends join the open transaction, or else wait their turn.
     #[inline]
     pub(crate) fn read<R>(&self, body: impl FnOnce() -> R) -> R {
+        let _region = if self.is_called_with_owner() { self.enter_owner() } else { None };
         let mode = self.mode.get();
         let _mode = Restore::set(&self.mode, if mode == Mode::Idle { Mode::Reading } else { mode });
         body()

@@ -2,7 +2,7 @@
 //!
 //! Under the graph's lock, each such listener *folds* every step into a pending state of its own kind: a cell's keeps
 //! the newest value, and a table's the net change. One job of the loop takes the pending states of all of the graph's
-//! listeners together, and then shows each to its listener.
+//! listeners together, and then shows each to its listener, in the order in which the listeners were made.
 //!
 //! The states must be taken between instants, and the loop must not wait for the graph. So a job that comes in the
 //! middle of an instant's folding does nothing. The thread that is folding takes the states for it when the transaction
@@ -16,7 +16,7 @@ use std::{
 
 use super::{
     Context,
-    listener::Muted,
+    listener::LoopCalls,
     outbox::{Call, Outbox},
 };
 use crate::{
@@ -32,7 +32,10 @@ use crate::{
 /// Which of one graph's listeners on one loop have something to show. No user code runs under its lock.
 #[derive(Default)]
 pub(super) struct Schedule {
-    due: Vec<Weak<dyn TakePending>>,
+    /// Each with its listener's number.
+    due: Vec<(u64, Weak<dyn TakePending>)>,
+    /// How many listeners have been made, which gives each its number.
+    made: u64,
     /// From the first fold of a transaction until that has ended. No pending state may be taken meanwhile.
     folding: bool,
     delivery: Delivery,
@@ -53,12 +56,13 @@ enum Delivery {
 pub(crate) struct Latest<P> {
     engine: Arc<Engine>,
     outbox: Arc<Outbox>,
+    number: u64,
     pending: Mutex<P>,
     /// Whether it is in the schedule's `due`. Changed only under the schedule's lock.
     is_due: AtomicBool,
     /// How many times the pending state has been taken, which is also changed only under that lock.
     taken: AtomicU64,
-    pub(super) muted: Muted,
+    pub(super) calls: LoopCalls,
     show: LoopLocal<RefCell<Show<P>>>,
 }
 
@@ -72,13 +76,16 @@ trait TakePending: Send + Sync {
 impl<P: Default + Send + 'static> Latest<P> {
     /// `show` is called on the loop with all that was folded since its last call.
     pub(crate) fn new(engine: &Engine, event_loop: &EventLoop, show: impl FnMut(P) + 'static) -> Arc<Self> {
+        let outbox = Context::of(engine).outboxes.to(event_loop.handle());
+        let number = outbox.latest.lock().next_number();
         Arc::new(Self {
             engine: engine.share(),
-            outbox: Context::of(engine).outboxes.to(event_loop.handle()),
+            outbox,
+            number,
             pending: Mutex::default(),
             is_due: AtomicBool::new(false),
             taken: AtomicU64::new(0),
-            muted: Muted::default(),
+            calls: LoopCalls::default(),
             show: LoopLocal::new(event_loop, RefCell::new(Box::new(show))),
         })
     }
@@ -106,14 +113,18 @@ impl<P: Default + Send + 'static> Latest<P> {
         call
     }
 
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
     /// Whether the listener has been dropped or disconnected.
     pub(crate) fn is_muted(&self) -> bool {
-        self.muted.get()
+        self.calls.is_muted()
     }
 
     fn make_due(self: &Arc<Self>, schedule: &mut Schedule) {
         if !self.is_due.swap(true, Relaxed) {
-            schedule.due.push(Arc::<Self>::downgrade(self));
+            schedule.due.push((self.number, Arc::<Self>::downgrade(self)));
         }
     }
 }
@@ -124,16 +135,23 @@ impl<P: Default + Send + 'static> TakePending for Latest<P> {
         self.taken.fetch_add(1, Relaxed);
         let pending = mem::take(&mut *self.pending.lock());
         Box::new(move || {
-            if let Some(show) = self.show.get().filter(|_| !self.is_muted()) {
-                show.borrow_mut()(pending);
+            if let Some(show) = self.show.get() {
+                self.calls.make(|| show.borrow_mut()(pending));
             }
         })
     }
 }
 
 impl Schedule {
+    fn next_number(&mut self) -> u64 {
+        self.made += 1;
+        self.made
+    }
+
     fn take_calls(&mut self) -> Vec<Call> {
-        mem::take(&mut self.due).iter().filter_map(Weak::upgrade).map(TakePending::take_pending).collect()
+        let mut due = mem::take(&mut self.due);
+        due.sort_unstable_by_key(|(number, _)| *number);
+        due.iter().filter_map(|(_, listener)| listener.upgrade()).map(TakePending::take_pending).collect()
     }
 }
 

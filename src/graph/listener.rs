@@ -1,11 +1,16 @@
 //! Where values leave a graph.
 
-use std::{cell::RefCell, fmt, panic::Location, sync::Arc};
+use std::{
+    cell::RefCell,
+    fmt,
+    panic::Location,
+    sync::{Arc, OnceLock},
+};
 
 use super::{Context, latest::Latest};
 use crate::{
     EventLoop, Value,
-    engine::{AnyHandle, Core, Handle, Role},
+    engine::{AnyHandle, Core, Handle, Owner, Role},
     event_loop::LoopLocal,
     sync::atomic::{
         AtomicBool,
@@ -23,22 +28,37 @@ pub struct Listener {
     node: AnyHandle,
 }
 
-/// Whether a listener's calls that are on their way to a loop are to be skipped.
+/// How a listener is called on its loop.
 #[derive(Clone, Default)]
-pub(super) struct Muted(Arc<AtomicBool>);
+pub(super) struct LoopCalls(Arc<CallState>);
 
-impl Muted {
-    pub(super) fn get(&self) -> bool {
-        self.0.load(Acquire)
+#[derive(Default)]
+struct CallState {
+    /// The listener has ended, so its calls that are on their way to the loop are skipped.
+    is_muted: AtomicBool,
+    /// The scope that built the listener.
+    owner: OnceLock<Option<Owner>>,
+}
+
+impl LoopCalls {
+    pub(super) fn is_muted(&self) -> bool {
+        self.0.is_muted.load(Acquire)
+    }
+
+    /// Makes a call, unless the listener has ended. What the call builds belongs to the listener's scope.
+    pub(super) fn make(&self, call: impl FnOnce()) {
+        if !self.is_muted() {
+            Owner::run(self.0.owner.get().cloned().flatten(), call);
+        }
     }
 }
 
-struct MuteOnDrop(Option<Muted>);
+struct MuteOnDrop(Option<LoopCalls>);
 
 impl Drop for MuteOnDrop {
     fn drop(&mut self) {
-        if let Some(Muted(muted)) = &self.0 {
-            muted.store(true, Release);
+        if let Some(LoopCalls(state)) = &self.0 {
+            state.is_muted.store(true, Release);
         }
     }
 }
@@ -55,12 +75,12 @@ impl Listener {
     #[track_caller]
     pub(crate) fn on_loop<T: Value>(source: &Handle<T>, event_loop: &EventLoop, f: impl FnMut(&T) + 'static) -> Self {
         let outbox = Context::of(source.engine()).outboxes.to(event_loop.handle());
-        let (f, muted) = (Arc::new(LoopLocal::new(event_loop, RefCell::new(f))), Muted::default());
-        Self::with_queued_calls(source, muted.clone(), move |core, value| {
-            let (f, muted, value) = (f.clone(), muted.clone(), value.clone());
+        let (f, calls) = (Arc::new(LoopLocal::new(event_loop, RefCell::new(f))), LoopCalls::default());
+        Self::with_queued_calls(source, calls.clone(), move |core, value| {
+            let (f, calls, value) = (f.clone(), calls.clone(), value.clone());
             outbox.push(core, move || {
-                if let Some(f) = f.get().filter(|_| !muted.get()) {
-                    f.borrow_mut()(&value);
+                if let Some(f) = f.get() {
+                    calls.make(|| f.borrow_mut()(&value));
                 }
             });
         })
@@ -73,21 +93,23 @@ impl Listener {
         latest: Arc<Latest<P>>,
         mut fold: impl FnMut(&Core, &mut P, &T) + Send + 'static,
     ) -> Self {
-        Self::with_queued_calls(source, latest.muted.clone(), move |core, value| {
+        Self::with_queued_calls(source, latest.calls.clone(), move |core, value| {
             latest.fold(core, |pending| fold(core, pending, value));
         })
     }
 
-    /// A listener that sets `muted` when it is dropped or disconnected.
+    /// A listener that mutes its `calls` when it is dropped or disconnected.
     #[track_caller]
     fn with_queued_calls<T: Value>(
         source: &Handle<T>,
-        muted: Muted,
+        calls: LoopCalls,
         mut hear: impl FnMut(&Core, &T) + Send + 'static,
     ) -> Self {
         let origin = Location::caller();
-        let (queued_calls, when_disconnected) = (Some(MuteOnDrop(Some(muted.clone()))), MuteOnDrop(Some(muted)));
+        let (queued_calls, when_disconnected) =
+            (Some(MuteOnDrop(Some(calls.clone()))), MuteOnDrop(Some(calls.clone())));
         let node = source.engine().transaction(|core| {
+            calls.0.owner.get_or_init(|| core.owner());
             core.listen(origin, Role::STREAM, source, move |core, value: &T| {
                 let _kept = &when_disconnected;
                 hear(core, value);

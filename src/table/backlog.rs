@@ -81,8 +81,18 @@ impl<K: Key, V: Value> Receiver<K, V> {
         Self { shown: None, needs_rows: NeedsRows(Arc::new(AtomicBool::new(false))) }
     }
 
-    /// Returns the net effect. If a key or a value panics, the copy is given up, and the next call is a reset.
-    pub(super) fn receive(&mut self, backlog: Backlog<K, V>) -> Vec<Diff<K, V>> {
+    /// Calls `show` with the backlog's net effect, if it has any. If that panics, its next call is a reset.
+    pub(super) fn receive(&mut self, backlog: Backlog<K, V>, show: impl FnOnce(&[Diff<K, V>])) {
+        let diffs = self.net_effect(backlog);
+        if let Some(shown) = self.shown.as_mut().filter(|_| !diffs.is_empty()) {
+            shown.needs_reset = true;
+            show(&diffs);
+            shown.needs_reset = false;
+        }
+    }
+
+    /// If a key or a value panics, the copy is given up, and the graph's side is asked for all the rows.
+    fn net_effect(&mut self, backlog: Backlog<K, V>) -> Vec<Diff<K, V>> {
         let Some(mut shown) = self.shown.take().or_else(|| backlog.rows.is_some().then(Shown::new)) else {
             return Vec::new();
         };
@@ -108,13 +118,14 @@ struct Shown<K, V> {
     values: RefCell<Column<V>>,
     layout: Layout,
     differ: Differ,
-    is_first: bool,
+    /// The listener has not been called yet, or its last call panicked.
+    needs_reset: bool,
 }
 
 impl<K: Key, V: Value> Shown<K, V> {
     fn new() -> Self {
         let (keys, values, differ) = Default::default();
-        Self { keys, values, layout: Layout::new(Shape::Ordered, None), differ, is_first: true }
+        Self { keys, values, layout: Layout::new(Shape::Ordered, None), differ, needs_reset: true }
     }
 
     /// Returns the net effect.
@@ -145,9 +156,8 @@ impl<K: Key, V: Value> Shown<K, V> {
                 keys: &keys,
                 values: &values,
             };
-            if self.is_first { net.push(step.reset()) } else { self.differ.diff(&step, true, &mut net) }
+            if self.needs_reset { net.push(step.reset()) } else { self.differ.diff(&step, true, &mut net) }
         }
-        self.is_first = false;
         store.settle(After);
         Keys::empty_trash(&self.keys);
         Column::empty_trash(&self.values);

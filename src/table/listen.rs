@@ -1,6 +1,6 @@
 //! Where a table's diffs leave a graph.
 
-use std::{cell::RefCell, sync::Arc};
+use std::{cell::RefCell, mem, sync::Arc};
 
 use super::{
     Diff, Key, Table,
@@ -23,7 +23,8 @@ impl<K: Key, V: Value> Table<K, V> {
     /// [`Stream::listen`](crate::Stream::listen) does. Applying the diffs in order gives the table.
     ///
     /// Diffs are not a stream, since dropping one would corrupt the rest. Inside a transaction or a listener, the first
-    /// call comes once that has ended.
+    /// call comes once that has ended. If `f` panics, it may have applied only some of its diffs, so its next call is a
+    /// reset.
     ///
     /// ```
     /// use seltzer::{Graph, table::Diff};
@@ -42,20 +43,21 @@ impl<K: Key, V: Value> Table<K, V> {
     #[doc(alias = "subscribe")]
     pub fn listen(&self, mut f: impl FnMut(&[Diff<K, V>]) + Send + 'static) -> Listener {
         let (node, diffs) = self.diffs(true);
-        let (stage, mut is_first) = (self.stage.clone(), true);
+        let (stage, mut needs_reset) = (self.stage.clone(), true);
         Listener::new(&node, {
             let engine = self.engine().share();
             move |()| {
                 engine.enter(|core| {
-                    if is_first {
-                        let reset = [Diff::Reset(stage.view(core).cloned(Before).collect())];
-                        is_first = false;
-                        return f(&reset);
+                    // It stays set if `f` panics.
+                    if mem::replace(&mut needs_reset, true) {
+                        f(&[Diff::Reset(stage.view(core).cloned(Before).collect())]);
+                    } else {
+                        let diffs = diffs.get(core).borrow();
+                        if !diffs.is_empty() {
+                            f(&diffs);
+                        }
                     }
-                    let diffs = diffs.get(core).borrow();
-                    if !diffs.is_empty() {
-                        f(&diffs);
-                    }
+                    needs_reset = false;
                 });
             }
         })
@@ -66,17 +68,14 @@ impl<K: Key, V: Value> Table<K, V> {
     /// Steps that the loop has not yet seen come as one call, with only their net effect, and as none if they have
     /// none. It shows the same instant as the graph's other listeners of
     /// [this kind](crate::Cell::listen_latest_on). It keeps a copy of the rows that it has shown, so give it a window.
-    /// If a key or a value panics while that is brought up to date, the next step brings a reset.
+    /// If `f` panics, or a key or a value does while that copy is brought up to date, the next step brings a reset.
     #[track_caller]
     pub fn listen_latest_on(&self, event_loop: &EventLoop, mut f: impl FnMut(&[Diff<K, V>]) + 'static) -> Listener {
         let (node, diffs) = self.diffs(false);
         let (stage, mut is_first, mut receiver) = (self.stage.clone(), true, Receiver::new());
         let needs_rows = receiver.needs_rows.clone();
         let latest = Latest::new(self.engine(), event_loop, move |backlog: Backlog<K, V>| {
-            let diffs = receiver.receive(backlog);
-            if !diffs.is_empty() {
-                f(&diffs);
-            }
+            receiver.receive(backlog, &mut f);
         });
         Listener::latest(&node, latest, move |core, backlog, ()| {
             backlog.add(&mut diffs.get(core).borrow_mut(), &stage.view(core), is_first || needs_rows.get());

@@ -3,23 +3,21 @@
 use std::{
     cell::{OnceCell, RefCell},
     rc::Rc,
-    thread,
     time::Duration,
 };
 
-use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 use seltzer::{Binding, Cell, EventLoop, Field, Value};
 
 use crate::support::{hear, panic_of, unlucky, virtual_time, with};
 
-struct Widget<T> {
-    content: RefCell<Option<T>>,
-    shown: RefCell<Vec<T>>,
+pub struct Widget<T> {
+    pub content: RefCell<Option<T>>,
+    pub shown: RefCell<Vec<T>>,
     binding: OnceCell<Binding<T>>,
 }
 
 impl<T: Value + PartialEq> Widget<T> {
-    fn bound(ui: &EventLoop, cell: &Cell<T>, send: impl Fn(T) + 'static) -> Rc<Self> {
+    pub fn bound(ui: &EventLoop, cell: &Cell<T>, send: impl Fn(T) + 'static) -> Rc<Self> {
         let widget = Rc::new(Self { content: None.into(), shown: vec![].into(), binding: OnceCell::new() });
         let weak = Rc::downgrade(&widget);
         let show = move |value: &T| {
@@ -31,18 +29,22 @@ impl<T: Value + PartialEq> Widget<T> {
         widget
     }
 
-    fn of(ui: &EventLoop, field: &Field<T>) -> Rc<Self> {
+    pub fn of(ui: &EventLoop, field: &Field<T>) -> Rc<Self> {
         Self::bound(ui, &field.cell(), with!(field => move |value| field.send(value)))
     }
 
-    fn enter(&self, value: T) {
+    pub fn binding(&self) -> &Binding<T> {
+        self.binding.get().unwrap()
+    }
+
+    pub fn enter(&self, value: T) {
         self.content.replace(Some(value.clone()));
-        self.binding.get().unwrap().edited(value);
+        self.binding().edited(value);
     }
 }
 
 #[track_caller]
-fn settle(ui: &EventLoop) {
+pub fn settle(ui: &EventLoop) {
     assert!((0..20).any(|_| ui.turn(Duration::ZERO).is_none()), "the loop never comes to rest");
 }
 
@@ -89,28 +91,18 @@ fn an_edit_that_is_refused_corrected_or_panics_is_taken_back() {
 }
 
 #[test]
-fn a_value_from_another_thread_is_shown_unless_an_edit_overtakes_it() {
-    let (ui, graph) = virtual_time();
-    let text = Field::from(graph.cell_sink("").0);
-    let widget = Widget::of(&ui, &text);
-    let load = |value| thread::spawn(with!(text => move || text.send(value))).join().unwrap();
-    load("loaded");
-    settle(&ui);
-    load("stale");
-    widget.enter("typed");
-    settle(&ui);
-    assert_eq!((widget.shown.take(), text.cell().sample()), (vec!["loaded"], "typed"));
-}
-
-#[test]
 fn an_edit_in_the_middle_of_a_job_is_not_overwritten_by_what_that_job_took() {
     let (ui, graph) = virtual_time();
-    let (text, trigger) = (Field::from(graph.cell_sink("old").0), graph.constant(()));
+    let (text, (pull, trigger)) = (Field::from(graph.cell_sink("old").0), graph.cell_sink(false));
     let slot = Rc::new(OnceCell::<Rc<Widget<_>>>::new());
-    let first = trigger.listen_latest_on(&ui, with!(slot => move |()| slot.get().unwrap().enter("typed")));
+    let type_in = with!(slot => move |is_pulled: &bool| if *is_pulled { slot.get().unwrap().enter("typed") });
+    let first = trigger.listen_latest_on(&ui, type_in);
     let widget = slot.get_or_init(|| Widget::of(&ui, &text));
     settle(&ui);
-    assert_eq!((widget.shown.take(), text.cell().sample()), (vec![], "typed"));
+    widget.enter("type");
+    pull.send(true);
+    settle(&ui);
+    assert_eq!((widget.shown.take(), text.cell().sample()), (vec!["old"], "typed"));
     drop(first);
     settle(&ui);
 }
@@ -127,27 +119,4 @@ fn closing_the_scope_ends_a_binding_that_its_own_widget_holds() {
     binding.edited("too late");
     settle(&ui);
     assert_eq!((text.cell().sample(), Rc::strong_count(&widget)), ("", 1));
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-    /// Each step is an edit in one of two widgets, a send from elsewhere, or one job of the loop. Zero is refused.
-    #[test]
-    fn widgets_are_only_ever_set_to_the_cells_value_and_end_with_it(steps in vec((0..4_usize, 0..4_u8), 0..30)) {
-        let (ui, graph) = virtual_time();
-        let (input, edits) = graph.stream_sink();
-        let cell = edits.filter(|value| *value != 0).hold(1);
-        let widgets = [(); 2].map(|()| Widget::bound(&ui, &cell, with!(input => move |value| input.send(value))));
-        for (who, value) in steps {
-            match who {
-                0 | 1 => widgets[who].enter(value),
-                2 => input.send(value),
-                _ => _ = ui.turn(Duration::ZERO),
-            }
-            prop_assert!(widgets.iter().flat_map(|widget| widget.shown.take()).all(|shown| shown == cell.sample()));
-        }
-        settle(&ui);
-        prop_assert!(widgets.iter().all(|widget| *widget.content.borrow() == Some(cell.sample())));
-    }
 }

@@ -89,6 +89,10 @@ pub fn watch<T: Value>(cell: &Cell<T>, show: impl FnMut(&T) + 'static) {
 pub fn bind(selector: &str, cell: &Cell<String>, send: impl Fn(String) + 'static) {
     let (control, shown) = (find(selector), find(selector));
     let binding = cell.bind(&EventLoop::browser(), send, move |value| shown.enter(value));
+    for (event, is_composing) in [("compositionstart", true), ("compositionend", false)] {
+        let binding = binding.clone();
+        on(&find(selector), event, move |_| binding.composing(is_composing));
+    }
     on(&find(selector), "input", move |_| binding.edited(control.entered()));
 }
 
