@@ -50,7 +50,10 @@ pub use groups::Groups;
 pub use rows::{Rows, RowsIter};
 pub use sink::TableSink;
 
-use self::{routes::Router, stage::Stage};
+use self::{
+    routes::Router,
+    stage::{Lease, Stage},
+};
 use crate::{
     Graph, Value,
     engine::{Engine, Handle},
@@ -78,10 +81,18 @@ impl<K: Value + Eq + Hash> Key for K {}
 #[doc(alias = "List", alias = "SignalVec", alias = "ObservableList", alias = "collection")]
 #[must_use = "a table that nothing reads is freed at once"]
 pub struct Table<K, V> {
-    node: Handle<()>,
+    // The fields are dropped in this order. So the node finds that nothing else reads its stage, and the rows are freed
+    // last, outside the graph's lock.
     stage: Arc<Stage<K, V>>,
-    /// Made when a cell of one key is first asked for. Only handles hold it here, so it keeps no table alive.
-    router: Arc<OnceLock<Router>>,
+    node: Handle<()>,
+    common: Arc<Common>,
+}
+
+/// What the clones of one table's handle share. Nothing else holds it, so it keeps no table alive.
+struct Common {
+    /// Made when a cell of one key is first asked for.
+    router: OnceLock<Router>,
+    _lease: Arc<Lease>,
 }
 
 impl<K: Key, V: Value> Table<K, V> {
@@ -96,6 +107,11 @@ impl<K: Key, V: Value> Table<K, V> {
         self
     }
 
+    fn new(node: Handle<()>, stage: Arc<Stage<K, V>>) -> Self {
+        let common = Arc::new(Common { router: OnceLock::new(), _lease: stage.lease.clone() });
+        Self { stage, node, common }
+    }
+
     fn engine(&self) -> &Engine {
         self.node.engine()
     }
@@ -103,7 +119,7 @@ impl<K: Key, V: Value> Table<K, V> {
 
 impl<K, V> Clone for Table<K, V> {
     fn clone(&self) -> Self {
-        Self { node: self.node.clone(), stage: self.stage.clone(), router: self.router.clone() }
+        Self { node: self.node.clone(), stage: self.stage.clone(), common: self.common.clone() }
     }
 }
 

@@ -7,7 +7,10 @@
 use std::{cell::RefCell, collections::VecDeque, mem::ManuallyDrop, panic::resume_unwind, sync::Arc};
 
 use super::{Action, Core, Engine, Payload, fault::FirstPanic, raw::with_held};
-use crate::sync::{Mutex, thread_local};
+use crate::{
+    capacity::Shrink,
+    sync::{Mutex, thread_local},
+};
 
 thread_local! {
     /// The trips that a call further up this thread's stack is working through. It has no destructor, so that it
@@ -59,9 +62,7 @@ impl Trip {
                 calls.lock().panics.extend(panic.0.map(|payload| (number, payload)));
             }
             let mut calls = calls.lock();
-            if calls.waiting.is_empty() {
-                calls.waiting.shrink_to(16);
-            }
+            calls.waiting.shrink_if_sparse();
             let own = calls.panics.extract_if(.., |(number, _)| *number == self.call).next();
             drop(calls);
             if let Some((_, payload)) = own {

@@ -7,6 +7,7 @@ use super::{
     instant::Agenda,
     raw::{Node, NodeRef},
 };
+use crate::capacity::Shrink;
 
 /// The child instants still to come, as a stack, so that a child's own children go before its next sibling.
 #[derive(Default)]
@@ -32,9 +33,9 @@ impl Children {
         }
     }
 
-    pub(super) fn shrink_to(&self, room: usize) {
-        self.runs.borrow_mut().shrink_to(room);
-        self.parents.borrow_mut().shrink_to(room);
+    pub(super) fn shrink(&self) {
+        self.runs.borrow_mut().shrink_if_sparse();
+        self.parents.borrow_mut().shrink_if_sparse();
     }
 
     pub(super) fn check(&self) {

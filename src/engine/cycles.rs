@@ -20,6 +20,7 @@ use super::{
     node::flag,
     raw::{Edge, Node, NodeKey, NodeRef, Nodes},
 };
+use crate::capacity::Shrink;
 
 #[derive(Default)]
 pub(super) struct Cycles(RefCell<Table>);
@@ -149,7 +150,7 @@ impl Cycles {
     pub(super) fn shrink(&self) {
         let table = &mut *self.0.borrow_mut();
         table.cycles.shrink_to_fit();
-        table.places.shrink_to_fit();
+        table.places.shrink_if_sparse();
     }
 
     /// The cycles must be those that a search of the whole graph finds.

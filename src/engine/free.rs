@@ -14,6 +14,7 @@ use super::{
     raw::{Node, NodeRef, Nodes},
     transaction::Mode,
 };
+use crate::capacity::{Shrink, smaller_capacity};
 
 /// What the next sweep drops.
 #[derive(Default)]
@@ -184,7 +185,7 @@ impl Core {
             let Some(node) = disconnected.borrow_mut().pop_front() else { break };
             panic.catch(|| self.nodes().take(node).drop_operator());
         }
-        values.borrow_mut().shrink_to(64);
+        values.borrow_mut().shrink_if_sparse();
         has_more.set(false);
         self.free_removed_members();
     }
@@ -243,13 +244,13 @@ impl Core {
         }
         let (live, garbage) = (self.live_nodes(), &self.garbage);
         garbage.peak.set(garbage.peak.get().max(live_before));
-        if garbage.peak.get() > 4 * live + 64 {
+        if smaller_capacity::<NodeRef>(live, garbage.peak.get()).is_some() {
             garbage.peak.set(live);
             garbage.disconnected.take();
             garbage.unneeded.take();
-            self.instant.shrink_to(live);
-            self.children.shrink_to(live);
-            self.switches.shrink_to(live);
+            self.instant.shrink();
+            self.children.shrink();
+            self.switches.shrink();
             self.attachments.shrink();
             self.cycles.shrink();
         }

@@ -7,6 +7,7 @@ use super::{
     node::flag,
     raw::{Node, NodeKey, NodeRef, Nodes},
 };
+use crate::capacity::Shrink;
 
 const MIXED_GRAPHS: &str =
     "handles of two graphs were mixed: build both in one graph, or listen to one and send into the other";
@@ -44,8 +45,8 @@ impl Attachments {
     }
 
     pub(super) fn shrink(&self) {
-        self.names.borrow_mut().shrink_to_fit();
-        self.weak_nodes.borrow_mut().shrink_to_fit();
+        self.names.borrow_mut().shrink_if_sparse();
+        self.weak_nodes.borrow_mut().shrink_if_sparse();
     }
 
     pub(super) fn check(&self, all: &[Node<'_>]) {

@@ -13,6 +13,7 @@ use super::{
     rank::Cutting,
     raw::{Edge, InputSet, Members, NodeRef},
 };
+use crate::capacity::Shrink;
 
 /// For each tag a source, or `None` for no input.
 type SourcesByTag = IndexMap<usize, Option<NodeRef>>;
@@ -70,7 +71,7 @@ impl Members {
         let mut changes = self.changes.borrow_mut();
         let mut fired = mem::take(&mut changes.fired);
         fired.clear();
-        fired.shrink_to(16);
+        fired.shrink_if_sparse();
         *changes = SetChanges { has_started: changes.has_started, fired, ..SetChanges::default() };
     }
 

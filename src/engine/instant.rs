@@ -12,6 +12,7 @@ use super::{
     raw::{Node, NodeRef, Nodes},
     transaction::Mode,
 };
+use crate::capacity::Shrink;
 
 /// The flags that the end of an instant clears in the nodes that it ran.
 const PASSING: u64 = flag::NEW | flag::SWITCHED;
@@ -111,10 +112,10 @@ impl OpenInstant {
         (0..).map_while(|index: usize| self.watchers.borrow().get(index).map(|node| nodes.get(node)))
     }
 
-    pub(super) fn shrink_to(&self, room: usize) {
-        self.built.borrow_mut().shrink_to(room);
-        self.late.borrow_mut().shrink_to(room);
-        self.watchers.borrow_mut().shrink_to(room);
+    pub(super) fn shrink(&self) {
+        self.built.borrow_mut().shrink_if_sparse();
+        self.late.borrow_mut().shrink_if_sparse();
+        self.watchers.borrow_mut().shrink_if_sparse();
     }
 
     pub(super) fn check(&self, core: &Core, all: &[Node<'_>]) {

@@ -10,6 +10,7 @@ use super::{
     raw::{Node, NodeRef},
     transaction::Mode,
 };
+use crate::capacity::RECYCLED_ENTRIES;
 
 pub(crate) type Action = Box<dyn FnOnce(&Core) + Send>;
 
@@ -143,7 +144,7 @@ impl Core {
                 }
             }
         });
-        if self.queue.waiting.borrow().capacity() > 1024 {
+        if self.queue.waiting.borrow().capacity() > RECYCLED_ENTRIES {
             self.queue.waiting.take();
             self.queue.posted.take();
         }

@@ -16,7 +16,7 @@ use super::{
     raw::{Node, NodeRef, Nodes},
     transaction::Mode,
 };
-use crate::capacity::{Shrink, compact_if_sparse};
+use crate::capacity::{Shrink, compact_if_sparse, smaller_capacity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct RegionId(u64);
@@ -53,7 +53,7 @@ impl Region {
     fn close_gaps(&mut self, nodes: &Nodes<'_>) {
         self.closed = self.members[..self.closed].iter().flatten().count();
         self.members.retain(Option::is_some);
-        self.members.shrink_to(2 * self.members.len() + 8);
+        self.members.shrink_if_sparse();
         self.gaps = 0;
         self.members_from(0, nodes).zip(0..).for_each(|(node, place)| node.place.set(place));
     }
@@ -129,7 +129,7 @@ impl Regions {
         let count = region.members.len() - region.gaps;
         if count == 0 && index != ROOT {
             self.remove_region(index, &mut all, nodes);
-        } else if region.members.capacity() > 4 * count + 32 {
+        } else if smaller_capacity::<Option<NodeRef>>(count, region.members.capacity()).is_some() {
             region.close_gaps(nodes);
         }
         member.expect("a node is in its region")

@@ -13,6 +13,7 @@ use super::{
     rank::Cutting,
     raw::{Edge, Link, Node, NodeRef, Nodes},
 };
+use crate::capacity::Shrink;
 
 #[derive(Default)]
 pub(super) struct Switches {
@@ -23,9 +24,9 @@ pub(super) struct Switches {
 }
 
 impl Switches {
-    pub(super) fn shrink_to(&self, room: usize) {
-        self.planned.borrow_mut().shrink_to(room);
-        self.changed.borrow_mut().shrink_to(room);
+    pub(super) fn shrink(&self) {
+        self.planned.borrow_mut().shrink_if_sparse();
+        self.changed.borrow_mut().shrink_if_sparse();
     }
 
     pub(super) fn check(&self, all: &[Node<'_>]) {

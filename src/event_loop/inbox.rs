@@ -9,6 +9,7 @@ use std::{
 
 use crate::{
     Clock, Executor, Instant, Promise,
+    capacity::Shrink,
     clock::TimerQueue,
     executor::{BoxFuture, Runtime, SpawnError, contain},
     platform,
@@ -17,9 +18,6 @@ use crate::{
         atomic::{AtomicBool, Ordering},
     },
 };
-
-/// Room for this many jobs, idlers and tasks is kept after a burst; the rest is given back.
-pub(super) const KEPT_CAPACITY: usize = 1024;
 
 type OnWake = Arc<dyn Fn() + Send + Sync>;
 type Call = Box<dyn FnOnce() + Send>;
@@ -138,12 +136,10 @@ impl Inbox {
 
     /// Moves the queued jobs into the empty `batch`. If there are none, takes an idler instead.
     pub(super) fn refill(&self, batch: &mut VecDeque<Job>) -> Option<Promise<()>> {
-        batch.shrink_to(KEPT_CAPACITY);
+        batch.shrink_if_sparse();
         let mut state = self.state.lock();
         mem::swap(&mut state.jobs, batch);
-        if state.idlers.is_empty() {
-            state.idlers.shrink_to(KEPT_CAPACITY);
-        }
+        state.idlers.shrink_if_sparse();
         if batch.is_empty() { state.idlers.pop_front() } else { None }
     }
 

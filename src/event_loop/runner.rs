@@ -13,8 +13,8 @@ use std::{
 use futures::future::LocalBoxFuture;
 use slab::Slab;
 
-use super::inbox::{Inbox, Job, KEPT_CAPACITY, TaskWaker, abandon};
-use crate::{executor::contain, platform, sync::thread_local};
+use super::inbox::{Inbox, Job, TaskWaker, abandon};
+use crate::{capacity::smaller_capacity, executor::contain, platform, sync::thread_local};
 
 thread_local! {
     /// This thread's loops. Each takes itself out, so the list needs no destructor, and those of other thread-locals can
@@ -153,7 +153,7 @@ impl Runner {
 fn remove<T>(slab: &mut Slab<T>, key: usize) -> T {
     let entry = slab.remove(key);
     let (len, capacity) = (slab.len(), slab.capacity());
-    if capacity > KEPT_CAPACITY.max(4 * len) && (len == 0 || len.is_power_of_two()) {
+    if smaller_capacity::<T>(len, capacity).is_some() && (len == 0 || len.is_power_of_two()) {
         slab.shrink_to_fit();
     }
     entry

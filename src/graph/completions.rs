@@ -16,6 +16,7 @@ use futures::task::{ArcWake, waker_ref};
 
 use crate::{
     Executor,
+    capacity::Shrink,
     engine::{Core, Engine, is_in_any_graph},
     executor::wake_after_others,
     sync::{LockWaiter, Mutex},
@@ -45,7 +46,7 @@ impl CompletionQueues {
         if queues.len() == queues.capacity() {
             queues.retain(|_, queue| queue.strong_count() > 0);
             let room = queues.len();
-            queues.shrink_to(2 * room);
+            queues.shrink_if_sparse();
             queues.reserve(room);
         }
         // A queue keeps its executor alive, so no other can have that address meanwhile.
@@ -120,9 +121,8 @@ impl Completions {
         state.is_delivering = false;
         if let Some(rest) = rest {
             state.queue.push_front(rest);
-        } else if state.queue.is_empty() && state.queue.capacity() > 256 {
-            state.queue = VecDeque::new();
         }
+        state.queue.shrink_if_sparse();
         state.has_ready()
     }
 }

@@ -8,13 +8,11 @@ use std::{
 
 use super::latest::Schedule;
 use crate::{
+    capacity::Shrink,
     engine::{Core, Engine, after_unlock},
     event_loop::LoopHandle,
     sync::Mutex,
 };
-
-/// Room for this many calls is kept after a burst; the rest is given back.
-const KEPT_CAPACITY: usize = 64;
 
 /// A call of a listener, to be made on its loop.
 pub(super) type Call = Box<dyn FnOnce() + Send>;
@@ -73,9 +71,7 @@ struct DueCalls {
 impl DueCalls {
     fn next(&self) -> Option<Call> {
         let mut calls = self.outbox.calls.lock();
-        if calls.is_empty() {
-            calls.shrink_to(KEPT_CAPACITY);
-        }
+        calls.shrink_if_sparse();
         calls.pop_front_if(|(visit, _)| *visit <= self.visit).map(|(_, call)| call)
     }
 

@@ -12,6 +12,7 @@ use std::{
 use super::Stream;
 use crate::{
     CancelReason, Deferred, Error, Promise, Value,
+    capacity::Shrink,
     engine::{AnyHandle, Role, after_unlock},
     executor::wake_after_others,
     graph::Context,
@@ -20,9 +21,6 @@ use crate::{
 
 /// After this many values in a row, a reader of `to_async` lets other work have a turn.
 const READS_PER_TURN: u32 = 128;
-/// Room for this many values is kept after a burst; the rest is given back.
-const KEPT_CAPACITY: usize = 64;
-
 impl<T: Value> Stream<T> {
     /// The next value, counting from the transaction that calls this.
     ///
@@ -126,10 +124,7 @@ impl<T> futures::Stream for Firings<T> {
         let mut reader = Some(cx.waker().clone());
         let mut inbox = this.inbox.lock();
         let next = inbox.values.pop_front();
-        let room = KEPT_CAPACITY.max(2 * inbox.values.len());
-        if inbox.values.capacity() > 2 * room {
-            inbox.values.shrink_to(room);
-        }
+        inbox.values.shrink_if_sparse();
         if next.is_none() && !inbox.ended {
             mem::swap(&mut inbox.reader, &mut reader);
             return Poll::Pending;

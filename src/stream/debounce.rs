@@ -5,6 +5,7 @@ use std::{collections::VecDeque, marker::PhantomData, mem, time::Duration};
 use super::Stream;
 use crate::{
     Instant, Value,
+    capacity::Shrink,
     engine::{Core, Cx, Fire, Input, Operator, Role, Staged, Wire, Wiring},
     graph::timers::Alarm,
 };
@@ -141,9 +142,7 @@ impl<T: Value, A: Value, B: Value> Operator for Debounce<T, A, B> {
         if self.alarm.take_expired(cx.core()).is_some() {
             let due = self.waiting.pop_front();
             self.set_alarm();
-            if self.waiting.is_empty() {
-                self.waiting.shrink_to(4);
-            }
+            self.waiting.shrink_if_sparse();
             return Fire::value(due.map(|(_, value)| value));
         }
         if flush.fired_in_time().is_none() {

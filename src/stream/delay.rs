@@ -5,6 +5,7 @@ use std::{collections::VecDeque, time::Duration};
 use super::Stream;
 use crate::{
     Instant, Value,
+    capacity::Shrink,
     engine::{Core, Cx, Fire, Input, Operator, Role, Staged, Wiring},
     graph::timers::Alarm,
 };
@@ -50,10 +51,11 @@ impl<T: Value> Operator for Delay<T> {
         // Dropped last, since that may panic.
         let _rejected = if committed { None } else { Some(std::mem::take(&mut self.arrived)) };
         self.waiting.extend(self.arrived.finish(committed));
-        match self.waiting.front() {
-            Some((deadline, _)) if !self.alarm.is_set() => self.alarm.set(Some(*deadline)),
-            Some(_) => {}
-            None => self.waiting.shrink_to(64),
+        self.waiting.shrink_if_sparse();
+        if let Some((deadline, _)) = self.waiting.front()
+            && !self.alarm.is_set()
+        {
+            self.alarm.set(Some(*deadline));
         }
     }
 }

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::Stream;
 use crate::{
     Value,
+    capacity::Shrink,
     engine::{Core, Cx, Fire, Input, Operator, Role, Wiring},
     graph::derive::{Kind, kind},
 };
@@ -54,9 +55,7 @@ impl<K: Kind, T: Value, C: IntoIterator<Item: Value> + 'static> Operator for Spl
 
     fn run<'a>(&mut self, _: &'a Input<T>, _: Cx<'a, C::Item>) -> Fire<'a, C::Item> {
         let next = self.stack.pop();
-        if self.stack.is_empty() {
-            self.stack.shrink_to(1024);
-        }
+        self.stack.shrink_if_sparse();
         Fire::value(next)
     }
 

@@ -5,6 +5,7 @@ use std::{collections::VecDeque, time::Duration};
 use super::Stream;
 use crate::{
     Instant, Value,
+    capacity::Shrink,
     engine::{Core, Cx, Fire, Input, Operator, Role, Staged, Wiring},
     graph::timers::Alarm,
 };
@@ -65,9 +66,7 @@ impl<T: Value> Operator for Throttle<T> {
         if self.alarm.take_expired(cx.core()).is_some() {
             self.set_period(!self.waiting.is_empty());
             let next = self.waiting.pop_front();
-            if self.waiting.is_empty() {
-                self.waiting.shrink_to(4);
-            }
+            self.waiting.shrink_if_sparse();
             return Fire::value(next);
         }
         let value = input.fired_in_time().filter(|_| self.can_fire_at_once());

@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     order::Order,
-    stage::Shared,
+    stage::{Shared, unlink},
     storage::{Journal, Sequence, Slot, SlotMap, recycle, retain_unguessable, side},
 };
 use crate::engine::{
@@ -302,6 +302,18 @@ impl Layout {
     pub(super) fn detach(&self, slots: &[Slot]) {
         self.order.get_or_init(|| RefCell::new(Sequence::of(slots)));
         self.shape.set(Shape::Ordered);
+    }
+
+    /// Frees the rows of a layout that nothing will read again.
+    pub(super) fn clear(&self) {
+        self.members.take();
+        self.order.get().map(RefCell::take);
+    }
+}
+
+impl Drop for Layout {
+    fn drop(&mut self) {
+        unlink(self.input.take(), |layout| layout.input.take());
     }
 }
 

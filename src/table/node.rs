@@ -175,7 +175,7 @@ impl<K: Key, V: Value> Table<K, V> {
         rule: R,
     ) -> Self {
         let operator = TableNode::new(core, &stage, rule);
-        Self { node: core.add(origin, role, sources, operator), stage, router: Arc::default() }
+        Self::new(core.add(origin, role, sources, operator), stage)
     }
 
     /// [`Self::build_at`], for a table that is edited from outside or woken by a router. As with
@@ -192,7 +192,7 @@ impl<K: Key, V: Value> Table<K, V> {
             let (rule, shared) = make(node);
             (TableNode::new(core, &stage, rule), shared)
         });
-        (Self { node, stage, router: Arc::default() }, shared)
+        (Self::new(node, stage), shared)
     }
 }
 

@@ -35,7 +35,7 @@ impl Router {
 impl<K: Key, V: Value> Table<K, V> {
     /// The one router by key that this table's readers share. It ends with the table.
     pub(super) fn router(&self, core: &Core, origin: &'static Location<'static>) -> Router {
-        if let Some(router) = self.router.get() {
+        if let Some(router) = self.common.router.get() {
             return router.clone();
         }
         let stage = self.stage.clone();
@@ -44,7 +44,7 @@ impl<K: Key, V: Value> Table<K, V> {
             let touched = changes.iter().filter(|change| change.touched);
             readers.wake(core, touched.map(|change| keys.hash_at(change.slot)));
         });
-        self.router.get_or_init(|| router).clone()
+        self.common.router.get_or_init(|| router).clone()
     }
 }
 

@@ -1,24 +1,25 @@
 //! The data of one table in a chain. It has the parts that its operator makes, and reads the rest from its input.
 
+mod closed;
+mod lease;
+
 use std::{
     cell::{OnceCell, Ref, RefCell},
     hash::Hash,
-    sync::{Arc, Weak},
+    sync::Arc,
 };
 
+pub(super) use self::lease::{Lease, unlink};
+use self::{closed::Closed, lease::Parts};
 use super::{
     Key,
     layout::{Layout, Shape},
-    storage::{Column, Keys, Slot, recycle},
+    storage::{Column, Keys, Slot},
     store::Store,
 };
 use crate::{
     Value,
     engine::{Core, Engine, Guarded, When},
-    sync::{
-        Mutex,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
 };
 
 pub(super) type Shared<T> = Arc<Guarded<T>>;
@@ -33,6 +34,8 @@ pub(super) struct Stage<K, V> {
     values: Shared<Part<Column<V>>>,
     is_source: bool,
     pub(super) closed: Arc<Closed>,
+    /// It comes last, so that dropping the fields above frees nothing.
+    pub(super) lease: Arc<Lease>,
 }
 
 /// A stage's own, or else its input's.
@@ -59,6 +62,12 @@ impl<T> Part<T> {
                 None => part = part.input.as_ref().expect("a source has every part").get(core),
             }
         }
+    }
+}
+
+impl<T> Drop for Part<T> {
+    fn drop(&mut self) {
+        unlink(self.input.take(), |part| part.input.take());
     }
 }
 
@@ -104,7 +113,12 @@ impl<K: Key, V: Value> Stage<K, V> {
         let (layout, (keys, values)) = (Layout::new(Shape::Ordered, None), Default::default());
         Store { keys: &keys, values: &values, layout: &layout }.load(rows);
         let (layout, keys, values) = (share(engine, layout), Part::own(engine, keys), Part::own(engine, values));
-        Self { layout, keys, values, is_source: true, closed: Arc::default() }
+        Self::of_parts(Parts { engine: engine.share(), layout, keys, values }, Arc::default(), None)
+    }
+
+    fn of_parts(parts: Parts<K, V>, closed: Arc<Closed>, input: Option<Arc<Lease>>) -> Self {
+        let (layout, keys, values) = (parts.layout.clone(), parts.keys.clone(), parts.values.clone());
+        Self { layout, keys, values, is_source: input.is_none(), closed, lease: Lease::new(parts, input) }
     }
 
     /// One that shows this one's values.
@@ -113,13 +127,14 @@ impl<K: Key, V: Value> Stage<K, V> {
     }
 
     /// One that makes values of its own.
-    pub(super) fn with_new_values<U>(&self, engine: &Engine, shape: Shape) -> Stage<K, U> {
+    pub(super) fn with_new_values<U: Value>(&self, engine: &Engine, shape: Shape) -> Stage<K, U> {
         self.derive(engine, shape, Part::own(engine, RefCell::default()))
     }
 
-    fn derive<U>(&self, engine: &Engine, shape: Shape, values: Shared<Part<Column<U>>>) -> Stage<K, U> {
+    fn derive<U: Value>(&self, engine: &Engine, shape: Shape, values: Shared<Part<Column<U>>>) -> Stage<K, U> {
         let layout = share(engine, Layout::new(shape, Some(self.layout.clone())));
-        Stage { layout, keys: Part::from(engine, &self.keys), values, is_source: false, closed: self.closed.clone() }
+        let parts = Parts { engine: engine.share(), layout, keys: Part::from(engine, &self.keys), values };
+        Stage::of_parts(parts, self.closed.clone(), Some(self.lease.clone()))
     }
 
     #[inline]
@@ -167,66 +182,5 @@ impl<K: Key, V: Value> Stage<K, V> {
     pub(super) fn empty_trash(&self, core: &Core) {
         self.keys.get(core).own.get().map(Keys::empty_trash);
         self.values.get(core).own.get().map(Column::empty_trash);
-    }
-
-    /// Notes that the stage's node has ended. If something can still read it, it will need its own copy of its rows.
-    pub(super) fn close(self: &Arc<Self>, _: &Core) {
-        if !self.is_source && Arc::strong_count(self) > 1 {
-            let mut stages = self.closed.stages.lock();
-            if stages.len() == stages.capacity() {
-                stages.retain(|stage| stage.strong_count() > 0);
-                let len = stages.len();
-                stages.reserve(len);
-            }
-            stages.push(Arc::<Self>::downgrade(self));
-            self.closed.any.store(true, Relaxed);
-        }
-    }
-}
-
-/// The stages below one source whose nodes have ended, and which still read their last rows from the stages above.
-///
-/// They copy those rows only when one of the others is about to change. So closing a whole chain copies nothing.
-#[derive(Default)]
-pub(super) struct Closed {
-    stages: Mutex<Vec<Weak<dyn Detach>>>,
-    /// Whether there are any. It is used only under the graph's lock.
-    any: AtomicBool,
-}
-
-impl Closed {
-    /// Must come before any stage below the source is written.
-    #[inline]
-    pub(super) fn detach_all(&self, core: &Core) {
-        while self.any.load(Relaxed) {
-            // It stays in the list until it has its copy, since cloning a row may panic.
-            let last = self.stages.lock().last().and_then(Weak::upgrade);
-            last.inspect(|stage| stage.detach(core));
-            let mut stages = self.stages.lock();
-            stages.pop();
-            if stages.is_empty() {
-                recycle(&mut stages);
-                self.any.store(false, Relaxed);
-            }
-        }
-    }
-}
-
-trait Detach: Send + Sync {
-    fn detach(&self, core: &Core);
-}
-
-impl<K: Key, V: Value> Detach for Stage<K, V> {
-    /// The rows keep their slots, so that the stages below, which may be live, go on as they were.
-    fn detach(&self, core: &Core) {
-        let rows = self.view(core);
-        let (slots, mut values) = (rows.layout.list(core, When::Before), Column::default());
-        if self.values.get(core).own.get().is_none() {
-            slots.iter().for_each(|slot| _ = values.load(*slot, rows.values.at(*slot, When::Before).clone()));
-        }
-        let keys = rows.keys.copy_of(&slots);
-        self.keys.get(core).own.get_or_init(|| RefCell::new(keys));
-        self.values.get(core).own.get_or_init(|| RefCell::new(values));
-        rows.layout.detach(&slots);
     }
 }

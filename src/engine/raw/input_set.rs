@@ -11,7 +11,7 @@ use std::{
 use indexmap::IndexMap;
 
 use super::{Edge, Inputs, Node, Nodes, Sources, Typed, Wiring, edge::EdgeFields, node::Header};
-use crate::engine::input_set::SetChanges;
+use crate::{capacity::smaller_capacity, engine::input_set::SetChanges};
 
 /// Inputs of one type that come and go, each under a tag of the operator's choosing. A node has at most one such set.
 pub(crate) struct InputSet<T>(Members, PhantomData<fn(T) -> T>);
@@ -90,8 +90,8 @@ impl Members {
         let member = by_tag.swap_remove(&tag)?;
         let source = self.edge_of(&member).detach();
         store.removed_members.borrow_mut().push(member);
-        if by_tag.capacity() > 4 * by_tag.len() + 16 {
-            by_tag.shrink_to_fit();
+        if let Some(capacity) = smaller_capacity::<(u64, Rc<Member>)>(by_tag.len(), by_tag.capacity()) {
+            by_tag.shrink_to(capacity);
         }
         source
     }

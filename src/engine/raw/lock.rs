@@ -168,7 +168,6 @@ impl<T> Guarded<T> {
     }
 
     /// Its only owner needs no lock.
-    #[allow(dead_code)]
     pub(crate) fn into_inner(self) -> T {
         self.value
     }

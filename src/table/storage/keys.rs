@@ -10,6 +10,7 @@ use std::{
 use hashbrown::HashTable;
 
 use super::{Slot, SlotMap, drop_unborrowed, spread};
+use crate::capacity::{RECYCLED_ENTRIES, smaller_capacity};
 
 /// It has one version: a key has its slot for as long as either version of the table has its row.
 pub(in crate::table) struct Keys<K> {
@@ -39,6 +40,10 @@ impl<K> Keys<K> {
     #[inline]
     pub(in crate::table) fn at(&self, slot: Slot) -> &K {
         &self.by_slot.get(slot).expect("a row has a key").0
+    }
+
+    pub(in crate::table) fn len(&self) -> usize {
+        self.by_slot.len()
     }
 
     pub(in crate::table) fn slots(&self) -> impl Iterator<Item = Slot> {
@@ -126,12 +131,11 @@ impl<K> Keys<K> {
         if slot < self.next {
             self.vacant.push(slot);
         }
-        let room = 8 * self.by_slot.len() + 1024;
-        if self.vacant.len() > room {
+        if self.vacant.len() > 8 * self.by_slot.len() + RECYCLED_ENTRIES {
             (self.vacant, self.next) = (Vec::new(), 0);
         }
-        if self.by_hash.capacity() > room {
-            self.by_hash.shrink_to(2 * self.by_slot.len(), |slot| spread(stored_hash(&self.by_slot, *slot)));
+        if let Some(capacity) = smaller_capacity::<Slot>(self.by_slot.len(), self.by_hash.capacity()) {
+            self.by_hash.shrink_to(capacity, |slot| spread(stored_hash(&self.by_slot, *slot)));
         }
         Some(key)
     }

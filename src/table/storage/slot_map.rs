@@ -5,6 +5,7 @@ use std::mem;
 use hashbrown::{HashTable, hash_table::Entry};
 
 use super::{Slot, spread};
+use crate::capacity::smaller_capacity;
 
 /// Its memory is in proportion to its entries, so a window of a large table stays small.
 pub(in crate::table) struct SlotMap<T> {
@@ -109,8 +110,8 @@ impl<T> SlotMap<T> {
         self.len -= 1;
         if self.dense.len() / 5 > Self::longest_array(self.len) {
             self.make_sparse();
-        } else if self.sparse.capacity() > 8 * (self.len + FEW) {
-            self.sparse.shrink_to(2 * self.len, |entry| spread(entry.0));
+        } else if let Some(capacity) = smaller_capacity::<(Slot, T)>(self.len + FEW, self.sparse.capacity()) {
+            self.sparse.shrink_to(capacity, |entry| spread(entry.0));
         }
         Some(old)
     }

@@ -172,9 +172,9 @@ fn rows_that_come_in_order_take_a_few_comparisons_each() {
 fn closing_a_chain_copies_only_the_tables_that_can_still_be_read() {
     let graph = graph();
     let ((edit, table), scope) = (rows(&graph, 1000), graph.scope());
-    let _shown =
-        scope.build(|| table.filter(|_, _| true).sort_by_key(|_, value| value.0).window(&graph.constant(0..10)));
-    assert_eq!(cost(|| scope.close()).clones, 0);
-    assert_eq!(cost(|| edit.remove(Counted(0))).clones, 2 * 10);
+    let sorted = || table.filter(|_, _| true).sort_by_key(|_, value| value.0);
+    let _kept = scope.build(|| (sorted().window(&graph.constant(0..10)), sorted()));
+    assert_eq!(cost(|| scope.close()).clones, 2 * 10, "a small table takes its copy at once");
+    assert_eq!(cost(|| edit.remove(Counted(0))).clones, 2 * 1000, "a large one waits until its source changes");
     assert_eq!(cost(|| edit.remove(Counted(1))).clones, 0);
 }

@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use seltzer::{Graph, table::Diff};
+use seltzer::{Graph, strategy::Queue, table::Diff};
 
 use crate::{
     support::{Log, graph, panic_of, unlucky, virtual_time, with},
@@ -155,4 +155,44 @@ fn a_cell_of_one_key_works_after_a_panic_has_undone_the_first_such_cell_in_the_s
     go.send(());
     edit.insert(1, 'a');
     assert_eq!(made.take()[0].sample(), Some('a'));
+}
+
+#[test]
+fn a_cell_of_one_key_works_when_the_transaction_that_made_the_first_such_cell_fails_later() {
+    let graph = graph();
+    let ((edit, table), (go, going), made) = (graph.table_sink([]), graph.stream_sink(), Log::new());
+    let (number, numbers) = graph.stream_sink();
+    let _view = numbers.map(unlucky).listen(|_| ());
+    let _builder = going.listen(with!(made => move |()| {
+        let _first = table.graph().transaction(|| (table.get(1), number.send(13)));
+        made.push(table.get(1));
+    }));
+    assert_eq!(panic_of(|| go.send(())), "unlucky");
+    edit.insert(1, 'a');
+    assert_eq!(made.take()[0].sample(), Some('a'));
+}
+
+#[test]
+fn a_sort_that_escapes_from_a_construction_that_panics_keeps_its_rows() {
+    let (main, graph) = virtual_time();
+    let ((start, starts), (removal, removals)) = (graph.stream_sink(), graph.stream_sink());
+    let (escaped, rows) = (Log::new(), [(1, 'b'), (2, 'a'), (3, 'c')]);
+    let (edit, edits) = graph.stream_sink();
+    let table = edits.or_else(&removals.map(|_| seltzer::table::Edit::new().remove(1))).to_table(rows);
+    let pipeline =
+        starts.map_async_with(Queue::new()).errors_to(&removal).run_construct(with!(table, escaped => move |(), _| {
+            let (table, escaped) = (table.clone(), escaped.clone());
+            async move {
+                Ok::<_, ()>(move || {
+                    escaped.push(table.sort_by_key(|_, letter| *letter));
+                    unlucky(&13)
+                })
+            }
+        }));
+    start.send(());
+    main.run_until_stalled();
+
+    edit.send(seltzer::table::Edit::new().insert(4, 'd'));
+    assert_eq!((keys(&escaped.take()[0]), keys(&table)), (vec![2, 1, 3], vec![2, 3, 4]));
+    drop(pipeline);
 }

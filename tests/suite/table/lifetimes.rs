@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::{support::graph, table::mirror::keys};
+use seltzer::Table;
+
+use crate::{
+    support::{graph, on_small_stack},
+    table::mirror::keys,
+};
 
 #[test]
 fn a_closed_table_keeps_its_last_rows_and_those_below_it_go_on() {
@@ -76,4 +81,72 @@ fn a_tables_name_stays_text_in_a_picture_and_its_rows_are_not_drawn() {
     let _rows = table.named("a\"];\\N&lt;").per_row(|_, value| value).flatten();
     let picture = graph.to_dot();
     assert!(picture.contains(r#"label="a\"];\\N&amp;lt;\ntable"#) && !picture.contains("secret"), "{picture}");
+}
+
+#[test]
+fn a_long_chain_of_tables_is_dropped_without_recursion() {
+    for is_closed in [false, true] {
+        on_small_stack(move || {
+            let (graph, mut chain) = (graph(), Vec::new());
+            let ((edit, source), scope) = (graph.table_sink([(1, 1)]), graph.scope());
+            chain.push(source);
+            for link in 0..6000 {
+                let last = chain.last().unwrap();
+                let next =
+                    scope.build(|| if link % 2 == 0 { last.map(|_, n| n + 1) } else { last.filter(|_, _| true) });
+                chain.push(next);
+            }
+            if is_closed {
+                scope.close();
+                edit.insert(1, 0);
+            }
+            assert_eq!(chain.last().unwrap().sample(), [(1, 3001)]);
+            drop(edit);
+        });
+    }
+}
+
+#[test]
+fn closed_tables_that_are_rows_of_each_other_are_dropped_without_recursion() {
+    #[derive(Clone)]
+    struct Folder(#[expect(dead_code, reason = "it is only dropped")] Option<Table<(), Folder>>);
+
+    on_small_stack(|| {
+        let graph = graph();
+        let scope = graph.scope();
+        let nest = |inner, _| Folder(Some(graph.table_sink([((), inner)]).1));
+        let outermost = scope.build(|| (0..6000).fold(Folder(None), nest));
+        scope.close();
+        assert_eq!(graph.node_count(), 6000);
+        drop(outermost);
+    });
+}
+
+#[test]
+fn a_closed_window_keeps_only_its_own_rows_once_its_source_has_gone() {
+    for closes_the_source in [false, true] {
+        let (graph, token) = (graph(), Arc::new(0));
+        let (scope, source_scope) = (graph.scope(), graph.scope());
+        let (edit, table) = source_scope.build(|| graph.table_sink((0..1000).map(|key| (key, token.clone()))));
+        let copies = table.map(|_, token| token.clone());
+        let window = scope.build(|| copies.window(&graph.constant(0..10)));
+        scope.close();
+        if closes_the_source {
+            source_scope.close();
+        }
+        drop((edit, table, copies));
+        assert_eq!(Arc::strong_count(&token), 1 + 10);
+        assert_eq!(keys(&window), Vec::from_iter(0..10));
+    }
+}
+
+#[test]
+fn a_closed_table_that_has_copied_its_rows_does_not_keep_its_source() {
+    let (graph, token) = (graph(), Arc::new(0));
+    let ((edit, table), scope) = (graph.table_sink((0..100).map(|key| (key, token.clone()))), graph.scope());
+    let closed = scope.build(|| table.filter(|key, _| *key < 60));
+    scope.close();
+    edit.remove(0);
+    drop((edit, table));
+    assert_eq!((Arc::strong_count(&token), keys(&closed).len()), (1 + 60, 60));
 }
