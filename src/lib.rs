@@ -75,6 +75,8 @@ mod graph;
 #[cfg(doctest)]
 mod guide;
 mod item;
+#[cfg(feature = "outbox")]
+pub mod outbox;
 pub mod pipeline;
 mod platform;
 pub mod promise;
