@@ -25,7 +25,9 @@ mod lookup;
 mod moves;
 mod node;
 mod order;
+mod overlay;
 mod per_row;
+mod placement;
 mod routes;
 mod rows;
 mod sink;
@@ -46,6 +48,7 @@ use std::{
 pub use changes::{Changes, ChangesIter};
 pub use diff::Diff;
 pub use edit::Edit;
+pub(crate) use edit::RowStep;
 pub use groups::Groups;
 pub use rows::{Rows, RowsIter};
 pub use sink::TableSink;

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use smallvec::SmallVec;
 
 use super::{Key, store::Store};
-use crate::Value;
+use crate::{Value, engine::misuse};
 
 /// Steps that apply to a table in order, in one instant. A step that names a missing key does nothing.
 ///
@@ -33,6 +33,13 @@ enum Step<K, V> {
     Clear,
     /// The rows, and how to tell that two values are equal.
     Replace(Vec<(K, V)>, fn(&V, &V) -> bool),
+}
+
+/// What a step that names one key does to that row.
+pub(crate) enum RowStep<'a, V> {
+    Insert(&'a V),
+    Update(&'a (dyn Fn(&mut V) + Send + Sync)),
+    Remove,
 }
 
 impl<K: Key, V: Value> Edit<K, V> {
@@ -100,6 +107,25 @@ impl<K: Key, V: Value> Edit<K, V> {
     pub fn then(mut self, later: Self) -> Self {
         self.0.extend(later.0);
         self
+    }
+
+    /// Each step with the key that it names, in order, for an edit that is to be laid over a table.
+    ///
+    /// A step that depends on other rows, such as `retain` or a move, is misuse.
+    pub(crate) fn row_steps(&self) -> impl Iterator<Item = (&K, RowStep<'_, V>)> {
+        (0..self.0.len()).map(|index| self.row_step(index))
+    }
+
+    pub(super) fn row_step(&self, index: usize) -> (&K, RowStep<'_, V>) {
+        match &self.0[index] {
+            Step::Insert(key, value) => (key, RowStep::Insert(value)),
+            Step::Update(key, change) => (key, RowStep::Update(&**change)),
+            Step::Remove(key) => (key, RowStep::Remove),
+            _ => misuse(
+                "an edit that is laid over a table may only `insert`, `extend`, `update` and `remove`, because its \
+                 other steps depend on rows that they do not name",
+            ),
+        }
     }
 
     pub(super) fn apply(self, store: &Store<'_, K, V>) {

@@ -63,6 +63,10 @@ impl<T> Journal<T> {
         &self.entries
     }
 
+    pub(in crate::table) fn entries_mut(&mut self) -> impl Iterator<Item = (Slot, &mut T)> {
+        self.entries.iter_mut().map(|(slot, note)| (*slot, note))
+    }
+
     /// Moves the entries to the end of `list`.
     #[inline]
     pub(in crate::table) fn drain_into(&mut self, list: &mut Vec<(Slot, T)>) {

@@ -84,6 +84,9 @@ fn derive(definition: &Definition, tables: &[Built], knobs: &[Cell<u32>]) -> Num
             let choices = [input.clone(), tables[other].table.clone()];
             knobs[knob].map(move |setting| choices[*setting as usize % 2].clone()).switch()
         }
+        Operator::Overlay { other } => {
+            input.overlay(&tables[other].table.map(|key, value| edit(&pending_steps(*key, *value))))
+        }
     }
 }
 

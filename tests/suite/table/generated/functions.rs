@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, cmp::Ordering, ops::Range, panic::resume_unwind, rc::Rc};
 
-use super::program::Row;
+use super::program::{Row, Step};
 
 type Probe = Rc<dyn Fn()>;
 
@@ -87,4 +87,20 @@ pub fn answer(setting: u32) -> Vec<Row> {
 
 pub fn followed(setting: u32) -> Option<u32> {
     (!setting.is_multiple_of(7)).then_some(setting % 9)
+}
+
+/// The edit that a row stands for in an overlay. Most name one of a few keys, so that a key has several edits.
+pub fn pending_steps(key: u32, value: i64) -> Vec<Step> {
+    tick();
+    let (near, far) = (key % 3, key + value as u32);
+    match value % 8 {
+        0 => vec![],
+        1 => vec![Step::Insert((far, value))],
+        2 => vec![Step::Remove(near)],
+        3 => vec![Step::Add(near, 1), Step::Add(key, 2)],
+        4 => vec![Step::Insert((near, i64::from(key % 12)))],
+        5 => vec![Step::Remove(key), Step::Insert((far, 1)), Step::Insert((key, 2))],
+        6 => vec![Step::Extend(vec![(far, 3), (near, 4), (far, 5)])],
+        _ => vec![Step::Insert((far, 6)), Step::Add(far, 1), Step::Remove(key)],
+    }
 }

@@ -46,7 +46,7 @@ fn tables_agree_with_the_model() {
 }
 
 /// Each operator, each moment to build at, and four kinds of event.
-const CASES: usize = 22 + 4 + 4;
+const CASES: usize = 23 + 4 + 4;
 
 fn run(seed: u64, script: &mut Vec<String>, reached: &mut Reached) {
     let ((main, graph), mut generator) = (virtual_time(), Generator::new(seed));

@@ -74,6 +74,20 @@ fn apply(step: &Step, rows: &mut Vec<Row>, given: &mut Keys) {
     }
 }
 
+/// For each key that an overlay's edits name, the keys of those edits, in order.
+fn edits_by_key(edits: &[Row]) -> BTreeMap<u32, Vec<u32>> {
+    let mut by_key = BTreeMap::<_, Vec<_>>::new();
+    for &(edit, value) in edits {
+        let named = pending_steps(edit, value).into_iter().flat_map(|step| match step {
+            Step::Insert((key, _)) | Step::Add(key, _) | Step::Remove(key) => vec![key],
+            Step::Extend(rows) => rows.iter().map(|row| row.0).collect(),
+            _ => unreachable!("an overlay takes no other steps"),
+        });
+        named.for_each(|key| by_key.entry(key).or_default().push(edit));
+    }
+    by_key
+}
+
 impl Model {
     /// Adds a table, as of the last instant.
     pub fn define(&mut self, definition: Definition) {
@@ -195,6 +209,17 @@ impl Model {
                     chosen.rows.clone(),
                     if self.turned[knob] { keys_of(&chosen.rows) } else { chosen.touched.clone() },
                 );
+            }
+            Operator::Overlay { other } => {
+                let (old_edits, edits) = (&before.tables[other], &self.tables[other]);
+                for step in edits.rows.iter().flat_map(|row| pending_steps(row.0, row.1)) {
+                    apply(&step, &mut rows, &mut Keys::new());
+                }
+                let (old_edits_of, edits_of) = (edits_by_key(&old_edits.rows), edits_by_key(&edits.rows));
+                given.extend(keys_of(&rows).into_iter().filter(|key| {
+                    let own = edits_of.get(key);
+                    own != old_edits_of.get(key) || own.into_iter().flatten().any(|edit| edits.touched.contains(edit))
+                }));
             }
         }
         (rows, given)

@@ -84,6 +84,10 @@ pub enum Operator {
         knob: usize,
         other: usize,
     },
+    /// With an edit for each row of the other table.
+    Overlay {
+        other: usize,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -170,7 +174,7 @@ impl Generator {
     pub fn definition(&mut self, tables: usize) -> Definition {
         let (knob, other) = (self.random.below(KNOBS), self.random.below(tables.max(1)));
         let classes = [2, 3, 100][self.random.below(3)];
-        let operator = match self.random.below(if tables == 0 { 2 } else { 26 }) {
+        let operator = match self.random.below(if tables == 0 { 2 } else { 28 }) {
             0 => Operator::Sink(self.rows()),
             1 => Operator::FromStream(self.rows()),
             2 => Operator::FromCell { knob },
@@ -192,7 +196,8 @@ impl Generator {
             21 => Operator::PerRow,
             22 | 23 => Operator::FlattenRows { knob },
             24 => Operator::FlattenOther { other },
-            _ => Operator::Switch { knob, other },
+            25 => Operator::Switch { knob, other },
+            _ => Operator::Overlay { other },
         };
         let input = if self.random.one_in(3) { self.random.below(tables.max(1)) } else { tables.saturating_sub(1) };
         let readers = if self.random.one_in(2) { 0 } else { self.random.below(1 << 16) };
