@@ -2,9 +2,13 @@
 //! the root region.
 
 use std::{
+    any::Any,
     cell::{Cell, RefCell},
     collections::HashMap,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use slab::Slab;
@@ -42,6 +46,8 @@ struct Region {
     gaps: usize,
     /// How many of `members`, from the start, an earlier closing has dealt with.
     closed: usize,
+    /// What the layer above knows it by. A new region starts with the label of the region that it is made in.
+    label: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Region {
@@ -93,7 +99,11 @@ impl Regions {
 
     /// Makes a region the current one, until the guard is dropped.
     pub(super) fn enter(&self, id: RegionId) -> Restore<'_, u32> {
-        let make = || self.all.borrow_mut().insert(Region { id: Some(id), ..Region::default() }) as u32;
+        let make = || {
+            let all = &mut *self.all.borrow_mut();
+            let label = all[self.current.get() as usize].label.clone();
+            all.insert(Region { id: Some(id), label, ..Region::default() }) as u32
+        };
         let index = *self.indices.borrow_mut().entry(id).or_insert_with(make);
         Restore::set(&self.current, index)
     }
@@ -190,6 +200,23 @@ impl Core {
         assert!(self.is_in_transaction());
         let _current = self.regions.enter(id);
         build()
+    }
+
+    /// Has no scope take what `build` adds.
+    #[allow(dead_code)]
+    pub(crate) fn outside_scopes<R>(&self, build: impl FnOnce() -> R) -> R {
+        let _current = Restore::set(&self.regions.current, ROOT);
+        build()
+    }
+
+    /// The label of the region that takes new nodes.
+    pub(crate) fn region_label(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+        self.regions.all.borrow()[self.regions.current.get() as usize].label.clone()
+    }
+
+    /// Labels the region that takes new nodes. Dropping the label must run no user code.
+    pub(crate) fn set_region_label(&self, label: Arc<dyn Any + Send + Sync>) {
+        self.regions.all.borrow_mut()[self.regions.current.get() as usize].label = Some(label);
     }
 
     /// Has the region of a node take what `build` adds, if that node is still connected.

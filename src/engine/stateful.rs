@@ -9,12 +9,13 @@
 //! | keep or undo a change | [`Staged`](super::Staged), [`Operator::commit`] and [`Operator::finish`] |
 //! | take the outcome of work, or else its panic | [`Core::deliver`], [`Core::try_transaction`], [`Core::edit_unseen`] |
 //! | hear that it has ended | [`Operator::before_close`] and [`Operator::disconnected`] |
+//! | stay although nothing needs it | [`Core::while_needed`], [`Core::set_detached`] |
 //! | share a hidden node between readers | [`Core::add_shared`] |
 //! | run only the readers of some keys | [`Routes`](super::Routes) |
 
 use super::{
     AnyHandle, Core, Engine, Handle, Operator, Origin, Role, Sources, WeakNode, fault::catch, instant::Agenda,
-    transaction::Mode,
+    node::flag, transaction::Mode,
 };
 use crate::Panic;
 
@@ -109,6 +110,30 @@ impl Core {
             self.enqueue(node);
         }
         Some(self.regions.within_that_of(node, || self.change_send(true, change)))
+    }
+
+    /// Keeps a node from being freed until `work` has returned, so that several transactions in a row can edit it. It
+    /// returns `None`, and does not call `work`, if the node is disconnected.
+    #[inline]
+    pub(crate) fn while_needed<R>(&self, weak: &WeakNode, work: impl FnOnce() -> R) -> Option<R> {
+        let node = self.reach(weak, &self.nodes()).inspect(|node| self.retain(*node))?.to_ref();
+        let worked = catch(work);
+        self.release(self.nodes().take(node));
+        Some(worked.unwrap_or_else(|payload| std::panic::resume_unwind(payload)))
+    }
+
+    /// A node that is detached lives on with nothing that needs it, until it is disconnected or this is called with
+    /// `false`. An operator's `disconnected` may still detach that node's inputs.
+    pub(crate) fn set_detached(&self, weak: &WeakNode, is_detached: bool) {
+        let nodes = self.nodes();
+        let Some(node) = self.reach(weak, &nodes).filter(|node| node.is(flag::DETACHED) != is_detached) else { return };
+        if is_detached {
+            node.set(flag::DETACHED);
+            self.retain(node);
+        } else {
+            node.clear(flag::DETACHED);
+            self.release(node);
+        }
     }
 
     /// Runs `body` in a transaction of the library's own, with none open. Returns the panic that rolled it back.

@@ -1,5 +1,7 @@
 //! Ending a part of a program all at once.
 
+#[allow(dead_code)]
+pub(crate) mod rows;
 mod scoped;
 
 use std::{

@@ -16,6 +16,7 @@ use crate::{
         Action, Core, Cx, Fire, Input, Operator, Role, Route,
         When::{self, After, Before},
     },
+    graph::scope::rows::RowWriters,
 };
 
 impl<K: Key, V: Value> Table<K, V> {
@@ -25,6 +26,10 @@ impl<K: Key, V: Value> Table<K, V> {
     /// cell steps, and what was built is not touched. Moving a row rebuilds nothing. When the key goes, the cell keeps
     /// its last value, the row's nodes still run in that instant, and its scope closes after the listeners. All rows'
     /// scopes close when the table that this gives is freed. When its own scope closes they close first, like children.
+    ///
+    /// A row's write pipelines [finish their items](crate::Pipeline#how-a-pipeline-ends) after the key has gone. If the
+    /// key comes back meanwhile, its new write pipelines wait for them as if paused, so an old save never lands last.
+    /// That includes the pipelines of a `per_row` inside the row, for the 16 outermost levels and a pipeline's own row.
     ///
     /// Put it after a [`window`](Self::window), so that only the rows on screen are built.
     ///
@@ -41,7 +46,7 @@ impl<K: Key, V: Value> Table<K, V> {
         let (origin, engine) = (Location::caller(), self.engine());
         engine.transaction(|core| {
             let (input, router, scopes) = (self.stage.clone(), self.router(core, origin), RefCell::default());
-            let rule = PerRow { input, router, graph: self.graph(), origin, build, scopes };
+            let rule = PerRow { input, router, graph: self.graph(), origin, build, scopes, writers: Arc::default() };
             let stage = Arc::new(self.stage.with_new_values(engine, Shape::Same));
             Table::build_at(core, origin, Role::CELL, self.node.trigger(), stage, rule)
         })
@@ -56,12 +61,14 @@ struct PerRow<K, V, F> {
     build: F,
     /// Dropping one closes it, once the instant is over.
     scopes: RefCell<Column<Scope>>,
+    writers: Arc<RowWriters>,
 }
 
 impl<K: Key, V: Value, R, F: Fn(&K, Cell<V>) -> R> PerRow<K, V, F> {
     fn build_row(&self, rows: &View<'_, K, V>, slot: Slot, when: When) -> (Scope, R) {
         let (core, scope, (key, value)) = (rows.core, self.graph.scope(), rows.row(slot, when));
         let built = scope.build(|| {
+            self.writers.begin_row(core, rows.keys.hash_at(slot));
             let (cell, ()) = core.add_stateful(self.origin, Role::CELL, self.router.node.trigger(), |node| {
                 let route = self.router.routes.add(rows.keys.hash_at(slot), &node);
                 (Row { input: self.input.clone(), slot, first: Some(value.clone()), route: Some(route) }, ())
