@@ -44,7 +44,7 @@ async fn run() -> Result<()> {
 }
 
 async fn publish_input() -> Result<()> {
-    let count = publish(&setting("AMQP_URL")?, BufReader::new(stdin())).await?;
+    let count = publish(&setting("AMQP_URL")?, BufReader::with_capacity(1 << 20, stdin())).await?;
     println!("published {count}");
     Ok(())
 }

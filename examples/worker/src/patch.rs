@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
 /// The longest message, in bytes.
 pub const LONGEST_MESSAGE: usize = 64 << 10;
@@ -30,6 +30,12 @@ pub struct Patch {
     add: BTreeMap<String, i64>,
     #[serde(default)]
     append: Fields,
+    /// The id of the entity's patch that must be handled before this one. It travels in a header.
+    #[serde(skip)]
+    pub after: Option<String>,
+    /// The body as it was read.
+    #[serde(skip)]
+    pub message: Vec<u8>,
 }
 
 impl Patch {
@@ -43,11 +49,21 @@ impl Patch {
         if has_nul(&json) {
             return Err("PostgreSQL cannot store the character U+0000".into());
         }
-        let patch = Self::deserialize(json).map_err(not_a_patch)?;
-        if [&patch.entity, &patch.id].iter().any(|id| id.is_empty() || id.len() > LONGEST_ID) {
+        let mut patch = Self::deserialize(json).map_err(not_a_patch)?;
+        if [&patch.entity, &patch.id].iter().any(|id| !is_id(id)) {
             return Err(format!("`entity` and `id` must each have 1 to {LONGEST_ID} bytes"));
         }
+        patch.set.values_mut().chain(patch.append.values_mut()).for_each(normalize_numbers);
+        patch.message = message.to_vec();
         Ok(patch)
+    }
+
+    /// Makes this patch follow the one with that id, or says why there can be none.
+    pub fn following(self, id: &[u8]) -> Result<Self, String> {
+        match str::from_utf8(id) {
+            Ok(id) if is_id(id) && id != self.id => Ok(Self { after: Some(id.into()), ..self }),
+            _ => Err("its header `after` must be the id of another patch".into()),
+        }
     }
 
     /// The entity's fields after this patch, or why it is refused.
@@ -72,6 +88,29 @@ impl Patch {
             return Err(format!("an entity may have at most {LARGEST_ENTITY} bytes"));
         }
         Ok(fields)
+    }
+}
+
+fn is_id(text: &str) -> bool {
+    (1..=LONGEST_ID).contains(&text.len()) && !text.contains('\0')
+}
+
+/// Gives each number the form in which it comes back from a `jsonb` column, so that a later patch finds the same value
+/// whether or not the entity was stored in between. PostgreSQL writes `1e18` out as an integer, and has no `-0.0`.
+fn normalize_numbers(json: &mut Value) {
+    match json {
+        Value::Number(number) if number.is_f64() => {
+            let float = number.as_f64().expect("it is a float");
+            if float == 0.0 {
+                *json = 0.0.into();
+            } else if number.to_string().contains('e') {
+                // Rust displays a float with all its digits and no exponent, as PostgreSQL does.
+                *number = float.to_string().parse::<Number>().expect("a finite float is a JSON number");
+            }
+        }
+        Value::Array(values) => values.iter_mut().for_each(normalize_numbers),
+        Value::Object(fields) => fields.values_mut().for_each(normalize_numbers),
+        _ => {}
     }
 }
 

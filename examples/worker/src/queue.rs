@@ -1,4 +1,4 @@
-//! One worker's save queue.
+//! The save queue of one partition in one worker.
 
 use std::{fmt::Display, time::Duration};
 
@@ -13,19 +13,22 @@ use crate::patch::Patch;
 /// How many entities are written at a time.
 pub const WRITERS: usize = 8;
 
-/// What became of a patch, for good.
+/// What became of a patch. Each of these is on disk, so the broker need not keep it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// It has had its effect, now or at an earlier delivery.
     Applied,
-    /// It has had none, for this reason.
+    /// It has come before the patch that it follows, and waits for that one in the database.
+    Early,
+    /// It has had no effect, for this reason.
     Refused(String),
 }
 
 /// Entities are written side by side, and take turns. Each one's patches go in order, and those that wait together
 /// share a call of `write`. A call that fails is repeated without end, since to give up would let later patches overtake.
 ///
-/// It needs no bound of its own: the broker sends only so many patches that are not acknowledged.
+/// It needs no bound of its own, since the broker sends only so many patches that are not acknowledged, and no timeout,
+/// since the store has one.
 pub fn save_queue<E, Fut>(
     graph: &Graph,
     write: impl Fn(Vec<Patch>) -> Fut + Send + Sync + 'static,
@@ -39,7 +42,6 @@ where
     graph
         .never()
         .map_async_with(FairLimit::new(WRITERS, each_entity))
-        .timeout(Duration::from_secs(60))
         .retry(retry.when(|error| {
             eprintln!("a write will be tried again: {error:#}");
             true

@@ -1,84 +1,109 @@
-//! The entities in PostgreSQL.
+//! The connections to PostgreSQL, and the versions of the tables there.
 
-use std::{collections::HashMap, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use anyhow::{Result, ensure};
-use deadpool_postgres::{Manager, ManagerConfig, Pool, RecyclingMethod, Runtime};
-use tokio_postgres::{IsolationLevel, NoTls, types::Json};
+use anyhow::{Result, bail, ensure};
+use deadpool_postgres::{Manager, ManagerConfig, Object, Pool, RecyclingMethod, Runtime, Transaction};
+use futures::{FutureExt, future::BoxFuture};
+use tokio::time::timeout;
+use tokio_postgres::{IsolationLevel, NoTls};
 
 use crate::{
-    patch::{Fields, Patch},
-    queue::{Verdict, WRITERS},
+    entity::{self, DeadLetter, Outcome},
+    patch::Patch,
+    queue::WRITERS,
 };
 
-const FORMAT_VERSION: i32 = 1;
+/// The first creates the tables of version 1, and each later one leads to the next version.
+const MIGRATIONS: [&str; 2] = [include_str!("v1.sql"), include_str!("v2.sql")];
 
-/// A commit is on disk before it returns, and a worker that freezes does not keep an entity locked.
-const SETTINGS: &str = "SET LOCAL synchronous_commit = on; SET LOCAL idle_in_transaction_session_timeout = '30s'";
-/// Creates the entity or locks it, and reads it.
-const LOCK: &str =
-    "INSERT INTO worker.entities (id) VALUES ($1) ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING fields";
-const READ_VERDICTS: &str = "SELECT patch, refusal FROM worker.handled WHERE entity = $1 AND patch = ANY($2)";
-const WRITE: &str = "
-    WITH written AS (UPDATE worker.entities SET fields = $2 WHERE id = $1)
-    INSERT INTO worker.handled (entity, patch, refusal) SELECT $1, * FROM unnest($3::text[], $4::text[])";
+/// A commit is on disk before it returns, and a worker that freezes does not keep an entity locked. The server itself
+/// ends a statement that waits or runs too long, since it would go on with one that the worker had merely given up.
+const SETTINGS: &str = "
+    SET LOCAL synchronous_commit = on;
+    SET LOCAL idle_in_transaction_session_timeout = '30s';
+    SET LOCAL lock_timeout = '1s';
+    SET LOCAL statement_timeout = '20s'";
+/// For what those settings do not cover: a server that is silent, or a commit that waits for a standby.
+const LONGEST_TRANSACTION: Duration = Duration::from_secs(30);
 
 /// A pool of connections, which replaces those that break.
 #[derive(Clone)]
 pub struct Store(Pool);
 
 impl Store {
-    /// Connects, and creates the schema `worker` if it is not there.
+    /// Connects, and creates the schema `worker` or brings it up to date.
     pub async fn open(url: &str) -> Result<Self> {
         let checks = ManagerConfig { recycling_method: RecyclingMethod::Verified };
         let patience = Some(Duration::from_secs(10));
         let pool = Pool::builder(Manager::from_config(url.parse()?, NoTls, checks)).runtime(Runtime::Tokio1);
         let store = Self(pool.max_size(WRITERS).create_timeout(patience).recycle_timeout(patience).build()?);
-        store.prepare().await?;
+        store.migrate().await?;
         Ok(store)
     }
 
-    async fn prepare(&self) -> Result<()> {
+    async fn migrate(&self) -> Result<()> {
         let mut client = self.0.get().await?;
-        let transaction = client.transaction().await?;
+        let transaction = client.build_transaction().isolation_level(IsolationLevel::ReadCommitted).start().await?;
         // Workers often start together.
-        transaction.batch_execute("SELECT pg_advisory_xact_lock(hashtext('worker.format'))").await?;
-        if transaction.query_opt("SELECT FROM pg_namespace WHERE nspname = 'worker'", &[]).await?.is_none() {
-            transaction.batch_execute(include_str!("v1.sql")).await?;
+        let take_turns = "SET LOCAL lock_timeout = '30s'; SELECT pg_advisory_xact_lock(hashtext('worker.format'))";
+        transaction.batch_execute(take_turns).await?;
+        let version: i32 = match transaction.query_opt("SELECT FROM pg_namespace WHERE nspname = 'worker'", &[]).await?
+        {
+            Some(_) => transaction.query_one("SELECT version FROM worker.format", &[]).await?.try_get(0)?,
+            None => 0,
+        };
+        let latest = MIGRATIONS.len() as i32;
+        ensure!((0..=latest).contains(&version), "its format has version {version}, and this program knows {latest}");
+        for migration in &MIGRATIONS[version as usize..] {
+            transaction.batch_execute(migration).await?;
         }
-        let version: i32 = transaction.query_one("SELECT version FROM worker.format", &[]).await?.try_get(0)?;
-        ensure!(version == FORMAT_VERSION, "its format has version {version}, and this program knows {FORMAT_VERSION}");
         Ok(transaction.commit().await?)
     }
 
-    /// Applies patches of one entity in one transaction. A patch that has had a verdict before gets the same again.
-    ///
-    /// A worker that has lost the broker may still be writing when the next one begins. The entity's lock makes them
-    /// take turns, and each then sees the other's verdicts.
-    pub async fn apply(self, patches: Vec<Patch>) -> Result<Vec<Verdict>> {
-        let entity = &patches[0].entity;
-        let ids: Vec<_> = patches.iter().map(|patch| &patch.id).collect();
-        let mut client = self.0.get().await?;
-        let transaction = client.build_transaction().isolation_level(IsolationLevel::ReadCommitted).start().await?;
-        transaction.batch_execute(SETTINGS).await?;
-
-        let locked = transaction.query_one(&transaction.prepare_cached(LOCK).await?, &[entity]).await?;
-        let Json::<Fields>(mut fields) = locked.try_get(0)?;
-        let earlier = transaction.query(&transaction.prepare_cached(READ_VERDICTS).await?, &[entity, &ids]).await?;
-        let mut refusals: HashMap<&str, Option<String>> = earlier.iter().map(|row| (row.get(0), row.get(1))).collect();
-
-        let (mut new_ids, mut new_refusals) = (Vec::new(), Vec::new());
-        for patch in &patches {
-            refusals.entry(&patch.id).or_insert_with(|| {
-                let refusal = patch.applied_to(&fields).map(|after| fields = after).err();
-                new_ids.push(&patch.id);
-                new_refusals.push(refusal.clone());
-                refusal
-            });
+    /// Handles patches of one entity, and all the waiting ones that they release. A patch that has had a verdict
+    /// before gets the same again.
+    pub(crate) async fn apply(&self, patches: Vec<Patch>) -> Result<Outcome> {
+        let patches: Arc<[Patch]> = patches.into();
+        loop {
+            let patches = patches.clone();
+            let applied =
+                self.transact(|transaction| async move { entity::apply(transaction, &patches).await }.boxed());
+            if let Some(outcome) = applied.await? {
+                return Ok(outcome);
+            }
         }
-        let write = transaction.prepare_cached(WRITE).await?;
-        transaction.execute(&write, &[entity, &Json(&fields), &new_ids, &new_refusals]).await?;
-        transaction.commit().await?;
-        Ok(ids.iter().map(|id| refusals[id.as_str()].clone().map_or(Verdict::Applied, Verdict::Refused)).collect())
+    }
+
+    /// Deletes a dead letter that the broker now has.
+    pub(crate) async fn forget(&self, letter: &DeadLetter) -> Result<()> {
+        let arrival = letter.arrival;
+        self.transact(move |transaction| entity::delete_waiting(transaction, arrival).boxed()).await
+    }
+
+    /// Runs a transaction in a task of its own, which keeps its place in the pool until the server has answered, even
+    /// if this future is dropped. So the server never works for more connections than the pool has.
+    async fn transact<T: Send + 'static>(
+        &self,
+        work: impl for<'a> FnOnce(&'a Transaction<'a>) -> BoxFuture<'a, Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let mut client = self.0.get().await?;
+        let task = async move {
+            let run = async {
+                let transaction =
+                    client.build_transaction().isolation_level(IsolationLevel::ReadCommitted).start().await?;
+                transaction.batch_execute(SETTINGS).await?;
+                let result = work(&transaction).await?;
+                transaction.commit().await?;
+                Ok(result)
+            };
+            if let Ok(result) = timeout(LONGEST_TRANSACTION, run).await {
+                return result;
+            }
+            let _ = timeout(Duration::from_secs(5), client.cancel_token().cancel_query(NoTls)).await;
+            drop(Object::take(client));
+            bail!("the database has not answered for {LONGEST_TRANSACTION:?}")
+        };
+        tokio::spawn(task).await?
     }
 }

@@ -4,4 +4,7 @@
 
 mod bad_input;
 mod failures;
+mod order;
+mod proxy;
+mod stalls;
 mod support;

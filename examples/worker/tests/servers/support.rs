@@ -3,16 +3,21 @@
 use std::{
     env,
     io::{BufRead, BufReader, Write},
+    ops::Range,
     process::{Child, Command, ExitStatus, Output, Stdio},
     sync::{Arc, Mutex},
     thread,
     time::{Duration, Instant},
 };
 
-use lapin::options::QueueDeclareOptions;
-use serde_json::Value;
+use lapin::{
+    BasicProperties,
+    options::{BasicGetOptions, QueueDeclareOptions},
+    types::{AMQPValue, FieldTable},
+};
+use serde_json::{Value, json};
 use tokio_postgres::{Client, NoTls};
-use worker::broker::Broker;
+use worker::broker::{AFTER, Broker, DEAD_LETTERS, EXCHANGE, partitions};
 
 pub fn program(command: &str) -> Command {
     assert!(env::var_os("WORKER_SERVERS").is_some(), "these tests kill and empty the servers: run `.ci/worker`");
@@ -38,7 +43,11 @@ impl Worker {
     }
 
     pub fn has_said(&self, words: &str) -> bool {
-        self.log.lock().unwrap().iter().any(|line| line.contains(words))
+        self.times_said(words) > 0
+    }
+
+    pub fn times_said(&self, words: &str) -> usize {
+        self.log.lock().unwrap().iter().filter(|line| line.contains(words)).count()
     }
 
     pub fn terminate(&mut self) -> ExitStatus {
@@ -51,24 +60,38 @@ impl Drop for Worker {
     fn drop(&mut self) {
         let _ = (self.process.kill(), self.process.wait());
         if thread::panicking() {
-            eprintln!("a worker said: {:#?}", self.log.lock().unwrap());
+            let log = self.log.lock().unwrap();
+            eprintln!("a worker's last words: {:#?}", &log[log.len().saturating_sub(20)..]);
         }
     }
 }
 
 /// Runs `worker publish` to its end.
 pub fn publish(input: &str) -> Output {
-    let mut process = program("publish").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    publish_to(&env::var("AMQP_URL").unwrap(), input)
+}
+
+pub fn publish_to(url: &str, input: &str) -> Output {
+    let mut process =
+        program("publish").env("AMQP_URL", url).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     process.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     process.wait_with_output().unwrap()
 }
 
-/// A connection to a database that has nothing of earlier tests.
-pub async fn empty_database() -> Client {
+/// Empties both servers of what earlier tests have left.
+pub async fn empty_servers() -> (Client, Broker) {
+    let (database, broker) = (database().await, broker().await);
+    database.batch_execute("DROP SCHEMA IF EXISTS worker CASCADE").await.unwrap();
+    for queue in partitions().chain([DEAD_LETTERS.into()]) {
+        broker.channel.queue_purge(queue.into(), Default::default()).await.unwrap();
+    }
+    (database, broker)
+}
+
+pub async fn database() -> Client {
     assert!(env::var_os("WORKER_SERVERS").is_some(), "these tests kill and empty the servers: run `.ci/worker`");
     let (client, connection) = tokio_postgres::connect(&env::var("DATABASE_URL").unwrap(), NoTls).await.unwrap();
     tokio::spawn(connection);
-    client.batch_execute("DROP SCHEMA IF EXISTS worker CASCADE").await.unwrap();
     client
 }
 
@@ -93,11 +116,104 @@ pub async fn waiting(broker: &Broker, queues: impl IntoIterator<Item = String>) 
     count
 }
 
+/// Takes the bodies of the dead letters.
+pub async fn dead_letters(broker: &Broker) -> Vec<String> {
+    let (mut bodies, options) = (Vec::new(), BasicGetOptions { no_ack: true });
+    while let Some(letter) = broker.channel.basic_get(DEAD_LETTERS.into(), options).await.unwrap() {
+        bodies.push(String::from_utf8(letter.delivery.data).unwrap());
+    }
+    bodies
+}
+
+/// A patch that adds its number to its entity's list, which so shows each one that was lost, repeated or out of order.
+pub fn patch(entity: impl ToString, number: usize) -> String {
+    let (entity, id) = (entity.to_string(), number.to_string());
+    json!({"entity": entity, "id": id, "set": {"last": number}, "add": {"count": 1}, "append": {"all": number}})
+        .to_string()
+}
+
+/// These patches for each of these entities, one on each line.
+pub fn patches(entities: Range<usize>, numbers: Range<usize>) -> String {
+    numbers.flat_map(|number| entities.clone().map(move |entity| patch(entity, number) + "\n")).collect()
+}
+
+/// What an entity holds after these patches, in order.
+pub fn after_patches(numbers: Range<usize>) -> Value {
+    json!({"last": numbers.end - 1, "count": numbers.len(), "all": Vec::from_iter(numbers)})
+}
+
+/// Stops the workers when each entity has had that many patches, and checks that nothing is wrong or left over.
+pub async fn check_the_end(database: &Client, workers: impl IntoIterator<Item = Worker>, entities: usize, each: usize) {
+    until("every patch is handled", async || handled(database).await == each * entities).await;
+    let broker = broker().await;
+    until("every redelivery is taken", async || waiting(&broker, partitions()).await == 0).await;
+    for mut worker in workers {
+        assert!(worker.terminate().success());
+    }
+    let mut wrong = Vec::new();
+    for entity in 0..entities {
+        if fields(database, &entity.to_string()).await != after_patches(0..each) {
+            wrong.push(entity);
+        }
+    }
+    assert!(wrong.is_empty(), "these entities do not have each patch once, in order: {wrong:?}");
+    assert_eq!(waiting(&broker, partitions().chain([DEAD_LETTERS.into()])).await, 0);
+    broker.close().await;
+}
+
+/// A message as another program would publish it.
+pub struct Message {
+    pub exchange: &'static str,
+    pub routing_key: String,
+    pub properties: BasicProperties,
+    pub body: String,
+}
+
+impl Message {
+    pub fn new(routing_key: impl ToString, body: impl ToString) -> Self {
+        let (routing_key, body) = (routing_key.to_string(), body.to_string());
+        Self { exchange: EXCHANGE, routing_key, properties: BasicProperties::default(), body }
+    }
+
+    /// The message of a [`patch`], which names no predecessor.
+    pub fn patch(entity: impl ToString, number: usize) -> Self {
+        Self::new(entity.to_string(), patch(entity, number))
+    }
+
+    pub fn after(self, id: impl ToString) -> Self {
+        self.header(AFTER, AMQPValue::LongString(id.to_string().into()))
+    }
+
+    pub fn header(self, name: &str, value: AMQPValue) -> Self {
+        let mut headers = FieldTable::default();
+        headers.insert(name.into(), value);
+        Self { properties: self.properties.with_headers(headers), ..self }
+    }
+}
+
+/// Publishes the messages in this order, and waits until the broker has them.
+pub async fn send(broker: &Broker, messages: impl IntoIterator<Item = Message>) {
+    let mut confirmations = Vec::new();
+    for Message { exchange, routing_key, properties, body } in messages {
+        let (exchange, key) = (exchange.into(), routing_key.into());
+        let sent = broker.channel.basic_publish(exchange, key, Default::default(), body.as_bytes(), properties);
+        confirmations.push(sent.await.unwrap());
+    }
+    for confirmation in confirmations {
+        assert!(confirmation.await.unwrap().is_ack());
+    }
+}
+
+/// A size that `.ci/long` raises.
+pub fn size(variable: &str, default: usize) -> usize {
+    env::var(variable).map_or(default, |size| size.parse().unwrap())
+}
+
 /// Asks again and again, since other processes give no signal.
 pub async fn until(what: &str, condition: impl AsyncFn() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(120);
     while !condition().await {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        tokio::time::sleep(Duration::from_millis(20)).await;
+        tokio::time::sleep(Duration::from_millis(50)).await;
     }
 }
