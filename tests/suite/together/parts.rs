@@ -1,0 +1,170 @@
+//! Each kind of part, with the plain function that says what it should show.
+
+use std::{
+    convert::Infallible,
+    fmt::Debug,
+    sync::{Arc, Mutex},
+};
+
+use seltzer::{Cell, Load, Table, Value, strategy::Queue};
+
+use super::{
+    program::{Kind, Plan},
+    world::{Fetched, World},
+};
+use crate::support::{ms, with};
+
+pub type Rows = Vec<(u8, i32)>;
+
+/// A table, and the rows that it should have.
+#[derive(Clone)]
+pub struct Checked {
+    pub table: Table<u8, i32>,
+    pub rows: Cell<Rows>,
+}
+
+pub struct Part {
+    pub plan: Plan,
+    /// What later parts may be built on.
+    pub table: Option<Checked>,
+    /// It is told whether all work has ended.
+    pub check: Box<dyn Fn(&World, bool) + Send + Sync>,
+}
+
+fn find(rows: &Rows, key: u8) -> Option<i32> {
+    rows.iter().find(|row| row.0 == key).map(|row| row.1)
+}
+
+fn only(rows: &Rows, keep: impl Fn(u8, i32) -> bool) -> Rows {
+    rows.iter().copied().filter(|&(key, value)| keep(key, value)).collect()
+}
+
+fn each(rows: &Rows, new_value: impl Fn(u8, i32) -> i32) -> Rows {
+    rows.iter().map(|&(key, value)| (key, new_value(key, value))).collect()
+}
+
+pub fn build(world: &World, plan: Plan) -> Part {
+    let ([Checked { table, rows }, other], key) = (plan.tables.map(|index| world.table(index)), plan.key);
+    let (selected, wanted) = (&world.selected, || world.selected.map(|key| Some(*key)));
+    match plan.kind {
+        Kind::Filter => table_part(
+            plan,
+            table.filter_with(selected, |by, key, _| key != by),
+            rows.lift(selected, |rows, by| only(rows, |key, _| key != *by)),
+        ),
+        Kind::Map => table_part(plan, table.map(|_, n| n + 1), rows.map(|rows| each(rows, |_, n| n + 1))),
+        Kind::Sort => {
+            let sort = |rows: &Rows| {
+                let mut rows = rows.clone();
+                rows.sort_by_key(|row| row.1);
+                rows
+            };
+            table_part(plan, table.sort_by_key(|_, n| *n), rows.map(sort))
+        }
+        Kind::Window => {
+            let positions = selected.map(|from| usize::from(*from) / 2..usize::from(*from) + 1);
+            let slice = rows.lift(&positions, |rows, at| rows.iter().copied().take(at.end).skip(at.start).collect());
+            table_part(plan, table.window(&positions), slice)
+        }
+        Kind::Join => table_part(
+            plan,
+            table.join(&other.table, |key, _| Some(*key), |_, n, m| n + m.unwrap_or(&-1)),
+            rows.lift(&other.rows, |rows, others| each(rows, |key, n| n + find(others, key).unwrap_or(-1))),
+        ),
+        Kind::Group => {
+            table_part(plan, table.group_by(|_, n| n % 2).get(0), rows.map(|rows| only(rows, |_, n| n % 2 == 0)))
+        }
+        Kind::RowCells => table_part(
+            plan,
+            table.per_row(|_, value| value.map(|n| n * 2)).flatten(),
+            rows.map(|rows| each(rows, |_, n| n * 2)),
+        ),
+        Kind::Get => cell_part(plan, table.get(key), rows.map(move |rows| find(rows, key))),
+        Kind::Follow => cell_part(plan, table.follow(&wanted()), rows.lift(selected, |rows, key| find(rows, *key))),
+        Kind::Position => cell_part(
+            plan,
+            table.position(&wanted()),
+            rows.lift(selected, |rows, key| rows.iter().position(|row| row.0 == *key)),
+        ),
+        Kind::Diffs => diffs_part(plan, &table, &rows),
+        Kind::CacheGet => fetched_part(world, plan, world.cache.get(key), world.graph.constant(key)),
+        Kind::CacheFollow => fetched_part(world, plan, world.cache.follow(&wanted()), selected.map(|key| *key)),
+        Kind::Resource => {
+            let (key, clock) =
+                (selected.lift(&world.versions, |key, all| (*key, all[usize::from(*key)])), world.clock());
+            let resource = key.resource(move |fetched, _| {
+                let answer = clock.sleep(ms(10));
+                async move {
+                    answer.await;
+                    Ok(fetched)
+                }
+            });
+            fetched_part(world, plan, resource.state(), selected.map(|key| *key))
+        }
+        Kind::Saves => saves_part(world, plan),
+    }
+}
+
+fn table_part(plan: Plan, table: Table<u8, i32>, rows: Cell<Rows>) -> Part {
+    let checked = Checked { table: table.clone(), rows: rows.clone() };
+    Part {
+        plan,
+        table: Some(checked),
+        check: Box::new(move |_, _| assert_eq!(table.sample(), rows.sample(), "{plan:?}")),
+    }
+}
+
+fn cell_part<T: Value + PartialEq + Debug>(plan: Plan, cell: Cell<T>, expected: Cell<T>) -> Part {
+    Part { plan, table: None, check: Box::new(move |_, _| assert_eq!(cell.sample(), expected.sample(), "{plan:?}")) }
+}
+
+/// A list that follows a table's diffs must have what a plain listener hears.
+fn diffs_part(plan: Plan, table: &Table<u8, i32>, rows: &Cell<Rows>) -> Part {
+    let [shown, heard] = [(); 2].map(|()| Arc::new(Mutex::new(Rows::new())));
+    let listeners = (
+        table.listen(with!(shown => move |diffs| diffs.iter().for_each(|diff| diff.apply(&mut shown.lock().unwrap())))),
+        rows.listen(with!(heard => move |rows| *heard.lock().unwrap() = rows.clone())),
+    );
+    let check = move |_: &World, _| {
+        let _kept = &listeners;
+        assert_eq!(*shown.lock().unwrap(), *heard.lock().unwrap(), "{plan:?}");
+    };
+    Part { plan, table: None, check: Box::new(check) }
+}
+
+/// It never shows another key's value. Once all work has ended, one that is still connected shows the server's.
+fn fetched_part(world: &World, plan: Plan, load: Cell<Load<Fetched, Infallible>>, key: Cell<u8>) -> Part {
+    let pings = world.pings.map(|count| *count);
+    let check = move |world: &World, is_settled| {
+        let (load, key) = (load.sample(), key.sample());
+        assert!(load.error().is_none() && load.value().is_none_or(|value| value.0 == key), "{plan:?}: {load:?}");
+        if is_settled && pings.sample() == world.pings.sample() {
+            let newest = (key, world.versions.sample()[usize::from(key)]);
+            assert!(!load.is_loading() && load.value() == Some(&newest), "{plan:?}: {load:?}, not {newest:?}");
+        }
+    };
+    Part { plan, table: None, check: Box::new(check) }
+}
+
+/// A queue writes all that it was given, in order, however it ends.
+fn saves_part(world: &World, plan: Plan) -> Part {
+    let (written, clock) = (Arc::new(Mutex::new(Vec::new())), world.clock());
+    let saves = world.saves.map_async(
+        Queue::new(),
+        with!(written => move |number, _| {
+            let (written, done) = (written.clone(), clock.sleep(ms(10)));
+            async move {
+                done.await;
+                written.lock().unwrap().push(number);
+                Ok::<_, Infallible>(())
+            }
+        }),
+    );
+    let given = world.saves.fold(Vec::new(), |given: &Vec<u32>, number| [&given[..], &[*number]].concat());
+    let check = move |_: &World, is_settled| {
+        saves.check_invariants();
+        let (written, given) = (written.lock().unwrap().clone(), given.sample());
+        assert!(if is_settled { written == given } else { given.starts_with(&written) }, "{written:?} of {given:?}");
+    };
+    Part { plan, table: None, check: Box::new(check) }
+}
