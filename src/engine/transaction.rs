@@ -160,8 +160,9 @@ impl Core {
                     self.roll_back(&mut panic);
                 }
                 Mode::Reading => {
-                    self.queue_posted();
+                    // First, since the nodes may schedule jobs as they end.
                     self.disconnect_built(0);
+                    self.queue_posted();
                 }
                 _ => {}
             }
