@@ -7,15 +7,19 @@
 //! | --- | --- |
 //! | make and edit a table | [`Graph::table_sink`], [`Edit`], [`Stream::to_table`](crate::Stream::to_table), [`Cell::to_table`](crate::Cell::to_table) |
 //! | derive another | [`filter`](Table::filter), [`map`](Table::map), [`sort_by_key`](Table::sort_by_key), [`window`](Table::window), [`join`](Table::join), [`group_by`](Table::group_by) |
+//! | combine or expand tables | [`union`](Table::union), [`concat`](Table::concat), [`flat_map`](Table::flat_map), [`overlay`](Table::overlay) |
+//! | show rows as a tree | [`tree`](Table::tree), [`Tree`] |
 //! | give each row its own state or work | [`per_row`](Table::per_row), [`flatten`](Table::flatten), [`merge_rows`](Table::merge_rows) |
-//! | derive cells and streams | [`get`](Table::get), [`position`](Table::position), [`count`](Table::count), [`fold`](Table::fold), [`changes`](Table::changes) |
+//! | derive cells and streams | [`get`](Table::get), [`position`](Table::position), [`count`](Table::count), [`fold`](Table::fold), [`reduce`](Table::reduce), [`changes`](Table::changes) |
 //! | show it | [`with`](Table::with), [`listen_latest_on`](Table::listen_latest_on), [`Diff`] |
 
 mod backlog;
 mod changes;
+mod concat;
 mod diff;
 mod edit;
 mod filter;
+mod flat_map;
 mod flatten;
 mod groups;
 mod join;
@@ -36,7 +40,10 @@ mod source;
 mod stage;
 mod storage;
 mod store;
+mod subtotals;
 mod summary;
+mod tree;
+mod union;
 mod window;
 
 use std::{
@@ -52,6 +59,7 @@ pub(crate) use edit::RowStep;
 pub use groups::Groups;
 pub use rows::{Rows, RowsIter};
 pub use sink::TableSink;
+pub use tree::{Branch, Tree};
 
 use self::{
     routes::Router,

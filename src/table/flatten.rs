@@ -62,7 +62,7 @@ impl<K: Key, E: Value> Table<K, Stream<E>> {
 }
 
 /// Makes `set` the nodes of the rows, as [`Operator::rewire`] does.
-fn rewire<K, V, T>(
+pub(super) fn rewire<K, V, T>(
     rows: &View<'_, K, V>,
     (table, set): &(Input<()>, InputSet<T>),
     when: When,

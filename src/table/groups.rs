@@ -1,5 +1,6 @@
 //! Rows by group, and the table of one group's rows.
 
+mod reduce;
 mod summary;
 
 use std::{
@@ -28,7 +29,8 @@ use crate::{
 
 /// A table's rows, by group. Made by [`Table::group_by`].
 ///
-/// The tables of [`count`](Self::count) and [`fold`](Self::fold) have the groups that have rows, in ascending order.
+/// The tables of [`count`](Self::count), [`fold`](Self::fold) and [`reduce`](Self::reduce) have the groups that have
+/// rows, in ascending order.
 ///
 /// ```
 /// let (edit, mails) = seltzer::Graph::new().table_sink([(1, "work"), (2, "home"), (3, "work")]);

@@ -51,16 +51,20 @@ impl<'a> Order<'a> {
         if self.reversed { ordering.reverse() } else { ordering }
     }
 
+    /// A value that grows along this order, until the next edit.
+    #[inline]
+    pub(super) fn rank(&self, slot: Slot, when: When) -> (u64, u8) {
+        let (leaf, index) = self.sequence.tree(when).rank(slot, when);
+        if self.reversed { (!leaf, !index) } else { (leaf, index) }
+    }
+
     /// Puts some of the rows in this order.
     pub(super) fn sort(&self, slots: &mut [Slot], when: When) {
         self.sort_by_slot(slots, when, |slot| *slot);
     }
 
     pub(super) fn sort_by_slot<T>(&self, rows: &mut [T], when: When, slot: impl Fn(&T) -> Slot) {
-        rows.sort_by_cached_key(|row| self.sequence.tree(when).rank(slot(row), when));
-        if self.reversed {
-            rows.reverse();
-        }
+        rows.sort_by_cached_key(|row| self.rank(slot(row), when));
     }
 
     pub(super) fn to_vec(&self, when: When) -> Vec<Slot> {

@@ -100,6 +100,13 @@ impl<O: Copy + PartialEq> Placement<O> {
         store.remove(slot);
     }
 
+    /// Removes a row unless this step has given it a value. So to replace some rows, write the new ones first.
+    pub(super) fn remove_unless_written<K: Key, V: Value>(&mut self, store: &Store<'_, K, V>, slot: Slot) {
+        if !store.values.borrow().is_written(slot) {
+            self.remove(store, slot);
+        }
+    }
+
     /// Puts the rows that need a place into the order, and records the step's changes. `compare` must run no user code.
     pub(super) fn finish<K: Key, V: Value>(&mut self, store: &Store<'_, K, V>, compare: impl Fn(O, O) -> Ordering) {
         let origins = &self.origins;

@@ -7,6 +7,7 @@
 //! [`After`](When::After) it. To *settle* it is to keep one of the two versions, which runs no user code: what is
 //! displaced waits as *trash*, to be dropped when that is safe.
 
+mod bags;
 mod column;
 mod grouping;
 mod journal;
@@ -16,6 +17,7 @@ mod slot_map;
 
 use std::{cell::RefCell, mem};
 
+pub(super) use bags::{Above, Bags};
 pub(super) use column::Column;
 pub(super) use grouping::Grouping;
 pub(super) use journal::Journal;

@@ -22,7 +22,8 @@ impl<K: Key, V: Value> Table<K, V> {
 
     /// A summary of the rows, such as a total, which is kept up to date from those that are touched.
     ///
-    /// `remove` must undo `add`, in any order. The state is cloned once in an instant.
+    /// `remove` must undo `add`, in any order. With no rows the summary is exactly `empty`. The state is cloned once in
+    /// an instant. For a minimum, or a sum of floats that must not drift, use [`reduce`](Self::reduce).
     ///
     /// ```
     /// let (edit, cart) = seltzer::Graph::new().table_sink([("tea", 2), ("cola", 3)]);
@@ -31,23 +32,26 @@ impl<K: Key, V: Value> Table<K, V> {
     /// assert_eq!(total.sample(), 7);
     /// ```
     #[track_caller]
-    #[doc(alias = "sum", alias = "reduce")]
+    #[doc(alias = "sum")]
     pub fn fold<S: Value>(
         &self,
         empty: S,
         add: impl Fn(&mut S, &K, &V) + Send + 'static,
         remove: impl Fn(&mut S, &K, &V) + Send + 'static,
     ) -> Cell<S> {
-        let (stage, mut empty) = (self.stage.clone(), Some(empty));
+        let stage = self.stage.clone();
         reader(self.engine(), kind!("table fold"), self.node.trigger(), move |core, table, when, current| {
             let rows = table.value(when).map(|()| stage.view(core))?;
             let Some(current) = current else {
-                let mut state = empty.take()?;
+                let mut state = empty.clone();
                 for (key, value) in rows.layout.list(core, Before).into_iter().map(|slot| rows.row(slot, Before)) {
                     add(&mut state, key, value);
                 }
                 return Some(state);
             };
+            if rows.layout.len(core, After) == 0 {
+                return Some(empty.clone());
+            }
             let mut next = None;
             for change in rows.layout.changes().iter().filter(|change| change.touched) {
                 let (state, key) = (next.get_or_insert_with(|| current.clone()), rows.keys.at(change.slot));

@@ -44,14 +44,18 @@ impl<G: Key + Ord, K: Key, V: Value> Groups<G, K, V> {
     }
 }
 
-fn load<G: Key + Ord, S: Value>(store: &Store<'_, G, S>, keys: &Keys<G>, groups: impl Iterator<Item = (Slot, S)>) {
+pub(super) fn load<G: Key + Ord, S: Value>(
+    store: &Store<'_, G, S>,
+    keys: &Keys<G>,
+    groups: impl Iterator<Item = (Slot, S)>,
+) {
     let mut rows: Vec<_> = groups.map(|(group, value)| (keys.at(group).clone(), value)).collect();
     rows.sort_by(|a, b| a.0.cmp(&b.0));
     store.load(rows);
 }
 
 /// Gives a group's row a value, or takes it out.
-fn write<G: Key + Ord, S: Value>(store: &Store<'_, G, S>, group: &G, value: Option<S>) {
+pub(super) fn write<G: Key + Ord, S: Value>(store: &Store<'_, G, S>, group: &G, value: Option<S>) {
     match value {
         Some(value) => store.insert_in_order(group, value),
         None => _ = store.find(group).map(|slot| store.remove(slot)),

@@ -42,6 +42,7 @@ pub fn build(graph: &Graph, definition: &Definition, tables: &[Built], knobs: &[
 fn derive(definition: &Definition, tables: &[Built], knobs: &[Cell<u32>]) -> Numbers {
     let input = &tables[definition.input].table;
     let groups = || input.group_by(|_, value| group(*value));
+    let tree = |shape| input.tree(move |key, value| parent(shape, *key, *value));
     match definition.operator {
         Operator::Sink(_) | Operator::FromStream(_) => unreachable!("sources have no input"),
         Operator::FromCell { knob } => knobs[knob].to_table(|setting| answer(*setting)),
@@ -87,7 +88,43 @@ fn derive(definition: &Definition, tables: &[Built], knobs: &[Cell<u32>]) -> Num
         Operator::Overlay { other } => {
             input.overlay(&tables[other].table.map(|key, value| edit(&pending_steps(*key, *value))))
         }
+        Operator::Union { other } => input.union(&tables[other].table, |_, own, other| joined(*own, Some(*other))),
+        Operator::FlatMap => with_plain_keys(&below(input, KEYS).flat_map(|_, value| parts(*value)), 3),
+        Operator::Concat { choices } => {
+            let choices = choices.map(|index| below(&tables[index].table, INNER_KEYS));
+            let chosen = below(input, OUTER_KEYS).map(move |_, value| choices[class(2, *value) as usize].clone());
+            with_plain_keys(&chosen.concat(), INNER_KEYS)
+        }
+        Operator::ConcatGroups => {
+            let groups = groups();
+            with_plain_keys(&groups.count().per_row(move |group, _| groups.get(*group)).concat(), 0)
+        }
+        Operator::GroupReduce => groups().reduce(weight, sum),
+        Operator::Visible { shape, other, is_inverse } => {
+            let mut expanded = tables[other].table.map(|_, _| ());
+            if is_inverse {
+                let (_, all) = input.graph().table_sink((0..KEYS).map(|key| (key, ())));
+                let marked = all.join(&expanded, |key, ()| Some(*key), |_, (), listed| listed.is_some());
+                expanded = marked.filter_map(|_, is_listed| (!is_listed).then_some(()));
+            }
+            let lines = tree(shape).visible(&expanded);
+            lines.map(|_, line| line_number(line.value, line.depth, line.has_children, line.is_expanded))
+        }
+        Operator::RollUp(shape) => tree(shape).roll_up(weight, sum),
+        Operator::Detached(shape) => tree(shape).detached(),
     }
+}
+
+fn below(table: &Numbers, end: u32) -> Numbers {
+    table.filter(move |key, _| *key < end)
+}
+
+/// The same rows, in the same order and touched alike, with each pair of keys made into one number.
+///
+/// No operator changes keys, so this overlays an empty table with an edit that inserts each row.
+fn with_plain_keys(table: &Table<(u32, u32), i64>, scale: u32) -> Numbers {
+    let (_, empty) = table.graph().table_sink([]);
+    empty.overlay(&table.map(move |(outer, inner), value| Edit::new().insert(outer * scale + inner, *value)))
 }
 
 pub fn add(total: &mut i64, _: &u32, value: &i64) {

@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, cmp::Ordering, ops::Range, panic::resume_unwind, rc::Rc};
 
-use super::program::{Row, Step};
+use super::program::{Row, Step, TreeShape};
 
 type Probe = Rc<dyn Fn()>;
 
@@ -103,4 +103,43 @@ pub fn pending_steps(key: u32, value: i64) -> Vec<Step> {
         6 => vec![Step::Extend(vec![(far, 3), (near, 4), (far, 5)])],
         _ => vec![Step::Insert((far, 6)), Step::Add(far, 1), Step::Remove(key)],
     }
+}
+
+/// The rows that `flat_map` makes of a value. Their keys are below 3, and may repeat.
+pub fn parts(value: i64) -> Vec<Row> {
+    tick();
+    (0..value % 5).map(|index| (((value + index * (value % 3)) % 3) as u32, value / 2 + index)).collect()
+}
+
+/// How many keys of inner tables `concat` is given, and how many of its outer one. It keeps the tables small.
+pub const INNER_KEYS: u32 = 16;
+pub const OUTER_KEYS: u32 = 8;
+
+/// The keys that `flat_map` is given, and all that may be expanded in a tree.
+pub const KEYS: u32 = 256;
+
+/// A sum in which a row that is missed or counted twice shows.
+pub fn sum(a: &i64, b: &i64) -> i64 {
+    tick();
+    (a + b) % 1009
+}
+
+pub fn weight(key: &u32, value: &i64) -> i64 {
+    tick();
+    (i64::from(*key) * 31 + value + 1) % 1009
+}
+
+pub fn parent(shape: TreeShape, key: u32, value: i64) -> Option<u32> {
+    tick();
+    let value = value as u32;
+    match shape {
+        TreeShape::Tangled => (value % 4 != 0).then_some((key + value) % 7),
+        TreeShape::Deep => key.checked_sub(1 + value % 12 / 8).filter(|_| value % 12 != 5),
+        TreeShape::Wide => (key > 1).then_some(key / 4 + value % 12 / 10),
+    }
+}
+
+/// A line of a tree view as one number.
+pub fn line_number(value: i64, depth: usize, has_children: bool, is_expanded: bool) -> i64 {
+    value % 13 + 13 * (i64::from(has_children) + 2 * i64::from(is_expanded) + 4 * depth as i64)
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     functions::*,
     program::{Action, Definition, KNOBS, Operator, Row, Step},
+    tree_model::TreeModel,
 };
 
 pub type Keys = BTreeSet<u32>;
@@ -132,7 +133,12 @@ impl Model {
             input.iter().for_each(|row| *totals.entry(group(row.1)).or_default() += weight(row.1));
             Vec::from_iter(totals)
         };
-        let differing = |rows: &[Row]| rows.iter().filter(|row| !old.contains(row)).map(|row| row.0).collect();
+        let differing = |rows: &[Row]| rows.iter().filter(|row| !old.contains(row)).map(|row| row.0).collect::<Keys>();
+        let old_input = &before.tables[definition.input];
+        let touched_groups = || {
+            let both = input.iter().chain(&old_input.rows);
+            both.filter(|row| touched.contains(&row.0)).map(|row| group(row.1)).collect::<Keys>()
+        };
         match definition.operator {
             Operator::Sink(_) | Operator::FromStream(_) => {
                 (rows, given) = (old.clone(), Keys::new());
@@ -183,13 +189,7 @@ impl Model {
                 rows = totals(|_| 1);
                 given = differing(&rows);
             }
-            Operator::GroupFold => {
-                let both = input.iter().chain(&before.tables[definition.input].rows);
-                (rows, given) = (
-                    totals(|value| value),
-                    both.filter(|row| touched.contains(&row.0)).map(|row| group(row.1)).collect(),
-                );
-            }
+            Operator::GroupFold => (rows, given) = (totals(|value| value), touched_groups()),
             Operator::Group(wanted) => rows.retain(|row| group(row.1) == wanted),
             Operator::PerRow => {
                 (rows, given) = (filter_map(&|key, value| value_of(old, key).or(Some(value))), Keys::new())
@@ -220,6 +220,60 @@ impl Model {
                     let own = edits_of.get(key);
                     own != old_edits_of.get(key) || own.into_iter().flatten().any(|edit| edits.touched.contains(edit))
                 }));
+            }
+            Operator::Union { other } => {
+                let other = &self.tables[other];
+                rows = filter_map(&|key, own| {
+                    Some(value_of(&other.rows, key).map_or(own, |other| joined(own, Some(other))))
+                });
+                rows.extend(other.rows.iter().filter(|row| find(input, row.0).is_none()));
+                given.extend(&other.touched);
+            }
+            Operator::FlatMap => {
+                (rows, given) = (Vec::new(), Keys::new());
+                for &(key, value) in input.iter().filter(|row| row.0 < KEYS) {
+                    let made: Vec<_> = parts(value).into_iter().map(|part| (key * 3 + part.0, part.1)).collect();
+                    given.extend(made.iter().map(|row| row.0).filter(|_| touched.contains(&key)));
+                    apply(&Step::Extend(made), &mut rows, &mut Keys::new());
+                }
+            }
+            Operator::Concat { choices } => {
+                (rows, given) = (Vec::new(), Keys::new());
+                for &(outer, value) in input.iter().filter(|row| row.0 < OUTER_KEYS) {
+                    let is_replaced = value_of(&old_input.rows, outer).is_none_or(|old| old % 2 != value % 2);
+                    let chosen = &self.tables[choices[value as usize % 2]];
+                    for &(inner, value) in chosen.rows.iter().filter(|row| row.0 < INNER_KEYS) {
+                        let key = outer * INNER_KEYS + inner;
+                        rows.push((key, value));
+                        given.extend((is_replaced || chosen.touched.contains(&inner)).then_some(key));
+                    }
+                }
+            }
+            Operator::ConcatGroups => rows.sort_by_key(|row| group(row.1)),
+            Operator::GroupReduce => {
+                let mut totals = BTreeMap::new();
+                for (key, value) in input {
+                    let total = totals.entry(group(*value)).or_default();
+                    *total = sum(total, &weight(key, value));
+                }
+                (rows, given) = (Vec::from_iter(totals), touched_groups());
+            }
+            Operator::Visible { shape, other, is_inverse } => {
+                let listed = keys_of(&self.tables[other].rows);
+                let is_expanded =
+                    |key| if is_inverse { key < KEYS && !listed.contains(&key) } else { listed.contains(&key) };
+                rows = TreeModel::new(input, shape).visible(&is_expanded);
+                given.extend(differing(&rows));
+            }
+            Operator::RollUp(shape) => {
+                let (old_tree, tree) = (TreeModel::new(&old_input.rows, shape), TreeModel::new(input, shape));
+                rows = tree.roll_up();
+                given =
+                    touched.iter().flat_map(|key| [old_tree.path(*key), tree.path(*key)]).flatten().flatten().collect();
+            }
+            Operator::Detached(shape) => {
+                let tree = TreeModel::new(input, shape);
+                rows.retain(|row| tree.path(row.0).is_none());
             }
         }
         (rows, given)

@@ -88,6 +88,36 @@ pub enum Operator {
     Overlay {
         other: usize,
     },
+    Union {
+        other: usize,
+    },
+    FlatMap,
+    /// Each row's value chooses one of two tables.
+    Concat {
+        choices: [usize; 2],
+    },
+    /// The rows by group, through a table that is built for each group.
+    ConcatGroups,
+    GroupReduce,
+    /// The other table has the expanded keys. With `is_inverse`, it has the collapsed ones.
+    Visible {
+        shape: TreeShape,
+        other: usize,
+        is_inverse: bool,
+    },
+    RollUp(TreeShape),
+    Detached(TreeShape),
+}
+
+/// How the rows of a tree name their parents.
+#[derive(Clone, Copy, Debug)]
+pub enum TreeShape {
+    /// Any of the first few keys, so that there are cycles.
+    Tangled,
+    /// One of the keys just before the row's own.
+    Deep,
+    /// A much smaller key, which few edits change.
+    Wide,
 }
 
 #[derive(Clone, Debug)]
@@ -174,7 +204,8 @@ impl Generator {
     pub fn definition(&mut self, tables: usize) -> Definition {
         let (knob, other) = (self.random.below(KNOBS), self.random.below(tables.max(1)));
         let classes = [2, 3, 100][self.random.below(3)];
-        let operator = match self.random.below(if tables == 0 { 2 } else { 28 }) {
+        let shape = [TreeShape::Tangled, TreeShape::Deep, TreeShape::Wide][self.random.below(3)];
+        let operator = match self.random.below(if tables == 0 { 2 } else { 41 }) {
             0 => Operator::Sink(self.rows()),
             1 => Operator::FromStream(self.rows()),
             2 => Operator::FromCell { knob },
@@ -197,7 +228,15 @@ impl Generator {
             22 | 23 => Operator::FlattenRows { knob },
             24 => Operator::FlattenOther { other },
             25 => Operator::Switch { knob, other },
-            _ => Operator::Overlay { other },
+            26 | 27 => Operator::Overlay { other },
+            28 | 29 => Operator::Union { other },
+            30 => Operator::FlatMap,
+            31 => Operator::Concat { choices: [other, self.random.below(tables)] },
+            32 => Operator::ConcatGroups,
+            33 => Operator::GroupReduce,
+            34..38 => Operator::Visible { shape, other, is_inverse: self.random.one_in(2) },
+            38 | 39 => Operator::RollUp(shape),
+            _ => Operator::Detached(shape),
         };
         let input = if self.random.one_in(3) { self.random.below(tables.max(1)) } else { tables.saturating_sub(1) };
         let readers = if self.random.one_in(2) { 0 } else { self.random.below(1 << 16) };

@@ -6,7 +6,7 @@ use seltzer::{Cell, EventLoop, Listener, Value, table::Diff};
 
 use super::{
     build::{Numbers, add},
-    functions::followed,
+    functions::{followed, sum, weight},
     model::{Keys, Model, State, find, keys_of, value_of},
     program::{Definition, Row},
 };
@@ -20,7 +20,7 @@ type Calls = Log<Vec<Diff<u32, i64>>>;
 /// The readers of table number `index`, which may be built in the middle of an instant.
 pub fn attach(table: &Numbers, index: usize, definition: &Definition, knob: &Cell<u32>) -> Vec<Check> {
     let (key, wanted) = (definition.key, || knob.map(|setting| followed(*setting)));
-    let kinds: [&dyn Fn() -> Check; 9] = [
+    let kinds: [&dyn Fn() -> Check; 10] = [
         &|| merged(table, index, knob),
         &|| diffs(table, index),
         &|| changes(table, index),
@@ -63,6 +63,12 @@ pub fn attach(table: &Numbers, index: usize, definition: &Definition, knob: &Cel
                 |_, state| state.rows.clone().into(),
                 |_, state, differs| differs || !state.touched.is_empty(),
             )
+        },
+        &|| {
+            let total = |_: &Model, state: &State| {
+                state.rows.iter().map(|(key, value)| weight(key, value)).reduce(|a, b| sum(&a, &b))
+            };
+            cell(table.reduce(weight, sum), index, total, |_, state, _| !state.touched.is_empty())
         },
     ];
     kinds.iter().enumerate().filter(|(bit, _)| definition.readers >> bit & 1 == 1).map(|(_, kind)| kind()).collect()

@@ -1,0 +1,73 @@
+//! The rows of a tree that no root leads to.
+
+use std::sync::Arc;
+
+use super::{Tree, forest::Forest};
+use crate::{
+    Value,
+    engine::{
+        Core, Input,
+        When::{After, Before},
+    },
+    table::{
+        Key, Table,
+        layout::{Change, Shape},
+        node::Rule,
+        stage::{Shared, Stage},
+    },
+};
+
+impl<K: Key, V: Value> Tree<K, V> {
+    /// The rows that no root leads to, in the table's order: those whose parent is missing, those on a cycle, and all
+    /// below them. They are left out of [`visible`](Self::visible) and [`roll_up`](Self::roll_up).
+    ///
+    /// ```
+    /// let (edit, comments) = seltzer::Graph::new().table_sink([(2, Some(1))]);
+    /// let waiting = comments.tree(|_, reply_to| *reply_to).detached();
+    /// assert_eq!(waiting.sample(), [(2, Some(1))]);
+    ///
+    /// edit.insert(1, None);
+    /// assert_eq!(waiting.sample(), []);
+    /// ```
+    #[track_caller]
+    #[doc(alias = "orphans")]
+    pub fn detached(&self) -> Table<K, V> {
+        let (engine, input) = (self.table.engine(), self.table.stage.clone());
+        let stage = input.with_same_values(engine, Shape::Subset);
+        Table::build(engine, self.table.node.trigger(), stage, Detached { input, forest: self.forest.clone() })
+    }
+}
+
+struct Detached<K, V> {
+    input: Arc<Stage<K, V>>,
+    forest: Shared<Forest<K>>,
+}
+
+impl<K: Key, V: Value> Rule for Detached<K, V> {
+    type Inputs = Input<()>;
+    type Key = K;
+    type Value = V;
+    const KIND: &'static str = "tree detached";
+
+    fn start(&mut self, core: &Core, tree: &Input<()>, out: &Stage<K, V>) -> Option<()> {
+        tree.value(Before)?;
+        let detached = self.forest.get(core).detached();
+        for slot in self.input.layout(core).members(core, Before) {
+            if detached.get(slot, Before).is_some() {
+                out.layout(core).load(slot);
+            }
+        }
+        Some(())
+    }
+
+    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
+        let (input, out, detached) = (self.input.layout(core), out.layout(core), self.forest.get(core).detached());
+        for change in input.changes().iter() {
+            let [was, is] = [Before, After].map(|when| detached.get(change.slot, when).is_some());
+            out.record(change.seen(was, is));
+        }
+        for (slot, before, after) in detached.written().filter(|(slot, ..)| input.change_of(*slot).is_none()) {
+            out.record(Change::none(slot).seen(before.is_some(), after.is_some()));
+        }
+    }
+}
