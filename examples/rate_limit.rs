@@ -4,100 +4,42 @@
 //! cargo run --example rate_limit
 //! ```
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    convert::Infallible,
-    time::{Duration, Instant},
-};
+use std::{collections::VecDeque, convert::Infallible, time::Duration};
 
 use seltzer::{
-    AsyncConcurrencyStrategy, EventLoop, Graph,
-    pipeline::{Item, ItemId, Items},
-    strategy::{Completion, Plan, Publish, QueuePerGroup, Step},
+    EventLoop, Graph, Instant,
+    pipeline::Items,
+    strategy::{Call, Event, Plan, QueuePerGroup, Starts, Wrapped, Wrapper},
 };
 
-/// Lets through at most `starts` of the items that `inner` starts in any one `period`, oldest first.
-///
-/// It counts starts: retries are not counted, and a pause can hold operations and then begin them together.
+/// Lets at most `attempts` begin in any one `period`, retries included.
 #[derive(Clone, Debug)]
-struct RateLimit<S> {
-    inner: S,
-    starts: usize,
+struct RateLimit {
+    attempts: usize,
     period: Duration,
-    /// When each of the recent starts stops counting, soonest first.
+    /// When each of the recent attempts stops counting, soonest first.
     expiries: VecDeque<Instant>,
-    /// Each start is kept as `inner` gave it, since it says what the operation must wait for.
-    held: BTreeMap<ItemId, Step>,
-    alarm: Option<Instant>,
 }
 
-impl<S> RateLimit<S> {
-    fn new(starts: usize, period: Duration, inner: S) -> Self {
-        assert!(starts > 0, "a rate limit of zero would never start anything");
-        Self { inner, starts, period, expiries: VecDeque::new(), held: BTreeMap::new(), alarm: None }
-    }
-
-    /// Asks `inner`, holds back the starts of its plan and passes on the rest, then lets through what the rate allows.
-    fn ask<R>(&mut self, plan: &mut Plan, call: impl FnOnce(&mut S, &mut Plan) -> R) -> R {
-        let (answer, steps) = plan.intercept(|plan| call(&mut self.inner, plan));
-        for step in steps {
-            if let Some(id) = step.starts() {
-                // Now `inner` sees the item as started, and does not start another in its place.
-                plan.hold(id);
-                self.held.insert(id, step);
-            } else {
-                if let Step::Cancel(id) = &step {
-                    self.held.remove(id);
-                }
-                plan.push(step);
-            }
-        }
-        self.release(plan);
-        answer
-    }
-
-    fn release(&mut self, plan: &mut Plan) {
-        let now = plan.now();
-        while self.expiries.pop_front_if(|expiry| *expiry <= now).is_some() {}
-        while self.expiries.len() < self.starts
-            && let Some((_, start)) = self.held.pop_first()
-        {
-            self.expiries.push_back(now + self.period);
-            plan.push(start);
-        }
-        // Also with nothing held: `PerGroup` keeps an idle group, and so its count, only while it waits to be woken.
-        if let Some(&next) = self.expiries.front()
-            && self.alarm.replace(next) != Some(next)
-        {
-            plan.wake_at(next);
-        }
+impl RateLimit {
+    fn around<S>(attempts: usize, period: Duration, inner: S) -> Wrapped<Self, S> {
+        Wrapped::new(Self { attempts, period, expiries: VecDeque::new() }, inner)
     }
 }
 
-impl<I, S: AsyncConcurrencyStrategy<I>> AsyncConcurrencyStrategy<I> for RateLimit<S> {
-    fn admit(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
-        self.ask(plan, |inner, plan| inner.admit(item, queue, plan));
-    }
-
-    fn on_completed(&mut self, item: &Item<I>, end: Completion<'_>, queue: &Items<I>, plan: &mut Plan) -> Publish {
-        // A held item ends here if `max_queued` refuses it.
-        self.held.remove(&item.id());
-        self.ask(plan, |inner, plan| inner.on_completed(item, end, queue, plan))
-    }
-
-    fn on_canceled(&mut self, items: &[Item<I>], queue: &Items<I>, plan: &mut Plan) {
-        for item in items {
-            self.held.remove(&item.id());
+impl<I> Wrapper<I> for RateLimit {
+    fn on_call(&mut self, call: &Call<'_, I>, _: &Items<I>, _: &mut Starts, plan: &mut Plan) {
+        if let Call::Event(Event::AttemptBegun(_)) = call {
+            let expiry = plan.now() + self.period;
+            self.expiries.push_back(expiry);
+            // The wake has `room` asked again. It also keeps a `PerGroup` from dropping this count while it matters.
+            plan.wake_at(expiry);
         }
-        self.ask(plan, |inner, plan| inner.on_canceled(items, queue, plan));
     }
 
-    fn on_stopped(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
-        self.ask(plan, |inner, plan| inner.on_stopped(item, queue, plan));
-    }
-
-    fn on_wake(&mut self, queue: &Items<I>, plan: &mut Plan) {
-        self.ask(plan, |inner, plan| inner.on_wake(queue, plan));
+    fn room(&mut self, _: &Starts, plan: &mut Plan) -> usize {
+        while self.expiries.pop_front_if(|expiry| *expiry <= plan.now()).is_some() {}
+        self.attempts.saturating_sub(self.expiries.len())
     }
 }
 
@@ -109,7 +51,7 @@ fn serve(main: &EventLoop, mut report: impl FnMut(Request, Duration) + Send + 's
     let (graph, clock) = (Graph::on(main), main.clock());
     let start = clock.now();
     let (send, requests) = graph.stream_sink::<Request>();
-    let strategy = RateLimit::new(4, Duration::from_secs(1), QueuePerGroup::new(|request: &Request| request.0));
+    let strategy = RateLimit::around(4, Duration::from_secs(1), QueuePerGroup::new(|request: &Request| request.0));
     let server = requests.map_async(strategy, move |request, _| {
         let (began, work) = (clock.now() - start, clock.sleep(Duration::from_millis(100)));
         async move {
@@ -138,7 +80,7 @@ mod tests {
 
     use seltzer::{
         Error,
-        strategy::{Harness, KeepLatest, Parallel, PerGroup, Queue},
+        strategy::{Debounce, FairLimit, Harness, KeepLatest, Parallel, PerGroup, Queue},
     };
 
     use super::*;
@@ -147,7 +89,7 @@ mod tests {
 
     #[test]
     fn the_window_slides() {
-        let mut harness = Harness::new(RateLimit::new(2, 10 * SECOND, Parallel::new()));
+        let mut harness = Harness::new(RateLimit::around(2, 10 * SECOND, Parallel::new()));
         let a = harness.admit('a');
         harness.advance(4 * SECOND);
         let [b, c, d] = ['b', 'c', 'd'].map(|input| harness.admit(input));
@@ -162,7 +104,7 @@ mod tests {
 
     #[test]
     fn a_held_item_that_ends_uses_up_no_start() {
-        let mut harness = Harness::new(RateLimit::new(1, SECOND, Parallel::new()));
+        let mut harness = Harness::new(RateLimit::around(1, SECOND, Parallel::new()));
         let [a, b, c, d] = ['a', 'b', 'c', 'd'].map(|input| harness.admit(input));
         harness.cancel([b]);
         harness.fail(c, Error::QueueFull);
@@ -172,7 +114,7 @@ mod tests {
 
     #[test]
     fn the_inner_strategy_can_replace_a_held_item() {
-        let mut harness = Harness::new(RateLimit::new(1, SECOND, KeepLatest::new()));
+        let mut harness = Harness::new(RateLimit::around(1, SECOND, KeepLatest::new()));
         let a = harness.admit('a');
         harness.complete(a);
         let [b, c] = ['b', 'c'].map(|input| harness.admit(input));
@@ -182,7 +124,7 @@ mod tests {
 
     #[test]
     fn a_held_start_still_waits_for_canceled_work_to_stop() {
-        let mut harness = Harness::new(RateLimit::new(1, SECOND, Queue::new()));
+        let mut harness = Harness::new(RateLimit::around(1, SECOND, Queue::new()));
         let [a, b] = ['a', 'b'].map(|input| harness.admit(input));
         harness.cancel([a]);
         harness.advance(SECOND);
@@ -193,7 +135,7 @@ mod tests {
 
     #[test]
     fn each_group_can_have_a_rate_of_its_own_which_outlasts_its_items() {
-        let each = RateLimit::new(1, SECOND, Parallel::new());
+        let each = RateLimit::around(1, SECOND, Parallel::new());
         let mut harness = Harness::new(PerGroup::new(|user: &char| *user, each));
         let first = harness.admit('a');
         harness.complete(first);
@@ -201,6 +143,19 @@ mod tests {
         assert_eq!(harness.take_begun(), [first, other]);
         harness.advance(SECOND);
         assert_eq!(harness.take_begun(), [second]);
+    }
+
+    #[test]
+    fn the_strategies_inside_it_hear_of_retries_and_drains() {
+        let mut harness = Harness::new(RateLimit::around(9, SECOND, FairLimit::new(1, Parallel::new())));
+        let [failing, next] = ['a', 'b'].map(|input| harness.admit(input));
+        harness.retry(failing, SECOND);
+        assert_eq!(harness.take_begun(), [failing, next]);
+
+        let mut harness = Harness::new(RateLimit::around(9, SECOND, Debounce::new(SECOND, Queue::new())));
+        let waiting = harness.admit('a');
+        harness.close();
+        assert_eq!(harness.take_begun(), [waiting]);
     }
 
     #[test]

@@ -72,3 +72,13 @@ pub(crate) fn compact_if_sparse<T>(slab: &mut Slab<T>, mut moved: impl FnMut(&mu
 pub(crate) fn recycle<T>(list: &mut Vec<T>) {
     if list.capacity() > RECYCLED_ENTRIES { *list = Vec::new() } else { list.clear() }
 }
+
+/// Adds to a list whose entries can go stale, and drops those before it grows, at O(1) amortized.
+pub(crate) fn push_purging<T>(list: &mut Vec<T>, new: T, is_wanted: impl FnMut(&T) -> bool) {
+    if list.len() == list.capacity() {
+        list.retain(is_wanted);
+        list.shrink_if_sparse();
+        list.reserve(list.len());
+    }
+    list.push(new);
+}

@@ -3,6 +3,7 @@
 pub(crate) mod id_map;
 pub(crate) mod items;
 pub(crate) mod snapshot;
+pub(crate) mod stopping;
 pub(crate) mod view;
 
 use std::{
@@ -26,7 +27,8 @@ impl fmt::Display for ItemId {
     }
 }
 
-/// Where an item is among a pipeline's [`Items`](crate::pipeline::Items). It only moves down this list.
+/// Where an item is among a pipeline's [`Items`](crate::pipeline::Items). It moves down this list, except that a pause
+/// sends an item back to `Starting` if its operation has not been called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ItemState {
@@ -43,7 +45,7 @@ pub enum ItemState {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Stage {
-    /// It has been admitted.
+    /// It has been admitted, or a pause has come before its operation was called.
     Waiting,
     /// It is [running](ItemState::Running), or a retry has begun.
     Running,

@@ -29,6 +29,7 @@ mod journal;
 mod link;
 mod outlet;
 mod phase;
+mod retry;
 mod submitters;
 mod trace;
 
@@ -36,11 +37,11 @@ mod trace;
 pub(crate) mod harness;
 mod ledger;
 mod roster;
-mod stopping;
 
 // The machinery, which is compiled once.
 mod attempt;
 mod control;
+mod following;
 mod node;
 mod operation;
 mod publish;
@@ -54,13 +55,13 @@ mod task;
 mod builder;
 mod closing;
 mod execute;
+mod flush;
 mod handle;
 mod in_order;
 mod item_table;
 mod mirror;
 mod monitor;
 mod outcome;
-mod retry;
 mod task_queue;
 
 pub use attempt::Attempt;

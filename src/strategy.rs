@@ -22,17 +22,18 @@
 //! | [`Debounce`] | waits for a pause in the inputs |
 //! | [`MapInput`] | shows the inner strategy another type of input |
 //!
-//! All of them use only what this module makes public, so yours can do the same, and a [`Harness`] tests one with no
-//! graph or executor.
+//! For another order, implement [`AsyncConcurrencyStrategy`]. To wrap other strategies, implement [`Wrapper`]. A
+//! [`Harness`] tests either with no graph or executor.
 
 mod batch;
+mod call;
 mod debounce;
 mod fair_limit;
 mod ignore_while_busy;
 mod keep_latest;
 mod limit;
-mod line;
 mod map_input;
+mod most;
 mod parallel;
 mod per_group;
 mod plan;
@@ -40,41 +41,51 @@ mod priorities;
 mod queue;
 mod queue_per_group;
 mod rate_limit;
+mod starts;
 mod switch_latest;
 mod wake;
+mod wrapper;
 
 use std::any::Any;
 
 pub use batch::Batch;
+pub use call::Call;
 pub use debounce::Debounce;
 pub use fair_limit::FairLimit;
 pub use ignore_while_busy::IgnoreWhileBusy;
 pub use keep_latest::KeepLatest;
 pub use limit::Limit;
 pub use map_input::MapInput;
+pub(crate) use most::Follower;
 pub use parallel::Parallel;
 pub use per_group::PerGroup;
-pub use plan::{Plan, Step, Steps};
+pub use plan::Plan;
+pub(crate) use plan::Step;
+pub(crate) use profile::Profile;
 pub use queue::Queue;
 pub use queue_per_group::QueuePerGroup;
 pub use rate_limit::RateLimit;
+pub use starts::Starts;
 pub use switch_latest::SwitchLatest;
+pub use wrapper::{Wrapped, Wrapper};
 
+pub use crate::pipeline::harness::Harness;
 use crate::{
     Error,
     item::{Item, ItemId, items::Items},
 };
-pub use crate::{item::view::View, pipeline::harness::Harness};
 
 /// Decides when each item of one pipeline starts, and which are canceled.
 ///
 /// It hears of each item once in [`admit`](Self::admit), and once more in [`on_completed`](Self::on_completed) or
-/// [`on_canceled`](Self::on_canceled). `queue` holds the items that are queued or running at the time of the call.
+/// [`on_canceled`](Self::on_canceled). Within a transaction the order is completion, cancellation, admission. `queue`
+/// holds the items that are queued or running at the time of the call.
 ///
 /// The methods run under the graph's lock, so they should only decide. If one panics, the pipeline is disposed and the
-/// graph's `on_panic` hears of it. A strategy that wraps another should pass on every call. One that leaves out
-/// [`on_retry`](Self::on_retry) and [`on_event`](Self::on_event) still works: those inside it then neither hear of
-/// retries nor cut their waits short for a drain.
+/// graph's `on_panic` hears of it.
+///
+/// Do not call another strategy's methods from these: it needs every call, including those that later versions add.
+/// Implement [`Wrapper`] instead.
 ///
 /// ```
 /// use seltzer::{
@@ -99,6 +110,11 @@ pub use crate::{item::view::View, pipeline::harness::Harness};
 /// }
 /// ```
 #[expect(unused_variables, reason = "the names are documentation")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a strategy for inputs of type `{I}`",
+    note = "a closure that is given to a strategy, such as the key of `PerGroup`, must take `&{I}`",
+    note = "a `Wrapper` becomes a strategy with `Wrapped::new(wrapper, inner)`"
+)]
 pub trait AsyncConcurrencyStrategy<I>: Send + 'static {
     /// A new item, which `queue` does not hold yet. It stays queued until a plan starts or cancels it.
     fn admit(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan);
@@ -129,8 +145,26 @@ pub trait AsyncConcurrencyStrategy<I>: Send + 'static {
         plan.start_now(id);
     }
 
-    /// Tells of something that needs no decision. A wrapper passes on every event, also those that it does not know.
+    /// Tells of something that needs no decision.
     fn on_event(&mut self, event: Event, queue: &Items<I>, plan: &mut Plan) {}
+
+    /// Only the library's own strategies override this.
+    #[doc(hidden)]
+    fn profile(&self) -> Profile {
+        Profile::default()
+    }
+}
+
+mod profile {
+    /// What a pipeline needs to know of its innermost strategy.
+    #[derive(Clone, Copy, Debug, Default)]
+    #[expect(unnameable_types, reason = "only the library's own strategies make one")]
+    pub struct Profile {
+        /// Whether it is one for work that can be dropped when nothing wants the result.
+        pub(crate) only_reads: bool,
+        /// Whether it is known to be a `Batch`.
+        pub(crate) makes_batches: bool,
+    }
 }
 
 /// What [`AsyncConcurrencyStrategy::on_event`] hears of. A batch goes by the id of its first item.
@@ -139,10 +173,17 @@ pub trait AsyncConcurrencyStrategy<I>: Send + 'static {
 pub enum Event {
     /// An attempt, first or later, has begun in the instant that is just over.
     AttemptBegun(ItemId),
+    /// A pause came before the attempt's operation was called, so the attempt does not count. The item is still started,
+    /// and begins again when the pause ends.
+    AttemptRecalled(ItemId),
     /// An attempt has failed and its work has stopped. The item now waits for a retry.
     AttemptFailed(ItemId),
     /// The pipeline admits no more, so nothing is gained by waiting for inputs.
     Closed,
+    /// [`flush`](crate::Pipeline::flush) was called, so the items that have been admitted should wait for no more inputs.
+    Flush,
+    /// The cell of a [limit](Limit::following) that governs this item has changed.
+    LimitChanged(ItemId),
 }
 
 /// How an item ended by itself. It never shows the result.
@@ -166,37 +207,9 @@ pub enum Publish {
 
 /// Lets the strategy be chosen at run time.
 impl<I, S: AsyncConcurrencyStrategy<I> + ?Sized> AsyncConcurrencyStrategy<I> for Box<S> {
-    fn admit(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
-        (**self).admit(item, queue, plan);
-    }
+    call::handle_calls_with!(|this: &mut Self, call: Call<'_, I>, queue, plan| call.deliver(&mut **this, queue, plan));
 
-    fn on_completed(
-        &mut self,
-        item: &Item<I>,
-        completion: Completion<'_>,
-        queue: &Items<I>,
-        plan: &mut Plan,
-    ) -> Publish {
-        (**self).on_completed(item, completion, queue, plan)
-    }
-
-    fn on_canceled(&mut self, items: &[Item<I>], queue: &Items<I>, plan: &mut Plan) {
-        (**self).on_canceled(items, queue, plan);
-    }
-
-    fn on_stopped(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
-        (**self).on_stopped(item, queue, plan);
-    }
-
-    fn on_wake(&mut self, queue: &Items<I>, plan: &mut Plan) {
-        (**self).on_wake(queue, plan);
-    }
-
-    fn on_retry(&mut self, id: ItemId, queue: &Items<I>, plan: &mut Plan) {
-        (**self).on_retry(id, queue, plan);
-    }
-
-    fn on_event(&mut self, event: Event, queue: &Items<I>, plan: &mut Plan) {
-        (**self).on_event(event, queue, plan);
+    fn profile(&self) -> Profile {
+        (**self).profile()
     }
 }

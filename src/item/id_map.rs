@@ -1,5 +1,7 @@
 //! A map for keys that mostly arrive in rising order and leave oldest first, as item numbers do.
 
+use crate::capacity::Shrink;
+
 /// Such use costs O(1), and any other look-up or removal O(log n), amortized.
 pub(crate) struct IdMap<T> {
     /// Sorted by key. A removed entry leaves a gap, until there are many gaps. The last is never one.
@@ -83,10 +85,10 @@ impl<T> IdMap<T> {
         } else if place == self.start {
             self.start += self.entries[place..].iter().take_while(|entry| entry.1.is_none()).count();
         }
-        if self.start > self.entries.len() / 2 + 4 || self.is_sparse() || self.entries.capacity() > 16 * self.len + 128
-        {
+        if self.start > self.entries.len() / 2 + 4 || self.is_sparse() {
             self.close_gaps();
         }
+        self.entries.shrink_if_sparse();
         Some(value)
     }
 
@@ -101,9 +103,6 @@ impl<T> IdMap<T> {
         self.start = 0;
         if self.is_sparse() {
             self.entries.retain(|entry| entry.1.is_some());
-        }
-        if self.entries.capacity() > 8 * self.len + 128 {
-            self.entries.shrink_to(2 * self.len);
         }
     }
 

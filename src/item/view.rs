@@ -1,6 +1,6 @@
 //! Items that can be edited: a pipeline's own, and those that one strategy shows another.
 
-use std::{fmt, ops::Deref};
+use std::ops::Deref;
 
 use super::{
     Item, ItemId, Progress,
@@ -8,16 +8,24 @@ use super::{
     items::{Items, Store},
 };
 
-/// [`Items`] that a strategy keeps for one that it wraps, to show it only some items, or other inputs.
+/// [`Items`] that can be edited.
 ///
-/// Insert an item after the inner `admit`, remove it before the inner `on_completed` or `on_canceled`, and
-/// [`follow`](Self::follow) each step that the inner strategy plans.
-pub struct View<I>(Items<I>);
+/// A strategy that keeps one for a strategy that it wraps inserts an item after the inner `admit`, and removes it before
+/// the inner `on_completed` or `on_canceled`.
+pub(crate) struct View<I>(Items<I>);
 
 impl<I> View<I> {
-    /// No items.
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(Items::default())
+    }
+
+    /// A view of the same items, which is edited apart from this one.
+    pub(crate) fn duplicate(&self) -> Self {
+        let mut map = IdMap::new();
+        for item in self.iter() {
+            map.insert(item.id().0, item.clone());
+        }
+        Self(Items { store: Store::Live(map), ..self.0 })
     }
 
     fn map(&mut self) -> &mut IdMap<Item<I>> {
@@ -27,19 +35,17 @@ impl<I> View<I> {
         }
     }
 
-    /// Adds `item` as one that the inner strategy has not started. It does nothing if the item is there already.
-    pub fn insert(&mut self, mut item: Item<I>) {
+    /// Adds a new item, as one that the strategy has not started.
+    pub(crate) fn insert(&mut self, mut item: Item<I>) {
         let id = item.id();
-        if self.map().is_beyond_all(id.0) || self.get(id).is_none() {
-            item.progress = Progress::Queued;
-            self.map().insert(id.0, item);
-            self.0.first_queued = Some(self.0.first_queued.map_or(id, |first| first.min(id)));
-        }
+        item.progress = Progress::Queued;
+        self.map().insert(id.0, item);
+        self.0.first_queued.get_or_insert(id);
     }
 
     /// Takes out an item that has ended.
     #[inline]
-    pub fn remove(&mut self, id: ItemId) -> Option<Item<I>> {
+    pub(crate) fn remove(&mut self, id: ItemId) -> Option<Item<I>> {
         let item = self.map().remove(id.0)?;
         self.0.running -= usize::from(item.progress != Progress::Queued);
         self.leave_queue(id);
@@ -83,17 +89,5 @@ impl<I> Deref for View<I> {
 
     fn deref(&self) -> &Items<I> {
         &self.0
-    }
-}
-
-impl<I> Default for View<I> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl<I: fmt::Debug> fmt::Debug for View<I> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }

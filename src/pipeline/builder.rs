@@ -12,7 +12,7 @@ use super::{
     ledger::Ledger,
     monitor::Monitor,
     node::Matcher,
-    operation::{Batching, Call, Erased, LocalCall, Operation},
+    operation::{Batching, Call, Erased, LocalCall, NO_MERGE, Operation},
     outcome::Outcome,
     outlet::{Outlet, value_of},
     retry::Retry,
@@ -54,7 +54,8 @@ use crate::{
 ///
 /// # Panics
 ///
-/// Each method that is given a stream, a cell or a sink does if that is of another graph.
+/// Each method that is given a stream, a cell or a sink does if that is of another graph. The `run` methods do if
+/// the strategy has a [`Batch`](crate::strategy::Batch), and there is neither `merge` nor `run_batched`.
 #[must_use = "nothing happens until one of the `run` methods is called"]
 pub struct Builder<I, R, E> {
     source: Stream<I>,
@@ -166,8 +167,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     /// Tries a failed item again. It keeps its place and stays running, and only its last error is published.
     pub fn retry(mut self, policy: Retry<E>) -> Self {
         self.settings.outlet.retry = Some(Box::new(move |number, end| match end {
-            End::Failed(error) => policy.wait_after(number, value_of(error)),
-            End::Broke(error) => policy.wait_after(number, &error.clone().widen()),
+            End::Failed(error) => policy.back_off(number, value_of(error)),
+            End::Broke(error) => policy.back_off(number, &error.clone().widen()),
             _ => None,
         }));
         self
@@ -199,13 +200,18 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     /// Fails a new item with `QueueFull` if more than `items` would then wait. Default: no bound.
     ///
     /// Those that `paused` or the strategy holds back count as waiting, and those between attempts do not.
-    /// [`submit`](Pipeline::submit) waits for room instead of failing.
+    /// An input that replaces another is never refused. [`submit`](Pipeline::submit) waits for room instead of failing.
     pub fn max_queued(mut self, items: usize) -> Self {
         self.settings.options.max_queued = Some(items);
         self
     }
 
     /// While `when` is true no operation or retry begins. Those under way go on, and inputs are still admitted.
+    ///
+    /// An item whose operation has not been called yet goes back to waiting, and what waits takes no place in a limit and
+    /// no share of a rate. The pause also holds during a [`drain`](Pipeline::drain) or a
+    /// [`shutdown`](Pipeline::shutdown), so end it first to save on quitting. Its end
+    /// [cuts back-offs short](Retry#cutting-a-back-off-short).
     ///
     /// A step of `when` takes effect in its own transaction, so it can follow this pipeline's
     /// [`is_running`](Pipeline::is_running) or [`items`](Pipeline::items) only through a delay.
@@ -341,7 +347,9 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     fn finish(self, call: Call) -> Pipeline<I, R, E> {
         let Self { source, strategy, settings, .. } = self;
         let (origin, engine, mut pipeline) = (Location::caller(), source.0.engine(), None);
-        let ledger = Box::new(Ledger::new(TypedRoster::new(strategy.into_inner()), plan_for(engine)));
+        let strategy = strategy.into_inner();
+        assert!(!(strategy.profile().makes_batches && matches!(settings.batching, Batching::Refused)), "{NO_MERGE}");
+        let ledger = Box::new(Ledger::new(TypedRoster::new(strategy), plan_for(engine)));
         let reported_as = Source::new::<E>("pipeline", origin);
         settings.build(engine, reported_as, ledger, |item| typed::<I>(item).erase(), call, &mut |core, parts| {
             let Parts { control, cancels, paused, outcomes_node } = parts;

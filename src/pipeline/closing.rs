@@ -51,8 +51,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// Stops admitting and cancels nothing. It settles once everything admitted has ended and its work has stopped.
     ///
     /// It takes its turn after the sends and posts already made, even if the transaction that it was called in fails,
-    /// and from then on `paused`, `Debounce` and `Batch` hold nothing back. Values that are still inside a stream's
-    /// `debounce` are not drained: flush
+    /// and then ends the waits that a [`flush`](Self::flush) ends. A [pause](super::Builder::paused) still holds. Values
+    /// that are still inside a stream's `debounce` are not drained: flush
     /// them first. If a `dispose` cancels items that it was waiting for, it is `Canceled`. Items that fail do not
     /// make it fail: look at [`errors`](Self::errors) for those.
     ///
@@ -71,7 +71,6 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// main.block_on(drained).unwrap();
     /// assert_eq!(saved.sample(), "last");
     /// ```
-    #[doc(alias = "flush")]
     pub fn drain(&self) -> Deferred<()> {
         self.monitor.control.drain(self.monitor.node.as_any().clone())
     }
@@ -133,6 +132,7 @@ impl Control {
         self.engine.schedule(move |core| {
             control.transact(core, |state| {
                 control.close(state, &|_| false);
+                state.ledger_mut().cut_back_offs();
                 state.drains.push(caller);
             });
         });
@@ -149,6 +149,7 @@ impl Control {
             control.transact(core, |state| {
                 state.shutdowns.push(Shutdown { caller, patience: timer, report: Vec::new() });
                 control.close(state, &|_| patience.is_zero());
+                state.ledger_mut().cut_back_offs();
             });
         });
     }

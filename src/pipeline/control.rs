@@ -8,7 +8,6 @@ use std::{
     time::Duration,
 };
 
-use event_listener::Event;
 use smallvec::SmallVec;
 
 use super::{
@@ -83,9 +82,8 @@ pub(super) struct Control {
     pub(super) node: WeakNode,
     /// Makes an `AnyItem` of the `Item<I>` that the roster lends.
     pub(super) share_item: fn(&dyn Any) -> AnyItem,
-    /// As of the last commit, for tasks that are about to call an operation.
+    /// As of the last commit.
     pub(super) is_paused: AtomicBool,
-    pub(super) unpaused: Event,
     /// It admits no more, and all its work has stopped.
     pub(super) is_retired: AtomicBool,
     pub(super) submitters: Submitters,
@@ -243,7 +241,6 @@ impl Control {
             node: engine.weak_node(),
             share_item,
             is_paused: AtomicBool::new(false),
-            unpaused: Event::new(),
             is_retired: AtomicBool::new(false),
             submitters: Submitters::default(),
             item_cells: Arc::new(()),
@@ -294,7 +291,6 @@ impl Control {
             state.extras.iter().all(|(id, _)| ledger.is_live(ItemId(id))),
             "every call of an ended item is answered"
         );
-        assert!(!(is_paused && state.is_closed), "a pause holds nothing back once the pipeline has closed");
         assert_eq!(self.is_retired(), state.is_closed && ledger.is_idle());
         assert_eq!(self.is_retired(), state.runner.is_none());
         assert!(state.drains.is_empty() || state.is_closed && !ledger.is_idle(), "a drain waits for something");

@@ -1,12 +1,18 @@
 //! Testing a strategy by hand.
 
-use std::{any::Any, fmt, mem, sync::Arc, time::Duration};
+use std::{
+    any::Any,
+    fmt, mem,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
-use super::{ledger::Ledger, phase::Halt, roster::TypedRoster};
+use super::{ledger::Ledger, phase::Halt, retry::BackOff, roster::TypedRoster};
 use crate::{
     CancelReason, Error, Instant,
+    capacity::recycle,
     item::{Item, ItemId, Stage, items::Items},
-    strategy::{AsyncConcurrencyStrategy, Completion, Plan, Publish},
+    strategy::{AsyncConcurrencyStrategy, Completion, Follower, Plan, Publish},
 };
 
 /// Drives a strategy as a pipeline would, with no graph, executor or clock. You say what happens, and see what follows.
@@ -32,6 +38,9 @@ pub struct Harness<I> {
     ledger: Ledger<TypedRoster<I>>,
     begun: Vec<ItemId>,
     canceled: Vec<ItemId>,
+    is_paused: bool,
+    /// The limits that follow cells.
+    followers: Vec<Weak<Follower>>,
 }
 
 /// An attempt whose work goes on until the test says that it has stopped.
@@ -41,20 +50,24 @@ impl Halt for Pretend {
     fn halt(self: Arc<Self>) -> bool {
         true
     }
+
+    fn recall(self: Arc<Self>) -> bool {
+        false
+    }
 }
 
 impl<I: 'static> Harness<I> {
     /// With no items, and a time that moves only in [`advance`](Self::advance).
     pub fn new(strategy: impl AsyncConcurrencyStrategy<I>) -> Self {
         let ledger = Ledger::new(TypedRoster::new(Box::new(strategy)), Plan::at(Instant::now()));
-        Self { ledger, begun: Vec::new(), canceled: Vec::new() }
+        Self { ledger, begun: Vec::new(), canceled: Vec::new(), is_paused: false, followers: Vec::new() }
     }
 
     fn ledger(&mut self) -> &mut Ledger {
         &mut self.ledger
     }
 
-    /// The source fires.
+    /// The source fires. An item that a function of a built-in strategy panics at, such as a key, fails at once.
     pub fn admit(&mut self, input: I) -> ItemId {
         let id = self.ledger().next_id();
         self.ledger().admit(&mut Some(Item::new(id, input)));
@@ -87,7 +100,7 @@ impl<I: 'static> Harness<I> {
     /// For an item with no attempt under way this does nothing.
     pub fn retry(&mut self, id: ItemId, wait: Duration) {
         if let Some(first) = self.ledger().first_of(id) {
-            self.ledger().retry(first, wait, false);
+            self.ledger().retry(first, BackOff { wait, at_least: Duration::ZERO }, false);
             self.settle();
         }
     }
@@ -95,6 +108,18 @@ impl<I: 'static> Harness<I> {
     /// The pipeline stops admitting, as for a drain.
     pub fn close(&mut self) {
         self.ledger().close();
+        self.settle();
+    }
+
+    /// The waits for more inputs and for retries end, as for [`Pipeline::flush`](crate::Pipeline::flush).
+    pub fn flush(&mut self) {
+        self.ledger().flush();
+        self.settle();
+    }
+
+    /// Begins or ends a [pause](crate::pipeline::Builder::paused).
+    pub fn set_paused(&mut self, is_paused: bool) {
+        self.is_paused = is_paused;
         self.settle();
     }
 
@@ -111,7 +136,17 @@ impl<I: 'static> Harness<I> {
     }
 
     /// Moves time on, and stops on the way at each retry, and at each wake that the strategy asks for.
+    ///
+    /// First it tells each [limit that follows a cell](crate::strategy::Limit::following) if that has changed.
     pub fn advance(&mut self, time: Duration) {
+        self.followers.retain(|follower| follower.strong_count() > 0);
+        for follower in self.followers.clone() {
+            if let Some(item) = follower.upgrade().and_then(|follower| follower.item_to_notify(follower.cell.sample()))
+            {
+                self.ledger().limit_changed(item);
+                self.settle();
+            }
+        }
         let end = self.ledger.plan.now() + time.min(crate::clock::CENTURY);
         let next = |ledger: &Ledger| ledger.next_wake().into_iter().chain(ledger.next_retry()).min();
         while let Some(wake) = next(&self.ledger).filter(|wake| *wake <= end) {
@@ -161,17 +196,22 @@ impl<I: 'static> Harness<I> {
             if let Some(panic) = ledger.take_panic() {
                 std::panic::resume_unwind(Box::new(panic.message().to_owned()));
             }
-            ledger.release();
-            ledger.journal.replacements.clear();
-            let changes = ledger.journal.changes.drain(..);
+            for (id, panic) in mem::take(&mut ledger.rejected) {
+                ledger.complete(id, Completion::Failed(Error::Panicked(panic)));
+            }
+            ledger.release_or_recall(self.is_paused);
+            let changes = ledger.journal.changes.iter();
             let canceled = changes.filter(|change| matches!(change.after.stage, Stage::Canceled(_)));
             self.canceled.extend(canceled.map(|change| change.id));
+            recycle(&mut ledger.journal.changes);
+            recycle(&mut ledger.journal.replacements);
             drop(ledger.roster.take_ended());
             ledger.launch(&mut |ledger, first, _| {
                 self.begun.extend(ledger.sharing(first));
                 Arc::new(Pretend)
             });
-            if !ledger.needs_instant(false) {
+            self.followers.append(&mut ledger.plan.followers);
+            if !ledger.needs_instant(self.is_paused) {
                 return;
             }
         }

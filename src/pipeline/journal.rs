@@ -95,21 +95,3 @@ impl Journal {
         }
     }
 }
-
-/// Clears a list that is used again and again, and gives back the room that a burst took.
-#[inline]
-pub(super) fn empty<T>(list: &mut Vec<T>) {
-    list.clear();
-    if list.capacity() > 256 {
-        *list = Vec::new();
-    }
-}
-
-/// Adds to a list whose entries can go stale, and drops those before it grows, at O(1) amortized.
-pub(super) fn push_purging<T>(list: &mut Vec<T>, new: T, is_wanted: impl FnMut(&T) -> bool) {
-    if list.len() == list.capacity() {
-        list.retain(is_wanted);
-        list.reserve(list.len());
-    }
-    list.push(new);
-}

@@ -4,13 +4,16 @@
 //! plan, and notes in the journal what has changed. It knows items by their ids alone, so it is compiled once.
 //!
 //! This file has the record and the step that every change goes through. Each part below builds on those before it:
-//! `ending` takes items out, `plans` carries out what the strategy decides, `events` takes the news, `beginning` lets
-//! started items go at the end of an instant, and `check` states the invariants.
+//! `ending` takes items out, `plans` carries out what the strategy decides, `back_offs` times the retries, `events`
+//! takes the news, `beginning` lets started items go at the end of an instant, `pausing` calls them back, and `check`
+//! states the invariants.
 
+mod back_offs;
 mod beginning;
 mod check;
 mod ending;
 mod events;
+mod pausing;
 mod plans;
 
 use std::{
@@ -25,12 +28,11 @@ use super::{
     journal::{Journal, Shown},
     phase::Phase,
     roster::{Roster, TypedRoster},
-    stopping::Stopping,
 };
 use crate::{
     Instant, Panic,
-    item::{ItemId, id_map::IdMap},
-    strategy::Plan,
+    item::{ItemId, id_map::IdMap, stopping::Stopping},
+    strategy::{Plan, Profile},
 };
 
 /// Its methods are those of a `Ledger<dyn Roster>`, to which a reference to any other coerces.
@@ -42,12 +44,21 @@ pub(super) struct Ledger<R: ?Sized = dyn Roster> {
     stopping: Stopping,
     /// How many are in the phase `Refused`.
     refused: usize,
+    /// The refused items that a function of the strategy's has panicked at, until the pipeline sets about failing them.
+    pub(super) rejected: Vec<(ItemId, Panic)>,
     /// The items that await release, in the order of their starts. Some may have ended since.
     starts: Vec<ItemId>,
     /// What the open instant's release has changed, with the phase and the attempt from before.
     released: Vec<(ItemId, Phase, u32)>,
     /// Where that release begins in the journal.
     release_mark: usize,
+    /// The items that were released since the last pause, each with the number of its attempt. Some attempts are over.
+    recallable: Vec<(ItemId, u32)>,
+    /// Whether the open instant, or else the last one, is paused.
+    is_paused: bool,
+    /// Whether the last instant that committed was.
+    was_paused: bool,
+    retried: BTreeMap<ItemId, back_offs::Retries>,
     /// When retries are due, and when the strategy wants to be woken.
     retries: BTreeSet<(Instant, ItemId)>,
     wakes: BTreeSet<Instant>,
@@ -69,6 +80,8 @@ struct Entry {
     attempt: u32,
     /// Its key in `batches`.
     batch: Option<ItemId>,
+    /// Whether the strategy canceled another item to admit it. `max_queued` then never refuses it, or both would be lost.
+    has_replaced_another: bool,
 }
 
 /// Items that share their attempts. Its key is the id of the item that began it.
@@ -108,9 +121,14 @@ impl<R> Ledger<R> {
             batches: BTreeMap::new(),
             stopping: Stopping::default(),
             refused: 0,
+            rejected: Vec::new(),
             starts: Vec::new(),
             released: Vec::new(),
             release_mark: 0,
+            recallable: Vec::new(),
+            is_paused: false,
+            was_paused: false,
+            retried: BTreeMap::new(),
             retries: BTreeSet::new(),
             wakes: BTreeSet::new(),
             unreported: None,
@@ -188,6 +206,15 @@ impl Ledger {
     /// The live items that share the attempts of `first`, oldest first.
     pub(super) fn sharing(&self, first: ItemId) -> SmallVec<[ItemId; 1]> {
         self.batch_of(first).map_or_else(|| smallvec![first], |items| items.iter().copied().collect())
+    }
+
+    /// Whether the innermost strategy is `Parallel` or `SwitchLatest`.
+    pub(super) fn only_reads(&self) -> bool {
+        self.profile().only_reads
+    }
+
+    pub(super) fn profile(&self) -> Profile {
+        self.roster.profile()
     }
 
     pub(super) fn take_panic(&mut self) -> Option<Panic> {

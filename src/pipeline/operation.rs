@@ -21,6 +21,9 @@ pub(super) enum Call {
     Blocking(Box<dyn Fn(&[AnyItem], Attempt) -> End + Send + Sync>),
 }
 
+pub(super) const NO_MERGE: &str = "the strategy makes batches, but the operation takes one input: give the pipeline \
+                                   `merge`, or make it with `run_batched`";
+
 pub(super) type Merge = Box<dyn Fn(&[AnyItem]) -> AnyItem + Send + Sync>;
 
 /// What the operation makes of a batch.
@@ -38,8 +41,6 @@ pub(super) struct Operation {
 impl Batching {
     /// Calls `operation` with what it takes of `inputs`.
     pub(super) fn call<R>(&self, inputs: Inputs, operation: impl FnOnce(&[AnyItem]) -> R) -> Result<R, Error> {
-        const NO_MERGE: &str = "the strategy makes batches, but the operation takes one input: give the pipeline \
-                                `merge`, or make it with `run_batched`";
         inputs.links.iter().for_each(ItemLink::note_begun);
         match self {
             Batching::Refused if inputs.is_batch => Err(Error::Panicked(Panic::from_payload(&NO_MERGE))),

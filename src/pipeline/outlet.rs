@@ -1,8 +1,11 @@
 //! Where a pipeline's ends leave the part that is compiled once, and take their types again.
 
-use std::{any::Any, time::Duration};
+use std::any::Any;
 
-use super::erased::{Answer, Boxed, End, Failure, erase_failure, unbox};
+use super::{
+    erased::{Answer, Boxed, End, Failure, erase_failure, unbox},
+    retry::BackOff,
+};
 use crate::{
     Error, Panic, Value,
     engine::{AnyHandle, Core, WeakNode},
@@ -12,8 +15,8 @@ use crate::{
 /// Puts a value in a sink, in the body of the publishing transaction.
 pub(super) type ToSink<T> = Box<dyn Fn(&Core, &T) + Send + Sync>;
 
-/// Given the number of an attempt and its end, how long to wait for the retry. It is `None` for no retry.
-pub(super) type RetryPolicy = Box<dyn Fn(u32, &End) -> Option<Duration> + Send + Sync>;
+/// Given how often an item has failed and its last end, how long to wait for the retry. It is `None` for no retry.
+pub(super) type RetryPolicy = Box<dyn Fn(u32, &End) -> Option<BackOff> + Send + Sync>;
 
 pub(super) struct Outlet {
     /// The node of `outcomes`.

@@ -11,6 +11,9 @@ use crate::{
 pub(super) trait Halt: Send + Sync {
     /// Cancels it. Returns whether work of it is still under way, in which case the ledger is told when that stops.
     fn halt(self: Arc<Self>) -> bool;
+
+    /// Cancels it if its operation has not been called, so that it never is. Returns whether it did.
+    fn recall(self: Arc<Self>) -> bool;
 }
 
 /// The one record of an item's progress. All that strategies and users see of it is derived from this.

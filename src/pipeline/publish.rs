@@ -15,6 +15,7 @@ use super::{
     erased::{Answer, Boxed, End, Failure},
     ledger::Completed,
     outlet::{OnErrors, Outlet, Published},
+    retry::BackOff,
 };
 use crate::{
     Error, Panic,
@@ -29,7 +30,6 @@ use crate::{
 pub(super) struct Finished {
     /// The item that it was started for.
     pub(super) first: ItemId,
-    pub(super) number: u32,
     /// The items that it was given, some of which may have been canceled since.
     pub(super) items: SmallVec<[ItemId; 1]>,
     pub(super) end: End,
@@ -55,10 +55,10 @@ const TAKEN: Product = Product::Answer(Err(Error::Abandoned));
 impl Control {
     /// With no transaction open. It publishes one item, and returns the rest of a batch.
     pub(super) fn conclude(self: &Arc<Self>, core: &Core, finished: Finished) -> Option<Arc<dyn Completion>> {
-        let Finished { first, number, items, end, is_stopping } = finished;
-        if let Some(wait) = self.retry_wait(core, number, &end) {
+        let Finished { first, items, end, is_stopping } = finished;
+        if let Some(back_off) = self.back_off(core, first, &end) {
             core.discard(end);
-            self.transact(core, |state| state.ledger_mut().retry(first, wait, is_stopping));
+            self.transact(core, |state| state.ledger_mut().retry(first, back_off, is_stopping));
             return None;
         }
         self.state(core).borrow_mut().ledger_mut().end_attempts(first, is_stopping);
@@ -86,8 +86,9 @@ impl Control {
             .publish_next(self, core);
     }
 
-    fn retry_wait(&self, core: &Core, number: u32, end: &End) -> Option<std::time::Duration> {
+    fn back_off(&self, core: &Core, first: ItemId, end: &End) -> Option<BackOff> {
         let (End::Failed(_) | End::Broke(_)) = end else { return None };
+        let number = self.state(core).borrow().ledger().failure_number(first);
         self.outlet(core, |outlet| {
             let policy = outlet.retry.as_ref()?;
             self.engine.contain(|| core.read(|| policy(number, end)))?

@@ -106,10 +106,3 @@ fn link_replacements(State { ledger, extras, .. }: &mut State) {
         }
     }
 }
-
-impl Ledger {
-    /// Whether the innermost strategy is `Parallel` or `SwitchLatest`.
-    pub(super) fn only_reads(&self) -> bool {
-        false
-    }
-}

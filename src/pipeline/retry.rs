@@ -17,6 +17,13 @@ type Hint<E> = Arc<dyn Fn(&Error<E>) -> Option<Duration> + Send + Sync>;
 /// let policy = Retry::<io::Error>::exponential(3, Duration::from_millis(100))
 ///     .when(|error| !matches!(error, Error::Failed(error) if error.kind() == io::ErrorKind::PermissionDenied));
 /// ```
+///
+/// # Cutting a back-off short
+///
+/// [`flush`](super::Pipeline::flush), [`drain`](super::Pipeline::drain), [`shutdown`](super::Pipeline::shutdown) and the
+/// end of a [pause](super::Builder::paused) make the retries that are waiting due at once, except that a wait from
+/// [`at_least`](Self::at_least) is always kept. The attempt that this brings forward is an extra one. If it fails, it has
+/// used no retry, and the back-off goes on to its old end. It still counts in [`Attempt::number`](super::Attempt::number).
 #[must_use = "give the policy to `Builder::retry`"]
 pub struct Retry<E> {
     retries: u32,
@@ -46,7 +53,7 @@ impl<E> Retry<E> {
     }
 
     /// Makes each wait a random time between half of what it would be and all of it, so that items which failed
-    /// together do not all come back together.
+    /// together do not all come back together. A wait from [`at_least`](Self::at_least) is made up to half longer instead.
     pub fn jitter(self) -> Self {
         Self { has_jitter: true, ..self }
     }
@@ -65,20 +72,37 @@ impl<E> Retry<E> {
         Self { worth_retrying: Some(Arc::new(worth_retrying)), ..self }
     }
 
-    /// How long to wait after attempt number `attempt` has ended with `error`, or `None` to give up.
-    pub(super) fn wait_after(&self, attempt: u32, error: &Error<E>) -> Option<Duration> {
-        let retry = attempt <= self.retries
+    /// How long to wait after an item has failed for the `failures`th time, with `error`, or `None` to give up.
+    pub(super) fn back_off(&self, failures: u32, error: &Error<E>) -> Option<BackOff> {
+        let retry = failures <= self.retries
             && matches!(error, Error::Failed(_) | Error::TimedOut)
             && self.worth_retrying.as_ref().is_none_or(|test| test(error));
         if !retry {
             return None;
         }
-        // After 128 doublings, any wait but none at all has saturated.
-        let doubled = (1..attempt.min(128)).fold(self.first_wait, |wait, _| wait.saturating_mul(2));
-        let wait = doubled.min(self.longest_wait);
-        let wait = if self.has_jitter { wait - (wait / 2).mul_f64(crate::platform::random_fraction()) } else { wait };
-        Some(wait).max(self.least_wait.as_ref().and_then(|hint| hint(error)))
+        let hint = self.least_wait.as_ref().and_then(|hint| hint(error)).unwrap_or_default();
+        Some(BackOff { wait: self.wait(failures), at_least: hint.saturating_add(self.jitter_for(hint)) })
     }
+
+    /// The wait after so many failures, counted from 1, with its jitter.
+    pub(crate) fn wait(&self, failures: u32) -> Duration {
+        // After 128 doublings, any wait but none at all has saturated.
+        let doubled = (1..failures.min(128)).fold(self.first_wait, |wait, _| wait.saturating_mul(2));
+        let wait = doubled.min(self.longest_wait);
+        wait - self.jitter_for(wait)
+    }
+
+    /// A random time of up to half of `wait`, or zero without jitter.
+    fn jitter_for(&self, wait: Duration) -> Duration {
+        if self.has_jitter { (wait / 2).mul_f64(crate::platform::random_fraction()) } else { Duration::ZERO }
+    }
+}
+
+/// The wait before a retry, which is the longer of the two. Only `wait` can be cut short.
+#[derive(Clone, Copy)]
+pub(super) struct BackOff {
+    pub(super) wait: Duration,
+    pub(super) at_least: Duration,
 }
 
 impl<E> Clone for Retry<E> {

@@ -1,15 +1,18 @@
 //! The part of a ledger that knows the type of the inputs: the items themselves, and the strategy that reads them.
 
-use std::{any::Any, sync::Arc};
+use std::{
+    any::Any,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use slab::Slab;
 use smallvec::SmallVec;
 
-use super::journal::empty;
 use crate::{
-    AsyncConcurrencyStrategy,
+    AsyncConcurrencyStrategy, Error, Panic,
+    capacity::recycle,
     item::{Item, ItemId, Progress, items::Items, view::View},
-    strategy::{Completion, Event, Plan, Publish},
+    strategy::{Completion, Event, Plan, Profile, Publish},
 };
 
 /// A call of the strategy. A number is a place among the ended items.
@@ -17,6 +20,8 @@ pub(super) enum Call<'a> {
     /// Of the item that has arrived.
     Admit,
     Completed(usize, Completion<'a>),
+    /// The completion of an item that has just been [hidden](Roster::hide).
+    Rejected(ItemId, &'a Panic),
     /// All from this place on.
     Canceled(usize),
     Stopped(usize),
@@ -36,18 +41,23 @@ pub(super) trait Roster: Any {
     /// Makes the item that has arrived a live one.
     fn enqueue(&mut self);
 
+    /// Keeps a live item, and its end, from the strategy.
+    fn hide(&mut self, id: ItemId);
+
     fn set_progress(&mut self, id: ItemId, progress: Progress);
 
     /// Returns the item's place among the ended.
     fn end(&mut self, id: ItemId) -> usize;
 
-    /// Keeps the item that has just ended as one that is stopping, and returns a key for it.
-    fn keep_stopping(&mut self) -> usize;
+    /// Keeps the item that has just ended as one that is stopping.
+    fn keep_stopping(&mut self);
 
     /// Puts an item that has stopped among the ended again, and returns its place.
-    fn stop(&mut self, key: usize) -> usize;
+    fn stop(&mut self, id: ItemId) -> usize;
 
     fn consult(&mut self, call: Call<'_>, plan: &mut Plan) -> Publish;
+
+    fn profile(&self) -> Profile;
 
     /// A live `Item<I>`.
     fn live(&self, id: ItemId) -> &dyn Any;
@@ -68,15 +78,30 @@ pub(super) trait Roster: Any {
 pub(super) struct TypedRoster<I> {
     /// `None` once the pipeline has retired.
     strategy: Option<Box<dyn AsyncConcurrencyStrategy<I>>>,
+    /// That of the strategy when it was taken.
+    last_profile: Profile,
     arrived: Option<Item<I>>,
     live: View<I>,
+    /// What the strategy sees in place of `live`, from when an item is first hidden until none is live.
+    unhidden: Option<View<I>>,
+    /// The hidden items whose ends are still to be kept from the strategy.
+    hidden: BTreeSet<ItemId>,
     ended: Vec<Item<I>>,
-    stopping: Slab<Item<I>>,
+    stopping: BTreeMap<ItemId, Item<I>>,
 }
 
 impl<I> TypedRoster<I> {
     pub(super) fn new(strategy: Box<dyn AsyncConcurrencyStrategy<I>>) -> Self {
-        Self { strategy: Some(strategy), arrived: None, live: View::new(), ended: Vec::new(), stopping: Slab::new() }
+        Self {
+            strategy: Some(strategy),
+            last_profile: Profile::default(),
+            arrived: None,
+            live: View::new(),
+            unhidden: None,
+            hidden: BTreeSet::new(),
+            ended: Vec::new(),
+            stopping: BTreeMap::new(),
+        }
     }
 
     pub(super) fn items(&self) -> &Items<I> {
@@ -94,46 +119,78 @@ impl<I: 'static> Roster for TypedRoster<I> {
     }
 
     fn enqueue(&mut self) {
-        self.live.insert(self.arrived.take().expect("an item of the pipeline's type has arrived"));
+        let item = self.arrived.take().expect("an item of the pipeline's type has arrived");
+        if let Some(unhidden) = &mut self.unhidden {
+            unhidden.insert(item.clone());
+        }
+        self.live.insert(item);
+    }
+
+    fn hide(&mut self, id: ItemId) {
+        self.hidden.insert(id);
+        self.unhidden.get_or_insert_with(|| self.live.duplicate()).remove(id);
     }
 
     fn set_progress(&mut self, id: ItemId, progress: Progress) {
-        self.live.set_progress(id, progress).inspect(|item| item.record_progress());
+        if let Some(unhidden) = &mut self.unhidden {
+            unhidden.set_progress(id, progress);
+        }
+        if let Some(item) = self.live.set_progress(id, progress) {
+            item.record_progress();
+        }
     }
 
     fn end(&mut self, id: ItemId) -> usize {
         self.ended.push(self.live.remove(id).expect("an item ends once"));
+        if let Some(unhidden) = &mut self.unhidden {
+            unhidden.remove(id);
+            self.unhidden.take_if(|_| self.live.is_empty());
+        }
         self.ended.len() - 1
     }
 
-    fn keep_stopping(&mut self) -> usize {
+    fn keep_stopping(&mut self) {
         let item = self.ended.last().expect("an item has just ended");
         item.record_stopping(true);
-        self.stopping.insert(item.clone())
+        self.stopping.insert(item.id(), item.clone());
     }
 
-    fn stop(&mut self, key: usize) -> usize {
-        let item = self.stopping.remove(key);
+    fn stop(&mut self, id: ItemId) -> usize {
+        let item = self.stopping.remove(&id).expect("an item stops once");
         item.record_stopping(false);
-        if self.stopping.is_empty() && self.stopping.capacity() > 256 {
-            self.stopping = Slab::new();
-        }
         self.ended.push(item);
         self.ended.len() - 1
     }
 
     fn consult(&mut self, call: Call<'_>, plan: &mut Plan) -> Publish {
-        let (Some(strategy), queue) = (&mut self.strategy, &*self.live) else { return Publish::Yes };
+        let Some(strategy) = &mut self.strategy else { return Publish::Yes };
+        let queue = &**self.unhidden.as_ref().unwrap_or(&self.live);
         match call {
             Call::Admit => strategy.admit(self.arrived.as_ref().expect("an item has arrived"), queue, plan),
+            Call::Completed(place, _) if self.hidden.remove(&self.ended[place].id()) => {}
             Call::Completed(place, how) => return strategy.on_completed(&self.ended[place], how, queue, plan),
-            Call::Canceled(from) => strategy.on_canceled(&self.ended[from..], queue, plan),
+            Call::Rejected(id, panic) => {
+                let item = self.live.get(id).expect("a rejected item is live");
+                strategy.on_completed(item, Completion::Failed(Error::Panicked(panic.clone())), queue, plan);
+            }
+            Call::Canceled(from) if self.hidden.is_empty() => strategy.on_canceled(&self.ended[from..], queue, plan),
+            Call::Canceled(from) => {
+                let known = self.ended[from..].iter().filter(|item| !self.hidden.remove(&item.id()));
+                let known: Vec<_> = known.cloned().collect();
+                if !known.is_empty() {
+                    strategy.on_canceled(&known, queue, plan);
+                }
+            }
             Call::Stopped(place) => strategy.on_stopped(&self.ended[place], queue, plan),
             Call::Wake => strategy.on_wake(queue, plan),
             Call::Retry(id) => strategy.on_retry(id, queue, plan),
             Call::Event(event) => strategy.on_event(event, queue, plan),
         }
         Publish::Yes
+    }
+
+    fn profile(&self) -> Profile {
+        self.strategy.as_ref().map_or(self.last_profile, |strategy| strategy.profile())
     }
 
     fn live(&self, id: ItemId) -> &dyn Any {
@@ -150,11 +207,12 @@ impl<I: 'static> Roster for TypedRoster<I> {
             garbage.push(item.into_garbage());
         }
         garbage.reverse();
-        empty(&mut self.ended);
+        recycle(&mut self.ended);
         garbage
     }
 
     fn take_strategy(&mut self) -> Option<Box<dyn Any>> {
+        self.last_profile = self.profile();
         Some(Box::new(self.strategy.take()?))
     }
 

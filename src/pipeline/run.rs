@@ -259,6 +259,20 @@ impl Run {
 }
 
 impl Halt for Run {
+    fn recall(self: Arc<Self>) -> bool {
+        let mut state = self.state.lock();
+        let Status::Launched(_) = state.status else { return false };
+        // Its task may be about to call the operation on another thread, so the lock is held from the test to here.
+        let before = mem::replace(&mut state.status, Status::Over);
+        (state.task, state.workers) = (TaskShare::Counted, 0);
+        self.is_over.store(true, Relaxed);
+        self.is_canceled.store(true, Release);
+        let waker = state.waker.take();
+        drop(state);
+        self.announce_cancellation(waker, before);
+        true
+    }
+
     fn halt(self: Arc<Self>) -> bool {
         self.is_over.store(true, Relaxed);
         let mut state = self.state.lock();
@@ -294,11 +308,10 @@ impl Completion for Run {
         drop(state);
         self.is_over.store(true, Relaxed);
         if let Status::Decided(end) = status {
-            let Self { first, number, .. } = *self;
-            return self.control.conclude(
-                core,
-                Finished { first, number, items: SmallVec::from_slice(&self.items), end, is_stopping },
-            );
+            let first = self.first;
+            return self
+                .control
+                .conclude(core, Finished { first, items: SmallVec::from_slice(&self.items), end, is_stopping });
         }
         if has_just_left && !is_stopping {
             self.report_stopped(core);

@@ -8,7 +8,6 @@ use std::{mem, sync::Arc};
 
 use super::{
     control::{Control, Launch, Runner, TimerFor},
-    journal::push_purging,
     ledger::Ledger,
     operation::Operation,
     phase::Halt,
@@ -17,6 +16,7 @@ use super::{
 };
 use crate::{
     Error, Panic,
+    capacity::push_purging,
     engine::{Core, after_unlock},
     graph::timers::{Expire, TimerKey},
     item::ItemId,

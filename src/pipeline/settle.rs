@@ -7,13 +7,14 @@ use std::{mem, sync::Arc};
 
 use super::{
     control::{Control, InstantState, Launch, Runner, State, TimerFor},
-    journal::{Shown, empty},
+    journal::Shown,
     ledger::Ledger,
 };
 use crate::{
     CancelReason, Error,
-    engine::{Core, after_unlock},
-    item::Progress,
+    capacity::recycle,
+    engine::Core,
+    item::{ItemId, Progress},
     sync::atomic::Ordering::{Relaxed, SeqCst},
 };
 
@@ -45,9 +46,10 @@ impl Control {
             self.engine.report(panic);
             self.close(state, &|shown| self.options.cancel_on_dispose || shown.progress < Progress::Begun);
         }
-        state.is_pausing = is_paused && !state.is_closed;
-        if !state.is_pausing {
-            state.ledger_mut().release();
+        state.is_pausing = is_paused;
+        state.ledger_mut().release_or_recall(is_paused);
+        for (id, panic) in mem::take(&mut state.ledger.rejected) {
+            self.fail_later(state.runner.as_ref(), id, Error::Panicked(panic));
         }
         if let Some(room) = self.options.max_queued {
             self.refuse_beyond(room, state);
@@ -57,10 +59,17 @@ impl Control {
     fn refuse_beyond(self: &Arc<Self>, room: usize, State { admitted, ledger, runner, .. }: &mut State) {
         let ledger: &mut Ledger = &mut **ledger;
         for id in admitted.iter().filter(|admitted| admitted.may_refuse).map(|admitted| admitted.id) {
-            if let Some(runner) = runner.as_ref().filter(|_| ledger.refuse_beyond(room, id)) {
-                let (control, runner) = (self.clone(), runner.clone());
-                self.engine.schedule(move |core| runner.fail(&control, core, id, Error::QueueFull));
+            if ledger.refuse_beyond(room, id) {
+                self.fail_later(runner.as_ref(), id, Error::QueueFull);
             }
+        }
+    }
+
+    /// Fails an item that the ledger has refused, in a transaction of its own.
+    fn fail_later(self: &Arc<Self>, runner: Option<&Arc<dyn Runner>>, id: ItemId, error: Error) {
+        if let Some(runner) = runner.cloned() {
+            let control = self.clone();
+            self.engine.schedule(move |core| runner.fail(&control, core, id, error));
         }
     }
 
@@ -71,16 +80,7 @@ impl Control {
         let has_canceled = state.shown_stats.canceled != state.ledger.journal.stats.canceled;
         state.cancellations_were_read = has_canceled && self.canceled_is_read(core);
         state.shown_stats = state.ledger.journal.stats;
-        self.set_paused(state.is_pausing);
-    }
-
-    #[inline]
-    fn set_paused(self: &Arc<Self>, is_paused: bool) {
-        if self.is_paused.load(Relaxed) != is_paused {
-            self.is_paused.store(is_paused, SeqCst);
-            let control = self.clone();
-            after_unlock(move || _ = control.unpaused.notify(usize::MAX));
-        }
+        self.is_paused.store(state.is_pausing, Relaxed);
     }
 
     /// After an instant that has failed.
@@ -102,7 +102,6 @@ impl Control {
         }
         // The graph cannot be told. The work goes on all the same.
         self.finish_edits(state, self.is_paused.load(Relaxed));
-        self.set_paused(state.is_pausing);
         state.graph_is_behind |= !state.ledger.journal.changes.is_empty();
         drop(guard);
         self.settle(core)
@@ -118,11 +117,14 @@ impl Control {
         self.report_changes(state);
         state.cancellations_were_read = false;
         _mirrored = self.settle_mirror(core, state.ledger());
-        empty(&mut state.ledger.journal.changes);
-        empty(&mut state.ledger.journal.replacements);
+        recycle(&mut state.ledger.journal.changes);
+        recycle(&mut state.ledger.journal.replacements);
         _ended = state.ledger.roster.take_ended();
 
         self.launch(state);
+        for follower in mem::take(&mut state.ledger.plan.followers) {
+            self.follow(follower);
+        }
         self.set_timers(state);
         if state.wants_room && state.has_room(&self.options) {
             state.wants_room = false;

@@ -17,7 +17,7 @@ use super::{
     run::{Run, Worker},
     trace::Trace,
 };
-use crate::{Error, EventLoop, engine::Engine, graph::timers::TimerKey, item::AnyItem, sync::atomic::Ordering::SeqCst};
+use crate::{Error, EventLoop, engine::Engine, graph::timers::TimerKey, item::AnyItem};
 
 /// However it is dropped, the pipeline hears that the attempt is over: with its end, or else as abandoned.
 pub(super) struct AttemptTask {
@@ -34,7 +34,7 @@ impl AttemptTask {
         if let Call::Local(_) = operation.call {
             return self.move_to_loop(operation);
         }
-        if !may_begin(&self.run).await {
+        if self.run.is_canceled() {
             return;
         }
         if let Call::Blocking(_) = operation.call {
@@ -53,7 +53,7 @@ impl AttemptTask {
     fn move_to_loop(mut self, operation: Arc<Operation>) {
         let Some(event_loop) = EventLoop::current() else { return };
         let local = async move {
-            if may_begin(&self.run).await {
+            if !self.run.is_canceled() {
                 drive(&self.run, operation, |call, items, attempt| match call {
                     Call::Local(call) => Some(call.get()?(items, attempt)),
                     _ => None,
@@ -78,22 +78,6 @@ impl Drop for AttemptTask {
             self.run.leave_unpolled();
         }
     }
-}
-
-/// Sits out a pause. It gives `false` if the attempt is canceled first.
-async fn may_begin(run: &Run) -> bool {
-    let control = &run.control;
-    while control.is_paused.load(SeqCst) && !run.is_canceled() {
-        // Boxed, like the grace below, so that the many tasks which never wait are small.
-        Box::pin(async {
-            let unpaused = control.unpaused.listen();
-            if control.is_paused.load(SeqCst) {
-                select(poll_fn(|cx| run.poll_canceled(cx)), unpaused).await;
-            }
-        })
-        .await;
-    }
-    !run.is_canceled()
 }
 
 /// Calls an asynchronous operation, polls it until it returns or is canceled, and drops its future.

@@ -10,7 +10,7 @@ use crate::{AsyncConcurrencyStrategy, Cell, Deferred, Graph, Value, strategy::Ma
 /// A strategy over futures of any type. It sees only each one's tag, so nothing else need be `Clone`.
 ///
 /// It lives while a clone of it, its `stats` or a call that has not settled does. Each piece of work runs at most once,
-/// so there are no retries, and a [`Batch`](crate::strategy::Batch) fails all that it is given.
+/// so there are no retries, and the strategy cannot have a [`Batch`](crate::strategy::Batch).
 ///
 /// ```
 /// use seltzer::{EventLoop, Graph, strategy::QueuePerGroup};

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish,
+    AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Profile, Publish,
     wake::{Wake, after},
 };
 use crate::Instant;
@@ -18,9 +18,8 @@ type Test<I> = Arc<dyn Fn(&I, &I) -> bool + Send + Sync>;
 /// Inputs that wait together share one attempt. One batch runs at a time, in order.
 ///
 /// The pipeline needs [`merge`](crate::pipeline::Builder::merge) or
-/// [`run_batched`](crate::pipeline::Builder::run_batched). A batch gathers inputs until it begins, even while a
-/// wrapper or `paused` holds it back. Each of its items still ends by itself, and the attempt is canceled only when all
-/// of them are. A clone has no items.
+/// [`run_batched`](crate::pipeline::Builder::run_batched), and building it panics without one. Inside
+/// [`PerGroup::with`](super::PerGroup::with), where that cannot be known in advance, each item fails as `Panicked`.
 ///
 /// ```
 /// use seltzer::strategy::{Batch, Harness};
@@ -32,6 +31,13 @@ type Test<I> = Arc<dyn Fn(&I, &I) -> bool + Send + Sync>;
 /// assert_eq!(writes.take_begun(), [b, c]);
 /// assert_eq!(writes.batch(c), [b, c]);
 /// ```
+///
+/// - A batch gathers inputs until it begins, even while a wrapper or `paused` holds it back.
+/// - It counts once in a limit or a rate, and keeps its turn there if some of its items are canceled.
+/// - Its items end one at a time, in order, each in a transaction of its own. The attempt is canceled only when all of
+///   them are.
+/// - After a failure or a timeout of the whole, it is retried with its live items and no new ones.
+/// - A clone has no items.
 pub struct Batch<I> {
     may_follow: Option<Test<I>>,
     batches: Batches,
@@ -50,7 +56,6 @@ struct Batches {
     started: usize,
     /// No batch before this one waits to be started.
     unstarted_from: Option<ItemId>,
-    is_closed: bool,
     wake: Wake,
 }
 
@@ -62,7 +67,7 @@ struct Gathered {
     /// Whether `first` has ended and is stopping.
     is_stopping: bool,
     is_started: bool,
-    /// Until when it waits for more. It is `None` once it has been full, or another batch has come after it.
+    /// Until when it waits for more. It is `None` once it has been full or flushed, or another has come after it.
     waits_until: Option<Instant>,
     takes_more: bool,
 }
@@ -76,11 +81,16 @@ impl<I> Batch<I> {
     #[track_caller]
     pub fn new(most: usize) -> Self {
         assert!(most > 0, "a `Batch` of zero would have no room for any input: give it at least 1");
-        let (wait, all, started, unstarted_from, is_closed, wake) = Default::default();
-        Self {
-            may_follow: None,
-            batches: Batches { most, wait, at_once: 1, all, started, unstarted_from, is_closed, wake },
-        }
+        let batches = Batches {
+            most,
+            wait: Duration::ZERO,
+            at_once: 1,
+            all: BTreeMap::new(),
+            started: 0,
+            unstarted_from: None,
+            wake: Wake::default(),
+        };
+        Self { may_follow: None, batches }
     }
 
     /// A batch that is not full waits this long from its first input, for more. The default is not to wait.
@@ -90,21 +100,16 @@ impl<I> Batch<I> {
         self
     }
 
-    /// Lets so many batches run side by side. They begin in order, and may end in any.
-    ///
-    /// # Panics
-    ///
-    /// If `batches` is zero.
+    /// Lets so many batches run side by side. They begin in order, and may end in any. Zero holds them all.
     #[must_use]
-    #[track_caller]
     pub fn at_once(mut self, batches: usize) -> Self {
-        assert!(batches > 0, "`at_once(0)` would never run anything: give it at least 1, or use `paused`");
         self.batches.at_once = batches;
         self
     }
 
     /// An input that may not follow the one before it begins a new batch, as a deletion might. The batch before it
-    /// then waits no longer. `may_follow(earlier, later)` is asked only at admission.
+    /// then waits no longer. `may_follow(earlier, later)` is asked only at admission, and if it panics the later item
+    /// fails.
     #[must_use]
     pub fn together(self, may_follow: impl Fn(&I, &I) -> bool + Send + Sync + 'static) -> Self {
         Self { may_follow: Some(Arc::new(may_follow)), ..self }
@@ -170,7 +175,7 @@ impl Batches {
             if self.started == self.at_once {
                 break;
             }
-            if let Some(time) = batch.waits_until.filter(|time| !self.is_closed && *time > plan.now()) {
+            if let Some(time) = batch.waits_until.filter(|time| *time > plan.now()) {
                 return self.wake.by(time, plan);
             }
             (batch.is_started, self.started, self.unstarted_from) = (true, self.started + 1, Some(key));
@@ -189,9 +194,10 @@ impl Batches {
 impl<I: 'static> AsyncConcurrencyStrategy<I> for Batch<I> {
     fn admit(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
         let open = self.batches.open().and_then(|(first, last)| queue.get(first).zip(queue.get(last)));
-        let joins = open.is_some_and(|(first, last)| {
+        let may_join = |(first, last): (&Item<I>, &Item<I>)| {
             !first.has_begun() && self.may_follow.as_ref().is_none_or(|test| test(last.input(), item.input()))
-        });
+        };
+        let Some(joins) = plan.reject_on_panic(|| open.is_some_and(may_join)) else { return };
         self.batches.add(item.id(), joins, plan);
         self.batches.start_what_is_ready(plan);
     }
@@ -214,10 +220,17 @@ impl<I: 'static> AsyncConcurrencyStrategy<I> for Batch<I> {
     }
 
     fn on_event(&mut self, event: Event, _: &Items<I>, plan: &mut Plan) {
-        if event == Event::Closed {
-            self.batches.is_closed = true;
+        if let Event::Closed | Event::Flush = event {
+            // Only the newest batch can be waiting for more.
+            if let Some(mut newest) = self.batches.all.last_entry() {
+                newest.get_mut().waits_until = None;
+            }
             self.batches.start_what_is_ready(plan);
         }
+    }
+
+    fn profile(&self) -> Profile {
+        Profile { only_reads: false, makes_batches: true }
     }
 }
 

@@ -1,12 +1,14 @@
 //! A bound on how many run at once, under which groups take turns.
 
-use std::{collections::BTreeSet, fmt, slice, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use super::{
-    AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish, line::Line, priorities::Priorities,
+    AsyncConcurrencyStrategy, Call, Item, Items, Plan, Starts, Wrapped, Wrapper, call::delegate_to_field, most::Most,
+    priorities::Priority,
 };
+use crate::Cell;
 
-type Priority<I> = Arc<dyn Fn(&I) -> i32 + Send + Sync>;
+type PriorityOf<I> = Arc<dyn Fn(&I) -> i32 + Send + Sync>;
 
 /// As [`Limit`](super::Limit), but places are given in the order in which starts were planned, so groups take turns.
 ///
@@ -21,103 +23,67 @@ type Priority<I> = Arc<dyn Fn(&I) -> i32 + Send + Sync>;
 /// saves.complete(busy);
 /// assert_eq!(saves.take_begun(), [busy, other]);
 /// ```
-pub struct FairLimit<I, S> {
-    inner: S,
-    places: usize,
-    priority: Option<Priority<I>>,
-    /// The items that have a place.
-    placed: BTreeSet<ItemId>,
-    line: Line,
-    priorities: Priorities,
+pub struct FairLimit<I, S>(Wrapped<Turns<I>, S>);
+
+struct Turns<I> {
+    places: Most,
+    priority: Option<PriorityOf<I>>,
 }
 
 impl<I, S> FairLimit<I, S> {
-    /// Lets `running` of the operations that `inner` starts run at once.
-    ///
-    /// # Panics
-    ///
-    /// If `running` is zero.
-    #[track_caller]
+    /// Lets `running` of the operations that `inner` starts run at once. Zero holds them all.
     pub fn new(running: usize, inner: S) -> Self {
-        assert!(running > 0, "a `FairLimit` of zero would never run anything: give it at least 1, or use `paused`");
-        let (placed, line, priorities) = Default::default();
-        Self { inner, places: running, priority: None, placed, line, priorities }
+        Self(Wrapped::new(Turns { places: Most::Fixed(running), priority: None }, inner))
     }
 
-    /// Higher goes first, and lower waits for as long as anything higher does. It is asked once, at admission.
+    /// A limit that changes with a cell, as for [`Limit::following`](super::Limit::following).
+    pub fn following(most: &Cell<usize>, inner: S) -> Self {
+        Self(Wrapped::new(Turns { places: Most::following(most), priority: None }, inner))
+    }
+
+    /// Higher goes first, and lower waits for as long as anything higher does. It is asked once, at admission, and if it
+    /// panics the item fails. Work that has begun is never interrupted.
     ///
-    /// A batch has the highest of its items, and an input that replaces a waiting one has at least that one's.
+    /// The priority also holds in every limit and rate inside or around this one. If several of them give priorities,
+    /// the outermost decides and the innermost breaks ties.
+    ///
+    /// An item lends its priority to those that must run before it in its group, such as the earlier saves of the same
+    /// document. A batch has the highest of its items, and an input that replaces a waiting one has at least that one's.
     #[must_use]
-    pub fn priority(self, of: impl Fn(&I) -> i32 + Send + Sync + 'static) -> Self {
-        Self { priority: Some(Arc::new(of)), ..self }
+    pub fn priority(mut self, of: impl Fn(&I) -> i32 + Send + Sync + 'static) -> Self {
+        self.0.wrapper.priority = Some(Arc::new(of));
+        self
+    }
+}
+
+impl<I: 'static> Wrapper<I> for Turns<I> {
+    fn admit(&mut self, item: &Item<I>, _: &Items<I>, _: &mut Starts, plan: &mut Plan) -> bool {
+        if let Some(priority_of) = &self.priority {
+            let Some(own) = plan.reject_on_panic(|| priority_of(item.input())) else { return false };
+            plan.priority = Some(Priority::within(plan.priority, own));
+        }
+        self.places.admit(plan)
     }
 
-    /// Tells the inner strategy of a call in which the items in `ended` end or stop, and fills the free places.
-    fn govern<R>(&mut self, ended: &[Item<I>], plan: &mut Plan, call: impl FnOnce(&mut S, &mut Plan) -> R) -> R {
-        let (answer, steps) = plan.intercept(|plan| call(&mut self.inner, plan));
-        for step in steps {
-            self.priorities.follow(&step, &mut self.line);
-            self.line.take(step, plan);
-        }
-        self.line.forget(ended);
-        for item in ended {
-            self.priorities.remove(item.id(), &mut self.line);
-            if !item.is_stopping() {
-                self.placed.remove(&item.id());
-            }
-        }
-        self.line.fill(&mut self.placed, self.places, plan);
-        answer
+    fn room(&mut self, starts: &Starts, _: &mut Plan) -> usize {
+        self.places.read(starts).saturating_sub(starts.running())
     }
 }
 
 impl<I: 'static, S: AsyncConcurrencyStrategy<I>> AsyncConcurrencyStrategy<I> for FairLimit<I, S> {
-    fn admit(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
-        self.line.add(item.id());
-        if let Some(priority) = &self.priority {
-            self.priorities.add(item.id(), priority(item.input()), &mut self.line);
-        }
-        self.govern(&[], plan, |inner, plan| inner.admit(item, queue, plan));
-    }
-
-    fn on_completed(&mut self, item: &Item<I>, how: Completion<'_>, queue: &Items<I>, plan: &mut Plan) -> Publish {
-        self.govern(slice::from_ref(item), plan, |inner, plan| inner.on_completed(item, how, queue, plan))
-    }
-
-    fn on_canceled(&mut self, items: &[Item<I>], queue: &Items<I>, plan: &mut Plan) {
-        self.govern(items, plan, |inner, plan| inner.on_canceled(items, queue, plan));
-    }
-
-    fn on_stopped(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
-        self.govern(slice::from_ref(item), plan, |inner, plan| inner.on_stopped(item, queue, plan));
-    }
-
-    fn on_wake(&mut self, queue: &Items<I>, plan: &mut Plan) {
-        self.govern(&[], plan, |inner, plan| inner.on_wake(queue, plan));
-    }
-
-    fn on_retry(&mut self, id: ItemId, queue: &Items<I>, plan: &mut Plan) {
-        self.placed.remove(&id);
-        self.line.expect_retry(id);
-        self.govern(&[], plan, |inner, plan| inner.on_retry(id, queue, plan));
-    }
-
-    fn on_event(&mut self, event: Event, queue: &Items<I>, plan: &mut Plan) {
-        if let Event::AttemptFailed(id) = event {
-            self.placed.remove(&id);
-        }
-        self.govern(&[], plan, |inner, plan| inner.on_event(event, queue, plan));
-    }
+    delegate_to_field!();
 }
 
 impl<I, S: Clone> Clone for FairLimit<I, S> {
     fn clone(&self) -> Self {
-        Self { priority: self.priority.clone(), ..Self::new(self.places, self.inner.clone()) }
+        let Turns { places, priority } = &self.0.wrapper;
+        Self(Wrapped::new(Turns { places: places.clone(), priority: priority.clone() }, self.0.inner.clone()))
     }
 }
 
 impl<I, S: fmt::Debug> fmt::Debug for FairLimit<I, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FairLimit").field("places", &self.places).field("inner", &self.inner).finish_non_exhaustive()
+        let Wrapped { wrapper, inner, .. } = &self.0;
+        f.debug_struct("FairLimit").field("places", &wrapper.places).field("inner", inner).finish_non_exhaustive()
     }
 }

@@ -65,6 +65,10 @@ impl<I> AsyncConcurrencyStrategy<I> for KeepLatest {
     }
 
     fn on_event(&mut self, event: Event, _: &Items<I>, _: &mut Plan) {
-        self.held_retry.take_if(|id| event == Event::AttemptBegun(*id));
+        match event {
+            Event::AttemptBegun(id) if self.held_retry == Some(id) => self.held_retry = None,
+            Event::AttemptRecalled(id) if self.supersedes_retries => self.held_retry = Some(id),
+            _ => {}
+        }
     }
 }

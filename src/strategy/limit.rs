@@ -1,14 +1,13 @@
 //! A bound on how many run at once.
 
-use std::{collections::BTreeSet, slice};
+use std::fmt;
 
-use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish, line::Line};
+use super::{
+    AsyncConcurrencyStrategy, Call, Item, Items, Plan, Starts, Wrapped, Wrapper, call::delegate_to_field, most::Most,
+};
+use crate::Cell;
 
 /// At most so many of the operations that the inner strategy starts run at once. The rest wait, oldest first.
-///
-/// An input that replaces a waiting one counts as being as old as that. Canceled or timed-out work keeps its place
-/// until it has stopped. So does an item that waits for a retry, unless the inner strategy holds the retry back when it
-/// is due: it then queues again. For groups that should take turns, see [`FairLimit`](super::FairLimit).
 ///
 /// ```
 /// use seltzer::strategy::{Harness, Limit, Parallel};
@@ -19,76 +18,76 @@ use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Pl
 /// downloads.complete(b);
 /// assert_eq!(downloads.take_begun(), [c]);
 /// ```
-#[derive(Clone, Debug)]
-pub struct Limit<S> {
-    inner: S,
-    places: usize,
-    /// The items that have a place.
-    placed: BTreeSet<ItemId>,
-    line: Line,
-}
+///
+/// An input that replaces a waiting one counts as being as old as that. An item that waits for earlier work to stop
+/// takes no place, but the canceled or timed-out work keeps its own until it has stopped. So does an item that waits
+/// for a retry, unless the inner strategy holds the retry back when it is due: it then queues again. For groups that
+/// should take turns, and for priorities, see [`FairLimit`](super::FairLimit).
+#[derive(Clone)]
+pub struct Limit<S>(Wrapped<Places, S>);
+
+#[derive(Clone)]
+struct Places(Most);
 
 impl<S> Limit<S> {
-    /// Lets `running` of the operations that `inner` starts run at once.
-    ///
-    /// # Panics
-    ///
-    /// If `running` is zero.
-    #[track_caller]
+    /// Lets `running` of the operations that `inner` starts run at once. Zero holds them all.
     pub fn new(running: usize, inner: S) -> Self {
-        assert!(running > 0, "a `Limit` of zero would never run anything: give it at least 1, or use `paused`");
-        Self { inner, places: running, placed: BTreeSet::new(), line: Line::default() }
+        Self(Wrapped::new(Places(Most::Fixed(running)), inner))
     }
 
-    /// Tells the inner strategy of a call in which the items in `ended` end or stop, and fills the free places.
-    fn govern<I, R>(&mut self, ended: &[Item<I>], plan: &mut Plan, call: impl FnOnce(&mut S, &mut Plan) -> R) -> R {
-        for item in ended.iter().filter(|item| !item.is_stopping()) {
-            self.placed.remove(&item.id());
+    /// A limit that changes with a cell of the pipeline's graph. Lowering it cancels nothing.
+    ///
+    /// ```
+    /// use seltzer::{EventLoop, Graph, strategy::{Limit, Parallel}};
+    ///
+    /// let main = EventLoop::new();
+    /// let graph = Graph::on(&main);
+    /// let (set_most, most) = graph.cell_sink(0);
+    /// let (download, files) = graph.stream_sink::<&str>();
+    /// let strategy = Limit::following(&most, Parallel::new());
+    /// let downloads = files.map_async(strategy, |file, _| async move { Ok::<_, std::io::Error>(file) });
+    ///
+    /// for file in ["a", "b", "c"] {
+    ///     download.send(file);
+    /// }
+    /// set_most.send(2);
+    /// assert_eq!(downloads.stats().sample().running, 2);
+    /// ```
+    ///
+    /// A step of the cell takes effect just after its transaction, before the `send` returns. So the cell may depend on
+    /// the pipeline's own [`stats`](crate::Pipeline::stats). Such a cell keeps the pipeline alive, like any handle in a
+    /// closure, until the pipeline is drained or disposed or its scope closes. If the cell is of another graph, each
+    /// item fails as `Panicked`.
+    pub fn following(most: &Cell<usize>, inner: S) -> Self {
+        Self(Wrapped::new(Places(Most::following(most)), inner))
+    }
+}
+
+impl<I> Wrapper<I> for Places {
+    fn admit(&mut self, item: &Item<I>, _: &Items<I>, starts: &mut Starts, plan: &mut Plan) -> bool {
+        starts.send_to_back(item.id());
+        self.0.admit(plan)
+    }
+
+    fn on_call(&mut self, call: &Call<'_, I>, _: &Items<I>, starts: &mut Starts, _: &mut Plan) {
+        if let Call::Retry(id) = *call {
+            // It gets back the place that it has kept, but only if the inner strategy has started it at once.
+            starts.send_to_back(id);
+            starts.send_to_front(id);
         }
-        let (answer, steps) = plan.intercept(|plan| call(&mut self.inner, plan));
-        steps.for_each(|step| self.line.take(step, plan));
-        self.line.forget(ended);
-        self.line.fill(&mut self.placed, self.places, plan);
-        answer
+    }
+
+    fn room(&mut self, starts: &Starts, _: &mut Plan) -> usize {
+        self.0.read(starts).saturating_sub(starts.running() + starts.retrying())
     }
 }
 
 impl<I, S: AsyncConcurrencyStrategy<I>> AsyncConcurrencyStrategy<I> for Limit<S> {
-    fn admit(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
-        self.line.add(item.id());
-        self.line.send_to_back(item.id());
-        self.govern::<I, _>(&[], plan, |inner, plan| inner.admit(item, queue, plan));
-    }
+    delegate_to_field!();
+}
 
-    fn on_completed(&mut self, item: &Item<I>, how: Completion<'_>, queue: &Items<I>, plan: &mut Plan) -> Publish {
-        self.govern(slice::from_ref(item), plan, |inner, plan| inner.on_completed(item, how, queue, plan))
-    }
-
-    fn on_canceled(&mut self, items: &[Item<I>], queue: &Items<I>, plan: &mut Plan) {
-        self.govern(items, plan, |inner, plan| inner.on_canceled(items, queue, plan));
-    }
-
-    fn on_stopped(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {
-        self.govern(slice::from_ref(item), plan, |inner, plan| inner.on_stopped(item, queue, plan));
-    }
-
-    fn on_wake(&mut self, queue: &Items<I>, plan: &mut Plan) {
-        self.govern::<I, _>(&[], plan, |inner, plan| inner.on_wake(queue, plan));
-    }
-
-    fn on_retry(&mut self, id: ItemId, queue: &Items<I>, plan: &mut Plan) {
-        self.line.expect_retry(id);
-        self.line.send_to_back(id);
-        let ((), steps) = plan.intercept(|plan| self.inner.on_retry(id, queue, plan));
-        steps.for_each(|step| self.line.take(step, plan));
-        let keeps_its_place = self.placed.contains(&id) && self.line.let_through(id, plan);
-        if !keeps_its_place {
-            self.placed.remove(&id);
-        }
-        self.line.fill(&mut self.placed, self.places, plan);
-    }
-
-    fn on_event(&mut self, event: Event, queue: &Items<I>, plan: &mut Plan) {
-        self.govern::<I, _>(&[], plan, |inner, plan| inner.on_event(event, queue, plan));
+impl<S: fmt::Debug> fmt::Debug for Limit<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Limit").field("places", &self.0.wrapper.0).field("inner", &self.0.inner).finish_non_exhaustive()
     }
 }

@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish, View};
-use crate::Value;
+use smallvec::SmallVec;
+
+use super::{AsyncConcurrencyStrategy, Call, Item, ItemId, Items, Plan, Profile, Publish, call::handle_calls_with};
+use crate::{Value, item::view::View};
 
 /// Lets a strategy written for `J` govern a pipeline of `I`. Each input is converted once.
 ///
@@ -25,69 +27,55 @@ pub struct MapInput<I, J, S> {
 }
 
 impl<I, J, S> MapInput<I, J, S> {
-    /// `inner` sees what `convert` makes of each input.
+    /// `inner` sees what `convert` makes of each input. If that panics, the item fails.
     pub fn new(convert: impl Fn(&I) -> J + Send + Sync + 'static, inner: S) -> Self {
         Self { convert: Arc::new(convert), inner, view: View::new(), stopping: BTreeMap::new() }
     }
+}
 
-    fn ended(&mut self, item: &Item<I>) -> Option<Item<J>> {
-        let converted = self.view.remove(item.id())?;
+impl<I: Value, J, S: AsyncConcurrencyStrategy<J>> MapInput<I, J, S> {
+    fn handle(&mut self, call: Call<'_, I>, _: &Items<I>, plan: &mut Plan) -> Publish {
+        let converted: SmallVec<[Item<J>; 1]> = match call {
+            Call::Admit(item) => plan.reject_on_panic(|| item.map(&*self.convert)).into_iter().collect(),
+            _ => call.ended().iter().filter_map(|item| self.take_out(item)).collect(),
+        };
+        let call = match (call, converted.first()) {
+            (Call::Admit(_), Some(item)) => Call::Admit(item),
+            (Call::Completed(_, completion), Some(item)) => Call::Completed(item, completion),
+            (Call::Canceled(_), Some(_)) => Call::Canceled(&converted),
+            (Call::Stopped(_), Some(item)) => Call::Stopped(item),
+            // The input could not be converted, so the inner strategy never hears of it.
+            (Call::Admit(_) | Call::Completed(..) | Call::Canceled(_) | Call::Stopped(_), None) => return Publish::Yes,
+            (Call::Wake, _) => Call::Wake,
+            (Call::Retry(id), _) => Call::Retry(id),
+            (Call::Event(event), _) => Call::Event(event),
+        };
+        let mark = plan.steps.len();
+        let publish = call.deliver(&mut self.inner, &self.view, plan);
+        if let Call::Admit(item) = call {
+            self.view.insert(item.clone());
+        }
+        for step in &plan.steps[mark..] {
+            self.view.follow(step);
+        }
+        publish
+    }
+
+    /// The converted form of an item that has ended or stopped.
+    fn take_out(&mut self, item: &Item<I>) -> Option<Item<J>> {
+        let converted = self.view.remove(item.id()).or_else(|| self.stopping.remove(&item.id()))?;
         if item.is_stopping() {
             self.stopping.insert(item.id(), converted.clone());
         }
         Some(converted)
     }
-
-    fn consult<R>(
-        &mut self,
-        admitted: Option<&Item<J>>,
-        plan: &mut Plan,
-        call: impl FnOnce(&mut S, &Items<J>, &mut Plan) -> R,
-    ) -> R {
-        let (answer, steps) = plan.intercept(|plan| call(&mut self.inner, &self.view, plan));
-        if let Some(item) = admitted {
-            self.view.insert(item.clone());
-        }
-        for step in steps {
-            self.view.follow(&step);
-            plan.push(step);
-        }
-        answer
-    }
 }
 
 impl<I: Value, J: Value, S: AsyncConcurrencyStrategy<J>> AsyncConcurrencyStrategy<I> for MapInput<I, J, S> {
-    fn admit(&mut self, item: &Item<I>, _: &Items<I>, plan: &mut Plan) {
-        let item = item.map(&*self.convert);
-        self.consult(Some(&item), plan, |inner, view, plan| inner.admit(&item, view, plan));
-    }
+    handle_calls_with!(Self::handle);
 
-    fn on_completed(&mut self, item: &Item<I>, completion: Completion<'_>, _: &Items<I>, plan: &mut Plan) -> Publish {
-        let Some(item) = self.ended(item) else { return Publish::Yes };
-        self.consult(None, plan, |inner, view, plan| inner.on_completed(&item, completion, view, plan))
-    }
-
-    fn on_canceled(&mut self, items: &[Item<I>], _: &Items<I>, plan: &mut Plan) {
-        let items: Vec<_> = items.iter().filter_map(|item| self.ended(item)).collect();
-        self.consult(None, plan, |inner, view, plan| inner.on_canceled(&items, view, plan));
-    }
-
-    fn on_stopped(&mut self, item: &Item<I>, _: &Items<I>, plan: &mut Plan) {
-        if let Some(item) = self.stopping.remove(&item.id()) {
-            self.consult(None, plan, |inner, view, plan| inner.on_stopped(&item, view, plan));
-        }
-    }
-
-    fn on_wake(&mut self, _: &Items<I>, plan: &mut Plan) {
-        self.consult(None, plan, |inner, view, plan| inner.on_wake(view, plan));
-    }
-
-    fn on_retry(&mut self, id: ItemId, _: &Items<I>, plan: &mut Plan) {
-        self.consult(None, plan, |inner, view, plan| inner.on_retry(id, view, plan));
-    }
-
-    fn on_event(&mut self, event: Event, _: &Items<I>, plan: &mut Plan) {
-        self.consult(None, plan, |inner, view, plan| inner.on_event(event, view, plan));
+    fn profile(&self) -> Profile {
+        self.inner.profile()
     }
 }
 

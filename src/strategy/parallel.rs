@@ -1,6 +1,6 @@
 //! All at once.
 
-use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Publish};
+use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Profile, Publish};
 
 /// Starts every item at once. Results come in order of completion.
 #[derive(Clone, Debug, Default)]
@@ -25,4 +25,8 @@ impl<I> AsyncConcurrencyStrategy<I> for Parallel {
     }
 
     fn on_canceled(&mut self, _: &[Item<I>], _: &Items<I>, _: &mut Plan) {}
+
+    fn profile(&self) -> Profile {
+        Profile { only_reads: true, makes_batches: false }
+    }
 }

@@ -1,24 +1,28 @@
 //! A strategy for each key.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::BTreeSet,
     fmt,
-    hash::Hash,
+    hash::{BuildHasher, Hash, RandomState},
     sync::Arc,
 };
 
-use indexmap::IndexSet;
+use hashbrown::HashTable;
+use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
-use slab::Slab;
 use smallvec::SmallVec;
 
-use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish, Step, View};
-use crate::{Instant, Value, item::id_map::IdMap};
+use super::{
+    AsyncConcurrencyStrategy, Call, Event, Item, ItemId, Items, Plan, Profile, Publish, call::handle_calls_with,
+    plan::Step, priorities::Priorities,
+};
+use crate::{
+    Instant, Value,
+    capacity::smaller_capacity,
+    item::{id_map::IdMap, view::View},
+};
 
 /// Each group has a strategy of its own, which sees only that group. No group waits for another.
-///
-/// A group's strategy is made for its first item. It is dropped when the group has no item, no work that is still
-/// stopping and no wake to come, so idle groups take no memory. A clone of a `PerGroup` has no groups.
 ///
 /// ```
 /// use seltzer::strategy::{Harness, KeepLatest, PerGroup};
@@ -28,55 +32,73 @@ use crate::{Instant, Value, item::id_map::IdMap};
 /// assert_eq!(saves.take_begun(), [first, other]);
 /// assert_eq!(saves.take_canceled(), [replaced]);
 /// ```
+///
+/// A group's strategy is made for its first item. It is dropped when the group has no item, no work that is still
+/// stopping and no wake to come, so idle groups take no memory. If finding an item's key or making its group panics,
+/// only that item fails. A clone of a `PerGroup` has no groups.
+///
+/// # "type annotations needed"
+///
+/// Rust checks the key's closure before it sees which stream the strategy is for, so it cannot infer the closure's
+/// parameter. The same goes for the closures of the other strategies.
+///
+/// ```compile_fail,E0282
+/// # use seltzer::{Graph, strategy::{KeepLatest, PerGroup}};
+/// # let edits = Graph::new().never::<(u32, String)>();
+/// let saves = edits.map_async_with::<(), ()>(PerGroup::new(|edit| edit.0, KeepLatest::new()));
+/// ```
+///
+/// Write the parameter's type, which is a reference to the input, or pass a function:
+///
+/// ```
+/// # use seltzer::{Graph, strategy::{KeepLatest, PerGroup}};
+/// # let edits = Graph::new().never::<(u32, String)>();
+/// let saves = edits.map_async_with::<(), ()>(PerGroup::new(|edit: &(u32, String)| edit.0, KeepLatest::new()));
+/// ```
 pub struct PerGroup<I, K, S> {
     key: Arc<dyn Fn(&I) -> K + Send + Sync>,
     make: Arc<dyn Fn(&K) -> S + Send + Sync>,
-    groups: Slab<Group<I, K, S>>,
-    by_key: HashMap<K, usize>,
+    /// What `make` clones, if that is all that it does.
+    template: Option<Arc<Mutex<S>>>,
+    /// Whether all the groups so far have only read. It is `None` before the first.
+    groups_only_read: Option<bool>,
+    /// Numbers are never reused, so the map can close the gaps that ended groups leave.
+    groups: IdMap<Box<Group<I, K, S>>>,
+    last_number: GroupNumber,
+    /// The hash of each group's key is kept, so that a key's own code runs only when an item is admitted.
+    by_key: HashTable<(u64, GroupNumber)>,
+    hasher: RandomState,
     /// From admission until the item has ended and stopped.
-    by_item: IdMap<usize>,
-    wakes: BTreeSet<(Instant, usize)>,
+    by_item: IdMap<GroupNumber>,
+    wakes: BTreeSet<(Instant, GroupNumber)>,
 }
+
+type GroupNumber = u64;
 
 struct Group<I, K, S> {
     key: K,
+    hash: u64,
     strategy: S,
     items: View<I>,
     /// Those that the group has canceled or that have ended, for as long as their work may be under way.
     stopping: BTreeSet<ItemId>,
     wakes: usize,
-}
-
-/// Groups, each once, in the order in which they were first named. It is not generic, so it is compiled once.
-#[derive(Default)]
-struct Places(IndexSet<usize>);
-
-impl Places {
-    #[inline(never)]
-    fn index_of(&mut self, place: usize) -> usize {
-        self.0.insert_full(place).0
-    }
-
-    fn add(&mut self, place: usize) {
-        self.index_of(place);
-    }
-
-    fn into_vec(self) -> Vec<usize> {
-        self.0.into_iter().collect()
-    }
+    priorities: Priorities,
 }
 
 impl<I, K, S> PerGroup<I, K, S> {
-    /// Each group gets a clone of `each`.
+    /// Each group gets a clone of `each`. Give `group` the type of its parameter: `|edit: &Edit| edit.note`.
     pub fn new(group: impl Fn(&I) -> K + Send + Sync + 'static, each: S) -> Self
     where
         S: Clone + Send + 'static,
     {
-        let each = Mutex::new(each);
-        Self::with(group, move |_| each.lock().clone())
+        let each = Arc::new(Mutex::new(each));
+        let template = Some(each.clone());
+        Self { template, ..Self::with(group, move |_| each.lock().clone()) }
     }
 
-    /// Each group gets what `make` returns for its key.
+    /// Each group gets what `make` returns for its key. `make` may build cells, such as one for the group's
+    /// [limit](super::Limit::following).
     pub fn with(
         group: impl Fn(&I) -> K + Send + Sync + 'static,
         make: impl Fn(&K) -> S + Send + Sync + 'static,
@@ -85,51 +107,126 @@ impl<I, K, S> PerGroup<I, K, S> {
     }
 
     fn empty(key: Arc<dyn Fn(&I) -> K + Send + Sync>, make: Arc<dyn Fn(&K) -> S + Send + Sync>) -> Self {
-        Self { key, make, groups: Slab::new(), by_key: HashMap::new(), by_item: IdMap::new(), wakes: BTreeSet::new() }
+        Self {
+            key,
+            make,
+            template: None,
+            groups_only_read: None,
+            groups: IdMap::new(),
+            last_number: 0,
+            by_key: HashTable::new(),
+            hasher: RandomState::new(),
+            by_item: IdMap::new(),
+            wakes: BTreeSet::new(),
+        }
     }
 }
 
-impl<I, K: Clone + Eq + Hash, S> PerGroup<I, K, S> {
-    fn group_for(&mut self, key: K) -> usize {
-        *self.by_key.entry(key).or_insert_with_key(|key| {
-            let strategy = (self.make)(key);
-            self.groups.insert(Group {
-                key: key.clone(),
-                strategy,
+impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
+    /// Gives each call to the groups that it concerns.
+    fn handle(&mut self, call: Call<'_, I>, _: &Items<I>, plan: &mut Plan) -> Publish {
+        let only_group = match call {
+            Call::Admit(item) => plan.reject_on_panic(|| self.find_or_make_group(item)),
+            Call::Completed(item, _) | Call::Stopped(item) => self.take_out(item),
+            Call::Retry(id)
+            | Call::Event(
+                Event::AttemptBegun(id)
+                | Event::AttemptRecalled(id)
+                | Event::AttemptFailed(id)
+                | Event::LimitChanged(id),
+            ) => self.by_item.get(id.0).copied(),
+            Call::Canceled(items) => {
+                let mut by_group = IndexMap::<GroupNumber, Vec<Item<I>>>::new();
+                for item in items {
+                    if let Some(number) = self.take_out(item) {
+                        by_group.entry(number).or_default().push(item.clone());
+                    }
+                }
+                for (number, canceled) in by_group {
+                    self.call_group(number, &Call::Canceled(&canceled), plan);
+                }
+                None
+            }
+            Call::Wake | Call::Event(Event::Closed | Event::Flush) => {
+                let numbers = if let Call::Wake = call { self.take_due_groups(plan.now()) } else { self.all_groups() };
+                for number in numbers {
+                    self.call_group(number, &call, plan);
+                }
+                None
+            }
+        };
+        only_group.map_or(Publish::Yes, |number| self.call_group(number, &call, plan))
+    }
+
+    /// All the user's code runs before anything is changed, so that its panic leaves no trace.
+    fn find_or_make_group(&mut self, item: &Item<I>) -> GroupNumber {
+        let key = (self.key)(item.input());
+        let hash = self.hasher.hash_one(&key);
+        let has_key = |&(other, number): &(u64, GroupNumber)| {
+            other == hash && self.groups.get(number).is_some_and(|group| group.key == key)
+        };
+        let number = if let Some(&(_, number)) = self.by_key.find(hash, has_key) {
+            drop(key);
+            number
+        } else {
+            let group = Group {
+                strategy: (self.make)(&key),
+                key,
+                hash,
                 items: View::new(),
                 stopping: BTreeSet::new(),
                 wakes: 0,
-            })
-        })
+                priorities: Priorities::default(),
+            };
+            self.last_number += 1;
+            self.groups.insert(self.last_number, Box::new(group));
+            self.by_key.insert_unique(hash, (hash, self.last_number), |(hash, _)| *hash);
+            self.last_number
+        };
+        self.by_item.insert(item.id().0, number);
+        number
     }
 
-    /// Takes an item out of its group, and returns that.
-    fn ended(&mut self, item: &Item<I>) -> Option<usize> {
+    /// Takes an item that has ended or stopped out of its group, and returns that.
+    fn take_out(&mut self, item: &Item<I>) -> Option<GroupNumber> {
         let id = item.id();
-        let place = if item.is_stopping() { *self.by_item.get(id.0)? } else { self.by_item.remove(id.0)? };
-        let group = &mut self.groups[place];
+        let number = if item.is_stopping() { *self.by_item.get(id.0)? } else { self.by_item.remove(id.0)? };
+        let group = self.groups.get_mut(number)?;
         group.items.remove(id);
         if item.is_stopping() {
             group.stopping.insert(id);
         } else {
             group.stopping.remove(&id);
         }
-        Some(place)
+        Some(number)
+    }
+
+    /// The groups that have asked to be woken by `now`, soonest first.
+    fn take_due_groups(&mut self, now: Instant) -> IndexSet<GroupNumber> {
+        let mut due = IndexSet::new();
+        for (_, number) in self.wakes.extract_if(..=(now, GroupNumber::MAX), |_| true) {
+            self.groups.get_mut(number).expect("a group lasts until its last wake").wakes -= 1;
+            due.insert(number);
+        }
+        due
+    }
+
+    /// Every group, and first the one that has the oldest item.
+    fn all_groups(&self) -> IndexSet<GroupNumber> {
+        let oldest_item = |group: &Group<I, K, S>| group.items.iter().next().map_or(ItemId(u64::MAX), Item::id);
+        let mut groups: Vec<_> = self.groups.iter().map(|(number, group)| (oldest_item(group), number)).collect();
+        groups.sort_unstable();
+        groups.into_iter().map(|(_, number)| number).collect()
     }
 
     /// Calls one group's strategy, and has its starts wait for that group's work alone.
     #[inline(never)]
-    fn consult(
-        &mut self,
-        place: usize,
-        admitted: Option<&Item<I>>,
-        plan: &mut Plan,
-        call: &mut dyn FnMut(&mut S, &Items<I>, &mut Plan),
-    ) {
-        let group = &mut self.groups[place];
-        let ((), steps) = plan.intercept(|plan| call(&mut group.strategy, &group.items, plan));
-        if let Some(item) = admitted {
+    fn call_group(&mut self, number: GroupNumber, call: &Call<'_, I>, plan: &mut Plan) -> Publish {
+        let group = &mut **self.groups.get_mut(number).expect("a group lasts as long as its items and wakes");
+        let (publish, steps) = group.priorities.ask(&mut group.strategy, call, &group.items, plan);
+        if let Call::Admit(item) = *call {
             group.items.insert(item.clone());
+            self.groups_only_read = Some(self.groups_only_read != Some(false) && group.strategy.profile().only_reads);
         }
         // Starts go last, when it is known what this plan cancels.
         let mut starts = SmallVec::<[ItemId; 2]>::new();
@@ -141,106 +238,43 @@ impl<I, K: Clone + Eq + Hash, S> PerGroup<I, K, S> {
                     continue;
                 }
                 Step::Cancel(id) if group.items.get(id).is_some_and(Item::has_begun) => _ = group.stopping.insert(id),
-                Step::WakeAt(time) => group.wakes += usize::from(self.wakes.insert((time, place))),
+                Step::WakeAt(time) => group.wakes += usize::from(self.wakes.insert((time, number))),
                 _ => {}
             }
             plan.push(step);
         }
-        starts.into_iter().for_each(|id| plan.start_after(id, group.stopping.iter().copied()));
+        for id in starts {
+            plan.start_after(id, group.stopping.iter().copied());
+        }
         if group.items.is_empty() && group.stopping.is_empty() && group.wakes == 0 {
-            self.forget(place);
+            self.remove_group(number);
         }
+        publish
     }
 
-    /// Every group, and first the one that has the oldest item.
-    fn places_by_oldest_item(&self) -> Vec<usize> {
-        let mut places = Places::default();
-        self.by_item.values().for_each(|place| places.add(*place));
-        self.groups.iter().for_each(|(place, _)| places.add(place));
-        places.into_vec()
-    }
-
-    fn forget(&mut self, place: usize) {
-        self.by_key.remove(&self.groups.remove(place).key);
-        if self.by_key.capacity() > 8 * self.by_key.len() + 64 {
-            self.by_key.shrink_to_fit();
-            self.groups.shrink_to_fit();
+    fn remove_group(&mut self, number: GroupNumber) {
+        let Some(group) = self.groups.remove(number) else { return };
+        if let Ok(entry) = self.by_key.find_entry(group.hash, |(_, other)| *other == number) {
+            entry.remove();
         }
-        // A slab shrinks only from its end, which is the last part to be freed when groups end oldest first.
-        if self.groups.is_empty() && self.groups.capacity() > 64 {
-            self.groups = Slab::new();
+        if let Some(capacity) = smaller_capacity::<(u64, GroupNumber)>(self.by_key.len(), self.by_key.capacity()) {
+            self.by_key.shrink_to(capacity, |(hash, _)| *hash);
         }
     }
 }
 
 impl<I: Value, K: Value + Eq + Hash, S: AsyncConcurrencyStrategy<I>> AsyncConcurrencyStrategy<I> for PerGroup<I, K, S> {
-    fn admit(&mut self, item: &Item<I>, _: &Items<I>, plan: &mut Plan) {
-        let place = self.group_for((self.key)(item.input()));
-        self.by_item.insert(item.id().0, place);
-        self.consult(place, Some(item), plan, &mut |strategy, items, plan| strategy.admit(item, items, plan));
-    }
+    handle_calls_with!(Self::handle);
 
-    fn on_completed(&mut self, item: &Item<I>, completion: Completion<'_>, _: &Items<I>, plan: &mut Plan) -> Publish {
-        let mut publish = Publish::Yes;
-        if let Some(place) = self.ended(item) {
-            self.consult(place, None, plan, &mut |strategy, items, plan| {
-                publish = strategy.on_completed(item, completion.clone(), items, plan);
-            });
-        }
-        publish
-    }
-
-    fn on_canceled(&mut self, items: &[Item<I>], _: &Items<I>, plan: &mut Plan) {
-        let (mut places, mut by_group) = (Places::default(), Vec::<Vec<Item<I>>>::new());
-        for item in items {
-            if let Some(index) = self.ended(item).map(|place| places.index_of(place)) {
-                by_group.resize_with(by_group.len().max(index + 1), Vec::new);
-                by_group[index].push(item.clone());
-            }
-        }
-        for (place, canceled) in places.into_vec().into_iter().zip(by_group) {
-            self.consult(place, None, plan, &mut |strategy, items, plan| strategy.on_canceled(&canceled, items, plan));
-        }
-    }
-
-    fn on_stopped(&mut self, item: &Item<I>, _: &Items<I>, plan: &mut Plan) {
-        if let Some(place) = self.by_item.remove(item.id().0) {
-            self.groups[place].stopping.remove(&item.id());
-            self.consult(place, None, plan, &mut |strategy, items, plan| strategy.on_stopped(item, items, plan));
-        }
-    }
-
-    fn on_wake(&mut self, _: &Items<I>, plan: &mut Plan) {
-        let mut due = Places::default();
-        for (_, place) in self.wakes.extract_if(..=(plan.now(), usize::MAX), |_| true) {
-            self.groups[place].wakes -= 1;
-            due.add(place);
-        }
-        for place in due.into_vec() {
-            self.consult(place, None, plan, &mut |strategy, items, plan| strategy.on_wake(items, plan));
-        }
-    }
-
-    fn on_retry(&mut self, id: ItemId, _: &Items<I>, plan: &mut Plan) {
-        if let Some(&place) = self.by_item.get(id.0) {
-            self.consult(place, None, plan, &mut |strategy, items, plan| strategy.on_retry(id, items, plan));
-        }
-    }
-
-    fn on_event(&mut self, event: Event, _: &Items<I>, plan: &mut Plan) {
-        let places: SmallVec<[usize; 1]> = match event {
-            Event::AttemptBegun(id) | Event::AttemptFailed(id) => self.by_item.get(id.0).copied().into_iter().collect(),
-            Event::Closed => self.places_by_oldest_item().into(),
-        };
-        for place in places {
-            self.consult(place, None, plan, &mut |strategy, items, plan| strategy.on_event(event, items, plan));
-        }
+    fn profile(&self) -> Profile {
+        let template = self.template.as_ref().map(|template| template.lock().profile()).unwrap_or_default();
+        Profile { only_reads: self.groups_only_read.unwrap_or(template.only_reads), ..template }
     }
 }
 
 impl<I, K, S> Clone for PerGroup<I, K, S> {
     fn clone(&self) -> Self {
-        Self::empty(self.key.clone(), self.make.clone())
+        Self { template: self.template.clone(), ..Self::empty(self.key.clone(), self.make.clone()) }
     }
 }
 

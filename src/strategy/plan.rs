@@ -1,86 +1,68 @@
 //! What a strategy decides.
 
-use std::{fmt, sync::OnceLock};
+use std::{
+    fmt,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{OnceLock, Weak},
+};
 
 use smallvec::SmallVec;
 
-use super::{ItemId, View};
-use crate::{Clock, Instant};
+use super::{Follower, ItemId, priorities::Priority};
+use crate::{Clock, Instant, Panic, engine::Engine, item::view::View};
 
 /// Takes a strategy's decisions, which the pipeline carries out when the call returns: cancellations first.
 ///
 /// Naming an item that has ended, or starting one twice, does nothing.
 pub struct Plan {
     pub(crate) steps: Vec<Step>,
+    /// The priority of the item that is being admitted, on its way to the innermost wrapper.
+    pub(super) priority: Option<Priority>,
+    /// The panic that the item which is being admitted is to fail with.
+    pub(crate) rejection: Option<Panic>,
+    /// The limits whose cells the pipeline has yet to listen to.
+    pub(crate) followers: Vec<Weak<Follower>>,
     /// `None` in a harness, which sets `now` itself.
     clock: Option<Clock>,
     /// Read at most once in a call, and only if it is asked for.
     now: OnceLock<Instant>,
 }
 
-/// One decision in a [`Plan`], as a strategy that wraps another sees it. Pass on any that you do not know.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Step {
-    /// From [`Plan::hold`].
+/// One decision in a [`Plan`]. Each but `Priority` comes from the method of the same name.
+#[derive(Clone, Debug)]
+pub(crate) enum Step {
     Hold(ItemId),
-    /// From [`Plan::start`].
     Start(ItemId),
-    /// From [`Plan::start_now`].
     StartNow(ItemId),
-    /// From [`Plan::start_after`].
     StartAfter(ItemId, Vec<ItemId>),
-    /// From [`Plan::cancel`].
     Cancel(ItemId),
-    /// From [`Plan::wake_at`].
     WakeAt(Instant),
-    /// From [`Plan::join`].
     Join {
-        /// The item that joins.
         item: ItemId,
-        /// The first item of the batch.
         first: ItemId,
     },
-    /// From [`Plan::pass_place`].
     PassPlace {
-        /// The item that had the place.
         from: ItemId,
-        /// The item that takes it.
         to: ItemId,
     },
-    /// From [`Plan::replace`], which also plans a [`Cancel`](Self::Cancel) of `old`.
+    /// A `Cancel` of `old` comes with it.
     Replace {
-        /// The item that is canceled.
         old: ItemId,
-        /// The item that does its work.
         new: ItemId,
     },
+    /// Tells the wrappers further out of the priority that the item's starts have from now on.
+    Priority(ItemId, Priority),
 }
 
-/// The steps that [`Plan::intercept`] took, in the order in which they were planned.
-#[derive(Debug)]
-#[must_use = "a step that is not pushed back is never carried out"]
-pub struct Steps(smallvec::IntoIter<[Step; 2]>);
-
-impl Iterator for Steps {
-    type Item = Step;
-
-    #[inline]
-    fn next(&mut self) -> Option<Step> {
-        self.0.next()
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        self.0.size_hint()
-    }
-}
+/// The steps of one call of a wrapped strategy, in the order in which they were planned.
+pub(super) type Steps = SmallVec<[Step; 3]>;
 
 impl Step {
-    /// The item that this starts, in whichever way.
+    /// The item that the strategy has started by this step, even if the start is being held back.
     #[inline]
-    pub fn starts(&self) -> Option<ItemId> {
+    pub(super) fn starts(&self) -> Option<ItemId> {
         match self {
-            Step::Start(id) | Step::StartNow(id) | Step::StartAfter(id, _) => Some(*id),
+            Step::Hold(id) | Step::Start(id) | Step::StartNow(id) | Step::StartAfter(id, _) => Some(*id),
             _ => None,
         }
     }
@@ -88,23 +70,28 @@ impl Step {
 
 impl<I> View<I> {
     /// Counts the item that `step` starts, holds or joins to another as running.
-    pub fn follow(&mut self, step: &Step) {
-        let id = match *step {
-            Step::Hold(id) => Some(id),
+    pub(super) fn follow(&mut self, step: &Step) {
+        let started = match *step {
             Step::Join { item, first } if item != first => Some(item),
             _ => step.starts(),
         };
-        id.inspect(|id| self.count_as_started(*id));
+        if let Some(id) = started {
+            self.count_as_started(id);
+        }
     }
 }
 
 impl Plan {
     pub(crate) fn on(clock: Clock) -> Self {
-        Self { steps: Vec::new(), clock: Some(clock), now: OnceLock::new() }
+        Self::new(Some(clock), OnceLock::new())
     }
 
     pub(crate) fn at(now: Instant) -> Self {
-        Self { steps: Vec::new(), clock: None, now: now.into() }
+        Self::new(None, now.into())
+    }
+
+    fn new(clock: Option<Clock>, now: OnceLock<Instant>) -> Self {
+        Self { steps: Vec::new(), priority: None, rejection: None, followers: Vec::new(), clock, now }
     }
 
     #[inline]
@@ -132,7 +119,7 @@ impl Plan {
     }
 
     /// Counts the item as running, but leaves it [`Starting`](crate::pipeline::ItemState::Starting) until a later plan
-    /// starts it. A wrapper does this in place of a start that it holds back.
+    /// starts it. A start that waits only for a pause to end is taken back.
     pub fn hold(&mut self, id: ItemId) {
         self.push(Step::Hold(id));
     }
@@ -176,21 +163,35 @@ impl Plan {
         self.push(Step::WakeAt(time));
     }
 
-    /// Adds a step, such as one that [`intercept`](Self::intercept) gave.
     #[inline]
-    pub fn push(&mut self, step: Step) {
+    pub(super) fn push(&mut self, step: Step) {
         self.steps.push(step);
     }
 
-    /// Calls a wrapped strategy, and returns the steps that it planned instead of keeping them.
-    pub fn intercept<R>(&mut self, call: impl FnOnce(&mut Plan) -> R) -> (R, Steps) {
-        let mark = self.steps.len();
-        let answer = call(self);
-        (answer, self.take_from(mark))
+    pub(super) fn take_steps_from(&mut self, mark: usize) -> Steps {
+        self.steps.drain(mark..).collect()
     }
 
-    fn take_from(&mut self, mark: usize) -> Steps {
-        Steps(self.steps.drain(mark..).collect::<SmallVec<_>>().into_iter())
+    /// Runs a function of the user's for the item that is being admitted. If that panics, the item fails with the panic.
+    ///
+    /// The caller must then return without admitting the item. It gets an `on_completed` for it as its very next call,
+    /// which it must not pass on.
+    pub(super) fn reject_on_panic<R>(&mut self, function: impl FnOnce() -> R) -> Option<R> {
+        match catch_unwind(AssertUnwindSafe(function)) {
+            Ok(value) => Some(value),
+            Err(payload) => {
+                (self.rejection, self.priority) = (Some(Engine::reduce(payload)), None);
+                None
+            }
+        }
+    }
+
+    /// Cancels the item that is being admitted, unless it is to fail.
+    pub(super) fn refuse(&mut self, id: ItemId) {
+        self.priority = None;
+        if self.rejection.is_none() {
+            self.cancel(id);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The newest replaces the one in flight.
 
-use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Publish};
+use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Profile, Publish};
 
 /// A new item cancels the one in flight, whose result never appears, and starts at once. For searches and previews.
 #[derive(Clone, Debug, Default)]
@@ -31,4 +31,8 @@ impl<I> AsyncConcurrencyStrategy<I> for SwitchLatest {
     }
 
     fn on_canceled(&mut self, _: &[Item<I>], _: &Items<I>, _: &mut Plan) {}
+
+    fn profile(&self) -> Profile {
+        Profile { only_reads: true, makes_batches: false }
+    }
 }

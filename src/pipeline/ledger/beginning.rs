@@ -4,11 +4,11 @@ use std::{mem, sync::Arc};
 
 use smallvec::SmallVec;
 
-use super::{Health, Ledger};
+use super::{Entry, Health, Ledger};
 use crate::{
+    capacity::recycle,
     item::ItemId,
     pipeline::{
-        journal::empty,
         phase::{Halt, Phase},
         roster::Call,
     },
@@ -16,9 +16,8 @@ use crate::{
 };
 
 impl Ledger {
-    /// The last change of an instant that is not paused. [`Self::launch`] or [`Self::undo_release`] must follow.
     #[inline]
-    pub(in crate::pipeline) fn release(&mut self) {
+    pub(super) fn release(&mut self) {
         if !self.starts.is_empty() {
             self.release_starts();
         }
@@ -35,12 +34,15 @@ impl Ledger {
                 self.release_one(id, Phase::Blocked { waits }, attempt);
                 continue;
             }
+            if is_retry {
+                self.note_retry_begins(id);
+            }
             self.release_one(id, Phase::Beginning, attempt);
             if is_batch {
                 self.release_followers(id, attempt);
             }
         }
-        empty(&mut starts);
+        recycle(&mut starts);
         self.starts = starts;
     }
 
@@ -76,19 +78,30 @@ impl Ledger {
     /// and what it plans goes into the journal.
     #[inline]
     pub(in crate::pipeline) fn launch(&mut self, launch: &mut dyn FnMut(&Ledger, ItemId, u32) -> Arc<dyn Halt>) {
-        if self.released.is_empty() {
-            return;
+        if !self.released.is_empty() {
+            self.launch_released(launch);
         }
+        self.forget_past_attempts();
+        self.note_end_of_pause();
+    }
+
+    fn launch_released(&mut self, launch: &mut dyn FnMut(&Ledger, ItemId, u32) -> Arc<dyn Halt>) {
         let mut begun = SmallVec::<[ItemId; 4]>::new();
         for place in 0..self.released.len() {
             let id = self.released[place].0;
-            if let Some(entry) = self.entries.get(id.0).filter(|entry| matches!(entry.phase, Phase::Beginning)) {
-                let attempt = launch(self, id, entry.attempt);
-                self.set_phase_quietly(id, |_| true, Phase::Attempting(attempt));
-                begun.push(id);
+            let Some(&Entry { ref phase, attempt, .. }) = self.entries.get(id.0) else { continue };
+            match phase {
+                Phase::Beginning => {
+                    let run = launch(self, id, attempt);
+                    self.set_phase_quietly(id, |_| true, Phase::Attempting(run));
+                    begun.push(id);
+                }
+                Phase::Blocked { .. } => {}
+                _ => continue,
             }
+            self.recallable.push((id, attempt));
         }
-        empty(&mut self.released);
+        recycle(&mut self.released);
         for id in begun {
             self.tell(Call::Event(Event::AttemptBegun(id)));
         }

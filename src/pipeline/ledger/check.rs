@@ -32,9 +32,11 @@ impl Ledger {
             _ => None,
         });
         assert_eq!(self.retries, timed.collect(), "exactly the retries that wait for a time have a deadline");
+        assert!(self.retried.keys().all(|id| self.phase(*id).is_some()), "nothing is kept of an item that has gone");
         let starts = BTreeSet::from_iter(&self.starts);
         for (id, entry) in entries() {
             assert!(!entry.phase.awaits_release() || is_paused && starts.contains(&id), "only a pause holds {id} back");
+            assert!(!(is_paused && matches!(entry.phase, Phase::Blocked { .. })), "a pause sends {id} back to waiting");
             self.check_entry(id, entry);
         }
         for (key, batch) in &self.batches {
@@ -44,7 +46,7 @@ impl Ledger {
     }
 
     fn check_entry(&self, id: ItemId, entry: &Entry) {
-        let Entry { phase, is_live, attempt, batch } = entry;
+        let Entry { phase, is_live, attempt, batch, .. } = entry;
         let first = batch.map(|key| self.batches[&key].first);
         assert!(!matches!(phase, Phase::Beginning | Phase::AwaitingRetry { until: None, is_stopping: false }));
         assert_eq!(*attempt > 0, phase.progress() > Progress::Starting, "exactly what runs has an attempt");
@@ -63,7 +65,7 @@ impl Ledger {
                 assert!(*is_live && self.stopping.len() > 0, "{id} waits for work that is stopping");
             }
             _ if *is_live => assert!(first.is_none_or(|first| first == id), "{id} is alone, or the first of its batch"),
-            _ => assert!(first == Some(id) && phase.progress() == Progress::Begun, "{id} stands for a batch"),
+            _ => assert!(first == Some(id), "{id} stands for a batch"),
         }
     }
 }

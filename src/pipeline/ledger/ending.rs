@@ -21,7 +21,8 @@ impl Ledger {
 
         let stands_for_others = batch.is_some_and(|batch| self.leave_batch(id, batch));
         if stands_for_others || self.halt(id) {
-            self.stopping.insert(id, self.roster.keep_stopping());
+            self.stopping.insert(id);
+            self.roster.keep_stopping();
         } else {
             self.entries.remove(id.0);
         }
@@ -39,6 +40,7 @@ impl Ledger {
     fn halt(&mut self, id: ItemId) -> bool {
         let Some(entry) = self.entries.get_mut(id.0) else { return false };
         entry.batch = None;
+        self.retried.remove(&id);
         match mem::replace(&mut entry.phase, Phase::Stopping) {
             Phase::Attempting(attempt) => attempt.halt(),
             Phase::AwaitingRetry { until, is_stopping } => {

@@ -1,13 +1,12 @@
 //! What a ledger is told, in the order of an item's life.
 
-use std::{any::Any, time::Duration};
+use std::any::Any;
 
-use super::{Completed, Entry, Health, Ledger};
+use super::{Completed, Entry, Ledger};
 use crate::{
-    CancelReason,
-    clock::CENTURY,
+    CancelReason, Panic,
     item::{ItemId, Progress, Stage},
-    pipeline::{journal::Shown, phase::Phase, roster::Call, stopping::WaitFor},
+    pipeline::{journal::Shown, phase::Phase, roster::Call},
     strategy::{Completion, Event, Publish},
 };
 
@@ -16,13 +15,34 @@ impl Ledger {
     /// item to make way for this one.
     pub(in crate::pipeline) fn admit(&mut self, item: &mut dyn Any) -> bool {
         let (id, mark) = (self.receive(item), self.journal.changes.len());
+        let refused_before = self.refused;
         self.consult(Call::Admit);
         self.roster.enqueue();
-        let entry = Entry { phase: Phase::Queued, is_live: true, attempt: 0, batch: None };
+        let entry = Entry { phase: Phase::Queued, is_live: true, attempt: 0, batch: None, has_replaced_another: false };
         self.journal.record(id, None, entry.shown(), None);
         self.entries.insert(id.0, entry);
+        if let Some(panic) = self.plan.rejection.take() {
+            self.reject(id, panic);
+            return false;
+        }
         self.carry_out();
-        self.journal.changes[mark..].iter().any(|change| change.ended.is_some() && change.id != id)
+        let ends =
+            self.journal.changes[mark..].iter().filter(|change| change.ended.is_some() && change.id != id).count();
+        // An item that was about to fail anyway does not count as replaced.
+        if let Some(entry) = self.entries.get_mut(id.0).filter(|_| ends > refused_before - self.refused) {
+            entry.has_replaced_another = true;
+        }
+        ends > 0
+    }
+
+    /// A function of the strategy's has panicked at the new item. The item fails in a later transaction, but the
+    /// strategy hears of that at once and sees it no more, so that no other item waits for it or gives way to it.
+    fn reject(&mut self, id: ItemId, panic: Panic) {
+        self.set_phase(id, Phase::Refused { was_queued: true });
+        self.refused += 1;
+        self.roster.hide(id);
+        self.tell(Call::Rejected(id, &panic));
+        self.rejected.push((id, panic));
     }
 
     /// Cancels an input without admitting it.
@@ -42,7 +62,10 @@ impl Ledger {
     /// Marks an item that waits to be failed, if more than `room` do. Returns whether it did.
     pub(in crate::pipeline) fn refuse_beyond(&mut self, room: usize, id: ItemId) -> bool {
         let waits = |phase: &&Phase| phase.stage() == Stage::Waiting && !matches!(phase, Phase::Refused { .. });
-        let Some(phase) = self.phase(id).filter(waits).filter(|_| self.waiting() > room) else { return false };
+        let entry = self.entries.get(id.0).filter(|entry| !entry.has_replaced_another);
+        let Some(phase) = entry.map(|entry| &entry.phase).filter(waits).filter(|_| self.waiting() > room) else {
+            return false;
+        };
         self.set_phase(id, Phase::Refused { was_queued: matches!(phase, Phase::Queued) });
         self.refused += 1;
         true
@@ -51,21 +74,6 @@ impl Ledger {
     pub(in crate::pipeline) fn cancel(&mut self, ids: impl IntoIterator<Item = ItemId>, reason: CancelReason) {
         ids.into_iter().for_each(|id| self.cut_short(id, reason));
         self.carry_out();
-    }
-
-    /// An attempt has failed, and another follows after `wait`, once this one has stopped.
-    pub(in crate::pipeline) fn retry(&mut self, first: ItemId, wait: Duration, is_stopping: bool) {
-        let Some(Phase::Attempting(_)) = self.phase(first) else { return };
-        self.plan.forget_time();
-        let until = (!wait.is_zero()).then(|| self.plan.now() + wait.min(CENTURY));
-        self.retries.extend(until.map(|time| (time, first)));
-        self.set_phase(first, Phase::AwaitingRetry { until, is_stopping: true });
-        for id in self.followers(first) {
-            self.set_phase(id, Phase::Following { is_retrying: true });
-        }
-        if !is_stopping {
-            self.stopped(first);
-        }
     }
 
     /// The last attempt is over. [`Self::complete`] follows for each of its items.
@@ -90,11 +98,7 @@ impl Ledger {
     /// The work of an attempt that had been left stopping is gone.
     pub(in crate::pipeline) fn stopped(&mut self, first: ItemId) {
         match self.phase(first) {
-            Some(&Phase::AwaitingRetry { until, is_stopping: true }) => {
-                self.set_phase(first, Phase::AwaitingRetry { until, is_stopping: false });
-                self.tell(Call::Event(Event::AttemptFailed(first)));
-                self.ask_about_retry(first);
-            }
+            Some(&Phase::AwaitingRetry { until, is_stopping: true }) => self.failed_attempt_stopped(first, until),
             Some(Phase::Ending { .. }) => self.set_phase(first, Phase::Ending { is_stopping: false }),
             Some(Phase::Stopping) => {
                 self.finish_stopping(first);
@@ -111,18 +115,7 @@ impl Ledger {
         if self.wakes.extract_if(..=now, |_| true).count() > 0 {
             self.tell(Call::Wake);
         }
-        while let Some(&(time, first)) = self.retries.first().filter(|(time, _)| *time <= now) {
-            self.retries.remove(&(time, first));
-            if let Some(&Phase::AwaitingRetry { is_stopping, .. }) = self.phase(first) {
-                self.set_phase(first, Phase::AwaitingRetry { until: None, is_stopping });
-                self.ask_about_retry(first);
-            }
-        }
-    }
-
-    /// The items whose retries wait for a time.
-    pub(in crate::pipeline) fn awaiting_retry(&self) -> Vec<ItemId> {
-        self.retries.iter().flat_map(|(_, first)| self.sharing(*first)).collect()
+        self.end_back_offs_until(now);
     }
 
     /// Forgets the wakes that the strategy has asked for, and returns the items that may have needed one to start.
@@ -132,14 +125,15 @@ impl Ledger {
         self.live().map(|(id, _)| id).filter(|id| self.first_of(*id).is_some_and(is_unstarted)).collect()
     }
 
-    fn ask_about_retry(&mut self, first: ItemId) {
-        if let Some(Phase::AwaitingRetry { until: None, is_stopping: false }) = self.phase(first) {
-            self.set_phase(first, Phase::RetryDue);
-            match self.strategy {
-                Health::Sound => self.tell(Call::Retry(first)),
-                Health::Panicked(_) => self.start(first, WaitFor::All),
-            }
-        }
+    /// Ends the waits for more inputs, and the back-offs.
+    pub(in crate::pipeline) fn flush(&mut self) {
+        self.cut_back_offs();
+        self.tell(Call::Event(Event::Flush));
+    }
+
+    /// The cell of a limit has stepped. `item` is one of that limit's items.
+    pub(in crate::pipeline) fn limit_changed(&mut self, item: ItemId) {
+        self.tell(Call::Event(Event::LimitChanged(item)));
     }
 
     /// The pipeline admits no more.

@@ -5,13 +5,9 @@ use std::{collections::BTreeSet, mem};
 use super::{Batch, Health, Ledger};
 use crate::{
     CancelReason, Panic,
-    item::{ItemId, Progress},
-    pipeline::{
-        journal::{empty, push_purging},
-        phase::Phase,
-        roster::Call,
-        stopping::WaitFor,
-    },
+    capacity::{push_purging, recycle},
+    item::{ItemId, Progress, stopping::WaitFor},
+    pipeline::{phase::Phase, roster::Call},
     strategy::{Publish, Step},
 };
 
@@ -22,6 +18,7 @@ impl Ledger {
         self.plan.forget_time();
         Panic::catch(|| self.roster.consult(call, &mut self.plan)).unwrap_or_else(|panic| {
             self.plan.steps.clear();
+            self.plan.rejection = None;
             self.strategy = Health::Panicked(Some(panic));
             // What has begun may be left to run, and nothing would start its retry.
             let due = self.entries.iter().filter(|(_, entry)| matches!(entry.phase, Phase::RetryDue));
@@ -77,17 +74,26 @@ impl Ledger {
         }
         for step in &steps {
             match *step {
-                Step::Hold(id) if matches!(self.phase(id), Some(Phase::Queued)) => self.set_phase(id, Phase::Held),
+                Step::Hold(id) => self.hold(id),
                 Step::Start(id) => self.start(id, WaitFor::All),
                 Step::StartNow(id) => self.start(id, WaitFor::These(&[])),
                 Step::StartAfter(id, ref ended) => self.start(id, WaitFor::These(ended)),
                 Step::Join { item, first } => self.join(item, first),
                 Step::WakeAt(time) => _ = self.wakes.insert(time),
-                Step::Hold(_) | Step::Cancel(_) | Step::PassPlace { .. } | Step::Replace { .. } => {}
+                Step::Priority(..) | Step::Cancel(_) | Step::PassPlace { .. } | Step::Replace { .. } => {}
             }
         }
-        empty(&mut steps);
+        recycle(&mut steps);
         self.plan.steps = steps;
+    }
+
+    /// This also takes back a start that awaits release.
+    fn hold(&mut self, id: ItemId) {
+        match self.phase(id) {
+            Some(Phase::Queued | Phase::Started { waits: 0 }) => self.set_phase(id, Phase::Held),
+            Some(Phase::RetryStarted) => self.set_phase(id, Phase::RetryDue),
+            _ => {}
+        }
     }
 
     pub(super) fn start(&mut self, id: ItemId, wait: WaitFor<'_>) {
@@ -126,7 +132,7 @@ impl Ledger {
 
     /// The work of an item that has ended is gone. It frees the starts that waited for that, and tells the strategy.
     pub(super) fn finish_stopping(&mut self, id: ItemId) {
-        let Some((key, freed)) = self.stopping.remove(id) else { return };
+        let Some(freed) = self.stopping.remove(id) else { return };
         self.entries.remove(id.0);
         for id in freed {
             match self.phase(id) {
@@ -140,7 +146,7 @@ impl Ledger {
                 _ => {}
             }
         }
-        let place = self.roster.stop(key);
+        let place = self.roster.stop(id);
         self.consult(Call::Stopped(place));
     }
 }

@@ -26,7 +26,7 @@ fn exclusive() -> [Strategy; 8] {
 }
 
 #[test]
-fn the_next_item_reads_running_but_begins_only_after_the_canceled_one_has_stopped() {
+fn the_next_item_begins_only_after_the_canceled_one_has_stopped() {
     for (index, strategy) in exclusive().into_iter().enumerate() {
         let world = World::new();
         let rig = world.rig_with(strategy, |options| options.cancel_grace(ms(50)));
@@ -34,7 +34,9 @@ fn the_next_item_reads_running_but_begins_only_after_the_canceled_one_has_stoppe
         rig.cancel("a1");
         rig.send(["a2"]);
         world.advance(49);
-        assert_eq!((world.begun(), &*rig.items()), (vec!["a1"], "a2 Running"), "strategy {index}");
+        // Strategies 5 and 6 have a limit, which keeps the item in line meanwhile so that it takes no place.
+        let state = if let 5 | 6 = index { "a2 Starting" } else { "a2 Running" };
+        assert_eq!((world.begun(), &*rig.items()), (vec!["a1"], state), "strategy {index}");
         world.advance(1);
         assert_eq!((world.dropped(), world.begun()), (vec!["a1"], vec!["a2"]), "strategy {index}");
     }

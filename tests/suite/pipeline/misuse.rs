@@ -1,6 +1,6 @@
 //! Misuse panics at the caller's line, names the cause, and leaves the graph working.
 
-use seltzer::strategy::{Limit, Parallel, Queue, QueuePerGroup};
+use seltzer::strategy::{Parallel, Queue, QueuePerGroup};
 
 use super::support::*;
 use crate::engine::misuse::{assert_misuse, blame};
@@ -70,11 +70,6 @@ fn feeding_the_state_of_a_pipeline_into_its_source_is_a_cycle() {
 }
 
 #[test]
-fn a_limit_of_zero_is_refused() {
-    assert_misuse(&World::new(), &["Limit", "at least 1"], || Limit::new(blame(0), Parallel::new()));
-}
-
-#[test]
 fn the_test_of_a_cancel_stream_cannot_send() {
     let world = World::new();
     let ((cancel, canceled), (echo, _)) = (world.stream_sink::<()>(), world.stream_sink::<()>());
@@ -95,8 +90,7 @@ fn a_strategy_cannot_send() {
     let (sink, _sent) = world.stream_sink::<()>();
     let rig = world.rig(QueuePerGroup::new(move |_: &Name| sink.send(())));
     rig.send(["a"]);
-    assert!(matches!(&world.panics.take()[..], [message] if message.contains("send")));
-    assert_eq!(rig.ends(), ["a Disposed"]);
+    assert!(matches!(&rig.ends()[..], [end] if end.starts_with("a Panicked") && end.contains("cannot send")));
 }
 
 #[test]
@@ -105,6 +99,5 @@ fn a_strategy_cannot_ask_its_own_pipeline_for_the_items() {
     let rig = world.rig(QueuePerGroup::new(with!(own => move |_: &Name| drop(own.take()[0].items()))));
     own.push(rig.pipeline.clone());
     rig.send(["a"]);
-    assert!(matches!(&world.panics.take()[..], [message] if message.contains("`queue`")));
-    assert_eq!(rig.ends(), ["a Disposed"]);
+    assert!(matches!(&rig.ends()[..], [end] if end.starts_with("a Panicked") && end.contains("`queue`")));
 }

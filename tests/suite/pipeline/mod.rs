@@ -1,5 +1,6 @@
 //! `map_async` and its options.
 
+mod back_offs;
 mod back_pressure;
 mod bursts;
 mod cancellation;
@@ -7,12 +8,14 @@ mod construct;
 mod exclusion;
 mod execute;
 mod failures;
+mod flush;
 mod growth;
 mod lifetimes;
 mod misuse;
 pub(crate) mod names;
 mod operations;
 mod options;
+mod pausing;
 mod random;
 #[cfg(panic = "unwind")]
 mod recovery;

@@ -25,12 +25,16 @@ fn dispose_cancels_what_is_tracked_and_what_comes_later() {
 }
 
 #[test]
-fn without_cancel_on_dispose_what_was_admitted_runs_to_its_end_even_if_paused() {
+fn without_cancel_on_dispose_what_was_admitted_runs_to_its_end_after_a_pause() {
     let world = World::new();
-    let rig = world.rig_with(Queue::new(), |options| options.cancel_on_dispose(false).paused(&world.constant(true)));
+    let (pause, paused) = world.cell_sink(true);
+    let rig = world.rig_with(Queue::new(), |options| options.cancel_on_dispose(false).paused(&paused));
     rig.send(["a", "b"]);
     rig.pipeline.dispose();
     rig.send(["late"]);
+    assert_eq!(world.begun(), NONE);
+    pause.send(false);
+    world.run();
     world.finish("a");
     world.finish("b");
     assert_eq!(rig.ends(), ["late Disposed", "a ok", "b ok"]);
@@ -128,7 +132,8 @@ fn a_drain_takes_its_turn_after_sends_posts_and_execute_calls() {
 fn a_last_save_sent_by_a_listener_is_written_though_the_pipeline_is_paused_and_dropped() {
     let world = World::new();
     let ((save, saves), (quit, quitting)) = (world.stream_sink::<Name>(), world.stream_sink::<()>());
-    let options = saves.map_async_with(Queue::new()).paused(&world.constant(true));
+    let (pause, paused) = world.cell_sink(true);
+    let options = saves.map_async_with(Queue::new()).paused(&paused);
     let (mut pipeline, drains) = (Some(options.run(world.operations.scripted())), Log::new());
     let _listener = quitting.listen(with!(drains => move |()| {
         save.send("last");
@@ -136,7 +141,9 @@ fn a_last_save_sent_by_a_listener_is_written_though_the_pipeline_is_paused_and_d
     }));
     quit.send(());
     let mut drained = drains.take().remove(0);
-    assert_eq!(world.answer(&mut drained), "pending");
+    assert_eq!((&*world.answer(&mut drained), world.begun()), ("pending", vec![]));
+    pause.send(false);
+    world.run();
     world.finish("last");
     assert_eq!(world.answer(&mut drained), "drained");
 }

@@ -1,11 +1,11 @@
-//! What the author of a strategy relies on: the harness, views, steps and the waits of a start.
+//! What the author of a strategy relies on: the harness, and the waits of a start.
 
 use std::sync::Arc;
 
 use seltzer::{
     AsyncConcurrencyStrategy,
     pipeline::{Item, Items},
-    strategy::{Completion, Harness, MapInput, Parallel, PerGroup, Plan, Publish, Step, View},
+    strategy::{Completion, Harness, MapInput, Parallel, PerGroup, Plan, Publish},
 };
 
 use crate::pipeline::support::*;
@@ -98,32 +98,6 @@ fn in_a_group_a_start_waits_for_what_the_same_plan_cancels() {
     assert_eq!(harness.take_begun(), [a1, b1]);
     harness.stop(a1);
     assert_eq!(harness.take_begun(), [a2]);
-}
-
-#[test]
-fn a_view_keeps_the_order_of_admission_and_counts_what_steps_start_or_hold() {
-    let mut harness = Harness::new(Parallel::new());
-    let [a, b, c] = ["a", "b", "c"].map(|name| harness.admit(name));
-    let mut view = View::new();
-    [c, a, b, a, c].into_iter().for_each(|id| view.insert(harness.items().get(id).unwrap().clone()));
-    assert!(view.iter().map(Item::id).eq([a, b, c]));
-    let state = |view: &View<Name>| (view.len(), view.running(), view.first_queued().map(Item::id));
-    assert_eq!(state(&view), (3, 0, Some(a)));
-    [Step::Start(a), Step::Hold(b), Step::Start(b), Step::Cancel(c)].iter().for_each(|step| view.follow(step));
-    assert_eq!(state(&view), (3, 2, Some(c)));
-    view.remove(a);
-    assert_eq!(state(&view), (2, 1, Some(c)));
-}
-
-#[test]
-fn intercepted_steps_know_their_number_and_are_not_carried_out() {
-    let mut harness = Harness::new(OnAdmit(|item, _, plan| {
-        let ((), steps) = plan.intercept(|plan| (plan.hold(item.id()), plan.start(item.id())).1);
-        assert_eq!(steps.size_hint(), (2, Some(2)));
-        assert!(steps.eq([Step::Hold(item.id()), Step::Start(item.id())]));
-    }));
-    harness.admit("a");
-    assert_eq!(harness.items().running(), 0);
 }
 
 #[test]

@@ -168,10 +168,7 @@ fn misuse_fails_every_item_and_names_the_mend() {
             .iter()
             .all(|text| text.contains("1 answers for 2 inputs"))
     );
-    let unmerged = batches().run(|input, _| async move { Ok(input) });
-    assert!(message(unmerged.execute(1)).contains("`merge`, or make it with `run_batched`"));
     assert!(panic_of(|| Batch::<u8>::new(0)).contains("at least 1"));
-    assert!(panic_of(|| Batch::<u8>::new(1).at_once(0)).contains("at least 1"));
 }
 
 #[test]

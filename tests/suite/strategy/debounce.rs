@@ -73,3 +73,12 @@ fn closing_the_pipeline_ends_the_waits_of_debounces_and_batches() {
     rig.send(["a1"]).pipeline.dispose();
     assert_eq!(rig.advance(10).ends(), "a1 ok");
 }
+
+#[test]
+fn inputs_that_never_pause_are_saved_every_ten_quiet_periods() {
+    let rig = Rig::new(Debounce::new(ms(500), KeepLatest::new()));
+    for _ in 0..40 {
+        rig.send(["a"]).advance(400);
+    }
+    assert_eq!(rig.calls(), "a at 5000, a at 10200, a at 15400");
+}

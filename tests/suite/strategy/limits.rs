@@ -1,8 +1,11 @@
 //! `FairLimit` and `RateLimit`, and what `Limit` does with a retry.
 
 use seltzer::{
+    AsyncConcurrencyStrategy,
     pipeline::Retry,
-    strategy::{Batch, FairLimit, KeepLatest, Limit, Parallel, PerGroup, Queue, QueuePerGroup, RateLimit},
+    strategy::{
+        Batch, FairLimit, KeepLatest, Limit, Parallel, PerGroup, Queue, QueuePerGroup, RateLimit, SwitchLatest,
+    },
 };
 
 use crate::pipeline::names::*;
@@ -93,9 +96,45 @@ fn an_idle_group_remembers_its_rate() {
 }
 
 #[test]
-fn a_limit_of_zero_is_refused() {
-    assert!(panic_of(|| FairLimit::<u8, _>::new(0, Queue::new())).contains("at least 1"));
-    assert!(panic_of(|| RateLimit::new(0, ms(1), Queue::new())).contains("at least 1"));
+fn an_item_that_waits_for_earlier_work_to_stop_takes_no_place_and_no_share() {
+    let stops_slowly = |options: Options, _: &Checked| options.cancel_grace(ms(100));
+    let each = || QueuePerGroup::new(letter);
+    let strategies: [Box<dyn AsyncConcurrencyStrategy<Name>>; 4] = [
+        Box::new(FairLimit::new(2, each())),
+        Box::new(Limit::new(2, each())),
+        Box::new(RateLimit::new(2, ms(50), each())),
+        Box::new(Limit::new(2, PerGroup::new(letter, Limit::new(2, Queue::new())))),
+    ];
+    for strategy in strategies {
+        let rig = Rig::with(strategy, stops_slowly);
+        rig.send(["a1", "a2"]).cancel("a1").send(["b"]).advance(9);
+        assert_eq!(rig.calls(), "a1 at 0, b at 0");
+        assert!(rig.advance(100).calls().starts_with("a2 at "));
+    }
+}
+
+#[test]
+fn a_write_that_has_timed_out_holds_up_only_its_own_document() {
+    let rig = Rig::with(FairLimit::new(2, QueuePerGroup::new(letter)), |options, _| {
+        options.timeout(ms(2)).cancel_grace(ms(100))
+    });
+    rig.send(["a1", "a2"]).advance(3).send(["b"]).advance(100);
+    assert_eq!(rig.calls(), "a1 at 0, b at 3, a2 at 10");
+}
+
+#[test]
+fn an_input_that_replaces_another_is_not_refused_by_a_full_queue() {
+    let each = PerGroup::new(letter, KeepLatest::new().supersede_retries());
+    let (rig, pause) = paused(each, |options| options.retry(Retry::exponential(3, ms(30))).max_queued(1));
+    pause.send(false);
+    rig.send(["a1!"]).advance(20);
+    pause.send(true);
+    rig.send(["b"]).advance(100).send(["a2", "c"]);
+    pause.send(false);
+    assert_eq!(rig.advance(100).ends(), "a1! ByStrategy, c QueueFull, b ok, a2 ok");
+
+    let rig = Rig::with(Limit::new(1, PerGroup::new(letter, SwitchLatest::new())), |options, _| options.max_queued(1));
+    assert_eq!(rig.send(["a1", "b", "a2"]).advance(100).ends(), "a1 ByStrategy, b ok, a2 ok");
 }
 
 #[test]

@@ -48,6 +48,8 @@ pub struct Audit {
 pub struct Record {
     job: Job,
     attempts: u32,
+    /// How often a back-off of it may have been cut short, which gives it an extra attempt.
+    cuts: u32,
     /// The place of its last attempt among those that have returned.
     returned: usize,
     pub id: Option<ItemId>,
@@ -89,13 +91,34 @@ macro_rules! require {
 impl Audit {
     pub fn number(&mut self, job: Job, may_be_lost: bool) -> Job {
         let job = Job { number: self.jobs.len(), ..job };
-        self.jobs.push(Record { job, attempts: 0, returned: 0, id: None, stage: None, end: None, may_be_lost });
+        self.jobs.push(Record {
+            job,
+            attempts: 0,
+            cuts: 0,
+            returned: 0,
+            id: None,
+            stage: None,
+            end: None,
+            may_be_lost,
+        });
         job
     }
 
     pub fn note(&mut self, situation: &'static str, reached: bool) {
         if reached {
             self.reached.insert(situation);
+        }
+    }
+
+    pub fn set_paused(&mut self, paused: bool) {
+        if std::mem::replace(&mut self.paused, paused) && !paused {
+            self.back_offs_are_cut();
+        }
+    }
+
+    pub fn back_offs_are_cut(&mut self) {
+        for record in self.jobs.iter_mut().filter(|record| self.deaf || record.stage == Some(Stage::Retrying)) {
+            record.cuts += 1;
         }
     }
 
@@ -118,9 +141,9 @@ impl Audit {
         let number = job.number;
         self.jobs[number].attempts += 1;
         require!(self, attempt == self.jobs[number].attempts, "{number} began attempt {attempt} out of turn");
-        require!(self, attempt <= self.most_attempts, "{number} was tried {attempt} times");
+        require!(self, attempt <= self.most_attempts + self.jobs[number].cuts, "{number} was tried {attempt} times");
         require!(self, self.jobs[number].end.is_none(), "{number} began after its end");
-        require!(self, !self.paused || self.closing, "{number} began during a pause");
+        require!(self, !self.paused || self.deaf, "{number} began during a pause");
         require!(self, self.alive.insert(number), "two attempts at {number} overlap");
         for bound in self.bounds.clone() {
             let others = self.mates(job, bound.mask, self.alive.iter().copied());
@@ -132,7 +155,6 @@ impl Audit {
             require!(self, newest <= Some(number), "{number} began after {newest:?} of its group");
         }
         self.note("an item is retried", attempt > 1);
-        self.note("an item begins in a drain in spite of a pause", self.paused);
     }
 
     pub fn returned(&mut self, job: Job) {
@@ -177,7 +199,7 @@ impl Audit {
             "QueueFull" => attempts == 0 && self.max_queued.is_some(),
             "Discarded" => attempts == 0 && self.jobs[number].may_be_lost,
             "Disposed" => self.closing,
-            "failed" | "TimedOut" => attempts == self.most_attempts,
+            "failed" | "TimedOut" => attempts >= self.most_attempts,
             _ => true,
         };
         require!(self, justified, "{number} ended as {end} after {attempts} attempts");
@@ -193,12 +215,13 @@ impl Audit {
             (None, Stage::Waiting) => true,
             (None, Stage::Canceled(CancelReason::Disposed)) => self.closing,
             (Some(Stage::Waiting | Stage::Retrying), Stage::Running) => true,
+            (Some(Stage::Running), Stage::Waiting) => self.jobs[number].attempts == 0,
             (Some(Stage::Running), Stage::Retrying | Stage::Succeeded) => true,
             (Some(Stage::Waiting | Stage::Running | Stage::Retrying), Stage::Failed | Stage::Canceled(_)) => true,
             _ => false,
         };
         let released = (before, stage) == (Some(Stage::Waiting), Stage::Running);
-        require!(self, !released || !self.paused || self.closing, "{number} became running during a pause");
+        require!(self, !released || !self.paused, "{number} became running during a pause");
         require!(self, follows, "{number} went from {before:?} to {stage:?}");
     }
 
@@ -232,15 +255,16 @@ impl Audit {
     pub fn check_progress(&mut self) {
         let waiting = |record: &Record| record.attempts == 0;
         let tracked: Vec<_> = (0..self.jobs.len()).filter(|&number| self.is_tracked(number)).collect();
-        // A place is taken from when an item is let through, even if it must then wait for work to stop.
-        let placed = tracked.iter().copied().filter(|&number| self.jobs[number].stage != Some(Stage::Waiting));
+        // An item that only waits for work to stop takes no place.
+        let placed = tracked.iter().copied().filter(|&number| self.jobs[number].attempts > 0);
         let busy: BTreeSet<_> = placed.chain(self.alive.iter().copied()).collect();
         for &number in &tracked {
             let job = self.jobs[number].job;
             if !waiting(&self.jobs[number]) {
                 continue;
             }
-            if self.paused && !self.closing {
+            if self.paused {
+                self.note("a pause holds an item of a pipeline that has closed", self.closing);
                 self.note("a pause holds an item", true);
                 continue;
             }

@@ -27,7 +27,7 @@ const SITUATIONS: [&str; 22] = [
     "a limit is reached",
     "an item waits for work that has not stopped",
     "a pause holds an item",
-    "an item begins in a drain in spite of a pause",
+    "a pause holds an item of a pipeline that has closed",
     "a drain settles",
     "a drain is cut short",
     "a pipeline is dropped with work under way",

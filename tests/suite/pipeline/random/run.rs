@@ -101,7 +101,7 @@ impl<'a> Run<'a> {
         let trap = tripped.or_else(&undeliverable).or_else(&pipeline.canceled().filter(|_| false).map_to(()));
         let _listeners = [
             trap.map::<()>(|()| quiet_panic("trap")).listen(|()| ()),
-            paused.updates().listen(with!(audit => move |paused| audit.with(|audit| audit.paused = *paused))),
+            paused.updates().listen(with!(audit => move |paused| audit.with(|audit| audit.set_paused(*paused)))),
             pipeline.transitions().listen(with!(audit => move |change| audit.with(|audit| audit.changed(change)))),
             pipeline.outcomes().listen(with!(audit => move |outcome| {
                 let end = describe(&outcome.result().map(|_| "ok").map_err(Error::clone));
@@ -167,6 +167,7 @@ impl<'a> Run<'a> {
             Event::Advance(time) => self.world.advance(time),
             Event::RefuseNextTask => self.refuse.store(true, Ordering::SeqCst),
             Event::Drain => {
+                self.audit.with(|audit| audit.back_offs_are_cut());
                 self.audit.with(|audit| audit.closing = true);
                 let audit = self.audit.clone();
                 self.drains.push(self.pipeline.drain().map(move |()| {
@@ -230,6 +231,8 @@ pub fn run(program: &Program) -> BTreeSet<&'static str> {
     if program.drops_early {
         audit.with(|audit| {
             (audit.closing, audit.deaf) = (true, true);
+            // The pause may end unheard.
+            audit.back_offs_are_cut();
             audit.note("a pipeline is dropped with work under way", !audit.is_idle());
         });
     } else {

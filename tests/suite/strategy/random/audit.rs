@@ -104,15 +104,13 @@ impl Audit {
             _ => 1,
         };
         let mut bounds = vec![("the leaf", count(self.policy.mask(), &|other| other.is_alive), of_leaf)];
-        for (wrapper, mask, is_inside_released) in self.policy.layers() {
+        for (wrapper, mask) in self.policy.layers() {
             match wrapper {
                 Wrapper::Limit(most) | Wrapper::FairLimit(most) => {
                     bounds.push(("a limit is reached", count(mask, &|other| other.is_alive), most));
                 }
-                // Inside a released wrapper it hears of no retries.
                 Wrapper::RateLimit(most, period) if self.is_punctual => {
-                    let counts =
-                        |other: &Attempt| other.at + ms(period) > now && (other.number == 1 || !is_inside_released);
+                    let counts = |other: &Attempt| other.at + ms(period) > now;
                     bounds.push(("a rate is reached", count(mask, &counts), most));
                 }
                 _ => {}
@@ -158,7 +156,7 @@ impl Audit {
             Some(Stage::Waiting | Stage::Retrying) => {
                 matches!(stage, Stage::Running | Stage::Failed | Stage::Canceled(_))
             }
-            Some(Stage::Running) => !matches!(stage, Stage::Waiting | Stage::Running),
+            Some(Stage::Running) => stage != Stage::Running,
             Some(_) => false,
         };
         self.require(follows, || format!("{:?} went from {before:?} to {stage:?}", change.input()));

@@ -1,4 +1,4 @@
-//! Random nestings of all the strategies, and of a wrapper that knows only the first five calls, under random events.
+//! Random nestings of all the strategies, and of a wrapper that a user might write, under random events.
 //!
 //! `SELTZER_PROGRAMS` sets how many programs run, and `SELTZER_SEED` picks other ones.
 

@@ -11,7 +11,7 @@ use seltzer::{
     },
 };
 
-use crate::{strategy::released_wrapper::Spaced, support::ms};
+use crate::{strategy::wrappers::spaced, support::ms};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Job {
@@ -51,7 +51,7 @@ pub enum Wrapper {
     RateLimit(usize, u64),
     Debounce(u64, Option<u64>),
     MapInput,
-    Released(u64),
+    Spaced(u64),
 }
 
 type Built = Box<dyn AsyncConcurrencyStrategy<Job>>;
@@ -81,18 +81,16 @@ impl Policy {
                 Box::new(longest.into_iter().fold(debounce, |debounce, time| debounce.longest(ms(time))))
             }
             Wrapper::MapInput => Box::new(MapInput::new(|job: &Job| *job, inner.build(groups))),
-            Wrapper::Released(gap) => Box::new(Spaced::new(gap, inner.build(groups))),
+            Wrapper::Spaced(gap) => Box::new(spaced(gap, inner.build(groups))),
         }
     }
 
-    /// Each wrapper with the mask of the groups that it is in, and whether a released wrapper is around it.
-    pub fn layers(&self) -> impl Iterator<Item = (Wrapper, u8, bool)> {
-        self.wrappers.iter().scan((0, false), |(mask, is_inside_released), &wrapper| {
-            let layer = (wrapper, *mask, *is_inside_released);
-            match wrapper {
-                Wrapper::PerGroup(bits) => *mask |= bits,
-                Wrapper::Released(_) => *is_inside_released = true,
-                _ => {}
+    /// Each wrapper with the mask of the groups that it is in.
+    pub fn layers(&self) -> impl Iterator<Item = (Wrapper, u8)> {
+        self.wrappers.iter().scan(0, |mask, &wrapper| {
+            let layer = (wrapper, *mask);
+            if let Wrapper::PerGroup(bits) = wrapper {
+                *mask |= bits;
             }
             Some(layer)
         })
@@ -138,7 +136,7 @@ pub fn policy() -> impl Strategy<Value = Policy> {
         2 => (1..4usize, 0..8u64).prop_map(|(most, period)| Wrapper::RateLimit(most, period)),
         2 => (0..6u64, option::of(0..10u64)).prop_map(|(quiet, longest)| Wrapper::Debounce(quiet, longest)),
         1 => Just(Wrapper::MapInput),
-        1 => (0..3u64).prop_map(Wrapper::Released),
+        1 => (0..3u64).prop_map(Wrapper::Spaced),
     ];
     (vec(wrapper, 0..5), leaf).prop_map(|(wrappers, leaf)| Policy { wrappers, leaf })
 }

@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::journal::push_purging;
-use crate::item::ItemId;
+use super::ItemId;
+use crate::capacity::{Shrink, push_purging};
 
 /// What a start waits for.
-pub(super) enum WaitFor<'a> {
+pub(crate) enum WaitFor<'a> {
     /// All that is stopping now.
     All,
     These(&'a [ItemId]),
 }
 
 #[derive(Default)]
-pub(super) struct Stopping {
+pub(crate) struct Stopping {
     items: BTreeMap<ItemId, Ended>,
     /// The numbers of those items, which are given as they end.
     numbers: BTreeSet<u64>,
@@ -23,27 +23,29 @@ pub(super) struct Stopping {
 }
 
 struct Ended {
-    /// The roster's key for it.
-    key: usize,
     number: u64,
     /// The starts that have named it.
     waiting: Vec<ItemId>,
 }
 
 impl Stopping {
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.items.len()
     }
 
-    pub(super) fn insert(&mut self, id: ItemId, key: usize) {
-        self.numbers.insert(self.next_number);
-        self.items.insert(id, Ended { key, number: self.next_number, waiting: Vec::new() });
-        self.next_number += 1;
+    /// It does nothing if the item is there already.
+    pub(crate) fn insert(&mut self, id: ItemId) {
+        self.items.entry(id).or_insert_with(|| {
+            let number = self.next_number;
+            self.next_number += 1;
+            self.numbers.insert(number);
+            Ended { number, waiting: Vec::new() }
+        });
     }
 
     /// Returns how many times `remove` will name the item. Those that wait and are not `is_live` may be forgotten.
     #[inline]
-    pub(super) fn make_wait(&mut self, id: ItemId, wait: WaitFor<'_>, is_live: impl Fn(&ItemId) -> bool) -> u32 {
+    pub(crate) fn make_wait(&mut self, id: ItemId, wait: WaitFor<'_>, is_live: impl Fn(&ItemId) -> bool) -> u32 {
         match wait {
             _ if self.items.is_empty() => 0,
             WaitFor::All => {
@@ -62,17 +64,15 @@ impl Stopping {
         }
     }
 
-    /// Returns the roster's key for the item, and the items that have one wait less.
-    pub(super) fn remove(&mut self, id: ItemId) -> Option<(usize, Vec<ItemId>)> {
-        let Ended { key, number, mut waiting } = self.items.remove(&id)?;
+    /// Returns the items that have one wait less, or `None` if this one was not stopping.
+    pub(crate) fn remove(&mut self, id: ItemId) -> Option<Vec<ItemId>> {
+        let Ended { number, mut waiting } = self.items.remove(&id)?;
         self.numbers.remove(&number);
         let oldest = self.numbers.first().copied().unwrap_or(u64::MAX);
         while let Some((_, id)) = self.behind_all.pop_front_if(|(number, _)| *number <= oldest) {
             waiting.push(id);
         }
-        if self.behind_all.is_empty() {
-            self.behind_all.shrink_to(16);
-        }
-        Some((key, waiting))
+        self.behind_all.shrink_if_sparse();
+        Some(waiting)
     }
 }

@@ -1,0 +1,37 @@
+//! Ending a pipeline's waits without closing it.
+
+use super::handle::Pipeline;
+use crate::Value;
+
+impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
+    /// Ends the waits of the items admitted so far: those of [`Debounce`](crate::strategy::Debounce) and
+    /// [`Batch`](crate::strategy::Batch), and the [back-offs](super::Retry#cutting-a-back-off-short) between attempts.
+    /// Call it when the user presses Save, or the window loses the focus.
+    ///
+    /// It takes its turn after the sends and posts already made. The pipeline stays open, and pauses, limits and rates
+    /// still hold. To close the pipeline and wait for its items, use [`drain`](Self::drain).
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use seltzer::{EventLoop, Graph, strategy::{Debounce, KeepLatest}};
+    ///
+    /// let main = EventLoop::with_virtual_time();
+    /// let (edit, edits) = Graph::on(&main).stream_sink::<&str>();
+    /// let strategy = Debounce::new(Duration::from_secs(5), KeepLatest::new());
+    /// let saves = edits.map_async(strategy, |text, _| async move { Ok::<_, std::io::Error>(text) });
+    /// let saved = saves.results().hold("");
+    ///
+    /// edit.send("fizz");
+    /// saves.flush();
+    /// main.run_until_stalled();
+    /// assert_eq!(saved.sample(), "fizz");
+    /// ```
+    pub fn flush(&self) {
+        let control = self.monitor.control.clone();
+        self.monitor.control.engine.schedule(move |core| {
+            if !control.is_retired() {
+                control.transact(core, |state| state.ledger_mut().flush());
+            }
+        });
+    }
+}

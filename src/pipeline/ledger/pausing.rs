@@ -1,0 +1,81 @@
+//! What a pause does to the items that have been released, and whose operations have not been called.
+
+use std::mem;
+
+use super::Ledger;
+use crate::{
+    capacity::Shrink,
+    item::ItemId,
+    pipeline::{phase::Phase, roster::Call},
+    strategy::Event,
+};
+
+impl Ledger {
+    /// The last change of an instant. It releases what has been started, or, in a pause, recalls what it still can.
+    /// [`Self::launch`] or [`Self::undo_release`] must follow.
+    #[inline]
+    pub(in crate::pipeline) fn release_or_recall(&mut self, is_paused: bool) {
+        self.is_paused = is_paused;
+        if is_paused { self.recall() } else { self.release() }
+    }
+
+    /// Sends back to waiting every item whose operation has not been called.
+    fn recall(&mut self) {
+        if self.recallable.is_empty() {
+            return;
+        }
+        let (mut started, mut recalled) = (Vec::new(), Vec::new());
+        for (id, attempt) in mem::take(&mut self.recallable) {
+            match self.phase(id) {
+                Some(&Phase::Blocked { waits }) => _ = self.advance(id, Phase::Started { waits }, Some(0)),
+                Some(Phase::Attempting(run)) if self.is_at_attempt(id, attempt) && run.clone().recall() => {
+                    self.undo_attempt(id, attempt);
+                    recalled.push(id);
+                }
+                _ => continue,
+            }
+            started.push(id);
+        }
+        // These were started before any that still await release.
+        self.starts.splice(..0, started);
+        for id in recalled.into_iter().rev() {
+            self.tell(Call::Event(Event::AttemptRecalled(id)));
+        }
+    }
+
+    fn undo_attempt(&mut self, first: ItemId, attempt: u32) {
+        let is_retry = attempt > 1;
+        let phase = if is_retry { Phase::RetryStarted } else { Phase::Started { waits: 0 } };
+        self.advance(first, phase, Some(attempt - 1));
+        for id in self.followers(first) {
+            let phase = if is_retry { Phase::Following { is_retrying: true } } else { Phase::Joined };
+            self.advance(id, phase, Some(attempt - 1));
+        }
+    }
+
+    fn is_at_attempt(&self, id: ItemId, attempt: u32) -> bool {
+        self.entries.get(id.0).is_some_and(|entry| entry.attempt == attempt)
+    }
+
+    /// Drops the attempts that are over from `recallable`, once they are most of it.
+    #[inline]
+    pub(super) fn forget_past_attempts(&mut self) {
+        if self.recallable.len() > 4 * self.journal.stats.running + 16 {
+            let mut recallable = mem::take(&mut self.recallable);
+            recallable.retain(|&(id, attempt)| {
+                self.is_at_attempt(id, attempt)
+                    && matches!(self.phase(id), Some(Phase::Attempting(_) | Phase::Blocked { .. }))
+            });
+            recallable.shrink_if_sparse();
+            self.recallable = recallable;
+        }
+    }
+
+    /// Once an instant has committed: if that ended a pause, the back-offs end too.
+    #[inline]
+    pub(super) fn note_end_of_pause(&mut self) {
+        if mem::replace(&mut self.was_paused, self.is_paused) && !self.is_paused {
+            self.cut_back_offs();
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The number in a limit, which is fixed or follows a cell.
+
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
+
+use parking_lot::Mutex;
+
+use super::{ItemId, Plan, Starts};
+use crate::{Cell, engine::AnyHandle};
+
+pub(super) enum Most {
+    Fixed(usize),
+    Following {
+        follower: Arc<Follower>,
+        /// Whether the pipeline has been asked to listen to the cell.
+        is_registered: bool,
+    },
+}
+
+/// What a limit that follows a cell shares with its pipeline, which calls the strategy when the cell steps.
+pub(crate) struct Follower {
+    pub(crate) cell: Cell<usize>,
+    /// The value that the limit last read, and one of its items, by which a call finds the limit's group. It is `None`
+    /// while the limit has no items, and so nothing to decide.
+    last_read: Mutex<Option<(usize, ItemId)>>,
+    /// The pipeline's listener on the cell, which lasts as long as the limit.
+    pub(crate) listener: OnceLock<AnyHandle>,
+}
+
+impl Follower {
+    /// If the limit has yet to act on this value of the cell, gives the item to name in the event that tells it.
+    pub(crate) fn item_to_notify(&self, value: usize) -> Option<ItemId> {
+        self.last_read.lock().filter(|(read, _)| *read != value).map(|(_, item)| item)
+    }
+}
+
+impl Most {
+    pub(super) fn following(cell: &Cell<usize>) -> Self {
+        let follower = Follower { cell: cell.clone(), last_read: Mutex::new(None), listener: OnceLock::new() };
+        Self::Following { follower: Arc::new(follower), is_registered: false }
+    }
+
+    /// Call this for each new item. Returns `false`, and fails the item, if the cell cannot be read, as one of another
+    /// graph cannot.
+    pub(super) fn admit(&mut self, plan: &mut Plan) -> bool {
+        if let Self::Following { follower, is_registered: is_registered @ false } = self {
+            if plan.reject_on_panic(|| follower.cell.sample()).is_none() {
+                return false;
+            }
+            plan.followers.push(Arc::downgrade(follower));
+            *is_registered = true;
+        }
+        true
+    }
+
+    /// The current number. Call this in every call of the strategy.
+    pub(super) fn read(&self, starts: &Starts) -> usize {
+        match self {
+            Self::Fixed(most) => *most,
+            Self::Following { follower, .. } => {
+                let read = starts.oldest_item().map(|item| (follower.cell.sample(), item));
+                *follower.last_read.lock() = read;
+                read.map_or(0, |(most, _)| most)
+            }
+        }
+    }
+}
+
+impl Clone for Most {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Fixed(most) => Self::Fixed(*most),
+            Self::Following { follower, .. } => Self::following(&follower.cell),
+        }
+    }
+}
+
+impl fmt::Debug for Most {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(most) => most.fmt(f),
+            Self::Following { follower, .. } => follower.cell.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! The line in which a wrapper keeps the starts of its inner strategy.
+
+use std::{cmp::Reverse, collections::BTreeSet, fmt};
+
+use super::{Call, Event, ItemId, Plan, plan::Step, priorities::Priority};
+use crate::item::{
+    id_map::IdMap,
+    stopping::{Stopping, WaitFor},
+};
+
+/// The starts that the inner strategy of a [`Wrapper`](super::Wrapper) has planned, and the attempts that they led to.
+///
+/// Starts stand in line by [priority](super::FairLimit::priority), and then in the order in which they were planned.
+/// An input that replaces a waiting one takes over its turn. A start that must wait for canceled work to stop is
+/// passed over until then. A batch counts once, under the id of its first item.
+pub struct Starts {
+    /// Every item, from its admission until it has ended and stopped.
+    items: IdMap<Standing>,
+    /// The starts that could go through if there were room.
+    waiting: BTreeSet<Place>,
+    /// The starts that have gone through, and whose attempts have not begun.
+    passed: BTreeSet<Place>,
+    running: usize,
+    retrying: usize,
+    stopping: Stopping,
+    last_turn: u64,
+}
+
+/// A place in line. The least goes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    priority: Reverse<Priority>,
+    is_in_front: Reverse<bool>,
+    turn: u64,
+    id: ItemId,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Standing {
+    next_attempt: NextAttempt,
+    priority: Priority,
+    /// An item that has no turn gets one with its start.
+    turn: Option<u64>,
+    /// Whether the wrapper has sent it to the front. Unlike a turn, this does not pass to an input that replaces it.
+    is_in_front: bool,
+    /// Whether the wrapper holds it, whatever room there is.
+    is_held: bool,
+    /// Only an item's first attempt waits for earlier work to stop.
+    has_had_attempt: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum NextAttempt {
+    /// The inner strategy has not started it.
+    #[default]
+    Unplanned,
+    /// It is in line, once `waits` more pieces of earlier work have stopped.
+    Planned { waits: u32 },
+    /// Its start has gone through.
+    Passed,
+    /// It has begun, and its work has not stopped.
+    Running,
+    /// The last attempt has failed, and the retry is not due yet.
+    BackingOff,
+}
+
+impl Starts {
+    /// How many attempts have begun and not stopped. Canceled or timed-out work counts until it is really gone.
+    pub fn running(&self) -> usize {
+        self.running
+    }
+
+    /// How many items wait for a retry that is not due yet.
+    pub fn retrying(&self) -> usize {
+        self.retrying
+    }
+
+    /// How many attempts would begin if there were room for all.
+    pub fn ready(&self) -> usize {
+        self.waiting.len() + self.passed.len()
+    }
+
+    /// Passes over the item's starts until [`release`](Self::release). A start that has gone through is not affected.
+    pub fn hold(&mut self, id: ItemId) {
+        self.update(id, |standing| standing.is_held = true);
+    }
+
+    /// Ends a [`hold`](Self::hold). The item has kept its turn.
+    pub fn release(&mut self, id: ItemId) {
+        self.update(id, |standing| standing.is_held = false);
+    }
+
+    /// Gives the item's next attempt a turn behind all that have one, even if it has not been started yet.
+    pub fn send_to_back(&mut self, id: ItemId) {
+        let turn = self.next_turn();
+        self.update(id, |standing| (standing.turn, standing.is_in_front) = (Some(turn), false));
+    }
+
+    /// Puts the item's start ahead of the others of its priority. It does nothing if no start has been planned.
+    pub fn send_to_front(&mut self, id: ItemId) {
+        self.update(id, |standing| standing.is_in_front = standing.next_attempt != NextAttempt::Unplanned);
+    }
+
+    pub(super) fn new() -> Self {
+        Self {
+            items: IdMap::new(),
+            waiting: BTreeSet::new(),
+            passed: BTreeSet::new(),
+            running: 0,
+            retrying: 0,
+            stopping: Stopping::default(),
+            last_turn: 0,
+        }
+    }
+
+    pub(super) fn knows(&self, id: ItemId) -> bool {
+        self.items.get(id.0).is_some()
+    }
+
+    pub(super) fn oldest_item(&self) -> Option<ItemId> {
+        self.items.iter().next().map(|(id, _)| ItemId(id))
+    }
+
+    pub(super) fn add(&mut self, id: ItemId) {
+        self.items.insert(id.0, Standing::default());
+    }
+
+    pub(super) fn remove(&mut self, id: ItemId) {
+        if let Some(standing) = self.items.remove(id.0) {
+            self.set_counted(id, &standing, false);
+        }
+    }
+
+    /// Takes in what has happened, before the inner strategy plans what follows from it.
+    pub(super) fn before_call<I>(&mut self, call: &Call<'_, I>) {
+        for item in call.ended() {
+            if item.is_stopping() { self.mark_stopping(item.id()) } else { self.mark_stopped(item.id()) }
+        }
+        match *call {
+            Call::Event(Event::AttemptBegun(id)) => self.update(id, |standing| {
+                (standing.next_attempt, standing.has_had_attempt) = (NextAttempt::Running, true);
+            }),
+            Call::Event(Event::AttemptRecalled(id)) => self.set_next_attempt(id, NextAttempt::Passed),
+            Call::Event(Event::AttemptFailed(id)) => self.set_next_attempt(id, NextAttempt::BackingOff),
+            Call::Retry(id) => self.update(id, |standing| {
+                (standing.next_attempt, standing.turn, standing.is_in_front) = (NextAttempt::Unplanned, None, false);
+            }),
+            _ => {}
+        }
+    }
+
+    pub(super) fn mark_stopping(&mut self, id: ItemId) {
+        self.stopping.insert(id);
+    }
+
+    fn mark_stopped(&mut self, id: ItemId) {
+        for freed in self.stopping.remove(id).into_iter().flatten() {
+            self.update(freed, |standing| {
+                if let NextAttempt::Planned { waits } = &mut standing.next_attempt {
+                    *waits -= 1;
+                }
+            });
+        }
+    }
+
+    /// Puts a start of the inner strategy in line. Any other step is noted and passed on.
+    pub(super) fn take_step(&mut self, step: Step, plan: &mut Plan) {
+        match step {
+            Step::Start(id) => return self.put_in_line(id, WaitFor::All, plan),
+            Step::StartNow(id) => return self.put_in_line(id, WaitFor::These(&[]), plan),
+            Step::StartAfter(id, ended) => return self.put_in_line(id, WaitFor::These(&ended), plan),
+            // An inner wrapper takes its start back. The item keeps its turn for when that comes again.
+            Step::Hold(id) => self.update(id, |standing| {
+                if let NextAttempt::Planned { waits: 0 } | NextAttempt::Passed = standing.next_attempt {
+                    standing.next_attempt = NextAttempt::Unplanned;
+                }
+            }),
+            Step::Priority(id, priority) => self.update(id, |standing| standing.priority = priority),
+            Step::PassPlace { from, to } => {
+                if let Some(turn) = self.items.get(from.0).and_then(|standing| standing.turn) {
+                    self.update(to, |standing| standing.turn = Some(standing.turn.map_or(turn, |own| own.min(turn))));
+                }
+            }
+            _ => {}
+        }
+        plan.push(step);
+    }
+
+    fn put_in_line(&mut self, id: ItemId, wait: WaitFor<'_>, plan: &mut Plan) {
+        let Some(&Standing { next_attempt: NextAttempt::Unplanned, has_had_attempt, .. }) = self.items.get(id.0) else {
+            return;
+        };
+        let is_known = |id: &ItemId| self.items.get(id.0).is_some();
+        let waits = if has_had_attempt { 0 } else { self.stopping.make_wait(id, wait, is_known) };
+        let turn = self.next_turn();
+        self.update(id, |standing| {
+            standing.next_attempt = NextAttempt::Planned { waits };
+            standing.turn.get_or_insert(turn);
+        });
+        plan.hold(id);
+    }
+
+    /// Lets starts through, or takes them back, so that at most `room` have gone through without beginning, and none
+    /// of those has a lower priority than one that waits.
+    pub(super) fn let_through(&mut self, room: usize, plan: &mut Plan) {
+        loop {
+            let (next, last) = (self.waiting.first().copied(), self.passed.last().copied());
+            let is_outranked = |last: Place| next.is_some_and(|next| next.priority < last.priority);
+            if let Some(next) = next.filter(|_| self.passed.len() < room) {
+                self.set_next_attempt(next.id, NextAttempt::Passed);
+                plan.start_now(next.id);
+            } else if let Some(last) = last.filter(|last| self.passed.len() > room || is_outranked(*last)) {
+                self.set_next_attempt(last.id, NextAttempt::Planned { waits: 0 });
+                plan.hold(last.id);
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn next_turn(&mut self) -> u64 {
+        self.last_turn += 1;
+        self.last_turn
+    }
+
+    fn set_next_attempt(&mut self, id: ItemId, next_attempt: NextAttempt) {
+        self.update(id, |standing| standing.next_attempt = next_attempt);
+    }
+
+    /// Changes an item's standing, and keeps the sets and the counts in step with it.
+    #[inline]
+    fn update(&mut self, id: ItemId, change: impl FnOnce(&mut Standing)) {
+        let Some(standing) = self.items.get_mut(id.0) else { return };
+        let before = *standing;
+        change(standing);
+        let after = *standing;
+        self.set_counted(id, &before, false);
+        self.set_counted(id, &after, true);
+    }
+
+    /// Adds an item to the set or the count that its standing belongs in, or takes it out.
+    fn set_counted(&mut self, id: ItemId, standing: &Standing, is_counted: bool) {
+        let count = |count: &mut usize| if is_counted { *count += 1 } else { *count -= 1 };
+        let set = match standing.next_attempt {
+            NextAttempt::Planned { waits: 0 } if !standing.is_held => &mut self.waiting,
+            NextAttempt::Passed => &mut self.passed,
+            NextAttempt::Running => return count(&mut self.running),
+            NextAttempt::BackingOff => return count(&mut self.retrying),
+            NextAttempt::Unplanned | NextAttempt::Planned { .. } => return,
+        };
+        let place = Place {
+            priority: Reverse(standing.priority),
+            is_in_front: Reverse(standing.is_in_front),
+            turn: standing.turn.unwrap_or_default(),
+            id,
+        };
+        if is_counted {
+            set.insert(place);
+        } else {
+            set.remove(&place);
+        }
+    }
+}
+
+impl fmt::Debug for Starts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Starts");
+        fields.field("ready", &self.ready()).field("running", &self.running).field("retrying", &self.retrying).finish()
+    }
+}
