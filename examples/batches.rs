@@ -77,7 +77,7 @@ fn file_all(
     let graph = Graph::on(&main);
 
     let each_file_in_turn = Limit::new(OPEN_FILES, QueuePerGroup::new(|append: &Append| append.file.clone()));
-    let writer = graph.never().map_async_with(each_file_in_turn).run_blocking(append);
+    let writer = graph.pipeline(each_file_in_turn).run_blocking(append);
 
     let (send, batches) = graph.stream_sink::<PathBuf>();
     let folder = folder.to_owned();

@@ -9,7 +9,7 @@
 use std::{
     alloc::System,
     process::ExitCode,
-    sync::Arc,
+    sync::{Arc, OnceLock},
     thread,
     time::{Duration, Instant},
 };
@@ -88,11 +88,15 @@ struct Soak {
     tallies: [Cell<Tally>; 5],
     /// Whether the queues have given each thread's numbers back in order.
     in_order: Cell<bool>,
+    /// The first failure or lost input that nothing heard of.
+    unhandled: Arc<OnceLock<String>>,
 }
 
 impl Soak {
     fn new() -> Self {
-        let graph = Graph::new();
+        let unhandled = Arc::new(OnceLock::new());
+        let first = unhandled.clone();
+        let graph = Graph::builder().on_unhandled(move |report| _ = first.set(report.to_string())).build();
         let pool = ThreadPool::builder().pool_size(2).create().expect("the system gives two threads");
         let pool = Executor::with(Arc::new(Pool(pool)));
         let (sink, numbers) = graph.stream_sink::<u64>();
@@ -117,8 +121,9 @@ impl Soak {
         let (source, builder) = (numbers.clone(), graph.clone());
         let branches = numbers.filter(|number| number.is_multiple_of(61)).map(move |number| {
             let branch = (0..number % 5).fold(source.clone(), |branch, _| branch.map(|number| *number));
-            let busy =
-                branch.filter(|number| number.is_multiple_of(16)).map_async(KeepLatest::new(), flaky).is_running();
+            // When the numbers have left the branch, its pipeline still finishes what it has admitted.
+            let options = branch.filter(|number| number.is_multiple_of(16)).map_async_with(KeepLatest::new());
+            let busy = options.retry(Retry::exponential(1, Duration::ZERO)).run(flaky).is_running();
             branch.snapshot2(&busy, &tally(&builder, &branch), |number, _, _| *number)
         });
         let switched = tally(&graph, &branches.hold(numbers.clone()).switch());
@@ -127,7 +132,7 @@ impl Soak {
 
         let tallies = [ended(&queues), ended(&saves), ended(&searches), switched, followed];
         let in_order = newest.fold(true, |so_far, now| *so_far && *now);
-        Soak { graph, numbers: sink, pipelines: [queues, saves, searches], tallies, in_order }
+        Soak { graph, numbers: sink, pipelines: [queues, saves, searches], tallies, in_order, unhandled }
     }
 
     fn send_from_each_thread(&self, numbers: std::ops::Range<u64>) {
@@ -166,6 +171,9 @@ fn soak(transactions: u64, mut report: impl FnMut(u64, usize, usize)) -> Result<
         let found = soak.graph.read(|| soak.tallies.each_ref().map(Cell::sample));
         if found != expected || !soak.in_order.sample() {
             return Err(format!("numbers are lost or out of order: expected {expected:?}, found {found:?}"));
+        }
+        if let Some(report) = soak.unhandled.get() {
+            return Err(report.clone());
         }
         live.push(HEAP.allocated());
         report(numbers.end, soak.graph.node_count(), HEAP.allocated());

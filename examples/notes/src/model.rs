@@ -165,7 +165,10 @@ impl Notes {
     pub async fn shut_down(&self, patience: Duration) -> Result<(), String> {
         let has_quit = self.phase.sample() == Phase::Closed;
         if !has_quit {
-            [Command::SetTrouble(None), Command::SaveAll].into_iter().for_each(|command| self.send(command));
+            // A pause holds through a shutdown, so it has to end first.
+            self.send(Command::SetTrouble(None));
+            self.send(Command::SetOffline(false));
+            self.send(Command::SaveAll);
         }
         let left = self.writes.shutdown(if has_quit { Duration::ZERO } else { patience }).await;
         let reason = left.ok().and_then(|left| Some(left.failed.last()?.1.to_string()));

@@ -100,7 +100,7 @@ impl Queue {
             revisions.fold(Progress::default(), |so_far, &revision| Progress { commits: so_far.commits + 1, revision });
 
         let gathered = Debounce::new(LULL, Batch::new(limits.writing)).longest(LONGEST_GATHERING);
-        let transactions = graph.never().map_async_with(gathered).run_batched(move |writes, attempt| {
+        let transactions = graph.pipeline(gathered).run_batched(move |writes, attempt| {
             let (commit, committed) = (commit(writes, attempt), committed.clone());
             async move {
                 let Commit { revision, written } = commit.await?;
@@ -111,8 +111,7 @@ impl Queue {
 
         let patches = Batch::new(MOST_MERGED).together(|a, b| matches!((a, b), (Write::Patch(..), Write::Patch(..))));
         let writes = graph
-            .never()
-            .map_async_with(FairLimit::new(limits.writing, PerGroup::new(Lane::of, patches)))
+            .pipeline(FairLimit::new(limits.writing, PerGroup::new(Lane::of, patches)))
             .merge(|older, newer| match (older, newer) {
                 (Write::Patch(id, older), Write::Patch(_, newer)) => Write::Patch(id, older.then(newer)),
                 _ => unreachable!("only patches share a batch"),

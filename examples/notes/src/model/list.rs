@@ -51,6 +51,8 @@ pub(super) fn edits(changes: &Stream<Change>, writes: &Stream<Transition<Change>
     let progress = writes.filter_map(|write| {
         let badge = match write.stage() {
             Stage::Waiting if write.input().is_urgent => Badge::Waiting,
+            // Going offline sends a write that has not reached the disk back to waiting.
+            Stage::Waiting => return Some(mark(write.input(), Badge::Waiting, |old| old == Badge::Saving)),
             Stage::Running if write.attempt() == 1 => Badge::Saving,
             Stage::Running | Stage::Retrying => Badge::Retrying,
             Stage::Succeeded if write.input().text.is_none() => return Some(Edit::new().remove(write.input().note)),

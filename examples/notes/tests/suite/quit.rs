@@ -110,6 +110,20 @@ fn an_end_without_asking_saves_fresh_and_failed_changes_even_offline() {
 }
 
 #[test]
+fn an_end_without_asking_saves_a_backlog_that_a_quit_was_waiting_for_offline() {
+    let bench = Bench::new();
+    let notes = ["a", "b", "c", "d", "e", "f"].map(|text| bench.note(text));
+    bench.send(Command::SetOffline(true));
+    for note in notes {
+        bench.edit(note, "new");
+    }
+    bench.send(Command::Quit);
+    bench.time.advance(A_WHILE);
+    assert_eq!(bench.time.block_on(bench.notes.shut_down(A_WHILE)), Ok(()));
+    assert_eq!(notes.map(|note| bench.stored(note)), ["new"; 6]);
+}
+
+#[test]
 fn an_end_without_asking_says_when_it_could_not_save() {
     let bench = Bench::new();
     let note = bench.note("old");
