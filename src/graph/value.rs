@@ -10,10 +10,12 @@
     note = "if it lacks `Send` or `Sync`, as a widget or an `Rc` does, wrap it in `seltzer::Local`"
 )]
 pub trait Value: Clone + Send + Sync + 'static {}
-impl<T: bounds::Clone + bounds::Send + bounds::Sync + 'static> Value for T {}
+impl<T: bounds::Clone + bounds::Send + Sync + 'static> Value for T {}
 
-/// Each is the standard trait of its name. With those, the compiler would not name `Clone` where that is missing, and would leave
-/// out the notes above where it is a field that is not `Send`.
+/// Each is the standard trait of its name, wrapped so that the compiler prints the notes above when it is missing.
+///
+/// `Sync` is left as it is. For a struct with an `Rc` in it the compiler then gives two errors: the one for `Sync` traces
+/// the field, and the one for `Send` has the advice. It cannot be made to put both in one.
 mod bounds {
     pub trait Clone: std::clone::Clone {}
     #[diagnostic::do_not_recommend]
@@ -22,8 +24,4 @@ mod bounds {
     pub trait Send: std::marker::Send {}
     #[diagnostic::do_not_recommend]
     impl<T: std::marker::Send> Send for T {}
-
-    pub trait Sync: std::marker::Sync {}
-    #[diagnostic::do_not_recommend]
-    impl<T: std::marker::Sync> Sync for T {}
 }

@@ -5,3 +5,5 @@ mod diagnostics;
 mod listeners;
 mod loops;
 mod scopes;
+#[cfg(not(target_family = "wasm"))]
+mod value_errors;
