@@ -13,7 +13,10 @@ pub use watch::Watch;
 use crate::{
     EventLoop, Graph, Listener, Stream, Value,
     engine::{Cx, Fire, Handle, Input, Operator, Role, When, misuse},
-    graph::derive::{Rule, derive, derive_cell, kind},
+    graph::{
+        derive::{Rule, derive, derive_cell, kind},
+        identity::impl_identity,
+    },
 };
 
 /// State: a cell always has a value, and *steps* to a new one at some instants.
@@ -169,6 +172,8 @@ impl<T> Clone for Cell<T> {
         Self(self.0.clone())
     }
 }
+
+impl_identity!(Cell<T>, 0);
 
 impl<T> fmt::Debug for Cell<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

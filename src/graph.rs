@@ -4,6 +4,7 @@ mod builder;
 pub(crate) mod completions;
 pub(crate) mod derive;
 mod dot;
+pub(crate) mod identity;
 pub(crate) mod latest;
 mod listener;
 mod loops;

@@ -20,7 +20,10 @@ pub use route::Router;
 use crate::{
     Cell, EventLoop, Graph, Listener, Value,
     engine::{Fire, Handle, When::Before, Wiring::Read},
-    graph::derive::{accumulate, derive, kind},
+    graph::{
+        derive::{accumulate, derive, kind},
+        identity::impl_identity,
+    },
 };
 
 /// Events: at each instant a stream fires one value, or none.
@@ -221,6 +224,8 @@ impl<T> Clone for Stream<T> {
         Self(self.0.clone())
     }
 }
+
+impl_identity!(Stream<T>, 0);
 
 impl<T> fmt::Debug for Stream<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

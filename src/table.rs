@@ -68,6 +68,7 @@ use self::{
 use crate::{
     Graph, Value,
     engine::{Engine, Handle},
+    graph::identity::impl_identity,
 };
 
 /// What names a row. Every [`Value`] that is `Eq + Hash` is one.
@@ -133,6 +134,8 @@ impl<K, V> Clone for Table<K, V> {
         Self { node: self.node.clone(), stage: self.stage.clone(), common: self.common.clone() }
     }
 }
+
+impl_identity!(Table<K, V>, node);
 
 impl<K, V> fmt::Debug for Table<K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

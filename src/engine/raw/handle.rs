@@ -3,7 +3,7 @@
 use std::{marker::PhantomData, mem, process, ptr::NonNull};
 
 use super::{
-    Engine, Node, Nodes, Typed,
+    Engine, Node, NodeKey, Nodes, Typed,
     lock::held,
     node::{Header, made_at},
     with_held,
@@ -71,6 +71,12 @@ impl AnyHandle {
     pub(crate) fn engine(&self) -> &Engine {
         // SAFETY: the handle keeps the node alive, and that its engine. The field never changes.
         unsafe { &*(*self.0.as_ptr()).engine }
+    }
+
+    /// The same for all handles to one node. It needs no lock.
+    #[inline]
+    pub(crate) fn key(&self) -> NodeKey {
+        NodeKey(self.0.addr().get())
     }
 
     /// The node's kind and, in a debug build, where it was made.

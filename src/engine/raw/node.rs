@@ -90,7 +90,7 @@ pub(crate) struct Node<'a>(pub(super) NonNull<Header>, PhantomData<&'a Header>);
 
 /// Tells a node from the others that are alive, as the key of a table. It leads nowhere.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct NodeKey(usize);
+pub(crate) struct NodeKey(pub(super) usize);
 
 impl Deref for Node<'_> {
     type Target = Bookkeeping;

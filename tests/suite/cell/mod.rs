@@ -1,5 +1,6 @@
 //! Cells and their operators.
 
+mod identity;
 mod latest;
 mod operators;
 mod switches;
