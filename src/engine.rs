@@ -27,6 +27,7 @@ mod mail;
 mod node;
 mod operator;
 mod owner;
+mod paths;
 mod propagate;
 mod queue;
 mod rank;

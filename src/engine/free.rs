@@ -217,9 +217,10 @@ impl Core {
 
     #[inline(never)]
     fn disconnect_unneeded_cycle(&self, member: Node<'_>, nodes: &Nodes<'_>) {
-        if let Some(members) = self.cycles.members_if_unneeded(member, nodes)
-            && !members.iter().any(|member| self.waits_for_queue(*member))
-        {
+        let Some(members) = self.cycles.members_if_unneeded(member, nodes) else { return };
+        // Every member is asked, so that all wait together. One at a time would take a pass over the cycle for each.
+        let waiting = members.iter().filter(|member| self.waits_for_queue(**member)).count();
+        if waiting == 0 {
             self.disconnect(members);
         }
     }

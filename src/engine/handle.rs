@@ -59,13 +59,15 @@ impl Attachments {
 
 impl AnyHandle {
     pub(crate) fn set_name(&self, name: &'static str) {
-        let handle = self.clone();
-        self.engine().schedule_without_waiting(move |core| {
+        let (engine, handle) = (self.engine(), self.clone());
+        let give_name = move |core: &Core| {
             let nodes = core.nodes();
             let node = nodes.of(&handle);
             node.set(flag::NAMED);
             core.attachments.names.borrow_mut().insert(node.key(), name);
-        });
+        };
+        // Inside a transaction it cannot wait its turn, since that transaction's own panic may need the name.
+        if engine.is_entered() { engine.with_core(None, give_name) } else { engine.schedule_without_waiting(give_name) }
     }
 
     /// Shows what can be known without waiting for the lock.

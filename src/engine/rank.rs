@@ -1,14 +1,17 @@
 //! The order of joins, kept as edges come and go. This is also where an instantaneous cycle is found.
 
-use std::{cell::Cell, cmp::Reverse, collections::BinaryHeap};
+use std::{cell::Cell, cmp::Reverse, collections::BinaryHeap, iter};
 
 use super::{
     Core, Wiring,
     instant::Agenda,
-    misuse,
     node::flag,
+    paths::PathSearch,
     raw::{Edge, Link, Node},
 };
+
+/// A search or a raise that looks at no more edges than this is cheap enough to repeat.
+const LITTLE_WORK: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Ranks {
@@ -74,57 +77,105 @@ impl Core {
     /// Does all that a new instantaneous edge needs, short of attaching it. Misuse if it would close a cycle.
     #[inline]
     pub(super) fn prepare_edge(&self, source: Node<'_>, target: Node<'_>, cutting: Cutting) {
-        while source.rank.get() >= target.rank.get()
-            && let Some(path) = path_between(target, source)
-        {
-            self.break_cycle(&path, cutting);
+        if source.rank.get() >= target.rank.get() {
+            self.put_in_order(source, target, cutting);
         }
         self.retain(source);
-        if target.rank_after(source) > target.rank.get() {
-            self.raise(target, target.rank_after(source));
+    }
+
+    #[inline(never)]
+    fn put_in_order(&self, source: Node<'_>, target: Node<'_>, cutting: Cutting) {
+        let searched = self.break_cycles(source, target, cutting);
+        // A node with one input may share that input's rank, but the next edge from that rank would repeat the search.
+        let rank = if searched > LITTLE_WORK { source.rank.get() + 1 } else { target.rank_after(source) };
+        if rank > target.rank.get() {
+            self.raise(target, rank);
         }
     }
 
-    fn break_cycle(&self, path: &[Edge<'_>], cutting: Cutting) {
+    /// Leaves no instantaneous path from `target` to `source`, or else is misuse. Returns how many edges it looked at.
+    fn break_cycles(&self, source: Node<'_>, target: Node<'_>, cutting: Cutting) -> usize {
         // A switch that has yet to choose in this instant may be about to leave the cycle.
-        let undecided = |edge: &&Edge<'_>| {
-            matches!(edge.wiring(), Wiring::Follow | Wiring::Member)
+        let is_undecided = |edge: &Edge<'_>| {
+            cutting == Cutting::Allowed
+                && matches!(edge.wiring(), Wiring::Follow | Wiring::Member)
                 && edge.target().has_only(flag::SWITCHES_EARLY, flag::SWITCHES_EARLY | flag::SWITCHED)
         };
-        if let Some(&edge) = path.iter().find(undecided).filter(|_| cutting == Cutting::Allowed) {
-            self.cut_until_its_turn(edge);
-        } else if let Some(edge) = path.iter().find(|edge| edge.wiring() == Wiring::Soft) {
-            edge.make_late();
-        } else {
-            misuse(
-                "this would close an instantaneous cycle, in which a node needs its own firing: put a delay in it, \
-                 such as `snapshot`, `gate` or `defer`",
-            );
+        let mut search = PathSearch::new(target, source);
+        while let Some(path) = search.next_path() {
+            if let Some(place) = path.iter().position(is_undecided) {
+                self.cut_until_its_turn(search.go_on_without(place));
+            } else if let Some(place) = path.iter().position(|edge| edge.wiring() == Wiring::Soft) {
+                search.go_on_without(place).make_late();
+            } else {
+                self.refuse_cycle(iter::once(target).chain(path.iter().map(|edge| edge.target())).collect());
+            }
+        }
+        search.edges_seen()
+    }
+
+    /// Gives a node at least this rank, and raises what is downstream of it as far as that needs.
+    ///
+    /// When that takes much work, it is done again with gaps in proportion to the work. The next raises from upstream
+    /// then stop at a gap, so a chain that grows at its head costs O(n log n) and not O(n²).
+    fn raise(&self, node: Node<'_>, rank: u32) {
+        self.instant.agenda.add(Agenda::OTHER);
+        let mut gap = 0;
+        loop {
+            let work = self.raise_with_gaps(node, rank + gap, gap);
+            let wanted = (work / 2).min(self.live_nodes()) as u32;
+            let has_room = (self.ranks.top.get() as usize) < 2 * self.sparse_rank();
+            if work <= LITTLE_WORK || wanted <= 2 * gap || !has_room {
+                return;
+            }
+            gap = wanted;
         }
     }
 
-    /// Nodes are taken in their old order, so that each is raised once however many paths lead to it.
-    fn raise(&self, node: Node<'_>, rank: u32) {
-        self.instant.agenda.add(Agenda::OTHER);
-        let mut waiting = BinaryHeap::from([(Reverse(node.rank.get()), node)]);
+    /// Nodes are taken in their old order, so that each is raised once however many paths lead to it. It leaves `gap`
+    /// ranks empty each time that the work so far has grown sixteenfold. Returns how many edges it looked at.
+    fn raise_with_gaps(&self, node: Node<'_>, rank: u32, gap: u32) -> usize {
+        let (mut work, mut work_at_next_gap) = (0, LITTLE_WORK);
+        let (mut highest, mut end_of_gap) = (0, 0);
+        let mut waiting = BinaryHeap::new();
+        let mut next = Some(node);
         self.ranks.set(node, rank);
-        while let Some((_, source)) = waiting.pop() {
+        while let Some(source) = next {
             source.clear(flag::MARK);
-            for target in source.instant_dependents() {
-                if target.rank_after(source) > target.rank.get() {
+            if gap > 0 {
+                let work_with_this = work + source.dependents().count();
+                if work_with_this > work_at_next_gap {
+                    work_at_next_gap = work_with_this.saturating_mul(16);
+                    end_of_gap = highest + gap;
+                }
+                self.ranks.set(source, source.rank.get().max(end_of_gap));
+                highest = highest.max(source.rank.get());
+            }
+            for edge in source.dependents() {
+                work += 1;
+                let target = edge.target();
+                if edge.wiring().is_instant() && target.rank_after(source) > target.rank.get() {
                     if target.claim(flag::MARK) {
                         waiting.push((Reverse(target.rank.get()), target));
                     }
                     self.ranks.set(target, target.rank_after(source));
                 }
             }
+            next = waiting.pop().map(|(_, node)| node);
         }
+        work
     }
 
     /// Switches only ever raise ranks. By the time that they are this far apart, the work of renumbering is paid for.
     #[inline]
     pub(super) fn ranks_are_sparse(&self) -> bool {
-        self.ranks.top.get() as usize > 2 * self.live_nodes() + 64
+        self.ranks.top.get() as usize > self.sparse_rank()
+    }
+
+    /// It leaves room for the gaps of a raise that reaches every node.
+    #[inline]
+    fn sparse_rank(&self) -> usize {
+        8 * self.live_nodes() + 64
     }
 
     /// Gives every node its lowest rank. Only between instants.
@@ -142,32 +193,4 @@ impl Core {
             roots.extend(node.instant_dependents().filter(|target| !target.is(flag::JOIN)));
         }
     }
-}
-
-/// Some path of instantaneous edges. Ranks never fall along one, which bounds the search.
-fn path_between<'a>(from: Node<'a>, to: Node<'a>) -> Option<Vec<Edge<'a>>> {
-    let (mut path, mut seen) = (Vec::new(), Vec::new());
-    let mut next = from.dependents().next();
-    let mut found = from == to;
-    while !found {
-        match next {
-            Some(edge) => {
-                let target = edge.target();
-                if edge.wiring().is_instant() && target.rank.get() <= to.rank.get() && target.claim(flag::MARK) {
-                    seen.push(target);
-                    path.push(edge);
-                    found = target == to;
-                    next = target.dependents().next();
-                } else {
-                    next = edge.next();
-                }
-            }
-            None => match path.pop() {
-                Some(edge) => next = edge.next(),
-                None => break,
-            },
-        }
-    }
-    seen.into_iter().for_each(|node| node.clear(flag::MARK));
-    found.then_some(path)
 }

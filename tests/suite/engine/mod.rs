@@ -3,6 +3,7 @@
 mod children;
 #[cfg(not(target_family = "wasm"))]
 mod costs;
+mod cycle_messages;
 mod depth_and_long_runs;
 pub(crate) mod generated;
 mod lifetimes;

@@ -12,8 +12,9 @@ use super::read;
 fn message<R>(misuse: impl FnOnce() -> R) -> String {
     let payload = catch_unwind(AssertUnwindSafe(|| drop(misuse()))).expect_err("misuse panics");
     let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
-    // The page has an ellipsis in place of a location.
-    let words = text.unwrap().split(' ').map(|word| if word.contains(".rs:") { "…" } else { word });
+    // The page has an ellipsis in place of a location, and quotes only the first line.
+    let words =
+        text.unwrap().lines().next().unwrap().split(' ').map(|word| if word.contains(".rs:") { "…" } else { word });
     words.collect::<Vec<_>>().join(" ")
 }
 
