@@ -7,15 +7,26 @@ use seltzer::{
     pipeline::{ItemId, Stage, Stats, Transition},
 };
 
-use super::policy::{Job, Leaf, Policy, Wrapper};
+use super::{
+    policy::{Job, Leaf, Most, Policy, Wrapper},
+    progress::LastStall,
+};
 use crate::pipeline::names::ms;
 
 pub struct Audit {
-    policy: Policy,
-    /// Whether every operation is called at the time at which its attempt begins.
-    is_punctual: bool,
+    pub policy: Policy,
+    pub is_paused: bool,
+    /// Whether no job has been admitted since the last flush or shutdown.
+    pub is_flushed: bool,
+    /// The value of the cell that limits follow.
+    pub most: usize,
+    /// Its highest value since the executor last ran. An attempt that began under that value may still be called.
+    pub loosest_most: usize,
     pub jobs: Vec<Record>,
-    attempts: Vec<Attempt>,
+    pub attempts: Vec<Attempt>,
+    /// The attempts that were canceled between their beginning and their call. They have used a share of a rate.
+    pub canceled_before_call: Vec<(Job, Instant)>,
+    pub last_stall: LastStall,
     returns: usize,
     /// The place among the returns, and the number, of the last job that was published as its operation returned it.
     last_published: (usize, usize),
@@ -24,20 +35,22 @@ pub struct Audit {
     pub faults: Vec<String>,
 }
 
-#[derive(Default)]
 pub struct Record {
+    pub job: Job,
     pub id: Option<ItemId>,
     pub stage: Option<Stage>,
     pub attempt: u32,
+    /// Whether the back-off since its latest call has been cut short.
+    pub back_off_is_cut: bool,
     /// Its latest attempt, by its place in `attempts`.
     latest: Option<usize>,
 }
 
-struct Attempt {
-    jobs: Vec<Job>,
+pub struct Attempt {
+    pub jobs: Vec<Job>,
     number: u32,
-    at: Instant,
-    is_alive: bool,
+    pub at: Instant,
+    pub is_alive: bool,
     returned: Option<usize>,
 }
 
@@ -48,9 +61,47 @@ impl Record {
 }
 
 impl Audit {
-    pub fn new(policy: Policy, is_punctual: bool) -> Self {
-        let (jobs, attempts, returns, last_published, reached, faults) = Default::default();
-        Self { policy, is_punctual, jobs, attempts, returns, last_published, reached, faults }
+    pub fn new(policy: Policy, most: usize) -> Self {
+        Self {
+            policy,
+            is_paused: false,
+            is_flushed: false,
+            most,
+            loosest_most: most,
+            jobs: Vec::new(),
+            attempts: Vec::new(),
+            canceled_before_call: Vec::new(),
+            last_stall: LastStall::default(),
+            returns: 0,
+            last_published: (0, 0),
+            reached: BTreeSet::new(),
+            faults: Vec::new(),
+        }
+    }
+
+    pub fn set_paused(&mut self, is_paused: bool) {
+        if std::mem::replace(&mut self.is_paused, is_paused) && !is_paused {
+            self.cut_back_offs();
+        }
+    }
+
+    pub fn set_most(&mut self, most: usize) {
+        self.note("a limit is raised from zero", self.most == 0 && most > 0 && self.jobs.iter().any(Record::is_live));
+        (self.most, self.loosest_most) = (most, self.loosest_most.max(most));
+    }
+
+    pub fn flush(&mut self) {
+        let waits = self.jobs.iter().any(|record| record.stage == Some(Stage::Waiting));
+        self.note("a flush ends a wait", waits && self.policy.waits_for_inputs());
+        self.is_flushed = true;
+        self.cut_back_offs();
+    }
+
+    fn cut_back_offs(&mut self) {
+        for record in self.jobs.iter_mut().filter(|record| record.stage == Some(Stage::Retrying)) {
+            record.back_off_is_cut = true;
+            self.reached.insert("a back-off is cut short");
+        }
     }
 
     pub fn require(&mut self, holds: bool, fault: impl FnOnce() -> String) {
@@ -62,15 +113,21 @@ impl Audit {
     }
 
     pub fn number(&mut self, job: Job) -> Job {
-        self.jobs.push(Record::default());
-        Job { number: self.jobs.len() - 1, ..job }
+        let job = Job { number: self.jobs.len(), is_bad: job.is_bad && self.policy.rejects_bad_jobs(), ..job };
+        self.jobs.push(Record { job, id: None, stage: None, attempt: 0, back_off_is_cut: false, latest: None });
+        job
     }
 
     /// Returns the attempt's place, for [`Self::returned`] and [`Self::dropped`].
     pub fn called(&mut self, jobs: &[Job], number: u32, at: Instant) -> usize {
         self.check_batch(jobs, number);
+        self.require(!self.is_paused, || format!("{jobs:?} is called during a pause"));
+        self.require(!jobs.iter().any(|job| job.is_bad), || format!("{jobs:?} should have been rejected"));
         let place = self.attempts.len();
-        jobs.iter().for_each(|job| self.jobs[job.number].latest = Some(place));
+        for job in jobs {
+            let record = &mut self.jobs[job.number];
+            (record.latest, record.back_off_is_cut) = (Some(place), false);
+        }
         self.attempts.push(Attempt { jobs: jobs.to_vec(), number, at, is_alive: true, returned: None });
         self.check_bounds(jobs[0], at);
         place
@@ -104,14 +161,15 @@ impl Audit {
             _ => 1,
         };
         let mut bounds = vec![("the leaf", count(self.policy.mask(), &|other| other.is_alive), of_leaf)];
+        let number = |most: Most| most.or(self.loosest_most);
         for (wrapper, mask) in self.policy.layers() {
             match wrapper {
                 Wrapper::Limit(most) | Wrapper::FairLimit(most) => {
-                    bounds.push(("a limit is reached", count(mask, &|other| other.is_alive), most));
+                    bounds.push(("a limit is reached", count(mask, &|other| other.is_alive), number(most)));
                 }
-                Wrapper::RateLimit(most, period) if self.is_punctual => {
+                Wrapper::RateLimit(most, period) => {
                     let counts = |other: &Attempt| other.at + ms(period) > now;
-                    bounds.push(("a rate is reached", count(mask, &counts), most));
+                    bounds.push(("a rate is reached", count(mask, &counts), number(most)));
                 }
                 _ => {}
             }
@@ -147,16 +205,23 @@ impl Audit {
         self.require(before < place, || format!("{job:?} is published after what returned later"));
     }
 
-    pub fn changed(&mut self, change: &Transition<Job>) {
+    pub fn changed(&mut self, change: &Transition<Job>, now: Instant) {
         let record = &mut self.jobs[change.input().number];
         let (before, stage) = (record.stage.replace(change.stage()), change.stage());
         (record.id, record.attempt) = (Some(change.id()), change.attempt());
+        let called = record.latest.map_or(0, |place| self.attempts[place].number);
+        self.is_flushed &= before.is_some() || stage != Stage::Waiting;
+        if matches!((before, stage), (Some(Stage::Running), Stage::Canceled(_))) && change.attempt() > called {
+            self.canceled_before_call.push((*change.input(), now));
+        }
+        let is_recalled = before == Some(Stage::Running) && stage == Stage::Waiting;
+        self.note("a pause recalls an item", is_recalled);
         let follows = match before {
             None => matches!(stage, Stage::Waiting | Stage::Canceled(_)),
             Some(Stage::Waiting | Stage::Retrying) => {
                 matches!(stage, Stage::Running | Stage::Failed | Stage::Canceled(_))
             }
-            Some(Stage::Running) => stage != Stage::Running,
+            Some(Stage::Running) => stage != Stage::Running && (!is_recalled || called == 0),
             Some(_) => false,
         };
         self.require(follows, || format!("{:?} went from {before:?} to {stage:?}", change.input()));

@@ -4,6 +4,7 @@
 
 mod audit;
 mod policy;
+mod progress;
 mod run;
 mod starvation;
 

@@ -1,10 +1,10 @@
 //! A nesting of strategies.
 
-use std::sync::Arc;
+use std::{panic::resume_unwind, sync::Arc};
 
 use proptest::{collection::vec, option, prelude::*};
 use seltzer::{
-    AsyncConcurrencyStrategy,
+    AsyncConcurrencyStrategy, Cell,
     strategy::{
         Batch, Debounce, FairLimit, IgnoreWhileBusy, KeepLatest, Limit, MapInput, Parallel, PerGroup, Queue, RateLimit,
         SwitchLatest,
@@ -23,6 +23,29 @@ pub struct Job {
     pub failures: u32,
     /// It is urgent, has a high priority, and may not follow another in a batch.
     pub is_special: bool,
+    /// The functions of the wrappers panic at it.
+    pub is_bad: bool,
+}
+
+impl Job {
+    /// It panics without the hook, which would print thousands of messages.
+    fn checked(&self) -> Job {
+        if self.is_bad { resume_unwind(Box::new("bad job")) } else { *self }
+    }
+}
+
+/// The number in a limit or a rate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Most {
+    Fixed(usize),
+    /// All such limits of a run follow the same cell.
+    Following,
+}
+
+impl Most {
+    pub fn or(self, value_of_cell: usize) -> usize {
+        if let Most::Fixed(most) = self { most } else { value_of_cell }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -46,9 +69,9 @@ pub enum Leaf {
 pub enum Wrapper {
     /// A group is the jobs whose keys agree in the bits of this mask.
     PerGroup(u8),
-    Limit(usize),
-    FairLimit(usize),
-    RateLimit(usize, u64),
+    Limit(Most),
+    FairLimit(Most),
+    RateLimit(Most, u64),
     Debounce(u64, Option<u64>),
     MapInput,
     Spaced(u64),
@@ -58,31 +81,65 @@ type Built = Box<dyn AsyncConcurrencyStrategy<Job>>;
 
 impl Policy {
     /// Each strategy that `PerGroup` makes holds a clone of `groups`.
-    pub fn build(&self, groups: &Arc<()>) -> Built {
+    pub fn build(&self, groups: &Arc<()>, cell: &Cell<usize>) -> Built {
         let Some((&outer, rest)) = self.wrappers.split_first() else { return self.leaf.build() };
-        let inner = Policy { wrappers: rest.to_vec(), leaf: self.leaf };
+        let policy = Policy { wrappers: rest.to_vec(), leaf: self.leaf };
+        let inner = || policy.build(groups, cell);
+        let priority = |job: &Job| job.checked().is_special.into();
         match outer {
             Wrapper::PerGroup(mask) => {
-                let groups = Arc::downgrade(groups);
+                let (groups, cell) = (Arc::downgrade(groups), cell.clone());
                 let make = move |_: &u8| {
                     let groups = groups.upgrade().expect("the run outlives its strategy");
-                    let inner = inner.build(&groups);
+                    let inner = policy.build(&groups, &cell);
                     MapInput::new(move |job: &Job| (&groups, *job).1, inner)
                 };
-                Box::new(PerGroup::with(move |job: &Job| job.key & mask, make))
+                Box::new(PerGroup::with(move |job: &Job| job.checked().key & mask, make))
             }
-            Wrapper::Limit(most) => Box::new(Limit::new(most, inner.build(groups))),
-            Wrapper::FairLimit(most) => {
-                Box::new(FairLimit::new(most, inner.build(groups)).priority(|job: &Job| job.is_special.into()))
-            }
-            Wrapper::RateLimit(most, period) => Box::new(RateLimit::new(most, ms(period), inner.build(groups))),
+            Wrapper::Limit(Most::Fixed(most)) => Box::new(Limit::new(most, inner())),
+            Wrapper::Limit(Most::Following) => Box::new(Limit::following(cell, inner())),
+            Wrapper::FairLimit(Most::Fixed(most)) => Box::new(FairLimit::new(most, inner()).priority(priority)),
+            Wrapper::FairLimit(Most::Following) => Box::new(FairLimit::following(cell, inner()).priority(priority)),
+            Wrapper::RateLimit(Most::Fixed(most), period) => Box::new(RateLimit::new(most, ms(period), inner())),
+            Wrapper::RateLimit(Most::Following, period) => Box::new(RateLimit::following(cell, ms(period), inner())),
             Wrapper::Debounce(quiet, longest) => {
-                let debounce = Debounce::new(ms(quiet), inner.build(groups)).unless(|job: &Job| job.is_special);
-                Box::new(longest.into_iter().fold(debounce, |debounce, time| debounce.longest(ms(time))))
+                let debounce = Debounce::new(ms(quiet), inner()).unless(|job: &Job| job.checked().is_special);
+                Box::new(if let Some(time) = longest { debounce.longest(ms(time)) } else { debounce })
             }
-            Wrapper::MapInput => Box::new(MapInput::new(|job: &Job| *job, inner.build(groups))),
-            Wrapper::Spaced(gap) => Box::new(spaced(gap, inner.build(groups))),
+            Wrapper::MapInput => Box::new(MapInput::new(Job::checked, inner())),
+            Wrapper::Spaced(gap) => Box::new(spaced(gap, inner())),
         }
+    }
+
+    pub fn has_priorities(&self) -> bool {
+        self.wrappers.iter().any(|wrapper| matches!(wrapper, Wrapper::FairLimit(_)))
+    }
+
+    /// Whether some function of it panics at a bad job.
+    pub fn rejects_bad_jobs(&self) -> bool {
+        let has_no_function =
+            |wrapper| matches!(wrapper, &Wrapper::Limit(_) | Wrapper::RateLimit(..) | Wrapper::Spaced(_));
+        !self.wrappers.iter().all(has_no_function)
+    }
+
+    /// Whether it has a wait that a flush ends.
+    pub fn waits_for_inputs(&self) -> bool {
+        let debounces = self.wrappers.iter().any(|wrapper| matches!(wrapper, Wrapper::Debounce(..)));
+        debounces || matches!(self.leaf, Leaf::Batch { wait: 1.., .. })
+    }
+
+    /// Whether a limit is zero for good.
+    pub fn holds_everything(&self) -> bool {
+        const ZERO: Most = Most::Fixed(0);
+        let is_zero =
+            |wrapper| matches!(wrapper, &Wrapper::Limit(ZERO) | Wrapper::FairLimit(ZERO) | Wrapper::RateLimit(ZERO, _));
+        self.wrappers.iter().any(is_zero)
+    }
+
+    /// Jobs whose keys agree in the bits of this mask are under the same limits and rates.
+    pub fn innermost_limit_mask(&self) -> u8 {
+        let limits = self.layers().filter(|(wrapper, _)| !matches!(wrapper, Wrapper::PerGroup(_) | Wrapper::MapInput));
+        limits.last().map_or(0, |(_, mask)| mask)
     }
 
     /// Each wrapper with the mask of the groups that it is in.
@@ -129,11 +186,12 @@ pub fn policy() -> impl Strategy<Value = Policy> {
         1 => Just(Leaf::IgnoreWhileBusy),
         4 => (1..5usize, 0..6u64, 1..3usize).prop_map(|(most, wait, at_once)| Leaf::Batch { most, wait, at_once }),
     ];
+    let most = |below: usize| prop_oneof![1 => Just(Most::Fixed(0)), 30 => (1..below).prop_map(Most::Fixed), 12 => Just(Most::Following)];
     let wrapper = prop_oneof![
         3 => (1..4u8).prop_map(Wrapper::PerGroup),
-        2 => (1..3usize).prop_map(Wrapper::Limit),
-        2 => (1..3usize).prop_map(Wrapper::FairLimit),
-        2 => (1..4usize, 0..8u64).prop_map(|(most, period)| Wrapper::RateLimit(most, period)),
+        2 => most(3).prop_map(Wrapper::Limit),
+        3 => most(3).prop_map(Wrapper::FairLimit),
+        2 => (most(4), 0..8u64).prop_map(|(most, period)| Wrapper::RateLimit(most, period)),
         2 => (0..6u64, option::of(0..10u64)).prop_map(|(quiet, longest)| Wrapper::Debounce(quiet, longest)),
         1 => Just(Wrapper::MapInput),
         1 => (0..3u64).prop_map(Wrapper::Spaced),
@@ -143,11 +201,7 @@ pub fn policy() -> impl Strategy<Value = Policy> {
 
 pub fn job() -> impl Strategy<Value = Job> {
     let failures = prop_oneof![4 => Just(0), 1 => 1..4u32];
-    (0..4u8, 0..10u64, failures, prop::bool::weighted(0.15)).prop_map(|(key, takes, failures, is_special)| Job {
-        number: 0,
-        key,
-        takes,
-        failures,
-        is_special,
-    })
+    (0..4u8, 0..10u64, failures, prop::bool::weighted(0.15), prop::bool::weighted(0.04)).prop_map(
+        |(key, takes, failures, is_special, is_bad)| Job { number: 0, key, takes, failures, is_special, is_bad },
+    )
 }

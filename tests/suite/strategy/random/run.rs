@@ -10,12 +10,12 @@ use std::{
 use futures::FutureExt;
 use proptest::{collection::vec, option, prelude::*};
 use seltzer::{
-    CancelReason, Error, Graph, Pipeline, Stream,
+    CancelReason, Cell, Error, Graph, Pipeline, Stream,
     pipeline::{Retry, Stage, Unfinished},
 };
 
 use super::{
-    audit::Audit,
+    audit::{Audit, Record},
     policy::{Job, Policy, job, policy},
 };
 use crate::pipeline::names::*;
@@ -37,6 +37,8 @@ enum Event {
     Instant {
         send: Option<Job>,
         pause: Option<bool>,
+        /// A new value for the cell that limits follow.
+        most: Option<usize>,
         fails: bool,
     },
     Submit(Job),
@@ -44,17 +46,24 @@ enum Event {
     Cancel(usize),
     CancelKey(u8),
     Advance(u64),
+    Flush,
     Shutdown(u64),
 }
 
 fn program() -> impl Strategy<Value = Program> {
-    let instant = (option::weighted(0.9, job()), option::weighted(0.08, any::<bool>()), prop::bool::weighted(0.06));
+    let instant = (
+        option::weighted(0.9, job()),
+        option::weighted(0.14, prop::bool::weighted(0.4)),
+        option::weighted(0.1, 0..4usize),
+        prop::bool::weighted(0.06),
+    );
     let event = prop_oneof![
-        60 => instant.prop_map(|(send, pause, fails)| Event::Instant { send, pause, fails }),
+        60 => instant.prop_map(|(send, pause, most, fails)| Event::Instant { send, pause, most, fails }),
         8 => job().prop_map(Event::Submit),
         14 => (0..8usize).prop_map(Event::Cancel),
         2 => (0..4u8).prop_map(Event::CancelKey),
         30 => (1..8u64).prop_map(Event::Advance),
+        5 => Just(Event::Flush),
         1 => (0..20u64).prop_map(Event::Shutdown),
     ];
     let options = (option::weighted(0.3, 1..10u64), option::of((1..3u32, 0..6u64)), option::weighted(0.25, 0..5usize));
@@ -88,11 +97,12 @@ impl Drop for Alive {
 
 fn pipeline(
     program: &Program,
-    (sent, keys, paused): (&Stream<Job>, &Stream<u8>, &seltzer::Cell<bool>),
+    (sent, keys, paused, most): (&Stream<Job>, &Stream<u8>, &Cell<bool>, &Cell<usize>),
     audit: &Shared,
     groups: &Arc<()>,
 ) -> Pipeline<Job, Job, Name> {
-    let options = sent.map_async_with(program.policy.build(groups)).cancel_where(keys, |key, job| job.key == *key);
+    let options =
+        sent.map_async_with(program.policy.build(groups, most)).cancel_where(keys, |key, job| job.key == *key);
     let mut options = options.paused(paused).cancel_grace(ms(program.grace));
     options = program.timeout.into_iter().fold(options, |options, time| options.timeout(ms(time)));
     options = program.max_queued.into_iter().fold(options, |options, most| options.max_queued(most));
@@ -111,24 +121,30 @@ fn pipeline(
 
 /// Panics at a broken promise, and gives the situations that the program reached.
 fn run(program: &Program) -> BTreeSet<&'static str> {
-    let pauses = program.events.iter().any(|(event, _)| matches!(event, Event::Instant { pause: Some(true), .. }));
-    let (audit, groups) = (Shared(Arc::new(Mutex::new(Audit::new(program.policy.clone(), !pauses)))), Arc::new(()));
+    let (audit, groups) = (Shared(Arc::new(Mutex::new(Audit::new(program.policy.clone(), 2)))), Arc::new(()));
     let (main, panics) = (seltzer::EventLoop::with_virtual_time(), Log::new());
     let on_panic = with!(panics => move |panic: &seltzer::Panic| panics.push(panic.to_string()));
     let graph = Checked(Graph::builder().executor(main.executor()).clock(main.clock()).on_panic(on_panic).build());
     let ((jobs, sent), (cancel_key, keys)) = (graph.stream_sink(), graph.stream_sink());
     let ((pause, paused), (trip, tripped)) = (graph.cell_sink(false), graph.stream_sink::<()>());
-    let pipeline = pipeline(program, (&sent, &keys, &paused), &audit, &groups);
+    let ((set_most, most), clock) = (graph.cell_sink(2), main.clock());
+    let pipeline = pipeline(program, (&sent, &keys, &paused, &most), &audit, &groups);
     let (stats, table, ordered) = (pipeline.stats(), pipeline.table(), hear(&pipeline.results_in_order()));
     // Joined with a stream of the pipeline, so that it runs after the pipeline has.
     let trap = tripped.or_else(&pipeline.canceled().filter(|_| false).map_to(()));
     let _trap = trap.map::<()>(|()| resume_unwind(Box::new("trap")));
-    let _changes =
-        pipeline.transitions().listen(with!(audit => move |change| audit.with(|audit| audit.changed(change))));
+    let _changes = pipeline
+        .transitions()
+        .listen(with!(audit, clock => move |change| audit.with(|audit| audit.changed(change, clock.now()))));
     let _outcomes = pipeline.outcomes().listen(with!(audit => move |outcome| {
-        if let Ok(_) | Err(Error::Failed(_)) = outcome.result() {
-            audit.with(|audit| audit.published(*outcome.input()));
-        }
+        let (job, is_panic) = (*outcome.input(), matches!(outcome.result(), Err(Error::Panicked(_))));
+        audit.with(|audit| {
+            audit.require(is_panic == job.is_bad, || format!("{job:?} ends as {:?}", outcome.result()));
+            audit.note("a bad input fails alone", is_panic);
+            if let Ok(_) | Err(Error::Failed(_)) = outcome.result() {
+                audit.published(job);
+            }
+        });
     }));
     let check = || {
         pipeline.check_invariants();
@@ -139,13 +155,20 @@ fn run(program: &Program) -> BTreeSet<&'static str> {
     let (mut submitted, mut shutdowns) = (Vec::new(), Vec::new());
     for (event, then_work) in &program.events {
         match *event {
-            Event::Instant { send, pause: is_paused, fails } => {
+            Event::Instant { send, pause: is_paused, most, fails } => {
                 let body = || {
                     send.into_iter().for_each(|job| jobs.send(audit.with(|audit| audit.number(job))));
                     is_paused.into_iter().for_each(|is_paused| pause.send(is_paused));
+                    most.into_iter().for_each(|most| set_most.send(most));
                     fails.then(|| trip.send(()));
                 };
                 assert_eq!(catch_unwind(AssertUnwindSafe(|| graph.transaction(body))).is_err(), fails);
+                if let Some(is_paused) = is_paused.filter(|_| !fails) {
+                    audit.with(|audit| audit.set_paused(is_paused));
+                }
+                if let Some(most) = most.filter(|_| !fails) {
+                    audit.with(|audit| audit.set_most(most));
+                }
             }
             Event::Submit(job) => {
                 let (job, pipeline) = (audit.with(|audit| audit.number(job)), pipeline.clone());
@@ -156,18 +179,31 @@ fn run(program: &Program) -> BTreeSet<&'static str> {
             }
             Event::CancelKey(key) => cancel_key.send(key),
             Event::Advance(time) => main.advance(ms(time)),
+            Event::Flush => {
+                audit.with(Audit::flush);
+                pipeline.flush();
+            }
             Event::Shutdown(patience) => {
+                audit.with(Audit::flush);
                 let live = audit.with(|audit| audit.jobs.iter().map(|record| record.is_live()).collect::<Vec<_>>());
                 shutdowns.push((live, pipeline.shutdown(ms(patience))));
             }
         }
-        if *then_work {
+        if *then_work || matches!(event, Event::Advance(_)) {
             main.run_until_stalled();
+            audit.with(|audit| audit.check_progress(clock.now()));
         }
         check();
     }
     pause.send(false);
+    set_most.send(1);
+    audit.with(|audit| (audit.set_paused(false), audit.set_most(1)));
     main.advance(ms(3_600_000));
+    if program.policy.holds_everything() {
+        audit.with(|audit| audit.note("a limit of zero holds an item", audit.jobs.iter().any(Record::is_live)));
+        pipeline.dispose();
+        main.run_until_stalled();
+    }
     check();
 
     let audit = &mut *audit.0.lock().unwrap();
@@ -213,6 +249,15 @@ fn every_input_ends_once_in_order_and_within_its_limits() {
     });
     outcome.unwrap_or_else(|failure| panic!("{failure:?}"));
     let situations = [
+        "a back-off is cut short",
+        "a bad input fails alone",
+        "a flush ends a wait",
+        "a limit is raised from zero",
+        "a limit of zero holds an item",
+        "a pause holds an item that is ready",
+        "a pause recalls an item",
+        "an item goes on a lent priority",
+        "an urgent item goes while others wait",
         "a batch has several items",
         "a batch is retried",
         "a batch is retried without its first",
