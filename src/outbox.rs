@@ -1,5 +1,41 @@
-//! A save queue that survives the end of its program.
+//! Edits that show at once, survive a crash, and reach the server once and in order.
+//!
+//! An [`Outbox`] stores each [`Change`], and sends it until the server has taken it. A [`Replica`] is a table of the
+//! server's rows with the pending changes laid over it. They work with any server that applies each
+//! [idempotency key](Delivery::idempotency_key) once. This module needs the feature `outbox`.
+//!
+//! | to | see |
+//! | --- | --- |
+//! | say what the user can do | [`Change`] |
+//! | open an outbox and send its changes | [`Graph::outbox`](crate::Graph::outbox), [`OutboxBuilder::run`], [`Failure`] |
+//! | make a change, and wait for it | [`Outbox::push`], [`Receipt`] |
+//! | show the server's rows with the user's changes | [`OutboxBuilder::replica`], [`Replica`], [`News`] |
+//! | show what is not saved yet | [`Outbox::status`], [`Outbox::pending`], [`Outbox::by_key`] |
+//! | deal with a refusal | [`Outbox::retry`], [`Outbox::replace`], [`Outbox::discard`] |
+//! | choose where changes are kept | [`Storage`], [`Memory`] |
 
+mod attempt;
+mod builder;
+mod change;
+mod content;
+mod control;
+mod driver;
+mod format;
+mod handle;
+mod machine;
+mod node;
+mod panics;
+mod queue;
+mod receipt;
+mod replica;
+mod siblings;
 mod storage;
+mod writer;
 
+pub use attempt::{Delivery, Failure};
+pub use builder::OutboxBuilder;
+pub use change::{Change, ChangeId, Pending, Rejected, State, Status};
+pub use handle::Outbox;
+pub use receipt::Receipt;
+pub use replica::{News, Replica, ReplicaBuilder};
 pub use storage::{Memory, Siblings, Storage};

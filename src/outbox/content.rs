@@ -1,0 +1,89 @@
+//! A change together with its keys and its encoding, which are computed once.
+
+use std::{collections::HashSet, sync::Arc};
+
+use serde_json::value::{RawValue, to_raw_value};
+use smallvec::SmallVec;
+
+use super::{Change, Rejected, change::Rejection};
+use crate::Key;
+
+/// The most bytes that a change may take as JSON.
+const SIZE_LIMIT: usize = 16 << 20;
+
+/// The entities that a change writes, and those that it only needs. No key is in it twice.
+pub(super) struct Footprint<K> {
+    pub(super) writes: SmallVec<[K; 1]>,
+    pub(super) needs: Vec<K>,
+}
+
+impl<K: Key> Footprint<K> {
+    pub(super) fn new(mut writes: Vec<K>, mut needs: Vec<K>) -> Self {
+        if writes.len() + needs.len() > 1 {
+            let mut seen = HashSet::new();
+            writes.retain(|key| seen.insert(key.clone()));
+            needs.retain(|key| seen.insert(key.clone()));
+        }
+        Self { writes: writes.into_iter().collect(), needs }
+    }
+
+    pub(super) fn of<C: Change<Key = K>>(change: &C) -> Self {
+        Self::new(change.keys(), change.needs())
+    }
+}
+
+/// The order of the keys does not count.
+impl<K: Key> PartialEq for Footprint<K> {
+    fn eq(&self, other: &Self) -> bool {
+        let same = |a: &[K], b: &[K]| a == b || a.iter().collect::<HashSet<_>>() == b.iter().collect();
+        same(&self.writes, &other.writes) && same(&self.needs, &other.needs)
+    }
+}
+
+/// A change that is known to come back equal from its encoding.
+pub(super) struct Content<C: Change> {
+    pub(super) change: Arc<C>,
+    pub(super) footprint: Arc<Footprint<C::Key>>,
+    pub(super) json: Json,
+}
+
+/// The parts of a stored change that take the user's code to encode.
+pub(super) struct Json {
+    pub(super) keys: Box<RawValue>,
+    pub(super) needs: Box<RawValue>,
+    pub(super) change: Box<RawValue>,
+}
+
+impl<C: Change> Content<C> {
+    pub(super) fn new(change: C) -> Result<Self, Rejected<C>> {
+        let footprint = Footprint::of(&change);
+        match encode(&change, &footprint) {
+            Ok(json) => Ok(Self { change: Arc::new(change), footprint: Arc::new(footprint), json }),
+            Err(reason) => Err(Rejected { change, reason }),
+        }
+    }
+
+    /// Like `new`, for a change that takes the place of one with this footprint.
+    pub(super) fn replacing(footprint: &Footprint<C::Key>, change: C) -> Result<Self, Rejected<C>> {
+        let content = Self::new(change)?;
+        if *content.footprint == *footprint {
+            Ok(content)
+        } else {
+            Err(Rejected { change: Arc::unwrap_or_clone(content.change), reason: Rejection::OtherKeys })
+        }
+    }
+}
+
+fn encode<C: Change>(change: &C, footprint: &Footprint<C::Key>) -> Result<Json, Rejection> {
+    let json = Json {
+        keys: to_raw_value(&footprint.writes[..]).map_err(Rejection::Encoding)?,
+        needs: to_raw_value(&footprint.needs).map_err(Rejection::Encoding)?,
+        change: to_raw_value(change).map_err(Rejection::Encoding)?,
+    };
+    let text = json.change.get();
+    if text.len() > SIZE_LIMIT {
+        return Err(Rejection::TooLarge { bytes: text.len() });
+    }
+    let decoded: C = serde_json::from_str(text).map_err(Rejection::Encoding)?;
+    if decoded == *change { Ok(json) } else { Err(Rejection::NotEqualWhenDecoded) }
+}

@@ -1,0 +1,188 @@
+//! The names and values that an outbox stores. `guide/outbox.md` describes them for users.
+//!
+//! What a release has stored must open in every later one. A change to this format needs a new [`VERSION`] and a
+//! migration, and `tests/suite/outbox/version_1.json` must go on opening.
+
+use std::{borrow::Cow, collections::HashMap, io, sync::Arc};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+
+use super::{
+    Change, ChangeId,
+    content::{Content, Footprint, Json},
+    panics::Panics,
+    queue::{Body, Entry},
+};
+
+const VERSION: u64 = 1;
+const FORMAT_NAME: &str = "format";
+pub(super) const CHANGE_PREFIX: &str = "change/";
+const REPLICA_PREFIX: &str = "replica/";
+
+/// Names and their values, as a storage loads them.
+pub(super) type Values = Vec<(String, Vec<u8>)>;
+
+/// The values of one write. `None` removes a name.
+pub(super) type Batch = IndexMap<String, Option<Vec<u8>>>;
+
+/// Adds values to a batch. It is made under the graph's lock, and does the slow work of encoding outside it.
+pub(super) type Encoder = Box<dyn FnOnce(&mut Batch) + Send>;
+
+#[derive(Serialize, Deserialize)]
+struct FormatRecord {
+    seltzer_outbox: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ChangeRecord<'a> {
+    #[serde(borrow)]
+    keys: &'a RawValue,
+    #[serde(borrow)]
+    needs: &'a RawValue,
+    #[serde(borrow)]
+    change: &'a RawValue,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    idempotency_key: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parked: Option<Cow<'a, str>>,
+}
+
+pub(super) struct StoredChange<C: Change> {
+    pub(super) body: Body<C>,
+    pub(super) seal: Option<Arc<str>>,
+    pub(super) parked_for: Option<Arc<str>>,
+}
+
+/// All that a storage had.
+pub(super) struct Loaded<C: Change> {
+    /// Whether it had no values, and so lacks the one that names the format.
+    pub(super) is_new: bool,
+    /// In the order of pushing.
+    pub(super) changes: Vec<(ChangeId, StoredChange<C>)>,
+    /// The values of each replica, by its name. They are decoded when that replica is built.
+    pub(super) replicas: HashMap<String, Values>,
+}
+
+pub(super) fn decode<C: Change>(values: Values, panics: &mut Panics) -> io::Result<Loaded<C>> {
+    let mut loaded = Loaded { is_new: values.is_empty(), changes: Vec::new(), replicas: HashMap::new() };
+    if !loaded.is_new {
+        check_version(&values)?;
+    }
+    for (name, value) in values {
+        if let Some(id) = change_id(&name) {
+            loaded.changes.push((id, decode_change(&value, panics)));
+        } else if let Some((replica, _)) = name.strip_prefix(REPLICA_PREFIX).and_then(|rest| rest.split_once('/')) {
+            loaded.replicas.entry(replica.to_owned()).or_default().push((name, value));
+        } else if name != FORMAT_NAME {
+            return Err(invalid(format!("the outbox's storage is damaged: it has a value named {name:?}")));
+        }
+    }
+    loaded.changes.sort_unstable_by_key(|(id, _)| *id);
+    Ok(loaded)
+}
+
+fn check_version(values: &Values) -> io::Result<()> {
+    let record = values.iter().find(|(name, _)| name == FORMAT_NAME);
+    match record.and_then(|(_, value)| serde_json::from_slice(value).ok()) {
+        Some(FormatRecord { seltzer_outbox: VERSION }) => Ok(()),
+        Some(FormatRecord { seltzer_outbox: version }) if version > VERSION => Err(invalid(format!(
+            "the outbox's storage has format {version}, from a newer release, and this one reads format {VERSION}"
+        ))),
+        _ => Err(invalid("the storage is damaged or is not an outbox's: it does not name its format".to_owned())),
+    }
+}
+
+fn invalid(message: String) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, message)
+}
+
+fn change_name(id: ChangeId) -> String {
+    format!("{CHANGE_PREFIX}{:020}", id.0)
+}
+
+/// Takes only names that `change_name` gives, with ids that leave room for more.
+fn change_id(name: &str) -> Option<ChangeId> {
+    let digits = name.strip_prefix(CHANGE_PREFIX).filter(|digits| digits.len() == 20 && digits.starts_with('0'))?;
+    digits.parse().ok().map(ChangeId)
+}
+
+fn decode_change<C: Change>(value: &[u8], panics: &mut Panics) -> StoredChange<C> {
+    let Ok(record) = serde_json::from_slice::<ChangeRecord<'_>>(value) else {
+        let footprint = Arc::new(Footprint::new(Vec::new(), Vec::new()));
+        let body = Body::Unreadable { json: String::from_utf8_lossy(value).into(), footprint };
+        return StoredChange { body, seal: None, parked_for: None };
+    };
+    let content = panics.catch(|| {
+        let change: C = serde_json::from_str(record.change.get()).ok()?;
+        let json =
+            Json { keys: record.keys.to_owned(), needs: record.needs.to_owned(), change: record.change.to_owned() };
+        Some(Content { footprint: Arc::new(Footprint::of(&change)), change: Arc::new(change), json })
+    });
+    let body = match content {
+        Ok(Some(content)) => Body::Readable(Arc::new(content)),
+        _ => {
+            let footprint = Arc::new(Footprint::new(readable_keys(record.keys), readable_keys(record.needs)));
+            Body::Unreadable { json: record.change.get().into(), footprint }
+        }
+    };
+    StoredChange { body, seal: record.idempotency_key.map(Arc::from), parked_for: record.parked.map(Arc::from) }
+}
+
+/// A key that this program cannot decode is one that none of its changes can name, so it need not be held back.
+fn readable_keys<K: DeserializeOwned>(keys: &RawValue) -> Vec<K> {
+    let keys: Vec<&RawValue> = serde_json::from_str(keys.get()).unwrap_or_default();
+    keys.into_iter().filter_map(|key| serde_json::from_str(key.get()).ok()).collect()
+}
+
+pub(super) fn encode_format(batch: &mut Batch) {
+    batch.insert(FORMAT_NAME.to_owned(), Some(to_json(&FormatRecord { seltzer_outbox: VERSION })));
+}
+
+/// With no entry, it removes the change. An unreadable change is only ever removed.
+pub(super) fn encode_change<C: Change>(batch: &mut Batch, id: ChangeId, entry: Option<&Entry<C>>) {
+    let value = entry.map(|entry| {
+        let Json { keys, needs, change } = &entry.content().expect("only a pending change is written").json;
+        let idempotency_key = entry.seal.as_deref().map(Cow::from);
+        let parked = entry.parked_for().map(|reason| Cow::from(&**reason));
+        to_json(&ChangeRecord { keys, needs, change, idempotency_key, parked })
+    });
+    batch.insert(change_name(id), value);
+}
+
+/// For the outbox's own types, whose encoding cannot fail.
+pub(super) fn to_json(record: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(record).expect("a record has only text, numbers and JSON")
+}
+
+pub(super) fn cursor_name(replica: &str) -> String {
+    format!("{REPLICA_PREFIX}{replica}/cursor")
+}
+
+/// The name of a row is this, and then its key as JSON.
+pub(super) fn row_prefix(replica: &str) -> String {
+    format!("{REPLICA_PREFIX}{replica}/row/")
+}
+
+/// A row of a replica.
+#[derive(Serialize, Deserialize)]
+pub(super) struct RowRecord<V> {
+    pub(super) confirmed: VersionRecord<V>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) waiting: Option<(SourceRecord, VersionRecord<V>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum VersionRecord<V> {
+    Row(u64, V),
+    Gone(u64),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum SourceRecord {
+    Feed,
+    Request,
+}

@@ -1,0 +1,219 @@
+//! Where the state machine meets the graph: one node, which fires what each transaction has changed.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::VecDeque,
+    sync::Arc,
+};
+
+use super::{
+    Change, ChangeId,
+    control::Control,
+    machine::{Answered, Machine, Shown, Update},
+    receipt::{Receipts, Ticket},
+};
+use crate::{
+    CancelReason, Stream, Value,
+    capacity::Shrink,
+    engine::{Core, Cx, Fire, Guarded, Operator, Origin, Role, Staged, WeakNode},
+    graph::derive::{derive, kind},
+};
+
+/// The state that the graph's lock guards.
+///
+/// The user's code runs while `machine` is borrowed. That is sound because it runs only where a send is misuse or
+/// waits its turn, and nothing but a send leads from the user's code to this state.
+pub(super) struct Shared<C: Change> {
+    /// `None` for a store that another tab has left, which is not shown.
+    node: Option<WeakNode>,
+    control: Arc<Control<C>>,
+    pub(super) machine: RefCell<Machine<C>>,
+    pub(super) receipts: RefCell<Receipts<C::Answer>>,
+    pub(super) has_ended: Cell<bool>,
+    /// The answers that have not fired yet, oldest first.
+    pub(super) answers: RefCell<VecDeque<Answered<C>>>,
+    /// Whether a view's panic undid the last attempt to show the backlog.
+    is_behind: Cell<bool>,
+    instant: RefCell<Staged<OpenInstant<C>>>,
+}
+
+/// What the open transaction has done, besides changing the machine.
+struct OpenInstant<C: Change> {
+    shown: Shown,
+    /// Whether the user has done something that the outbox's task must act on.
+    wakes_task: bool,
+    answer: Option<Answered<C>>,
+    tickets: Vec<(ChangeId, Ticket<C::Answer>)>,
+}
+
+impl<C: Change> Shared<C> {
+    pub(super) fn new(node: Option<WeakNode>, control: Arc<Control<C>>, machine: Machine<C>) -> Arc<Guarded<Self>> {
+        let engine = control.engine.clone();
+        let shared = Self {
+            node,
+            control,
+            machine: RefCell::new(machine),
+            receipts: RefCell::new(Receipts::new()),
+            has_ended: Cell::new(false),
+            answers: RefCell::default(),
+            is_behind: Cell::new(false),
+            instant: RefCell::default(),
+        };
+        Arc::new(Guarded::new(&engine, shared))
+    }
+
+    /// Makes a user's change to the machine, in the body of a transaction. Returns `None` if the outbox has ended, or
+    /// if that transaction has failed already.
+    pub(super) fn edit<R>(&self, core: &Core, shown: Shown, change: impl FnOnce(&mut Machine<C>) -> R) -> Option<R> {
+        let node = self.node.as_ref().filter(|_| !self.has_ended.get())?;
+        core.edit(node, || {
+            self.stage(|instant| {
+                instant.shown = instant.shown.max(shown);
+                instant.wakes_task = true;
+            });
+            let mut machine = self.machine.borrow_mut();
+            let changed = change(&mut machine);
+            machine.sync_replicas(true);
+            changed
+        })
+    }
+
+    /// Gives a change that the open transaction has pushed a receipt, if that commits.
+    pub(super) fn add_ticket(&self, id: ChangeId, ticket: Ticket<C::Answer>) {
+        self.stage(|instant| instant.tickets.push((id, ticket)));
+    }
+
+    fn stage(&self, change: impl FnOnce(&mut OpenInstant<C>)) {
+        let empty = || OpenInstant { shown: Shown::Nothing, wakes_task: false, answer: None, tickets: Vec::new() };
+        change(self.instant.borrow_mut().get_or_insert_with(empty));
+    }
+
+    /// Keeps what has happened to the machine since the last commit.
+    pub(super) fn commit(&self, core: &Core, shown: Shown) {
+        let mut machine = self.machine.borrow_mut();
+        let log = machine.commit(shown, |trash| core.discard(trash));
+        for (id, before) in &log {
+            let entry = machine.queue.get(*id);
+            if entry.is_none_or(|entry| entry.content().is_none()) {
+                // A change that has succeeded has no open receipts, so this one was discarded.
+                self.receipts.borrow_mut().end(*id, Err(CancelReason::Requested));
+            }
+            let parked = entry.filter(|entry| entry.parked_for().is_some());
+            let was_parked = before.as_ref().is_some_and(|before| before.parked_for().is_some());
+            if self.node.is_some() && (parked.is_some() || was_parked) {
+                let mut footprints = self.control.parked.lock();
+                match parked {
+                    Some(entry) => footprints.insert(*id, entry.footprint().clone()),
+                    None => footprints.remove(id),
+                };
+                footprints.shrink_if_sparse();
+            }
+        }
+        machine.panics.report(core.engine());
+        core.discard(log);
+    }
+
+    /// Brings the graph up to date with the machine, with no transaction open. Returns whether that has worked.
+    ///
+    /// A stream fires once in a transaction, so each answer takes its own.
+    pub(super) fn show_backlog(&self, core: &Core) -> bool {
+        loop {
+            let answer = self.answers.borrow().front().cloned();
+            let has_answer = answer.is_some();
+            if !has_answer && !self.machine.borrow().has_backlog() {
+                self.is_behind.set(false);
+                return true;
+            }
+            // An answer is given up only if the graph refuses it a second time, and then takes the tables without it.
+            let is_shown = self.show(core, answer) || has_answer && self.is_behind.get() && self.show(core, None);
+            self.is_behind.set(!is_shown);
+            if !is_shown {
+                return false;
+            }
+            let shown_answer = self.answers.borrow_mut().pop_front();
+            self.answers.borrow_mut().shrink_if_sparse();
+            core.discard(shown_answer);
+        }
+    }
+
+    fn show(&self, core: &Core, answer: Option<Answered<C>>) -> bool {
+        let stage = || {
+            self.stage(|instant| {
+                instant.shown = Shown::All;
+                instant.answer = answer;
+            })
+        };
+        let mut is_connected = false;
+        let shown = core.try_transaction(|| {
+            is_connected = self.node.as_ref().and_then(|node| core.edit(node, stage)).is_some();
+        });
+        if !is_connected {
+            core.read(|| self.commit(core, Shown::All));
+        }
+        shown.map_err(|panic| core.engine().report(panic)).is_ok()
+    }
+}
+
+/// The outbox's node. All its tables, cells and streams read this, and so keep it alive.
+#[derive(Clone)]
+pub(super) struct Updates<C: Change>(pub(super) Stream<Arc<Update<C>>>);
+
+impl<C: Change> Updates<C> {
+    /// Adds the node in the open transaction.
+    pub(super) fn add(
+        core: &Core,
+        origin: Origin,
+        control: &Arc<Control<C>>,
+        machine: Machine<C>,
+    ) -> (Self, Arc<Guarded<Shared<C>>>) {
+        let (node, shared) = core.add_stateful(origin, Role::STREAM, (), |node| {
+            let shared = Shared::new(Some(node), control.clone(), machine);
+            (OutboxNode(shared.clone()), shared)
+        });
+        (Self(Stream(node)), shared)
+    }
+
+    /// A stream of one part of each update, which is lent and not cloned.
+    #[track_caller]
+    pub(super) fn part<T: Value>(&self, part: impl Fn(&Update<C>) -> Option<&T> + Send + 'static) -> Stream<T> {
+        let node = &self.0.0;
+        derive(node.engine(), kind!("outbox part"), node.trigger(), move |updates| {
+            Fire::pass(updates.fired().and_then(|update| part(update)))
+        })
+    }
+}
+
+struct OutboxNode<C: Change>(Arc<Guarded<Shared<C>>>);
+
+impl<C: Change> Operator for OutboxNode<C> {
+    type Inputs = ();
+    type Output = Arc<Update<C>>;
+    const KIND: &'static str = "outbox";
+
+    fn run<'a>(&mut self, (): &'a (), cx: Cx<'a, Self::Output>) -> Fire<'a, Self::Output> {
+        let shared = self.0.get(cx.core());
+        let staged = shared.instant.borrow().get().map(|instant| (instant.shown, instant.answer.clone()));
+        Fire::value(staged.map(|(shown, answer)| Arc::new(shared.machine.borrow().update(shown, answer))))
+    }
+
+    fn finish(&mut self, core: &Core, committed: bool) {
+        let shared = self.0.get(core);
+        let Some(instant) = shared.instant.borrow_mut().finish(committed) else {
+            let mut machine = shared.machine.borrow_mut();
+            machine.roll_back(|trash| core.discard(trash));
+            return machine.panics.report(core.engine());
+        };
+        for (id, ticket) in instant.tickets {
+            shared.receipts.borrow_mut().add(id, ticket);
+        }
+        shared.commit(core, instant.shown);
+        if instant.wakes_task {
+            shared.control.wake();
+        }
+    }
+
+    fn disconnected(&mut self, core: &Core) {
+        let control = &self.0.get(core).control;
+        control.close(control.mode().timeout, None);
+    }
+}

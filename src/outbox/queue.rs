@@ -1,0 +1,265 @@
+//! The outbox's decisions: what merges, what is written, what is sent and when.
+//!
+//! This is a state machine that knows no graph, clock or storage. Each method is an event, and those that need the time
+//! are told it. This file has the user's events, `sending.rs` the attempts, and `writing.rs` the storage. All events
+//! since the last [`Queue::commit`] can be undone by [`Queue::roll_back`], except those of the storage.
+
+mod entries;
+mod entry;
+mod lanes;
+mod sending;
+#[cfg(test)]
+mod tests;
+mod writing;
+
+use std::{sync::Arc, time::Duration};
+
+use self::{entries::Entries, entry::Phase, sending::Outage, writing::Writes};
+pub(super) use self::{
+    entries::Written,
+    entry::{Body, Entry},
+    sending::{Ending, Launch},
+};
+use super::{Change, ChangeId, State, Status, content::Content, format::StoredChange, panics::Panics};
+use crate::pipeline::Retry;
+
+/// The time since the outbox was opened.
+pub(super) type Time = Duration;
+
+#[derive(Clone, Debug)]
+pub(super) struct Settings {
+    pub(super) debounce: Duration,
+    pub(super) at_once: usize,
+    pub(super) backoff: Retry<()>,
+}
+
+impl Settings {
+    pub(super) fn backoff(first: Duration, longest: Duration) -> Retry<()> {
+        Retry::exponential(u32::MAX, first).max_wait(longest).jitter()
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let backoff = Self::backoff(Duration::from_secs(1), Duration::from_secs(60));
+        Self { debounce: Duration::ZERO, at_once: 8, backoff }
+    }
+}
+
+/// The state that is small enough to be copied for each transaction.
+#[derive(Clone, Copy, Default)]
+struct Scalars {
+    last_id: u64,
+    last_ticket: u64,
+    /// Changes up to this id are not debounced, because they were loaded or flushed.
+    last_flushed_id: u64,
+    failures_in_a_row: u32,
+    outage: Option<Outage>,
+    /// No attempt begins before this time, because the server has asked for that.
+    busy_until: Time,
+    /// No write begins before this time, because the last one failed.
+    next_write_at: Time,
+}
+
+pub(super) struct Queue<C: Change> {
+    pub(super) settings: Settings,
+    entries: Entries<C>,
+    scalars: Scalars,
+    committed_scalars: Scalars,
+    writes: Writes,
+}
+
+impl<C: Change> Queue<C> {
+    /// `stored` must be in the order of its ids.
+    pub(super) fn new(stored: Vec<(ChangeId, StoredChange<C>)>) -> Self {
+        let mut queue = Self {
+            settings: Settings::default(),
+            entries: Entries::new(),
+            scalars: Scalars::default(),
+            committed_scalars: Scalars::default(),
+            writes: Writes::default(),
+        };
+        for (id, StoredChange { body, seal, parked_for }) in stored {
+            let mut entry = Entry { seal, error: parked_for, ..Entry::new(body, Time::ZERO) };
+            entry.phase = match entry.body {
+                Body::Unreadable { .. } => Phase::Unreadable,
+                Body::Readable(_) if entry.error.is_some() => Phase::Parked,
+                Body::Readable(_) => queue.ready_or_blocked(id, &entry),
+            };
+            queue.entries.set_for_good(id, Some(entry));
+            queue.scalars.last_id = id.0;
+        }
+        queue.scalars.last_flushed_id = queue.scalars.last_id;
+        queue.commit();
+        queue
+    }
+
+    /// Returns the id of the entry that has the change, which is an earlier one's if they have merged.
+    pub(super) fn push(&mut self, content: Content<C>, now: Time, panics: &mut Panics) -> ChangeId {
+        let (id, mut entry) = match self.merge(&content, panics) {
+            Some((id, merged)) => (id, Entry { last_pushed: now, ..merged }),
+            None => {
+                self.scalars.last_id += 1;
+                (ChangeId(self.scalars.last_id), Entry::new(Body::Readable(Arc::new(content)), now))
+            }
+        };
+        entry.input_due_in = Some(self.writes.next_number);
+        self.submit(id, entry);
+        id
+    }
+
+    /// The entry that `later` merges into, with the merged content.
+    fn merge(&self, later: &Content<C>, panics: &mut Panics) -> Option<(ChangeId, Entry<C>)> {
+        let id = self.entries.lanes().last_conflict(&later.footprint)?;
+        let entry = self.entries.get(id).filter(|entry| entry.seal.is_none() && entry.phase != Phase::Parked)?;
+        let earlier = entry.content().filter(|earlier| earlier.footprint == later.footprint)?;
+        let merge = || Content::replacing(&earlier.footprint, earlier.change.merge(&later.change)?).ok();
+        let merged = panics.catch(merge).ok()??;
+        Some((id, Entry { body: Body::Readable(Arc::new(merged)), ..entry.clone() }))
+    }
+
+    pub(super) fn retry(&mut self, id: ChangeId) {
+        if let Some(entry) = self.parked(id) {
+            self.submit(id, Entry { error: None, failures: 0, ..entry.clone() });
+        }
+    }
+
+    /// Does nothing unless the change is parked and has the same footprint.
+    pub(super) fn replace(&mut self, id: ChangeId, content: Content<C>) {
+        if self.parked(id).is_some_and(|entry| *entry.footprint() == content.footprint) {
+            let mut entry = Entry::new(Body::Readable(Arc::new(content)), Time::ZERO);
+            entry.input_due_in = Some(self.writes.next_number);
+            self.submit(id, entry);
+        }
+    }
+
+    pub(super) fn discard(&mut self, id: ChangeId) {
+        match self.entries.get(id) {
+            Some(entry) if matches!(entry.phase, Phase::Sending | Phase::Stopping) => {
+                self.save(id, Entry { phase: Phase::Stopping, ..entry.clone() });
+            }
+            Some(_) => self.remove(id),
+            None => {}
+        }
+    }
+
+    /// Ends the waits of the debounce and of back-offs.
+    pub(super) fn flush(&mut self) {
+        self.scalars.last_flushed_id = self.scalars.last_id;
+        self.make_all_ready(Phase::Debouncing(Time::ZERO));
+        self.end_backoffs();
+    }
+
+    pub(super) fn end_backoffs(&mut self) {
+        self.end_outage();
+        self.scalars.next_write_at = Time::ZERO;
+        self.make_all_ready(Phase::BackingOff(Time::ZERO));
+    }
+
+    /// Saves an entry that the user has just made or changed, and lines it up to be sent.
+    fn submit(&mut self, id: ChangeId, mut entry: Entry<C>) {
+        entry.skips_line = self.scalars.outage.is_some();
+        // A change that others merge into keeps its turn, or typing could put it off for ever.
+        if entry.skips_line || !matches!(entry.phase, Phase::Ready { .. }) {
+            entry.phase = self.ready_or_blocked(id, &entry);
+        }
+        self.save(id, entry);
+    }
+
+    /// Sets an entry whose stored form has changed.
+    fn save(&mut self, id: ChangeId, mut entry: Entry<C>) {
+        entry.record_due_in = Some(self.writes.next_number);
+        self.writes.add(id);
+        self.entries.set(id, Some(entry));
+    }
+
+    /// Takes an entry out, and unblocks those that waited only for it.
+    fn remove(&mut self, id: ChangeId) {
+        let footprint = self.entry(id).footprint().clone();
+        self.writes.add(id);
+        self.entries.set(id, None);
+        for next in self.entries.lanes().successors(&footprint) {
+            let entry = self.entry(next);
+            if entry.phase == Phase::Blocked && !self.entries.lanes().has_earlier_conflict(next, entry.footprint()) {
+                self.make_ready(next);
+            }
+        }
+    }
+
+    fn ready_or_blocked(&mut self, id: ChangeId, entry: &Entry<C>) -> Phase {
+        if self.entries.lanes().has_earlier_conflict(id, entry.footprint()) {
+            Phase::Blocked
+        } else {
+            self.ready(entry.skips_line)
+        }
+    }
+
+    /// The phase of an entry that joins the end of those that wait for a place.
+    fn ready(&mut self, skips_line: bool) -> Phase {
+        self.scalars.last_ticket += 1;
+        Phase::Ready { in_line: !skips_line, ticket: self.scalars.last_ticket }
+    }
+
+    fn make_ready(&mut self, id: ChangeId) {
+        let phase = self.ready(self.entry(id).skips_line);
+        self.set_phase(id, phase);
+    }
+
+    fn make_all_ready(&mut self, least: Phase) {
+        while let Some((_, id)) = self.entries.first_in(least) {
+            self.make_ready(id);
+        }
+    }
+
+    fn set_phase(&mut self, id: ChangeId, phase: Phase) {
+        self.entries.set(id, Some(Entry { phase, ..self.entry(id).clone() }));
+    }
+
+    fn entry(&self, id: ChangeId) -> &Entry<C> {
+        self.entries.get(id).expect("an index has only the ids of entries")
+    }
+
+    fn parked(&self, id: ChangeId) -> Option<&Entry<C>> {
+        self.entries.get(id).filter(|entry| entry.phase == Phase::Parked)
+    }
+
+    pub(super) fn get(&self, id: ChangeId) -> Option<&Entry<C>> {
+        self.entries.get(id)
+    }
+
+    /// In the order of pushing.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (ChangeId, &Entry<C>)> {
+        self.entries.iter()
+    }
+
+    /// The oldest pending change that writes an entity.
+    pub(super) fn oldest_writer(&self, key: &C::Key) -> Option<(ChangeId, State)> {
+        let mut writers = self.entries.lanes().writers(key).map(|id| (id, self.entry(id)));
+        writers.find(|(_, entry)| entry.content().is_some()).map(|(id, entry)| (id, entry.state()))
+    }
+
+    pub(super) fn status(&self) -> Status {
+        let counts = self.entries.counts();
+        let storage_error = self.writes.error.clone();
+        Status { pending: counts.pending, unstored: counts.unstored, refused: counts.parked, storage_error }
+    }
+
+    /// The entries that have been written since the last commit, in order and with repeats.
+    pub(super) fn log(&self) -> &[Written<C>] {
+        self.entries.log()
+    }
+
+    /// Returns the log.
+    pub(super) fn commit(&mut self) -> Vec<Written<C>> {
+        self.committed_scalars = self.scalars;
+        self.writes.commit();
+        self.entries.commit()
+    }
+
+    /// Returns the entries that are undone.
+    pub(super) fn roll_back(&mut self) -> Vec<Entry<C>> {
+        self.scalars = self.committed_scalars;
+        self.writes.roll_back();
+        self.entries.roll_back()
+    }
+}

@@ -1,0 +1,135 @@
+//! The queue's entries, with the indexes and counts that follow from them, and the log that undoes a transaction.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+};
+
+use super::{
+    entry::{Entry, Phase},
+    lanes::Lanes,
+};
+use crate::outbox::{Change, ChangeId};
+
+/// An entry that was written, and what it was before.
+pub(in crate::outbox) type Written<C> = (ChangeId, Option<Entry<C>>);
+
+#[derive(Default)]
+pub(super) struct Counts {
+    pub(super) pending: usize,
+    pub(super) unstored: usize,
+    pub(super) parked: usize,
+    pub(super) places: usize,
+}
+
+pub(super) struct Entries<C: Change> {
+    by_id: BTreeMap<ChangeId, Entry<C>>,
+    by_phase: BTreeSet<(Phase, ChangeId)>,
+    lanes: Lanes<C::Key>,
+    counts: Counts,
+    /// Since the last commit or rollback, oldest first.
+    log: Vec<Written<C>>,
+}
+
+impl<C: Change> Entries<C> {
+    pub(super) fn new() -> Self {
+        Self {
+            by_id: BTreeMap::new(),
+            by_phase: BTreeSet::new(),
+            lanes: Lanes::new(),
+            counts: Counts::default(),
+            log: Vec::new(),
+        }
+    }
+
+    pub(super) fn get(&self, id: ChangeId) -> Option<&Entry<C>> {
+        self.by_id.get(&id)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (ChangeId, &Entry<C>)> {
+        self.by_id.iter().map(|(id, entry)| (*id, entry))
+    }
+
+    pub(super) fn lanes(&self) -> &Lanes<C::Key> {
+        &self.lanes
+    }
+
+    pub(super) fn counts(&self) -> &Counts {
+        &self.counts
+    }
+
+    pub(super) fn log(&self) -> &[Written<C>] {
+        &self.log
+    }
+
+    /// The entries whose phase is the same variant as `least`, in order, from that phase on.
+    pub(super) fn in_phase(&self, least: Phase) -> impl Iterator<Item = (Phase, ChangeId)> {
+        let from_least = self.by_phase.range((least, ChangeId(0))..).copied();
+        from_least.take_while(move |(phase, _)| mem::discriminant(phase) == mem::discriminant(&least))
+    }
+
+    pub(super) fn first_in(&self, least: Phase) -> Option<(Phase, ChangeId)> {
+        self.in_phase(least).next()
+    }
+
+    /// The least phase of any entry, from this one on.
+    pub(super) fn first_from(&self, least: Phase) -> Option<Phase> {
+        self.by_phase.range((least, ChangeId(0))..).next().map(|(phase, _)| *phase)
+    }
+
+    /// Adds, replaces or removes an entry. An entry's footprint never changes.
+    pub(super) fn set(&mut self, id: ChangeId, entry: Option<Entry<C>>) {
+        let before = self.set_for_good(id, entry);
+        self.log.push((id, before));
+    }
+
+    /// The same, but a rollback does not undo it.
+    pub(super) fn set_for_good(&mut self, id: ChangeId, entry: Option<Entry<C>>) -> Option<Entry<C>> {
+        let before = match entry {
+            Some(entry) => self.by_id.insert(id, entry),
+            None => self.by_id.remove(&id),
+        };
+        let after = self.by_id.get(&id);
+        match (&before, after) {
+            (None, Some(added)) => self.lanes.add(id, added.footprint()),
+            (Some(removed), None) => self.lanes.remove(id, removed.footprint()),
+            _ => {}
+        }
+        if let Some(before) = &before {
+            self.by_phase.remove(&(before.phase, id));
+            self.counts.adjust(before, |count| *count -= 1);
+        }
+        if let Some(after) = after {
+            self.by_phase.insert((after.phase, id));
+            self.counts.adjust(after, |count| *count += 1);
+        }
+        before
+    }
+
+    pub(super) fn commit(&mut self) -> Vec<Written<C>> {
+        mem::take(&mut self.log)
+    }
+
+    /// Returns the entries that it has taken out, so that the caller chooses when the user's values are dropped.
+    pub(super) fn roll_back(&mut self) -> Vec<Entry<C>> {
+        let log = mem::take(&mut self.log);
+        log.into_iter().rev().filter_map(|(id, before)| self.set_for_good(id, before)).collect()
+    }
+}
+
+impl Counts {
+    fn adjust<C: Change>(&mut self, entry: &Entry<C>, adjust: fn(&mut usize)) {
+        if entry.phase.has_place() {
+            adjust(&mut self.places);
+        }
+        if entry.content().is_some() {
+            adjust(&mut self.pending);
+            if entry.input_due_in.is_some() {
+                adjust(&mut self.unstored);
+            }
+            if entry.phase == Phase::Parked {
+                adjust(&mut self.parked);
+            }
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Which changes conflict with which.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::{
+    Key,
+    capacity::Shrink,
+    outbox::{ChangeId, content::Footprint},
+};
+
+/// For each entity, the changes that write it and those that need it.
+pub(super) struct Lanes<K>(HashMap<K, Lane>);
+
+#[derive(Default)]
+struct Lane {
+    writers: BTreeSet<ChangeId>,
+    readers: BTreeSet<ChangeId>,
+}
+
+impl<K: Key> Lanes<K> {
+    pub(super) fn new() -> Self {
+        Self(HashMap::new())
+    }
+
+    pub(super) fn add(&mut self, id: ChangeId, footprint: &Footprint<K>) {
+        for key in &footprint.writes {
+            self.0.entry(key.clone()).or_default().writers.insert(id);
+        }
+        for key in &footprint.needs {
+            self.0.entry(key.clone()).or_default().readers.insert(id);
+        }
+    }
+
+    pub(super) fn remove(&mut self, id: ChangeId, footprint: &Footprint<K>) {
+        for key in footprint.writes.iter().chain(&footprint.needs) {
+            let Some(lane) = self.0.get_mut(key) else { continue };
+            lane.writers.remove(&id);
+            lane.readers.remove(&id);
+            if lane.writers.is_empty() && lane.readers.is_empty() {
+                self.0.remove(key);
+            }
+        }
+        self.0.shrink_if_sparse();
+    }
+
+    /// The changes that write an entity, oldest first.
+    pub(super) fn writers(&self, key: &K) -> impl DoubleEndedIterator<Item = ChangeId> {
+        self.0.get(key).into_iter().flat_map(|lane| lane.writers.iter().copied())
+    }
+
+    /// Sets whose union is all the changes that conflict with this footprint.
+    fn conflicts(&self, footprint: &Footprint<K>) -> impl Iterator<Item = &BTreeSet<ChangeId>> {
+        let written = footprint.writes.iter().filter_map(|key| self.0.get(key));
+        let needed = footprint.needs.iter().filter_map(|key| self.0.get(key));
+        written.flat_map(|lane| [&lane.writers, &lane.readers]).chain(needed.map(|lane| &lane.writers))
+    }
+
+    pub(super) fn last_conflict(&self, footprint: &Footprint<K>) -> Option<ChangeId> {
+        self.conflicts(footprint).filter_map(BTreeSet::last).max().copied()
+    }
+
+    pub(super) fn has_earlier_conflict(&self, id: ChangeId, footprint: &Footprint<K>) -> bool {
+        self.conflicts(footprint).filter_map(BTreeSet::first).any(|first| *first < id)
+    }
+
+    /// Oldest first.
+    pub(super) fn later_conflicts(&self, id: ChangeId, footprint: &Footprint<K>) -> Vec<ChangeId> {
+        in_order(self.conflicts(footprint).flat_map(|set| set.range(ChangeId(id.0 + 1)..)).copied().collect())
+    }
+
+    /// The changes that the removal of one with this footprint may have unblocked, oldest first.
+    pub(super) fn successors(&self, footprint: &Footprint<K>) -> Vec<ChangeId> {
+        let mut ids = Vec::new();
+        for lane in footprint.writes.iter().filter_map(|key| self.0.get(key)) {
+            let writer = lane.writers.first();
+            ids.extend(lane.readers.iter().take_while(|reader| writer.is_none_or(|writer| *reader < writer)));
+            ids.extend(writer);
+        }
+        ids.extend(footprint.needs.iter().filter_map(|key| self.writers(key).next()));
+        in_order(ids)
+    }
+}
+
+pub(super) fn in_order(mut ids: Vec<ChangeId>) -> Vec<ChangeId> {
+    ids.sort_unstable();
+    ids.dedup();
+    ids
+}

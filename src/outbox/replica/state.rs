@@ -1,0 +1,322 @@
+//! One replica's part of the outbox's state machine: the server's rows, and the edits of the pending changes.
+
+use std::{
+    any::Any,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    mem,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+};
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::{
+    news::{News, Versioned},
+    saving::{Codec, Saving},
+    server_rows::{Row, ServerRows},
+};
+use crate::{
+    Key, Value,
+    outbox::{
+        Change, ChangeId,
+        format::{Encoder, Values},
+        machine::{Shown, Trash},
+        panics::Panics,
+        queue::{Entry, Queue},
+    },
+    table::{Edit, RowStep},
+};
+
+type EditOf<C, K, V> = Arc<dyn Fn(&C) -> Edit<K, V> + Send + Sync>;
+type NewsOf<C, K, V> = Arc<dyn Fn(&C, &<C as Change>::Answer) -> News<K, V> + Send + Sync>;
+
+/// What the user has said about a replica.
+#[derive(Clone)]
+pub(super) struct Definition<C: Change, K, V> {
+    pub(super) edit: EditOf<C, K, V>,
+    pub(super) answered: Option<NewsOf<C, K, V>>,
+    pub(super) codec: Option<Codec<K, V>>,
+}
+
+/// A pending change, as it lies over the replica.
+#[derive(Clone)]
+struct Layer<C, K, V> {
+    change: Arc<C>,
+    edit: Edit<K, V>,
+    /// Whether news of its rows waits for it.
+    holds: bool,
+}
+
+/// What one transaction does to a replica's tables and cursor.
+pub(super) struct Update<K, V> {
+    pub(super) confirmed: Option<Edit<K, V>>,
+    pub(super) edits: Option<Edit<ChangeId, Edit<K, V>>>,
+    pub(super) cursor: Option<Option<String>>,
+}
+
+/// What is committed here, and not yet in the graph.
+struct Backlog<K> {
+    rows: IndexSet<K>,
+    layers: BTreeSet<ChangeId>,
+    has_cursor: bool,
+}
+
+impl<K> Default for Backlog<K> {
+    fn default() -> Self {
+        Self { rows: IndexSet::new(), layers: BTreeSet::new(), has_cursor: false }
+    }
+}
+
+pub(super) struct ReplicaState<C: Change, K, V> {
+    definition: Definition<C, K, V>,
+    pub(super) server: ServerRows<K, V>,
+    /// How many refreshes have begun. The handles count them, with no lock.
+    pub(super) refreshes: Arc<AtomicU64>,
+    layers: BTreeMap<ChangeId, Layer<C, K, V>>,
+    /// What a rollback restores, oldest first.
+    layer_log: Vec<(ChangeId, Option<Layer<C, K, V>>)>,
+    backlog: Backlog<K>,
+    saving: Option<Saving<K, V>>,
+}
+
+/// A replica, without the types of its rows.
+pub(in crate::outbox) trait AnyReplica<C: Change>: Any + Send {
+    /// Hears that an entry of the queue has been written. A panic of the user's `edit` goes to `panics` if those are
+    /// given, and the change then edits nothing.
+    fn follow(&mut self, id: ChangeId, entry: Option<&Entry<C>>, panics: Option<&mut Panics>);
+
+    fn succeed(&mut self, id: ChangeId, answer: &C::Answer, panics: &mut Panics);
+
+    /// The [`Update`] that shows the changes since the last commit, and with `Shown::All` the backlog.
+    fn update(&self, shown: Shown) -> Option<Box<dyn Any + Send + Sync>>;
+
+    fn has_backlog(&self) -> bool;
+
+    fn commit(&mut self, shown: Shown) -> Option<Trash>;
+
+    fn roll_back(&mut self) -> Trash;
+
+    fn has_unwritten(&self) -> bool;
+
+    fn begin_write(&mut self) -> Option<Encoder>;
+
+    fn end_write(&mut self, has_succeeded: bool);
+}
+
+impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
+    /// Takes its own values out of `stored`.
+    pub(super) fn open(
+        definition: Definition<C, K, V>,
+        stored: &mut HashMap<String, Values>,
+        queue: &Queue<C>,
+        panics: &mut Panics,
+    ) -> Self {
+        let (saving, server) = match definition.codec.clone() {
+            Some(codec) => {
+                let values = stored.remove(&*codec.name).unwrap_or_default();
+                let (saving, server) = Saving::load(codec, values);
+                (Some(saving), server)
+            }
+            None => (None, ServerRows::new(IndexMap::new(), None)),
+        };
+        let mut state = Self {
+            definition,
+            server,
+            refreshes: Arc::default(),
+            layers: BTreeMap::new(),
+            layer_log: Vec::new(),
+            backlog: Backlog::default(),
+            saving,
+        };
+        for (id, entry) in queue.iter() {
+            state.follow(id, Some(entry), Some(panics));
+        }
+        // The change that news has waited for may have become unreadable, or may edit other rows in this release.
+        let waiting = state.server.iter().filter(|(_, row)| row.waiting.is_some());
+        for key in waiting.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            state.server.release(&key);
+        }
+        state.commit(Shown::All);
+        state
+    }
+
+    pub(super) fn confirmed(&self) -> impl Iterator<Item = (K, V)> {
+        self.server.iter().filter_map(|(key, row)| Some((key.clone(), V::clone(row.confirmed.value.as_ref()?))))
+    }
+
+    pub(super) fn edits(&self) -> impl Iterator<Item = (ChangeId, Edit<K, V>)> {
+        self.layers.iter().map(|(id, layer)| (*id, layer.edit.clone()))
+    }
+
+    /// Moves the holds along with the layer. Returns the old layer's edit if that held its rows.
+    fn set_layer(&mut self, id: ChangeId, layer: Option<Layer<C, K, V>>) -> Option<Edit<K, V>> {
+        if let Some(layer) = layer.as_ref().filter(|layer| layer.holds) {
+            layer.edit.row_steps().for_each(|(key, _)| self.server.hold(key));
+        }
+        let before = match layer {
+            Some(layer) => self.layers.insert(id, layer),
+            None => self.layers.remove(&id),
+        };
+        let held = before.as_ref().filter(|before| before.holds).map(|before| before.edit.clone());
+        self.layer_log.push((id, before));
+        held.iter().flat_map(Edit::row_steps).for_each(|(key, _)| self.server.unhold(key));
+        held
+    }
+
+    fn edit_of(&self, change: &C, panics: Option<&mut Panics>) -> Edit<K, V> {
+        let checked_edit = || {
+            let edit = (self.definition.edit)(change);
+            // This is where a step that is not about one row is found to be misuse.
+            edit.row_steps().for_each(drop);
+            edit
+        };
+        match panics {
+            Some(panics) => panics.catch(checked_edit).unwrap_or_default(),
+            None => checked_edit(),
+        }
+    }
+
+    /// What an edit makes of each of its confirmed rows, in the form that [`ServerRows::answer`] takes.
+    fn apply_to_confirmed(&self, edit: &Edit<K, V>, panics: &mut Panics) -> IndexMap<K, Option<Versioned<V>>> {
+        let mut edited: IndexMap<K, Option<Versioned<V>>> = IndexMap::new();
+        for (key, step) in edit.row_steps() {
+            let row = edited.entry(key.clone()).or_default();
+            let current = row.as_ref().or(self.server.get(key).map(|row| &row.confirmed));
+            let version = current.map_or(0, |current| current.version);
+            let value = panics.catch(|| match step {
+                RowStep::Insert(value) => Some(Some(Arc::new(value.clone()))),
+                RowStep::Remove => Some(None),
+                RowStep::Update(change) => {
+                    let mut value = V::clone(current?.value.as_ref()?);
+                    change(&mut value);
+                    Some(Some(Arc::new(value)))
+                }
+            });
+            if let Ok(Some(value)) = value {
+                *row = Some(Versioned { version, value });
+            }
+        }
+        edited
+    }
+
+    /// The rows whose confirmed values have changed since the last commit, with repeats.
+    fn changed_rows(&self) -> impl Iterator<Item = &K> {
+        let address = |row: Option<&Row<V>>| row?.confirmed.value.as_ref().map(Arc::as_ptr);
+        let log = self.server.log().iter();
+        log.filter(move |(key, before)| address(before.as_ref()) != address(self.server.get(key))).map(|(key, _)| key)
+    }
+
+    /// The same for the edits. New ones come in the order of pushing.
+    fn changed_layers(&self) -> impl Iterator<Item = ChangeId> {
+        let address = |layer: Option<&Layer<C, K, V>>| layer.map(|layer| Arc::as_ptr(&layer.change));
+        let log = self.layer_log.iter();
+        log.filter(move |(id, before)| address(before.as_ref()) != address(self.layers.get(id))).map(|(id, _)| *id)
+    }
+}
+
+impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
+    fn follow(&mut self, id: ChangeId, entry: Option<&Entry<C>>, panics: Option<&mut Panics>) {
+        let change = entry.and_then(Entry::content).map(|content| &content.change);
+        let holds = entry.is_some_and(Entry::may_have_arrived);
+        let layer = match (self.layers.get(&id), change) {
+            (None, None) => return,
+            (Some(_), None) => None,
+            (Some(layer), Some(change)) if Arc::ptr_eq(&layer.change, change) => {
+                if layer.holds == holds {
+                    return;
+                }
+                Some(Layer { holds, ..layer.clone() })
+            }
+            (_, Some(change)) => Some(Layer { change: change.clone(), edit: self.edit_of(change, panics), holds }),
+        };
+        let held = self.set_layer(id, layer);
+        held.iter().flat_map(Edit::row_steps).for_each(|(key, _)| self.server.release(key));
+    }
+
+    fn succeed(&mut self, id: ChangeId, answer: &C::Answer, panics: &mut Panics) {
+        let Some(Layer { change, edit, .. }) = self.layers.get(&id).cloned() else { return };
+        self.set_layer(id, None);
+        let answered = self.definition.answered.as_ref();
+        let news = answered.and_then(|answered| panics.catch(|| answered(&change, answer)).ok());
+        let edited = self.apply_to_confirmed(&edit, panics);
+        self.server.answer(news.unwrap_or_default(), edited, self.refreshes.load(SeqCst));
+    }
+
+    fn update(&self, shown: Shown) -> Option<Box<dyn Any + Send + Sync>> {
+        let backlog = Some(&self.backlog).filter(|_| shown == Shown::All);
+        let mut update = Update { confirmed: None, edits: None, cursor: None };
+        for key in backlog.into_iter().flat_map(|backlog| &backlog.rows).chain(self.changed_rows()) {
+            let edit = update.confirmed.take().unwrap_or_default();
+            update.confirmed = Some(match self.server.get(key).and_then(|row| row.confirmed.value.as_deref()) {
+                Some(value) => edit.insert(key.clone(), value.clone()),
+                None => edit.remove(key.clone()),
+            });
+        }
+        for id in backlog.into_iter().flat_map(|backlog| &backlog.layers).copied().chain(self.changed_layers()) {
+            let edits = update.edits.take().unwrap_or_default();
+            update.edits = Some(match self.layers.get(&id) {
+                Some(layer) => edits.insert(id, layer.edit.clone()),
+                None => edits.remove(id),
+            });
+        }
+        if self.server.has_cursor_changed() || backlog.is_some_and(|backlog| backlog.has_cursor) {
+            update.cursor = Some(self.server.cursor().clone());
+        }
+        let is_empty = update.confirmed.is_none() && update.edits.is_none() && update.cursor.is_none();
+        (!is_empty).then(|| Box::new(update) as _)
+    }
+
+    fn has_backlog(&self) -> bool {
+        !self.backlog.rows.is_empty() || !self.backlog.layers.is_empty() || self.backlog.has_cursor
+    }
+
+    fn commit(&mut self, shown: Shown) -> Option<Trash> {
+        let has_cursor_changed = self.server.has_cursor_changed();
+        match shown {
+            Shown::Nothing => {
+                let mut backlog = mem::take(&mut self.backlog);
+                backlog.rows.extend(self.changed_rows().cloned());
+                backlog.layers.extend(self.changed_layers());
+                backlog.has_cursor |= has_cursor_changed;
+                self.backlog = backlog;
+            }
+            Shown::Latest => {}
+            Shown::All => self.backlog = Backlog::default(),
+        }
+        let (rows, layers) = (self.server.commit(), mem::take(&mut self.layer_log));
+        if let Some(saving) = &mut self.saving {
+            for (key, before) in &rows {
+                saving.row_changed(key.clone(), before.clone());
+            }
+            if has_cursor_changed {
+                saving.cursor_changed();
+            }
+        }
+        (!rows.is_empty() || layers.iter().any(|(_, before)| before.is_some())).then(|| Box::new((rows, layers)) as _)
+    }
+
+    fn roll_back(&mut self) -> Trash {
+        let undo = |(id, before)| match before {
+            Some(layer) => self.layers.insert(id, layer),
+            None => self.layers.remove(&id),
+        };
+        let layers: Vec<_> = mem::take(&mut self.layer_log).into_iter().rev().filter_map(undo).collect();
+        Box::new((layers, self.server.roll_back()))
+    }
+
+    fn has_unwritten(&self) -> bool {
+        self.saving.as_ref().is_some_and(Saving::has_unwritten)
+    }
+
+    fn begin_write(&mut self) -> Option<Encoder> {
+        Some(self.saving.as_mut().filter(|saving| saving.has_unwritten())?.begin_write(&self.server))
+    }
+
+    fn end_write(&mut self, has_succeeded: bool) {
+        if let Some(saving) = &mut self.saving {
+            saving.end_write(has_succeeded);
+        }
+    }
+}

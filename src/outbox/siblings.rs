@@ -1,0 +1,152 @@
+//! Sending the changes that other instances of the program, such as closed tabs, have left in their stores.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    io,
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{
+    StreamExt,
+    future::{Either, select},
+    stream::FuturesUnordered,
+};
+
+use super::{
+    Change, Siblings,
+    control::Control,
+    driver::{Driver, Owner},
+    machine::Machine,
+    node::Shared,
+    queue::{Settings, Time},
+    writer::Writer,
+};
+
+/// How often an outbox asks which stores are free.
+const CHECK_PERIOD: Duration = Duration::from_secs(2);
+
+/// A store is left alone until it has been free for this long, so that a tab that reloads gets its own back.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// Adds one of the outbox's stored replicas to a machine.
+pub(super) type AddReplica<C> = Box<dyn Fn(&mut Machine<C>) + Send + Sync>;
+
+pub(super) struct Adopter<C: Change> {
+    pub(super) siblings: Arc<dyn Siblings>,
+    pub(super) control: Arc<Control<C>>,
+    pub(super) settings: Settings,
+    /// A store that is kept must have rows that include the changes which were sent from it.
+    pub(super) replicas: Vec<AddReplica<C>>,
+}
+
+/// What is known of a store that was free at the last check.
+#[derive(Clone, Copy)]
+enum Free {
+    Since(Time),
+    /// It has only changes that cannot be sent. That stays so until another instance takes it.
+    Stuck,
+}
+
+impl<C: Change> Adopter<C> {
+    /// Runs until the outbox closes, and the stores that it has claimed have been let go of.
+    pub(super) async fn run(&self) {
+        let (mut free, mut claimed) = (BTreeMap::new(), HashSet::new());
+        let mut adoptions = FuturesUnordered::new();
+        let mut checks = pin!(futures::stream::unfold(Time::ZERO, |at| self.check_at(at)));
+        loop {
+            let event = match adoptions.is_empty() {
+                true => Either::Left(checks.next().await),
+                false => match select(checks.next(), adoptions.next()).await {
+                    Either::Left((names, _)) => Either::Left(names),
+                    Either::Right((adopted, _)) => Either::Right(adopted),
+                },
+            };
+            match event {
+                Either::Left(None) => return adoptions.for_each(async |_| ()).await,
+                Either::Left(Some(names)) => {
+                    let now = self.control.now();
+                    let state_of = |name: &String| free.get(name).copied().unwrap_or(Free::Since(now));
+                    free = names.iter().map(|name| (name.clone(), state_of(name))).collect();
+                    for (name, state) in &free {
+                        if matches!(state, Free::Since(since) if now - *since >= GRACE)
+                            && self.control.mode().may_send()
+                            && claimed.insert(name.clone())
+                        {
+                            adoptions.push(self.adopt(name.clone()));
+                        }
+                    }
+                }
+                Either::Right(None) => {}
+                Either::Right(Some((name, is_stuck))) => {
+                    claimed.remove(&name);
+                    free.insert(name, if is_stuck { Free::Stuck } else { Free::Since(self.control.now()) });
+                }
+            }
+        }
+    }
+
+    /// Waits until then and for the end of any pause, and lists the free stores. Gives the time of the next check too.
+    async fn check_at(&self, time: Time) -> Option<(Vec<String>, Time)> {
+        self.unless_closing(self.control.sleep_until(time)).await?;
+        loop {
+            let (woken, mode) = (self.control.woken(), self.control.mode());
+            if !mode.is_paused {
+                break;
+            }
+            self.unless_closing(woken).await?;
+        }
+        let names = self.unless_closing(self.siblings.free()).await?;
+        let names = names.inspect_err(|error| tracing::warn!(%error, "an outbox could not list the other stores"));
+        Some((names.unwrap_or_default(), self.control.now() + CHECK_PERIOD))
+    }
+
+    /// Returns the name again, and whether the store is stuck.
+    async fn adopt(&self, name: String) -> (String, bool) {
+        let is_stuck = self.send_all_of(&name).await.unwrap_or_else(|error| {
+            tracing::warn!(%error, store = name, "an outbox could not send the changes of another store");
+            error.kind() == io::ErrorKind::InvalidData
+        });
+        (name, is_stuck)
+    }
+
+    async fn send_all_of(&self, name: &str) -> io::Result<bool> {
+        let Some(storage) = self.unless_closing(self.siblings.claim(name)).await.transpose()?.flatten() else {
+            return Ok(false);
+        };
+        let (writer, mut machine) = Writer::open(storage)?;
+        machine.queue.settings = self.settings.clone();
+        if machine.queue.iter().next().is_some() {
+            self.replicas.iter().for_each(|add| add(&mut machine));
+        }
+        let shared = Shared::new(None, self.control.clone(), machine);
+        let mut driver = Driver::new(writer, shared.clone(), self.control.clone(), Owner::Sibling);
+        driver.run().await;
+        let outcome = self.control.engine.visit_async(|core| {
+            let queue = &shared.get(core).machine.borrow().queue;
+            (queue.iter().next().is_none(), queue.is_at_rest())
+        });
+        let (is_empty, is_at_rest) = outcome.await.unwrap_or_default();
+        if is_empty {
+            self.unless_closing(self.siblings.delete(name)).await.transpose()?;
+        }
+        // The store must stay claimed until it has been deleted.
+        drop(driver);
+        Ok(is_at_rest && !is_empty)
+    }
+
+    /// `None` if the outbox begins to close before `work` has ended.
+    async fn unless_closing<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = pin!(work);
+        loop {
+            let woken = self.control.woken();
+            if self.control.mode().deadline.is_some() {
+                return None;
+            }
+            if let Either::Left((value, _)) = select(work.as_mut(), woken).await {
+                return Some(value);
+            }
+        }
+    }
+}
