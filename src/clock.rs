@@ -1,5 +1,6 @@
 //! System, tokio, virtual and the user's own time behind one type.
 
+mod asleep;
 #[cfg(not(all(feature = "tokio", not(all(target_family = "wasm", target_os = "unknown")))))]
 mod no_tokio;
 mod queue;
@@ -14,6 +15,7 @@ use std::{
     time::Duration,
 };
 
+pub(crate) use asleep::Moment;
 #[cfg(not(all(feature = "tokio", not(all(target_family = "wasm", target_os = "unknown")))))]
 use no_tokio::{TokioClock, TokioSleep};
 use queue::Timer;

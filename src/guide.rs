@@ -39,6 +39,9 @@ mod executors {}
 #[doc = include_str!("../guide/fetched-state.md")]
 mod fetched_state {}
 
+#[doc = include_str!("../guide/fetching-internals.md")]
+mod fetching_internals {}
+
 #[doc = include_str!("../guide/fibers.md")]
 mod fibers {}
 

@@ -35,6 +35,7 @@
 //! | wait, repeat or thin out events | [`Stream::debounce`], [`Stream::throttle`], [`Graph::interval`] |
 //! | show state in widgets, and take their edits | [`Cell::listen_latest_on`], [`Binding`], [`Field`], [`Local`] |
 //! | fetch what a cell asks for, or share fetches | [`Cell::resource`], [`Cache`], [`Load`] |
+//! | fetch a list a page at a time | [`resource::Pages`] |
 //! | show an edit before its write has ended | [`Cache::optimistic`] |
 //! | run asynchronous work | [`pipeline`], [`strategy`], [`Pipeline::execute`] |
 //! | queue saves | [`strategy::PerGroup`], [`strategy::Debounce`], [`strategy::Batch`], [`strategy::FairLimit`] |

@@ -2,7 +2,7 @@
 //!
 //! | name | is |
 //! | --- | --- |
-//! | `Instant` | the system's time |
+//! | `Instant`, `SystemTime` | the system's time, and its wall clock |
 //! | `spawn_blocking` | runs work on a pool of threads |
 //! | `check_threads`, `check_may_block` | panic with a clear message where there is only one thread |
 //! | `prepare` | called as each graph or loop is made |
@@ -24,4 +24,6 @@ use native as this;
 /// A point in time, as [`Clock`](crate::Clock)s tell it: the standard library's, except in a browser, where that one
 /// panics and this is `web_time`'s.
 pub use this::Instant;
-pub(crate) use this::{check_may_block, check_threads, prepare, print_error, random_fraction, spawn_blocking};
+pub(crate) use this::{
+    SystemTime, check_may_block, check_threads, prepare, print_error, random_fraction, spawn_blocking,
+};

@@ -31,6 +31,7 @@ pub use cancel::CancelHandle;
 use chain::Chain;
 pub use combine::{all, all_settled, race};
 pub use deferred::Deferred;
+pub(crate) use deferred::Tag;
 pub(crate) use timer::timer;
 pub(crate) use unheard::Unheard;
 

@@ -1,6 +1,7 @@
-//! State that is fetched: a [`Resource`] for the key that one cell holds, and a [`Cache`] that many readers share.
+//! State that is fetched: a [`Resource`] for the key that one cell holds, a [`Cache`] that many readers share, and
+//! [`Pages`] for a list that comes in parts.
 //!
-//! Both give a cell of a [`Load`], which has the value, the error and whether it is loading. It steps in the same
+//! Each gives a cell of a [`Load`], which has the value, the error and whether it is loading. It steps in the same
 //! instant as the key does, so one key's value or error is never shown as another's.
 //!
 //! ```
@@ -18,29 +19,35 @@
 
 mod builder;
 mod cache;
-mod fetcher;
+mod driver;
 mod load;
+mod machine;
 mod node;
+mod pages;
 
 use std::fmt;
 
 pub use builder::ResourceBuilder;
 pub use cache::{Cache, CacheBuilder};
 pub use load::Load;
+use node::{Command, Inbox};
+pub use pages::{Extent, Page, Pages};
 
-use crate::{Cell, StreamSink, Value};
+use crate::{Cell, Value};
 
 /// What is fetched for the key that a cell holds. Made by [`Cell::resource`]. It is a handle, and cheap to clone.
 ///
 /// In the instant in which the key changes, it is loading, the error and the value are gone, and the old fetch is
-/// canceled. A step to an equal key does nothing, and nor does one that is rolled back.
+/// canceled. A step to an equal key does nothing, and nor does one that is rolled back. If an operator downstream
+/// panics on a value, the fetch ends as `Panicked`.
 ///
-/// It lives while a clone of it or its [`state`](Self::state) is needed. After that its fetch is canceled.
+/// It lives while a clone of it or its [`state`](Self::state) is needed. After that its fetch is canceled. When its
+/// scope closes, it first stops loading.
 #[doc(alias = "query", alias = "async_derived")]
 #[must_use = "a resource that nothing reads is freed at once, and its fetch is canceled"]
 pub struct Resource<T, E> {
     state: Cell<Load<T, E>>,
-    reload: StreamSink<()>,
+    inbox: Inbox,
 }
 
 impl<T: Value, E: Send + Sync + 'static> Resource<T, E> {
@@ -54,17 +61,18 @@ impl<T: Value, E: Send + Sync + 'static> Resource<T, E> {
     ///
     /// # Panics
     ///
-    /// It is a send, and panics where [`StreamSink::send`] does. Any number of calls may share a transaction.
+    /// It is a send, and panics where [`StreamSink::send`](crate::StreamSink::send) does.
+    /// Any number of calls may share a transaction.
     #[track_caller]
     #[doc(alias = "refetch", alias = "refresh")]
     pub fn reload(&self) {
-        self.reload.send(());
+        self.state.0.engine().send(&self.inbox, |core, inbox| inbox.put(core, Command::Reload));
     }
 }
 
 impl<T, E> Clone for Resource<T, E> {
     fn clone(&self) -> Self {
-        Self { state: self.state.clone(), reload: self.reload.clone() }
+        Self { state: self.state.clone(), inbox: self.inbox.clone() }
     }
 }
 

@@ -6,6 +6,7 @@ use std::{panic, sync::Once};
 
 pub(crate) use js::random as random_fraction;
 pub use web_time::Instant;
+pub(crate) use web_time::SystemTime;
 
 pub(crate) fn spawn_blocking(_: Box<dyn FnOnce() + Send>) {
     check_threads("`execute_blocking` or `Attempt::blocking`");

@@ -1,6 +1,7 @@
 //! A system with threads.
 
 pub use std::time::Instant;
+pub(crate) use std::time::SystemTime;
 
 pub(crate) use fastrand::f64 as random_fraction;
 

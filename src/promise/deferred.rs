@@ -46,18 +46,35 @@ use crate::{CancelReason, Clock, Error, Executor, Panic};
 pub struct Deferred<T, E = Infallible> {
     chain: Arc<Chain>,
     cancel_on_drop: bool,
+    tag: Option<Arc<dyn Tag>>,
     types: Invariant<T, E>,
+}
+
+/// Something that goes with one `Deferred` as it is, and is lost when that is given a callback or combined with others.
+pub(crate) trait Tag: Any + Send + Sync {
+    /// The `Deferred` has been dropped, so nobody will hear its outcome from now on.
+    fn dropped_unheard(&self) {}
 }
 
 impl<T, E> Deferred<T, E> {
     /// `T` and `E` must be the types that `chain` ends with.
     pub(super) fn from_chain(chain: Arc<Chain>, cancel_on_drop: bool) -> Self {
-        Self { chain, cancel_on_drop, types: PhantomData }
+        Self { chain, cancel_on_drop, tag: None, types: PhantomData }
     }
 
     /// The chain, and the duty to cancel it on a drop, which passes to the caller.
     pub(super) fn into_chain(mut self) -> (Arc<Chain>, bool) {
+        self.tag = None;
         (self.chain.clone(), mem::take(&mut self.cancel_on_drop))
+    }
+
+    pub(crate) fn with_tag(mut self, tag: Arc<dyn Tag>) -> Self {
+        self.tag = Some(tag);
+        self
+    }
+
+    pub(crate) fn tag(&self) -> Option<Arc<dyn Tag>> {
+        self.tag.clone()
     }
 
     /// What the promise answers for, if it was made by [`Promise::about`].
@@ -113,7 +130,6 @@ impl<T: Send + 'static, E: Send + 'static> Deferred<T, E> {
 
     /// Calls `f` exactly once with the outcome, and waits for the chain that it returns, which should end with that
     /// same outcome. Unlike any other callback, this does not count as hearing an error.
-    #[allow(dead_code)]
     pub(crate) fn pass_on(self, f: impl FnOnce(Result<T, Error<E>>) -> Self + Send + 'static) -> Self {
         let call = Box::new(|outcome| Next::WaitFor(f(restore(outcome)).into_chain().0));
         self.add_callback(Callback { call, hears: false })
@@ -121,7 +137,6 @@ impl<T: Send + 'static, E: Send + 'static> Deferred<T, E> {
 
     /// Has an error of this chain reported unless something takes it. `report` is not called for a cancellation, or if
     /// the error has a report already. Nor is it for an error of the [subject](Self::subject), whose owner does this.
-    #[allow(dead_code)]
     pub(crate) fn report_unless_heard(self, report: impl FnOnce(Error<&E>) -> Unheard + Send + 'static) -> Self {
         let chain = Arc::downgrade(&self.chain);
         let call = Box::new(move |outcome| {
@@ -239,6 +254,8 @@ impl<T, E> Drop for Deferred<T, E> {
     fn drop(&mut self) {
         if self.cancel_on_drop {
             cancel::cancel(self.chain.clone(), CancelReason::Requested);
+        } else if let Some(tag) = &self.tag {
+            tag.dropped_unheard();
         }
     }
 }

@@ -1,13 +1,14 @@
 //! A resource's options, and the ways to give it its fetch.
 
-use std::{fmt, marker::PhantomData, panic::Location, time::Duration};
+use std::{fmt, marker::PhantomData, sync::Arc, time::Duration};
 
 use super::{
     Resource,
-    fetcher::{Fetcher, Options, Pace},
-    node::{self, Rules},
+    driver::{Fetcher, Options, Pace},
+    machine::{Event, Fetch},
+    node::{self, Plan, Rules},
 };
-use crate::{Attempt, Cell, EventLoop, Graph, Value, pipeline::Retry};
+use crate::{Attempt, Cell, EventLoop, Stream, Value, pipeline::Retry};
 
 impl<K: Value + PartialEq> Cell<K> {
     /// Fetches for the value that the cell has now, and for each different one, on the graph's executor.
@@ -26,8 +27,8 @@ impl<K: Value + PartialEq> Cell<K> {
 
     /// [`resource`](Self::resource) with options.
     pub fn resource_with<T: Value, E: Send + Sync + 'static>(&self) -> ResourceBuilder<K, T, E> {
-        let rules = Rules { keeps_previous: false, wanted: Box::new(|_| true) };
-        ResourceBuilder { key: self.clone(), rules, options: Options::new(), value: PhantomData }
+        let rules = Rules { key: self.clone(), keeps_previous: false, wanted: Box::new(|_| true), load_until: None };
+        ResourceBuilder { rules, options: Options::new(self.graph()), value: PhantomData }
     }
 }
 
@@ -47,11 +48,14 @@ impl<K: Value + PartialEq> Cell<K> {
 /// main.advance(Duration::from_millis(150));
 /// assert_eq!(hits.sample().value().unwrap(), "hits for lime");
 /// ```
+///
+/// # Panics
+///
+/// If it is given a stream or a cell of another graph.
 #[must_use = "nothing happens until one of the `run` methods is called"]
 pub struct ResourceBuilder<K, T, E> {
-    key: Cell<K>,
-    rules: Rules<K>,
-    options: Options<E>,
+    pub(super) rules: Rules<K>,
+    pub(super) options: Options<E>,
     value: PhantomData<fn(T) -> T>,
 }
 
@@ -64,7 +68,7 @@ impl<K: Value + PartialEq, T: Value, E: Send + Sync + 'static> ResourceBuilder<K
     }
 
     /// Keeps an earlier key's value until this key's fetch ends, either way.
-    /// [`is_previous`](super::Load::is_previous) tells which it is.
+    /// [`is_previous`](super::Load::is_previous) tells which it is. If that key comes back first, the value is its own again.
     #[doc(alias = "placeholder")]
     pub fn keep_previous(mut self) -> Self {
         self.rules.keeps_previous = true;
@@ -90,21 +94,45 @@ impl<K: Value + PartialEq, T: Value, E: Send + Sync + 'static> ResourceBuilder<K
         self
     }
 
+    /// Fetches again each time that `period` has passed since the last fetch ended. It never cancels a fetch.
+    ///
+    /// # Panics
+    ///
+    /// If the period is zero.
+    #[track_caller]
+    #[doc(alias = "poll", alias = "refetch_interval")]
+    pub fn refresh_every(mut self, period: Duration) -> Self {
+        self.options.refresh_every(period);
+        self
+    }
+
+    /// Fetches again when the stream fires, unless a fetch is under way: for a window's focus, or a network that is
+    /// back. Each call adds a stream.
+    #[track_caller]
+    pub fn refresh_on<U: Value>(mut self, when: &Stream<U>) -> Self {
+        self.options.refresh_on(when);
+        self
+    }
+
+    /// While `when` is true no fetch or retry begins, and one that is due shows as loading. One under way goes on.
+    pub fn paused(mut self, when: &Cell<bool>) -> Self {
+        self.options.paused = Some(when.clone());
+        self
+    }
+
     /// Makes the resource. All of `fetch`, its call too, runs on the graph's executor.
     #[track_caller]
     pub fn run<Fut>(self, fetch: impl Fn(K, Attempt) -> Fut + Send + Sync + 'static) -> Resource<T, E>
     where
         Fut: Future<Output = Result<T, E>> + Send + 'static,
     {
-        let graph = self.key.graph();
-        finish(&graph, &self.key, self.rules, self.options.run(&graph, fetch))
+        finish(self.rules, self.options.run(fetch))
     }
 
     /// Makes a resource whose fetch runs on a thread where it may block.
     #[track_caller]
     pub fn run_blocking(self, fetch: impl Fn(K, Attempt) -> Result<T, E> + Send + Sync + 'static) -> Resource<T, E> {
-        let graph = self.key.graph();
-        finish(&graph, &self.key, self.rules, self.options.run_blocking(&graph, fetch))
+        finish(self.rules, self.options.run_blocking(fetch))
     }
 
     /// Makes a resource whose fetch need not be `Send`. It runs, and is dropped, on the loop's thread.
@@ -113,27 +141,47 @@ impl<K: Value + PartialEq, T: Value, E: Send + Sync + 'static> ResourceBuilder<K
     where
         Fut: Future<Output = Result<T, E>> + 'static,
     {
-        let graph = self.key.graph();
-        finish(&graph, &self.key, self.rules, self.options.run_local(&graph, event_loop, fetch))
+        finish(self.rules, self.options.run_local(event_loop, fetch))
     }
 }
 
 #[track_caller]
 fn finish<K: Value + PartialEq, T: Value, E: Send + Sync + 'static>(
-    graph: &Graph,
-    key: &Cell<K>,
     rules: Rules<K>,
     fetcher: Fetcher<K, T, E>,
 ) -> Resource<T, E> {
-    let (origin, (reload, reloads)) = (Location::caller(), graph.stream_sink_with(|(), ()| ()));
-    let state = graph.0.transaction(|core| node::add(core, origin, key, &reloads, rules, fetcher));
-    Resource { state, reload }
+    let (state, inbox) = node::add::<K, Whole<T>, E>(rules, fetcher);
+    Resource { state, inbox }
+}
+
+/// The plan of a resource: one fetch gives the whole value.
+#[derive(Clone)]
+struct Whole<T>(PhantomData<T>);
+
+impl<T> Default for Whole<T> {
+    fn default() -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<K: Value, T: Value> Plan<K> for Whole<T> {
+    type Query = K;
+    type Answer = T;
+    type Value = T;
+
+    fn query<E>(&self, key: &Arc<K>, _: &Fetch<T, E>) -> Arc<K> {
+        key.clone()
+    }
+
+    fn receive<E>(&mut self, answer: Arc<T>, _: &Fetch<T, E>) -> Event<T, E> {
+        Event::Ended(Ok(answer))
+    }
 }
 
 impl<K, T, E> fmt::Debug for ResourceBuilder<K, T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("ResourceBuilder");
-        fields.field("key", &self.key).field("pace", &self.options.pace).field("timeout", &self.options.timeout);
+        fields.field("key", &self.rules.key).field("pace", &self.options.pace).field("timeout", &self.options.timeout);
         fields.finish_non_exhaustive()
     }
 }

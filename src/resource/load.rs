@@ -2,10 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::Error;
-
-/// How a fetch ends.
-pub(super) type End<T, E> = Result<Arc<T>, Error<Arc<E>>>;
+use crate::{Error, Instant};
 
 /// What is known of one fetched value. Cloning it copies neither the value nor the error.
 ///
@@ -27,9 +24,25 @@ pub struct Load<T, E> {
     pub(super) error: Option<Error<Arc<E>>>,
     pub(super) is_loading: bool,
     pub(super) is_previous: bool,
+    pub(super) fetched_at: Option<Instant>,
 }
 
 impl<T, E> Load<T, E> {
+    /// A value, with no fetch under way. This and the next two are for testing a view, or for showing a local value in it.
+    pub fn ready(value: T) -> Self {
+        Self { value: Some(Arc::new(value)), ..Self::default() }
+    }
+
+    /// No value yet, and a fetch under way.
+    pub fn loading() -> Self {
+        Self { is_loading: true, ..Self::default() }
+    }
+
+    /// No value, and this error inside [`Error::Failed`].
+    pub fn failed(error: E) -> Self {
+        Self { error: Some(Error::Failed(Arc::new(error))), ..Self::default() }
+    }
+
     /// The last value that arrived, if it is still to be shown.
     pub fn value(&self) -> Option<&T> {
         self.value.as_deref()
@@ -50,34 +63,30 @@ impl<T, E> Load<T, E> {
         self.is_previous
     }
 
+    /// When the value arrived or was [set](super::Cache::set), by the graph's clock.
+    ///
+    /// It is `None` for a value that was made by [`ready`](Self::ready), or [seeded](super::Cache::seed) with an age
+    /// that goes back further than the clock does.
+    pub fn fetched_at(&self) -> Option<Instant> {
+        self.fetched_at
+    }
+
     /// Converts the value, and keeps the rest.
     pub fn map<U>(&self, f: impl FnOnce(&T) -> U) -> Load<U, E> {
-        let value = self.value().map(f).map(Arc::new);
-        Load { value, error: self.error.clone(), is_loading: self.is_loading, is_previous: self.is_previous }
-    }
-
-    /// With a fetch asked for.
-    pub(super) fn loading(&self) -> Self {
-        Self { is_loading: true, error: None, ..self.clone() }
-    }
-
-    /// With no fetch any more. An earlier key's value is only for the wait.
-    pub(super) fn stopped(&self) -> Self {
-        let value = self.value.clone().filter(|_| !self.is_previous);
-        Self { value, error: self.error.clone(), is_loading: false, is_previous: false }
-    }
-
-    pub(super) fn ended(&self, end: End<T, E>) -> Self {
-        match end {
-            Ok(value) => Self { value: Some(value), ..Self::default() },
-            Err(error) => Self { error: Some(error), ..self.stopped() },
+        let Self { is_loading, is_previous, fetched_at, .. } = *self;
+        Load {
+            value: self.value().map(f).map(Arc::new),
+            error: self.error.clone(),
+            is_loading,
+            is_previous,
+            fetched_at,
         }
     }
 
     /// With the value of `earlier`, if this is waiting for its first.
     pub(super) fn or_previous(self, earlier: &Self) -> Self {
-        if self.is_loading && self.value.is_none() {
-            Self { value: earlier.value.clone(), is_previous: earlier.value.is_some(), ..self }
+        if self.is_loading && self.value.is_none() && earlier.value.is_some() {
+            Self { value: earlier.value.clone(), fetched_at: earlier.fetched_at, is_previous: true, ..self }
         } else {
             self
         }
@@ -98,7 +107,7 @@ impl<T, E> Load<T, E> {
 
 impl<T, E> Default for Load<T, E> {
     fn default() -> Self {
-        Self { value: None, error: None, is_loading: false, is_previous: false }
+        Self { value: None, error: None, is_loading: false, is_previous: false, fetched_at: None }
     }
 }
 
@@ -108,7 +117,7 @@ impl<T, E> Clone for Load<T, E> {
     }
 }
 
-/// Two errors of type `E` are equal if they are the same one.
+/// Two errors of type `E` are equal if they are the same one. [`fetched_at`](Load::fetched_at) is not compared.
 impl<T: PartialEq, E> PartialEq for Load<T, E> {
     fn eq(&self, other: &Self) -> bool {
         self.has_same_status(other) && self.value() == other.value()

@@ -1,144 +1,235 @@
-//! A resource's cell. It steps with the key, and starts or cancels a fetch only once that instant has committed.
+//! The cell of a resource or of pages. It steps with the key, and starts or cancels a fetch once that has committed.
 
-use std::{cell, sync::Arc};
+use std::{cell::RefCell, panic::Location, sync::Arc};
 
 use super::{
-    fetcher::{CommitFlag, Fetch, Fetcher},
-    load::{End, Load},
+    driver::{self, Driver, Fetcher, Runner},
+    load::Load,
+    machine::{End, Event, Fetch},
 };
 use crate::{
-    Cell, Error, Stream, Value,
-    engine::{Action, Core, Cx, Fire, Guarded, Input, Operator, Origin, Role, Staged, WeakNode, When},
+    Cell, Panic, Value,
+    clock::Moment,
+    engine::{Action, Core, Cx, Fire, Guarded, Input, Operator, Role, Staged, WeakNode, When, Wire, Wiring},
+    graph::Context,
 };
 
+/// The options that only a resource and pages have.
 pub(super) struct Rules<K> {
+    pub(super) key: Cell<K>,
     pub(super) keeps_previous: bool,
     pub(super) wanted: Box<dyn Fn(&K) -> bool + Send>,
+    pub(super) load_until: Option<Cell<usize>>,
 }
 
-/// Adds the cell, in the open transaction.
-pub(super) fn add<K: Value + PartialEq, T: Value, E: Send + Sync + 'static>(
-    core: &Core,
-    origin: Origin,
-    key: &Cell<K>,
-    reloads: &Stream<()>,
-    rules: Rules<K>,
-    fetcher: Fetcher<K, T, E>,
-) -> Cell<Load<T, E>> {
-    let node = core.engine().weak_node();
-    let (serial, end, is_closed, committed) = Default::default();
-    let inbox = Arc::new(Guarded::new(core.engine(), Inbox { node: node.clone(), serial, end, is_closed, committed }));
-    let operator = Node { rules, fetcher, inbox, key: None, fetch: None, next: Staged::default() };
-    let cell = core.add(origin, Role::CELL | Role::RUNS_WHEN_BUILT, (key.0.trigger(), reloads.0.trigger()), operator);
-    core.bind(&node, cell.as_any());
-    Cell(cell)
+/// How fetches add up to a value. It turns what happens into events of the machine, and rolls back with that.
+pub(super) trait Plan<K>: Clone + Default + Send + 'static {
+    /// What one fetch is given, what it returns, and what is shown.
+    type Query: Value;
+    type Answer: Value;
+    type Value: Value;
+
+    fn query<E>(&self, key: &Arc<K>, fetch: &Fetch<Self::Value, E>) -> Arc<Self::Query>;
+    fn receive<E>(&mut self, answer: Arc<Self::Answer>, fetch: &Fetch<Self::Value, E>) -> Event<Self::Value, E>;
+    fn hear_load_more(&mut self) {}
+    fn hear_refresh<E>(&mut self, _fetch: &Fetch<Self::Value, E>) {}
+
+    /// What begins next, when no fetch is under way at the end of an instant.
+    fn follow_up<E>(&mut self, _fetch: &Fetch<Self::Value, E>, _load_until: usize) -> Option<Event<Self::Value, E>> {
+        None
+    }
 }
 
-struct Node<K, T, E> {
-    rules: Rules<K>,
-    fetcher: Fetcher<K, T, E>,
-    inbox: Arc<Guarded<Inbox<T, E>>>,
-    /// `None` until the instant that builds the node has committed.
-    key: Option<Arc<K>>,
-    fetch: Option<Fetch>,
-    next: Staged<Next<K>>,
+pub(super) enum Command {
+    Reload,
+    LoadMore,
+    Tick,
+    Refused(Panic),
+    Close,
 }
 
-/// What takes the place of the fetch under way.
-enum Next<K> {
-    Nothing,
-    Unwanted(Arc<K>),
-    Fetch { key: Arc<K>, may_wait: bool },
-}
-
-/// How the end of a fetch, or of the scope, reaches the node.
-struct Inbox<T, E> {
+/// How commands reach the node from outside the graph.
+#[derive(Clone)]
+pub(super) struct Inbox {
     node: WeakNode,
-    /// Counts the changes of fetch. Only the end of the last is awaited.
-    serial: cell::Cell<u64>,
-    /// What the open transaction is for.
-    end: cell::Cell<Option<End<T, E>>>,
-    is_closed: cell::Cell<bool>,
-    committed: CommitFlag,
+    commands: Arc<Guarded<RefCell<Vec<Command>>>>,
 }
 
-impl<T: Value, E: Send + Sync + 'static> Inbox<T, E> {
-    fn deliver(&self, core: &Core, serial: u64, end: End<T, E>) {
-        if serial != self.serial.get() {
-            return core.discard(end);
+impl Inbox {
+    /// In the body of a transaction.
+    pub(super) fn put(&self, core: &Core, command: Command) {
+        core.edit(&self.node, || self.commands.get(core).borrow_mut().push(command));
+    }
+
+    fn tick(&self, core: &Core) {
+        core.deliver(1, |refusal| {
+            self.put(core, refusal.map_or(Command::Tick, |it| Command::Refused(it.first.clone())))
+        });
+    }
+}
+
+#[track_caller]
+pub(super) fn add<K: Value + PartialEq, P: Plan<K>, E: Send + Sync + 'static>(
+    rules: Rules<K>,
+    fetcher: Fetcher<P::Query, P::Answer, E>,
+) -> (Cell<Load<P::Value, E>>, Inbox) {
+    let (Rules { key, keeps_previous, wanted, load_until }, origin) = (rules, Location::caller());
+    let Fetcher { graph, timing, runner, sources } = fetcher;
+    let state = State { key: None, fetch: Fetch::new(timing), plan: P::default(), previous: None, query: None };
+    let make = |node| {
+        let inbox = Inbox { node, commands: Arc::new(Guarded::new(&graph.0, RefCell::default())) };
+        let (driver, next) = (Driver::new(), Staged::default());
+        let (is_closed, must_stand) = (false, false);
+        (
+            Node { keeps_previous, wanted, inbox: inbox.clone(), runner, driver, state, next, must_stand, is_closed },
+            inbox,
+        )
+    };
+    let load_until = load_until.as_ref().map_or(Wire::open(Wiring::Read), |rows| rows.0.trigger());
+    let (role, wires) = (Role::CELL | Role::RUNS_WHEN_BUILT, (key.0.trigger(), load_until, sources.wires()));
+    let (cell, inbox) = graph.0.transaction(|core| core.add_stateful(origin, role, wires, make));
+    (Cell(cell), inbox)
+}
+
+struct Node<K, P: Plan<K>, E> {
+    keeps_previous: bool,
+    wanted: Box<dyn Fn(&K) -> bool + Send>,
+    inbox: Inbox,
+    runner: Runner<P::Query, P::Answer, E>,
+    driver: Driver<P::Query, P::Answer, E>,
+    state: State<K, P, E>,
+    next: Staged<State<K, P, E>>,
+    /// The open instant brings an error that is to be kept even if the graph refuses to show it.
+    must_stand: bool,
+    is_closed: bool,
+}
+
+type Keyed<K, T, E> = (Arc<K>, Load<T, E>);
+
+struct State<K, P: Plan<K>, E> {
+    /// `None` until the instant that builds the node.
+    key: Option<Arc<K>>,
+    fetch: Fetch<P::Value, E>,
+    plan: P,
+    /// An earlier key and its value, while the present key waits for its first.
+    previous: Option<Keyed<K, P::Value, E>>,
+    /// What the latest fetch is given.
+    query: Option<Arc<P::Query>>,
+}
+
+impl<K: Value + PartialEq, P: Plan<K>, E> State<K, P, E> {
+    fn apply(&mut self, event: Event<P::Value, E>, now: Moment) {
+        self.fetch = self.fetch.next(event, now);
+    }
+
+    fn change_key(&mut self, key: &K, is_wanted: bool, keeps_previous: bool, now: Moment) {
+        let (old_key, old_load) = (self.key.replace(Arc::new(key.clone())), self.fetch.load());
+        let is_debounced = old_key.is_some();
+        if keeps_previous && old_load.value.is_some() {
+            self.previous = old_key.zip(Some(old_load));
         }
-        let shown = self.show(core, end).or_else(|panic| self.show(core, Err(Error::Panicked(panic))));
-        shown.unwrap_or_else(|panic| core.engine().report(panic));
+        self.plan = P::default();
+        for event in [Event::Wanted(is_wanted), Event::Reset, Event::Restarted { is_debounced }] {
+            self.apply(event, now);
+        }
+        // The key has come back before any other had a value, so the value that is shown is its own again.
+        if let Some((_, Load { value: Some(value), fetched_at, .. })) =
+            self.previous.take_if(|(earlier, _)| is_wanted && **earlier == *key)
+        {
+            self.apply(Event::Seeded { value, age: now.instant - fetched_at.unwrap_or(now.instant) }, now);
+        }
     }
 
-    fn show(&self, core: &Core, end: End<T, E>) -> Result<(), crate::Panic> {
-        self.end.set(Some(end));
-        let shown = self.committed.transact(core, || _ = core.wake(&self.node));
-        core.discard(self.end.take());
-        shown
+    fn end(&mut self, end: End<P::Answer, E>, now: Moment) {
+        let event = match end {
+            Ok(answer) => self.plan.receive(answer, &self.fetch),
+            Err(error) => {
+                self.plan = P::default();
+                Event::Ended(Err(error))
+            }
+        };
+        self.apply(event, now);
+    }
+
+    fn obey(&mut self, command: Command, now: Moment) {
+        let event = match command {
+            Command::Reload => Event::Restarted { is_debounced: false },
+            Command::LoadMore => return self.plan.hear_load_more(),
+            Command::Tick => Event::Tick,
+            Command::Refused(panic) => Event::Refused { panic, fetches_again: false },
+            Command::Close => Event::Wanted(false),
+        };
+        self.apply(event, now);
+    }
+
+    fn load(&mut self) -> Load<P::Value, E> {
+        let own = self.fetch.load();
+        self.previous.take_if(|_| !own.is_loading || own.value.is_some());
+        match &self.previous {
+            Some((_, earlier)) => own.or_previous(earlier),
+            None => own,
+        }
     }
 }
 
-impl<K: Value + PartialEq, T: Value, E: Send + Sync + 'static> Operator for Node<K, T, E> {
-    type Inputs = (Input<K>, Input<()>);
-    type Output = Load<T, E>;
+impl<K: Value + PartialEq, P: Plan<K>, E: Send + Sync + 'static> Operator for Node<K, P, E> {
+    type Inputs = (Input<K>, Input<usize>, driver::Inputs<P::Query, P::Answer, E>);
+    type Output = Load<P::Value, E>;
     const KIND: &'static str = "resource";
 
-    fn first(&mut self, (key, _): &Self::Inputs) -> Option<Load<T, E>> {
-        key.value(When::Before).map(|key| Load { is_loading: (self.rules.wanted)(key), ..Load::default() })
+    fn first(&mut self, (key, ..): &Self::Inputs) -> Option<Self::Output> {
+        key.value(When::Before).map(|key| if (self.wanted)(key) { Load::loading() } else { Load::default() })
     }
 
-    fn run<'a>(&mut self, (key, reloads): &'a Self::Inputs, cx: Cx<'a, Load<T, E>>) -> Fire<'a, Load<T, E>> {
-        let (inbox, is_reload) = (self.inbox.get(cx.core()), reloads.fired().is_some());
+    fn run<'a>(&mut self, inputs: &'a Self::Inputs, cx: Cx<'a, Self::Output>) -> Fire<'a, Self::Output> {
+        let (core, (key, load_until, (endings, refreshes))) = (cx.core(), inputs);
         let Some((newest, shown)) = key.value(When::After).zip(cx.current()) else { return Fire::Nothing };
-        let is_new_key = self.key.as_deref().is_none_or(|old| key.fired().is_some_and(|new| new != old));
-        let (next, load) = if let Some(end) = inbox.end.take() {
-            (Next::Nothing, shown.ended(end))
-        } else if inbox.is_closed.get() {
-            (Next::Nothing, if is_new_key { Load::default() } else { shown.stopped() })
-        } else if !is_new_key && !is_reload {
-            return Fire::Nothing;
-        } else if !(self.rules.wanted)(newest) {
-            (Next::Unwanted(Arc::new(newest.clone())), Load::default())
-        } else {
-            let load = match (is_new_key, self.rules.keeps_previous) {
-                (false, _) => shown.loading(),
-                (true, false) => Load::default().loading(),
-                (true, true) => Load::default().loading().or_previous(shown),
-            };
-            (Next::Fetch { key: Arc::new(newest.clone()), may_wait: self.key.is_some() && !is_reload }, load)
-        };
+        let (now, commands) = (Context::of(core.engine()).clock.moment(), self.inbox.commands.get(core).take());
+        self.is_closed |= commands.iter().any(|command| matches!(command, Command::Close));
+        self.must_stand = endings.fired().is_some_and(driver::is_last_offer)
+            || commands.iter().any(|command| matches!(command, Command::Refused(_)));
+        cx.watch_instant();
+
+        let State { key: old_key, fetch, plan, previous, query } = &self.state;
+        let (plan, previous, query) = (plan.clone(), previous.clone(), query.clone());
+        let mut next = State { key: old_key.clone(), fetch: fetch.clone(), plan, previous, query };
+        if let Some(end) = endings.fired().and_then(|ending| self.driver.end(ending)) {
+            next.end(end, now);
+        }
+        if old_key.as_deref().is_none_or(|old| key.fired().is_some_and(|new| new != old)) {
+            next.change_key(newest, !self.is_closed && (self.wanted)(newest), self.keeps_previous, now);
+        }
+        commands.into_iter().for_each(|command| next.obey(command, now));
+        if refreshes.iter().any(|refresh| refresh.fired().is_some()) {
+            next.plan.hear_refresh(&next.fetch);
+            next.apply(Event::Asked, now);
+        }
+        if !next.fetch.is_loading()
+            && let Some(event) = next.plan.follow_up(&next.fetch, *load_until.value(When::After).unwrap_or(&0))
+        {
+            next.apply(event, now);
+        }
+        if next.fetch.serial() != fetch.serial() {
+            next.query = next.key.as_ref().map(|key| next.plan.query(key, &next.fetch));
+        }
+        let load = next.load();
         self.next.stage(next, &cx);
         Fire::value(Some(load).filter(|load| !load.is_same(shown)))
     }
 
-    fn commit(&mut self, core: &Core) {
-        self.inbox.get(core).committed.set();
-    }
-
     fn finish(&mut self, core: &Core, committed: bool) {
-        let Some(next) = self.next.finish(committed) else { return };
-        let serial = self.inbox.get(core).serial.get() + 1;
-        self.inbox.get(core).serial.set(serial);
-        self.fetch = None;
-        match next {
-            Next::Nothing => {}
-            Next::Unwanted(key) => core.discard(self.key.replace(key)),
-            Next::Fetch { key, may_wait } => {
-                let inbox = self.inbox.clone();
-                let deliver = move |core: &Core, end| inbox.get(core).deliver(core, serial, end);
-                self.fetch = Some(self.fetcher.start(core, key.clone(), may_wait, deliver));
-                core.discard(self.key.replace(key));
-            }
-        }
+        self.inbox.commands.get(core).take();
+        let must_stand = std::mem::take(&mut self.must_stand);
+        let Some(next) = self.next.finish(committed || must_stand) else { return };
+        core.discard(std::mem::replace(&mut self.state, next));
+        let State { fetch, query: Some(query), .. } = &self.state else { return };
+        let (inbox, now) = (self.inbox.clone(), Context::of(core.engine()).clock.moment());
+        self.driver.follow(&self.runner, fetch, query, 0);
+        self.driver.set_timer(&self.runner, fetch.deadline(now), move |core| inbox.tick(core));
     }
 
     fn before_close(&self) -> Option<Action> {
         let inbox = self.inbox.clone();
-        Some(Box::new(move |core| {
-            let inbox = inbox.get(core);
-            inbox.is_closed.set(true);
-            core.transaction(|| core.wake(&inbox.node));
-        }))
+        Some(Box::new(move |core| core.transaction(|| inbox.put(core, Command::Close))))
     }
 }

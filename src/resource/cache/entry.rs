@@ -1,152 +1,186 @@
-//! What is known of one key, and every way in which that changes. Nothing here starts or cancels anything.
+//! What is known of one key: its state machine, and the patches of optimistic writes over the value.
 
-use std::{cell::Cell, sync::Arc, time::Duration};
-
-use crate::{
-    Error, Instant, Load, Panic, Value,
-    engine::{Core, Engine, Guarded},
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
 };
+
+use super::records::Id;
+use crate::{
+    Instant, Load, Panic, Value,
+    clock::Moment,
+    engine::{Core, Guarded},
+    pipeline::ItemLink,
+    resource::machine::{Event, Fetch, Timing},
+};
+
+pub(super) type Change<T> = Box<dyn Fn(&mut T) + Send>;
 
 /// An optimistic write.
 pub(super) struct Write<T> {
-    patch: Box<dyn Fn(&mut T) + Send>,
-    /// A write can end while its beginning still waits its turn, and must not begin after that.
-    pub(super) has_ended: Cell<bool>,
+    pub(super) patch: Guarded<Change<T>>,
+    /// Its item, if it is a pipeline's.
+    pub(super) item: OnceLock<ItemLink>,
+    /// The record that it has patched, so that its end need not run the key's `Hash`.
+    pub(super) record: OnceLock<Id>,
+    /// A write can end while its beginning still waits its turn. This is used only under the graph's lock.
+    pub(super) has_ended: AtomicBool,
 }
 
-pub(super) type SharedWrite<T> = Arc<Guarded<Write<T>>>;
-
 impl<T> Write<T> {
-    pub(super) fn new(engine: &Engine, patch: impl Fn(&mut T) + Send + 'static) -> SharedWrite<T> {
-        Arc::new(Guarded::new(engine, Self { patch: Box::new(patch), has_ended: Cell::new(false) }))
+    fn replaces(&self, earlier: &Self) -> bool {
+        earlier.item.get().and_then(ItemLink::replaced_by).is_some_and(|later| Some(later) == self.item.get())
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum WriteEnd {
-    Made,
-    Refused,
-    Unknown,
+#[derive(Clone)]
+struct Patch<T> {
+    write: Arc<Write<T>>,
+    /// False if the value may hold the write already, or has been reset. The write still keeps the entry from fetching.
+    is_shown: bool,
 }
+
+/// When an entry that nothing uses is evicted. The number orders those that were last used at the same time.
+pub(super) type Expiry = (Instant, u64);
 
 /// Cloning one runs no user code.
 pub(super) struct Entry<T, E> {
-    /// What readers are to show. Its value is `fetched` with the patches over it.
-    pub(super) load: Load<T, E>,
-    fetched: Option<Arc<T>>,
-    /// When that arrived, or `None` if it is known to be stale.
-    arrived: Option<Instant>,
-    /// Oldest first. Those of writes that have been made stay until the next value.
-    patches: Vec<SharedWrite<T>>,
-    under_way: Vec<SharedWrite<T>>,
-    /// Grows whenever a fetch that is under way will no longer do.
-    round: u64,
+    pub(super) fetch: Fetch<T, E>,
+    /// Those of the writes that are under way, or that were replaced by one which is. Oldest first.
+    patches: Vec<Patch<T>>,
+    /// The value with the patches over it, if any is shown.
+    patched: Option<Arc<T>>,
+    /// `None` while the entry is in use or empty.
+    pub(super) expiry: Option<Expiry>,
 }
 
 impl<T: Value, E> Entry<T, E> {
-    /// Whether a reader that comes now asks for a fetch.
-    pub(super) fn is_due(&self, now: Instant, stale_after: Duration) -> bool {
-        !self.load.is_loading && self.arrived.is_none_or(|at| now.saturating_duration_since(at) >= stale_after)
+    pub(super) fn new(timing: Timing) -> Self {
+        Self { fetch: Fetch::new(timing), patches: Vec::new(), patched: None, expiry: None }
     }
 
     pub(super) fn is_written(&self) -> bool {
-        !self.under_way.is_empty()
+        !self.patches.is_empty()
     }
 
-    /// The round that a fetch should be running for, if any. A value fetched during a write may or may not hold it.
-    pub(super) fn round_to_fetch(&self) -> Option<u64> {
-        (self.load.is_loading && !(self.is_written() && self.fetched.is_some())).then_some(self.round)
+    /// An empty entry has no row in the cache's table.
+    pub(super) fn is_empty(&self) -> bool {
+        self.fetch.is_empty() && !self.is_written()
     }
 
-    pub(super) fn ask(&mut self) {
-        if !self.load.is_loading {
-            self.invalidate(true);
+    pub(super) fn row(&self) -> Option<Load<T, E>> {
+        let load = self.fetch.load();
+        (!self.is_empty()).then(|| Load { value: self.patched.clone().or(load.value), ..load })
+    }
+
+    /// Tells the machine of an event, and lays the patches over any new value.
+    pub(super) fn apply(&mut self, core: &Core, event: Event<T, E>, now: Moment) {
+        let (is_reset, is_set) = (matches!(event, Event::Reset), matches!(event, Event::Set(_)));
+        let old = self.fetch.value().cloned();
+        self.fetch = self.fetch.next(event, now);
+        if !self.is_written() || !is_reset && self.fetch.value().map(Arc::as_ptr) == old.as_ref().map(Arc::as_ptr) {
+            return;
+        }
+        // A first value was fetched during the writes, so it may hold any that has begun. Patching it could count that
+        // write twice.
+        let is_first = old.is_none() && !is_reset;
+        let mut has_hidden = false;
+        for Patch { write, is_shown } in &mut self.patches {
+            let item = write.item.get();
+            let may_be_held = is_first && item.is_none_or(ItemLink::has_begun);
+            has_hidden |= may_be_held && *is_shown;
+            *is_shown &= !(is_reset || may_be_held || is_set && item.is_some_and(ItemLink::has_succeeded));
+        }
+        self.lay_patches(core);
+        self.hold(now);
+        if has_hidden {
+            self.fetch = self.fetch.next(Event::Invalidated, now);
         }
     }
 
-    pub(super) fn stop(&mut self) {
-        self.load.is_loading = false;
+    pub(super) fn update(&mut self, core: &Core, change: impl FnOnce(&mut T), now: Moment) {
+        let mut value = self.fetch.value().cloned();
+        if let Some(value) = &mut value {
+            change(Arc::make_mut(value));
+        }
+        self.apply(core, Event::Updated(value), now);
     }
 
-    pub(super) fn invalidate(&mut self, is_read: bool) {
-        self.arrived = None;
-        self.round += 1;
-        self.load = if is_read { self.load.loading() } else { self.load.stopped() };
+    pub(super) fn begin_write(&mut self, core: &Core, write: Arc<Write<T>>, now: Moment) {
+        if !write.has_ended.load(Relaxed) {
+            self.patched = patch(core, self.patched.take().or(self.fetch.value().cloned()), [&write]);
+            self.patches.push(Patch { write, is_shown: true });
+            self.hold(now);
+        }
     }
 
-    pub(super) fn reset(&mut self, is_read: bool) {
-        (self.load, self.fetched, self.patches) = Default::default();
-        self.invalidate(is_read);
+    /// Ends a write, and those that it has replaced. One that is replaced by another write of this entry stays.
+    pub(super) fn end_write(&mut self, core: &Core, write: &Arc<Write<T>>, has_succeeded: bool, now: Moment) {
+        if self.patches.iter().any(|later| later.write.replaces(write)) {
+            return;
+        }
+        let ended = self.take_patches_of(write);
+        if has_succeeded {
+            let value = match self.patches.iter().any(|patch| patch.is_shown) {
+                true => patch(core, self.fetch.value().cloned(), shown(&ended)),
+                false => self.patched.take().or(self.fetch.value().cloned()),
+            };
+            self.fetch = self.fetch.next(Event::Updated(value), now);
+        }
+        self.fetch = self.fetch.next(Event::Invalidated, now);
+        self.lay_patches(core);
+        self.hold(now);
     }
 
-    pub(super) fn receive(&mut self, core: &Core, value: Arc<T>, now: Instant) {
-        (self.load, self.fetched, self.arrived) = (Load::default(), Some(value), Some(now));
-        self.patches.retain(|write| !write.get(core).has_ended.get());
-        self.apply_patches(core);
+    /// Ends a write whose end could not be shown. It hides every patch, since one of them may be what panics.
+    pub(super) fn give_up_write(&mut self, write: &Arc<Write<T>>, panic: Panic, now: Moment) {
+        self.take_patches_of(write);
+        self.patches.iter_mut().for_each(|patch| patch.is_shown = false);
+        self.fetch = self.fetch.next(Event::Refused { panic, fetches_again: true }, now);
+        self.hold(now);
+        self.patched = None;
     }
 
-    pub(super) fn fail(&mut self, error: Error<Arc<E>>) {
-        (self.load, self.arrived) = (self.load.ended(Err(error)), None);
-    }
-
-    pub(super) fn update(&mut self, core: &Core, change: impl FnOnce(&mut T)) {
-        let Some(value) = &mut self.fetched else { return };
-        change(Arc::make_mut(value));
-        self.round += 1;
-        self.apply_patches(core);
-    }
-
-    pub(super) fn begin_write(&mut self, core: &Core, write: SharedWrite<T>) {
-        if !write.get(core).has_ended.get() {
-            if let Some(value) = &mut self.load.value {
-                (write.get(core).patch)(Arc::make_mut(value));
+    /// Takes out the patches of a write and of those that it has replaced, directly or not. Oldest first.
+    fn take_patches_of(&mut self, write: &Arc<Write<T>>) -> Vec<Patch<T>> {
+        let mut ended: Vec<Patch<T>> = Vec::new();
+        for index in (0..self.patches.len()).rev() {
+            let earlier = &self.patches[index].write;
+            if Arc::ptr_eq(earlier, write) || ended.iter().rev().any(|later| later.write.replaces(earlier)) {
+                ended.push(self.patches.remove(index));
             }
-            self.patches.push(write.clone());
-            self.under_way.push(write);
         }
+        ended.reverse();
+        ended
     }
 
-    pub(super) fn end_write(&mut self, core: &Core, write: &SharedWrite<T>, how: WriteEnd, is_read: bool) {
-        self.under_way.retain(|other| !Arc::ptr_eq(other, write));
-        let place = self.patches.iter().position(|other| Arc::ptr_eq(other, write));
-        if let Some(place) = place.filter(|_| how != WriteEnd::Made || self.fetched.is_none()) {
-            self.patches.remove(place);
-            self.apply_patches(core);
-        }
-        if !self.is_written() {
-            // No patch can be taken back any more, so they need not pile up while no value comes.
-            (self.fetched, self.patches) = (self.load.value.clone(), Vec::new());
-        }
-        if how != WriteEnd::Refused {
-            self.invalidate(is_read);
-        }
+    fn lay_patches(&mut self, core: &Core) {
+        let value = self.fetch.value().filter(|_| shown(&self.patches).next().is_some());
+        self.patched = patch(core, value.cloned(), shown(&self.patches));
     }
 
-    /// Ends a write whose end could not be shown. It drops every patch, since one of them may be what panics.
-    pub(super) fn give_up_patches(&mut self, write: &SharedWrite<T>, panic: Panic) {
-        self.under_way.retain(|other| !Arc::ptr_eq(other, write));
-        (self.load.value, self.patches) = (self.fetched.clone(), Vec::new());
-        self.fail(Error::Panicked(panic));
-    }
-
-    fn apply_patches(&mut self, core: &Core) {
-        self.load.value = self.fetched.clone();
-        if let Some(value) = &mut self.load.value {
-            self.patches.iter().for_each(|write| (write.get(core).patch)(Arc::make_mut(value)));
-        }
+    /// A value fetched during a write may or may not hold it, so an entry that has a value waits for its writes.
+    fn hold(&mut self, now: Moment) {
+        self.fetch = self.fetch.next(Event::Held(self.is_written() && self.fetch.value().is_some()), now);
     }
 }
 
-impl<T, E> Default for Entry<T, E> {
-    fn default() -> Self {
-        let (load, fetched, arrived, patches, under_way, round) = Default::default();
-        Self { load, fetched, arrived, patches, under_way, round }
-    }
+fn shown<T>(patches: &[Patch<T>]) -> impl Iterator<Item = &Arc<Write<T>>> {
+    patches.iter().filter(|patch| patch.is_shown).map(|patch| &patch.write)
 }
 
-impl<T, E> Clone for Entry<T, E> {
+fn patch<'a, T: Value>(
+    core: &Core,
+    value: Option<Arc<T>>,
+    writes: impl IntoIterator<Item = &'a Arc<Write<T>>>,
+) -> Option<Arc<T>> {
+    let mut value = value?;
+    writes.into_iter().for_each(|write| write.patch.get(core)(Arc::make_mut(&mut value)));
+    Some(value)
+}
+
+impl<T: Clone, E> Clone for Entry<T, E> {
     fn clone(&self) -> Self {
-        let (patches, under_way) = (self.patches.clone(), self.under_way.clone());
-        Self { load: self.load.clone(), fetched: self.fetched.clone(), patches, under_way, ..*self }
+        Self { fetch: self.fetch.clone(), patches: self.patches.clone(), patched: self.patched.clone(), ..*self }
     }
 }

@@ -1,102 +1,103 @@
-//! A cache's node. It fires what an instant has made of the entries, as an edit of their table.
+//! A cache's node. It takes the ends of fetches, and fires what an instant has made of the entries, as an edit of their
+//! table. That table is the only place where their `Load`s are kept.
 
 use std::{mem, sync::Arc};
 
 use super::{records::Id, store::Shared};
 use crate::{
-    Key, Load, Stream, Value,
-    engine::{Action, Core, Cx, Engine, Fire, Input, Operator, Origin, Role, Sink},
-    graph::derive::{Rule, kind},
+    Key, Load, Value,
+    engine::{Action, Core, Cx, Fire, Operator},
+    resource::{driver, machine::Event},
     table::Edit,
 };
 
-type Rows<K, T, E> = Edit<K, Load<T, E>>;
-type Edits<K, T, E> = Stream<Rows<K, T, E>>;
-/// `None` if the key has no entry.
-type Row<T, E> = Option<Load<T, E>>;
+pub(super) type Rows<K, T, E> = Edit<K, Load<T, E>>;
 
-/// Adds the node, in the open transaction. Gives its sink, the edits, and a stream that fires at each reset.
-pub(super) fn add<K: Key, T: Value, E: Send + Sync + 'static>(
-    core: &Core,
-    origin: Origin,
-    store: &Shared<K, T, E>,
-) -> (Sink<()>, Edits<K, T, E>, Stream<()>) {
-    let sink = core.stream_sink(origin, Some(Box::new(|(), ()| ())));
-    let operator = Node { store: store.clone(), engine: core.engine().share() };
-    let edits = core.add(origin, Role::STREAM, sink.handle().trigger(), operator);
-    core.bind(&store.get(core).node, edits.as_any());
-    let store = store.clone();
-    let rule = Rule::new(kind!("cache resets"), move |_: &Input<Rows<K, T, E>>, cx| {
-        Fire::value(store.get(cx.core()).has_reset.get().then_some(()))
-    });
-    let resets = core.add(origin, Role::STREAM, edits.trigger(), rule);
-    (sink, Stream(edits), Stream(resets))
-}
-
-struct Node<K: Key, T: Value, E: Send + Sync + 'static> {
+pub(super) struct Node<K, T, E> {
     store: Shared<K, T, E>,
-    engine: Arc<Engine>,
+    has_run: bool,
+    /// The open instant brings an error that is to be kept even if the graph refuses to show it.
+    must_stand: bool,
 }
 
 impl<K: Key, T: Value, E: Send + Sync + 'static> Node<K, T, E> {
+    pub(super) fn new(store: Shared<K, T, E>) -> Self {
+        Self { store, has_run: false, must_stand: false }
+    }
+
     fn closing(&self) -> Action {
         let store = self.store.clone();
         Box::new(move |core| store.get(core).close(core))
     }
 
-    /// The key and its new row, if the instant changes that.
-    fn change_of(&self, core: &Core, id: Id) -> Option<(Arc<K>, Row<T, E>)> {
-        self.store.get(core).records.with(id, |record| {
-            let row = record.newest().map(|entry| entry.load.clone());
-            let is_same = match (&row, &record.row) {
-                (Some(new), Some(old)) => new.is_same(old),
-                (new, old) => new.is_none() && old.is_none(),
-            };
-            (!is_same).then(|| (record.key.clone(), row))
-        })?
+    /// Adds the instant's change of a key's row, if there is one.
+    fn add_change(&self, core: &Core, edit: Option<Rows<K, T, E>>, id: Id) -> Option<Rows<K, T, E>> {
+        let change = self.store.get(core).records.with(id, |record| {
+            let (old, new) = (record.entry.row(), record.newest().row());
+            let is_same = old.as_ref().zip(new.as_ref()).map_or(old.is_none() && new.is_none(), |(a, b)| a.is_same(b));
+            (record.is_row_behind || !is_same).then(|| (Arc::clone(&record.key), new))
+        });
+        match change.flatten() {
+            Some((key, Some(load))) => Some(edit.unwrap_or_default().insert(K::clone(&key), load)),
+            Some((key, None)) => Some(edit.unwrap_or_default().remove(K::clone(&key))),
+            None => edit,
+        }
+    }
+
+    fn keep_edits(&self, core: &Core, are_shown: bool) {
+        let store = self.store.get(core);
+        for id in store.staged.borrow().iter() {
+            core.discard(store.records.with(*id, |record| {
+                record.is_row_behind = !are_shown;
+                record.next.finish(true).map(|entry| mem::replace(&mut record.entry, entry))
+            }));
+        }
     }
 }
 
 impl<K: Key, T: Value, E: Send + Sync + 'static> Operator for Node<K, T, E> {
-    type Inputs = Input<()>;
+    type Inputs = driver::Inputs<K, T, E>;
     type Output = Rows<K, T, E>;
     const KIND: &'static str = "cache";
 
-    fn run<'a>(&mut self, _: &'a Input<()>, cx: Cx<'a, Self::Output>) -> Fire<'a, Self::Output> {
-        let store = self.store.get(cx.core());
-        if store.is_silent.get() {
-            return Fire::Nothing;
+    fn run<'a>(&mut self, (endings, refreshes): &'a Self::Inputs, cx: Cx<'a, Self::Output>) -> Fire<'a, Self::Output> {
+        let (core, store) = (cx.core(), self.store.get(cx.core()));
+        cx.watch_instant();
+        self.has_run = true;
+        if let Some(ending) = endings.fired() {
+            let id = ending.input().owner;
+            let end = store.records.with(id, |record| record.driver.end(ending)).flatten();
+            self.must_stand = driver::is_last_offer(ending);
+            store.edit(core, id, |entry, now| end.map_or((), |end| entry.apply(core, Event::Ended(end), now)));
         }
-        let changes: Vec<_> = store.staged.borrow().iter().filter_map(|id| self.change_of(cx.core(), *id)).collect();
-        if changes.is_empty() && !store.has_reset.get() {
-            return Fire::Nothing;
+        if refreshes.iter().any(|refresh| refresh.fired().is_some()) {
+            let is_read = |id: &Id| store.records.with(*id, |record| record.readers > 0) == Some(true);
+            store.records.ids().into_iter().filter(is_read).for_each(|id| store.apply(core, id, Event::Asked));
         }
-        Fire::Value(changes.into_iter().fold(Edit::new(), |edit, (key, row)| match row {
-            Some(load) => edit.insert(K::clone(&key), load),
-            None => edit.remove(K::clone(&key)),
-        }))
+        store.evict_excess(core);
+        let edit = store.staged.borrow().iter().fold(None, |edit, id| self.add_change(core, edit, *id));
+        Fire::value(edit.or_else(|| store.has_reset.get().then(Edit::new)))
     }
 
     fn commit(&mut self, core: &Core) {
-        let store = self.store.get(core);
-        store.committed.set();
-        for id in store.staged.borrow().iter() {
-            core.discard(store.records.with(*id, |record| {
-                let entry = record.staged.take().map(|entry| mem::replace(&mut record.entry, entry));
-                let row = record.entry.as_ref().map(|entry| entry.load.clone());
-                (entry, (!store.is_silent.get()).then(|| mem::replace(&mut record.row, row)))
-            }));
-        }
+        self.keep_edits(core, self.has_run);
     }
 
     fn finish(&mut self, core: &Core, committed: bool) {
-        let store = self.store.get(core);
+        let (store, must_stand) = (self.store.get(core), mem::take(&mut self.must_stand));
+        if must_stand && !committed {
+            self.keep_edits(core, false);
+        }
+        self.has_run = false;
         store.has_reset.set(false);
         for id in store.staged.take() {
-            if committed {
+            if committed || must_stand {
                 store.act_on(core, id);
             } else {
-                core.discard(store.records.with(id, |record| record.staged.take()));
+                core.discard(store.records.with(id, |record| {
+                    store.move_expiry(id, record.newest().expiry, record.entry.expiry);
+                    mem::take(&mut record.next)
+                }));
             }
             core.discard(store.records.remove_if_empty(id));
         }
@@ -105,10 +106,8 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Operator for Node<K, T, E> {
     fn before_close(&self) -> Option<Action> {
         Some(self.closing())
     }
-}
 
-impl<K: Key, T: Value, E: Send + Sync + 'static> Drop for Node<K, T, E> {
-    fn drop(&mut self) {
-        self.engine.schedule(self.closing());
+    fn disconnected(&mut self, core: &Core) {
+        core.engine().schedule(self.closing());
     }
 }

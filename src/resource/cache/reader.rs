@@ -1,9 +1,11 @@
 //! A reader's cell: a row of the cache's table, which also tells the cache that the key is read.
 //!
-//! The cache hears of a reader only after the instant in which it comes. So that a key's first reader is loading from
-//! its first value on, readers show that themselves until the row does.
+//! A reader's key can depend on another entry, so the cache's node runs before its readers, and hears of a new one only
+//! in the next transaction. So that a key's first reader is loading from its first value on, readers show that
+//! themselves until the row does.
 
 use std::{
+    mem,
     panic::Location,
     sync::{
         Arc,
@@ -12,71 +14,54 @@ use std::{
 };
 
 use super::{
+    Cache,
     records::Id,
-    store::{Arrival, Shared},
+    store::{Shared, Store},
 };
 use crate::{
-    Cell, Key, Load, Stream, Table, Value,
-    engine::{Action, Core, Cx, Engine, Fire, Input, Operator, Role, WeakNode, When, Wire, Wiring},
+    Cell, Key, Load, Value,
+    engine::{Action, Core, Cx, Engine, Fire, Input, Operator, Role, Staged, WeakNode, When, Wire, Wiring},
+    resource::machine::Event,
 };
 
-/// It keeps the previous key's value if it is given the `resets` that drop that.
 #[track_caller]
 pub(super) fn add<K: Key, T: Value, E: Send + Sync + 'static>(
-    store: &Shared<K, T, E>,
-    entries: &Table<K, Load<T, E>>,
+    cache: &Cache<K, T, E>,
     key: &Cell<Option<K>>,
-    resets: Option<&Stream<()>>,
+    keeps_previous: bool,
 ) -> Cell<Load<T, E>> {
-    let (origin, row) = (Location::caller(), entries.follow(key));
-    let (engine, keeps_previous) = (row.0.engine(), resets.is_some());
-    let resets = resets.map_or(Wire::open(Wiring::Read), |resets| resets.0.trigger());
-    Cell(engine.transaction(|core| {
-        let node = engine.weak_node();
-        let reader = Reader {
-            store: store.clone(),
-            engine: engine.share(),
-            node: node.clone(),
-            keeps_previous,
-            has_come: false,
-            record: None,
-            next: None,
-            is_closing: Arc::default(),
-        };
-        let wires = (key.0.trigger(), row.0.trigger(), resets);
-        let cell = core.add(origin, Role::CELL | Role::RUNS_WHEN_BUILT, wires, reader);
-        core.bind(&node, cell.as_any());
-        cell
-    }))
+    let (origin, engine, row) = (Location::caller(), cache.engine(), cache.entries.follow(key));
+    let resets = if keeps_previous { cache.resets.0.trigger() } else { Wire::open(Wiring::Read) };
+    let make = |node| {
+        let (store, engine, is_closing) = (cache.store.clone(), engine.share(), Arc::default());
+        (Reader { store, engine, node, keeps_previous, place: None, next: Staged::default(), is_closing }, ())
+    };
+    let (role, wires) = (Role::CELL | Role::RUNS_WHEN_BUILT, (key.0.trigger(), row.0.trigger(), resets));
+    Cell(engine.transaction(|core| core.add_stateful(origin, role, wires, make).0))
 }
 
-struct Reader<K: Key, T: Value, E: Send + Sync + 'static> {
+struct Reader<K, T, E> {
     store: Shared<K, T, E>,
     engine: Arc<Engine>,
     node: WeakNode,
     keeps_previous: bool,
-    /// Whether an instant in which it ran has committed.
-    has_come: bool,
-    /// The record that counts it as a reader.
-    record: Option<Id>,
-    /// Where it goes if the open instant commits.
-    next: Option<(Option<Id>, Arrival)>,
+    /// The record, if any, that counts it as a reader. It is `None` until an instant in which it ran has committed.
+    place: Option<Option<Id>>,
+    next: Staged<(Option<Id>, Arrival)>,
     /// It is used only under the graph's lock.
     is_closing: Arc<AtomicBool>,
 }
 
-impl<K: Key, T: Value, E: Send + Sync + 'static> Reader<K, T, E> {
-    fn leave(&mut self) {
-        if let Some(id) = self.record.take() {
-            let store = self.store.clone();
-            self.engine.schedule(move |core| store.get(core).remove_reader(core, id));
-        }
-    }
+/// What a reader finds when it comes to a key.
+#[derive(Clone, Copy, Default)]
+struct Arrival {
+    is_due: bool,
+    shows_loading: bool,
 }
 
 fn shown<T, E>(row: &Option<Load<T, E>>, shows_loading: bool) -> Load<T, E> {
     let load = row.clone().unwrap_or_default();
-    if shows_loading { load.loading() } else { load }
+    if shows_loading { Load { is_loading: true, error: None, ..load } } else { load }
 }
 
 impl<K: Key, T: Value, E: Send + Sync + 'static> Operator for Reader<K, T, E> {
@@ -102,17 +87,18 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Operator for Reader<K, T, E> {
             return Fire::Nothing;
         };
         let is_new_key = key.fired().is_some_and(|new| Some(new) != key.value(When::Before));
-        let shows_loading = if is_new_key || !self.has_come {
-            cx.watch_instant();
-            let record = newest.as_ref().filter(|_| !store.is_closed()).map(|key| store.find_or_add(key.clone()));
-            let arrival = record.map(|id| store.arrival(core, Some(id), When::After)).unwrap_or_default();
-            self.next.insert((record, arrival)).1.shows_loading
-        } else {
-            self.record.and_then(|id| store.records.with(id, |record| record.shows_loading)) == Some(true)
+        let shows_loading = match self.place {
+            Some(id) if !is_new_key => id.and_then(|id| store.records.with(id, |it| it.shows_loading)) == Some(true),
+            _ => {
+                let id = newest.as_ref().filter(|_| !store.is_closed()).map(|key| store.find_or_add(key.clone()));
+                let arrival = id.map(|id| store.arrival(core, Some(id), When::After)).unwrap_or_default();
+                self.next.stage((id, arrival), &cx);
+                arrival.shows_loading
+            }
         };
         let mut load = shown(row, shows_loading);
         if self.is_closing.load(Relaxed) {
-            load = load.stopped();
+            load.is_loading = false;
         } else if self.keeps_previous && (is_new_key || before.is_previous) && resets.fired().is_none() {
             load = load.or_previous(before);
         }
@@ -120,29 +106,111 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Operator for Reader<K, T, E> {
     }
 
     fn commit(&mut self, core: &Core) {
-        let Some((record, arrival)) = self.next.take() else { return };
+        // A reader can be disconnected in the instant that builds it, and then still hears of the commit.
+        let Some((id, arrival)) = self.next.get().copied().filter(|_| !self.is_closing.load(Relaxed)) else { return };
         self.leave();
-        (self.has_come, self.record) = (true, record);
-        record.inspect(|id| self.store.get(core).add_reader(core, *id, arrival));
+        self.place = Some(id);
+        if let Some(id) = id {
+            self.store.get(core).add_reader(core, id, arrival);
+        }
     }
 
     fn finish(&mut self, core: &Core, _: bool) {
-        if let Some((Some(id), _)) = self.next.take() {
+        if let Some((Some(id), _)) = self.next.finish(true) {
             core.discard(self.store.get(core).records.remove_if_empty(id));
         }
     }
 
     fn before_close(&self) -> Option<Action> {
         let (node, is_closing) = (self.node.clone(), self.is_closing.clone());
-        Some(Box::new(move |core| {
-            is_closing.store(true, Relaxed);
-            core.transaction(|| core.wake(&node));
-        }))
+        Some(Box::new(move |core| _ = core.transaction(|| core.edit(&node, || is_closing.store(true, Relaxed)))))
+    }
+
+    fn disconnected(&mut self, _: &Core) {
+        self.is_closing.store(true, Relaxed);
+        self.leave();
     }
 }
 
-impl<K: Key, T: Value, E: Send + Sync + 'static> Drop for Reader<K, T, E> {
-    fn drop(&mut self) {
-        self.leave();
+impl<K: Key, T: Value, E: Send + Sync + 'static> Reader<K, T, E> {
+    fn leave(&mut self) {
+        if let Some(id) = self.place.take().flatten() {
+            let store = self.store.clone();
+            self.engine.schedule(move |core| store.get(core).remove_reader(core, id));
+        }
+    }
+}
+
+impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
+    fn arrival(&self, core: &Core, id: Option<Id>, when: When) -> Arrival {
+        if self.is_closed() {
+            return Arrival::default();
+        }
+        let now = self.shared_now(core);
+        let known = id.and_then(|id| {
+            self.records.with(id, |record| {
+                let entry = if when == When::Before { &record.entry } else { record.newest() };
+                let is_due = entry.fetch.is_due(record.readers > 0, now);
+                Arrival { is_due, shows_loading: record.shows_loading || is_due && record.readers == 0 }
+            })
+        });
+        known.unwrap_or(Arrival { is_due: true, shows_loading: true })
+    }
+
+    /// At the commit of the instant in which the reader comes. It runs no user code.
+    fn add_reader(&self, core: &Core, id: Id, arrival: Arrival) {
+        let is_news = self.records.with(id, |record| {
+            record.readers += 1;
+            record.is_asked |= arrival.is_due;
+            record.shows_loading |= arrival.shows_loading;
+            arrival.is_due || record.readers == 1
+        });
+        if is_news == Some(true) {
+            self.new_demand.borrow_mut().push(id);
+            core.schedule_first(self.later(|core, store| store.tell_demand(core)));
+        }
+    }
+
+    fn remove_reader(&self, core: &Core, id: Id) {
+        let was_last = self.records.with(id, |record| {
+            record.readers -= 1;
+            record.readers == 0
+        });
+        if was_last == Some(true) {
+            self.note_demand_later(core.engine(), id);
+        }
+    }
+
+    /// The entry hears after the work that is queued, in which another reader may come.
+    pub(super) fn note_demand_later(&self, engine: &Engine, id: Id) {
+        self.new_demand.borrow_mut().push(id);
+        engine.schedule(self.later(|core, store| store.tell_demand(core)));
+    }
+
+    /// With no transaction open.
+    pub(super) fn note_demand_now(&self, core: &Core, id: Id) {
+        self.new_demand.borrow_mut().push(id);
+        self.tell_demand(core);
+    }
+
+    /// Tells entries of the readers and waiters that have come and gone, in one transaction. That is a use of each.
+    fn tell_demand(&self, core: &Core) {
+        let mut ids = self.new_demand.take();
+        ids.sort_unstable();
+        ids.dedup();
+        let take_request = |id: &Id| {
+            let request = self.records.with(*id, |it| (mem::take(&mut it.is_asked), mem::take(&mut it.shows_loading)));
+            request.is_some_and(|(is_asked, _)| is_asked)
+        };
+        let asked: Vec<Id> = ids.iter().copied().filter(take_request).collect();
+        self.deliver(core, &ids, |id, entry, panic, now| {
+            let is_wanted = self.records.with(id, |record| record.is_wanted()) == Some(true);
+            entry.expiry = None;
+            entry.apply(core, Event::Wanted(is_wanted), now);
+            if is_wanted && asked.binary_search(&id).is_ok() {
+                let refused = |panic: &crate::Panic| Event::Refused { panic: panic.clone(), fetches_again: false };
+                entry.apply(core, panic.map_or(Event::Asked, refused), now);
+            }
+        });
     }
 }

@@ -11,43 +11,39 @@ use std::{
 
 use hashbrown::HashTable;
 
-use super::entry::Entry;
-use crate::{Key, Load, Promise, graph::timers::TimerKey, resource::fetcher::Fetch};
+use super::{entry::Entry, waiters::Waiters};
+use crate::{
+    Key, Value,
+    capacity::smaller_capacity,
+    engine::Staged,
+    resource::{driver::Driver, machine::Timing},
+};
 
 pub(super) type Id = u64;
 
+/// An entry, which rolls back with a transaction, and what does not.
 pub(super) struct Record<K, T, E> {
     pub(super) key: Arc<K>,
     hash: u64,
-    pub(super) entry: Option<Entry<T, E>>,
-    /// What the open instant has made of the entry.
-    pub(super) staged: Option<Option<Entry<T, E>>>,
-    /// Its row in the table. That differs from the entry only after the graph has refused every way to show a change.
-    pub(super) row: Option<Load<T, E>>,
+    pub(super) entry: Entry<T, E>,
+    pub(super) next: Staged<Entry<T, E>>,
+    /// The graph has refused every way to show a change, so the key's row is not what the entry says.
+    pub(super) is_row_behind: bool,
     pub(super) readers: usize,
-    /// The calls of `Cache::fetch` that have no answer yet.
-    pub(super) waiters: BTreeMap<u64, Promise<T, Arc<E>>>,
-    /// A reader or a waiter has found a fetch due, and the entry has yet to hear.
+    pub(super) waiters: Waiters<T, E>,
+    /// A reader or a waiter has asked for a fetch, and the entry has yet to hear.
     pub(super) is_asked: bool,
     /// That was the first reader, so readers show loading already.
     pub(super) shows_loading: bool,
-    pub(super) running: Option<Running>,
-    pub(super) eviction: Option<TimerKey>,
-}
-
-pub(super) struct Running {
-    pub(super) round: u64,
-    /// Tells its end from those of the fetches before it.
-    pub(super) serial: u64,
-    pub(super) _fetch: Fetch,
+    pub(super) driver: Driver<K, T, E>,
 }
 
 impl<K, T, E> Record<K, T, E> {
-    pub(super) fn newest(&self) -> Option<&Entry<T, E>> {
-        self.staged.as_ref().unwrap_or(&self.entry).as_ref()
+    pub(super) fn newest(&self) -> &Entry<T, E> {
+        self.next.get().unwrap_or(&self.entry)
     }
 
-    pub(super) fn is_read(&self) -> bool {
+    pub(super) fn is_wanted(&self) -> bool {
         self.readers > 0 || !self.waiters.is_empty()
     }
 }
@@ -55,14 +51,15 @@ impl<K, T, E> Record<K, T, E> {
 type ById<K, T, E> = BTreeMap<Id, Box<Record<K, T, E>>>;
 
 pub(super) struct Records<K, T, E> {
+    timing: Timing,
     hasher: RandomState,
     by_key: RefCell<HashTable<(u64, Id)>>,
     by_id: RefCell<ById<K, T, E>>,
 }
 
-impl<K: Key, T, E> Records<K, T, E> {
-    pub(super) fn new() -> Self {
-        Self { hasher: RandomState::new(), by_key: RefCell::default(), by_id: RefCell::default() }
+impl<K: Key, T: Value, E: Send + Sync + 'static> Records<K, T, E> {
+    pub(super) fn new(timing: Timing) -> Self {
+        Self { timing, hasher: RandomState::new(), by_key: RefCell::default(), by_id: RefCell::default() }
     }
 
     pub(super) fn find(&self, key: &K) -> Option<Id> {
@@ -78,13 +75,20 @@ impl<K: Key, T, E> Records<K, T, E> {
     pub(super) fn find_or_add(&self, key: K, unused: Id) -> Id {
         let hash = self.hasher.hash_one(&key);
         if let Some(id) = self.find_hashed(&key, hash) {
-            drop(key);
             return id;
         }
-        let (entry, staged, row, readers, waiters, is_asked, shows_loading, running, eviction) = Default::default();
-        let key = Arc::new(key);
-        let record =
-            Record { key, hash, entry, staged, row, readers, waiters, is_asked, shows_loading, running, eviction };
+        let record = Record {
+            key: Arc::new(key),
+            hash,
+            entry: Entry::new(self.timing),
+            next: Staged::default(),
+            is_row_behind: false,
+            readers: 0,
+            waiters: Waiters::new(),
+            is_asked: false,
+            shows_loading: false,
+            driver: Driver::new(),
+        };
         self.by_id.borrow_mut().insert(unused, Box::new(record));
         self.by_key.borrow_mut().insert_unique(hash, (hash, unused), |(hash, _)| *hash);
         unused
@@ -108,15 +112,16 @@ impl<K: Key, T, E> Records<K, T, E> {
     pub(super) fn remove(&self, id: Id) -> Option<Box<Record<K, T, E>>> {
         let (record, mut by_key) = (self.by_id.borrow_mut().remove(&id)?, self.by_key.borrow_mut());
         by_key.find_entry(record.hash, |(_, other)| *other == id).expect("a record is found by its key").remove();
-        if by_key.capacity() > 4 * by_key.len() + 16 {
-            by_key.shrink_to_fit(|(hash, _)| *hash);
+        if let Some(capacity) = smaller_capacity::<(u64, Id)>(by_key.len(), by_key.capacity()) {
+            by_key.shrink_to(capacity, |(hash, _)| *hash);
         }
         Some(record)
     }
 
     #[must_use]
     pub(super) fn remove_if_empty(&self, id: Id) -> Option<Box<Record<K, T, E>>> {
-        let is_empty = self.with(id, |record| record.entry.is_none() && record.row.is_none() && !record.is_read())?;
+        let is_empty =
+            self.with(id, |record| record.entry.is_empty() && !record.is_row_behind && !record.is_wanted())?;
         is_empty.then(|| self.remove(id))?
     }
 }

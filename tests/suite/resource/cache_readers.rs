@@ -14,7 +14,7 @@ fn the_first_reader_is_loading_at_once_and_a_later_one_joins_the_others() {
     let first = graph.transaction(|| hear_cell(&cache.get(1).map(show)));
     main.run_until_stalled();
     server.answer(1, "a");
-    main.run_until_stalled();
+    main.advance(ms(2000));
     let later = graph.transaction(|| hear_cell(&cache.get(1).map(show)));
     assert_eq!(first.take(), ["loading", "a", "a loading"]);
     assert_eq!(later.take(), ["a", "a loading"]);

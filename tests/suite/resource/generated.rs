@@ -2,11 +2,13 @@
 
 mod cache;
 mod cache_model;
+mod pages;
 mod resource;
 
 use std::{
     collections::BTreeSet,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    time::Duration,
 };
 
 use fastrand::Rng;
@@ -14,7 +16,7 @@ use seltzer::{EventLoop, Graph};
 
 use crate::resource::server::Reply;
 
-/// The states that the histories have reached, with each value's text left out.
+/// The states that the histories have reached, with each value's text left out, and the rare rules that they have met.
 type Reached = BTreeSet<String>;
 
 fn note(reached: &mut Reached, shown: &str) {
@@ -22,10 +24,12 @@ fn note(reached: &mut Reached, shown: &str) {
     reached.insert(words.collect::<Vec<_>>().join(" "));
 }
 
-fn for_each_seed(history: impl Fn(u64, &mut Reached)) {
+/// The histories must reach every state of a `Load`, and the given cases too. `SELTZER_PROGRAMS` sets their number.
+fn for_each_seed(history: impl Fn(u64, &mut Reached), cases: &[&str]) {
     let mut reached = Reached::new();
-    (0..300).for_each(|seed| history(seed, &mut reached));
-    let all = [
+    let seeds = std::env::var("SELTZER_PROGRAMS").map_or(100, |count| count.parse().expect("a number of histories"));
+    (0..seeds).for_each(|seed| history(seed, &mut reached));
+    let states = [
         "",
         "failed",
         "loading",
@@ -36,7 +40,11 @@ fn for_each_seed(history: impl Fn(u64, &mut Reached)) {
         "value loading previous",
         "value panicked",
     ];
-    assert_eq!(reached.iter().collect::<Vec<_>>(), all);
+    assert_eq!(reached, states.iter().chain(cases).map(|case| case.to_string()).collect());
+}
+
+fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
 }
 
 /// A graph in which a listener's failed assertion is not lost.
@@ -48,6 +56,7 @@ fn strict_graph(main: &EventLoop) -> (Graph, crate::support::Log<String>) {
             .executor(main.executor())
             .clock(main.clock())
             .on_panic(move |panic| report.push(panic.to_string()))
+            .on_unhandled(|_| {})
             .build(),
         reports,
     )

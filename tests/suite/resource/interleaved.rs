@@ -1,10 +1,10 @@
 //! Resources and caches whose changes meet in one instant, or wait their turn behind a listener.
 
-use seltzer::{EventLoop, Promise};
+use seltzer::{Error, EventLoop, Promise};
 
 use crate::{
     resource::server::{Server, show},
-    support::{Log, hear_cell, virtual_time, with},
+    support::{Log, hear_cell, panic_of, unlucky, virtual_time, with},
 };
 
 #[test]
@@ -60,7 +60,7 @@ fn a_write_whose_executor_has_gone_loses_its_patch_and_lets_the_entry_fetch() {
     let cache = graph.cache().run(server.fetcher());
     cache.set(1, (1, "a".into()));
     let (promise, write) = Promise::<(), ()>::new(&other.executor());
-    drop(cache.optimistic(1, |(_, text)| text.push('+'), write));
+    drop(cache.optimistic(1, |(_, text)| text.push('+'), || write));
     let heard = hear_cell(&cache.get(1).map(show));
     drop(other);
     promise.resolve(());
@@ -87,4 +87,41 @@ fn a_reader_can_close_its_own_scope_when_its_value_comes() {
     server.answer(1, "a");
     main.run_until_stalled();
     assert_eq!((log.take().pop(), server.open()), (Some(("a".into(), String::new())), vec![]));
+}
+
+#[test]
+fn a_reader_loads_although_the_transaction_that_made_the_caches_first_has_failed() {
+    let ((main, graph), server, kept) = (virtual_time(), Server::default(), Log::new());
+    let (cache, (click, clicks), (trip, tripped)) =
+        (graph.cache().run(server.fetcher()), graph.stream_sink(), graph.stream_sink());
+    let (_fails, inner) = (tripped.map(unlucky), graph.0.clone());
+    let _listener = clicks.listen(with!(kept => move |()| {
+        inner.transaction(|| {
+            kept.push(cache.get(1));
+            trip.send(13);
+        });
+        kept.push(cache.get(2));
+    }));
+    panic_of(|| click.send(()));
+    main.run_until_stalled();
+    server.answer(2, "b");
+    main.run_until_stalled();
+    assert_eq!((show(&kept.take()[1].sample()), server.take_begun()), ("b".into(), vec![2]));
+}
+
+#[test]
+fn a_call_is_answered_and_the_entry_fetches_again_although_the_graph_refuses_every_end() {
+    let ((main, graph), server) = (virtual_time(), Server::default());
+    let cache = graph.cache().run(server.fetcher());
+    let (reader, call) = (cache.get(1), cache.fetch(1));
+    let strict = reader.map(|state| assert!(state.is_loading()));
+    main.run_until_stalled();
+    server.answer(1, "a");
+    assert!(matches!(main.block_on(call), Err(Error::Panicked(_))));
+    drop(strict);
+    cache.invalidate(1);
+    main.run_until_stalled();
+    server.answer(1, "b");
+    main.run_until_stalled();
+    assert_eq!(show(&reader.sample()), "b");
 }

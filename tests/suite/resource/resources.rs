@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, sync::mpsc};
 
-use seltzer::{Error, EventLoop, Graph, pipeline::Retry};
+use seltzer::{Error, EventLoop, Graph, Load, pipeline::Retry};
 
 use crate::{
     resource::server::{Reply, Server, show},
@@ -157,4 +157,26 @@ fn errors_are_equal_only_if_they_are_the_same_one() {
     };
     let (first, second) = (failed(), failed());
     assert!(first == first.clone() && first != second);
+}
+
+#[test]
+fn a_kept_value_is_the_keys_own_again_when_that_key_comes_back() {
+    let ((main, graph), server) = (virtual_time(), Server::default());
+    let (select, key) = graph.cell_sink(1);
+    let heard = hear_cell(&key.resource_with().keep_previous().run(server.fetcher()).state().map(show));
+    main.run_until_stalled();
+    server.answer(1, "a");
+    main.run_until_stalled();
+    select.send(2);
+    select.send(1);
+    main.run_until_stalled();
+    server.reply(1, Reply::Error);
+    main.run_until_stalled();
+    assert_eq!(heard.take(), ["loading", "a", "a loading previous", "a loading", "a failed"]);
+}
+
+#[test]
+fn a_load_can_be_made_for_a_view() {
+    let loads = [Load::ready((1, "a".into())), Load::loading(), Load::failed(1)];
+    assert_eq!(loads.each_ref().map(show), ["a", "loading", "failed"]);
 }

@@ -71,13 +71,17 @@ impl Server {
 
 /// Such as `"a loading previous"`, `"a failed"`, or `""` for nothing at all.
 pub fn show(state: &State) -> String {
+    show_with(state, |(_, text)| text.clone())
+}
+
+pub fn show_with<T, E>(state: &Load<T, E>, text: impl Fn(&T) -> String) -> String {
     let error = state.error().map(|error| match error {
         Error::Failed(_) => "failed",
         Error::Panicked(_) => "panicked",
         Error::TimedOut => "timed-out",
         _ => "other",
     });
-    describe(state.value().map(|(_, text)| text.as_str()), error, state.is_loading(), state.is_previous())
+    describe(state.value().map(text).as_deref(), error, state.is_loading(), state.is_previous())
 }
 
 pub fn describe(value: Option<&str>, error: Option<&str>, is_loading: bool, is_previous: bool) -> String {

@@ -9,7 +9,7 @@ use std::{
     thread,
 };
 
-use seltzer::{Cell, Graph, Load};
+use seltzer::{Cell, Graph, Load, strategy::Queue};
 
 /// Counts the steps that show another key's value, and waits for `last` to have loaded.
 fn follow_until(last: u32, key: &Cell<u32>, state: &Cell<Load<u32, ()>>, change_keys: impl FnOnce()) -> usize {
@@ -49,4 +49,25 @@ fn no_value_is_shown_for_another_key_and_the_last_always_loads() {
             });
         }
     });
+}
+
+#[test]
+fn one_like_never_shows_as_two_while_fetches_end_on_other_threads() {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_time().build().unwrap();
+    let _inside = runtime.enter();
+    let (graph, count) = (Graph::new(), Arc::new(AtomicUsize::new(0)));
+    let (read, most) = (count.clone(), Arc::new(AtomicUsize::new(0)));
+    let cache = graph.cache().run(move |(), _| std::future::ready(Ok::<_, ()>(read.load(Relaxed))));
+    let writes = graph.never().map_async(Queue::new(), move |(), _| {
+        count.fetch_add(1, Relaxed);
+        async { Ok::<_, ()>(()) }
+    });
+    let seen = most.clone();
+    let _listener = cache.get(()).listen(move |state| _ = seen.fetch_max(*state.value().unwrap_or(&0), Relaxed));
+    for likes in 1..=500 {
+        cache.invalidate(());
+        runtime.block_on(cache.optimistic((), |likes| *likes += 1, || writes.execute(()))).unwrap();
+        assert!(most.load(Relaxed) <= likes, "{likes} likes have shown as {most:?}");
+    }
+    assert_eq!(runtime.block_on(cache.fetch(())), Ok(500));
 }
