@@ -84,6 +84,8 @@ struct Group<I, K, S> {
     stopping: BTreeSet<ItemId>,
     wakes: usize,
     priorities: Priorities,
+    follows_a_cell: bool,
+    has_had_attempt: bool,
 }
 
 impl<I, K, S> PerGroup<I, K, S> {
@@ -177,6 +179,8 @@ impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
                 stopping: BTreeSet::new(),
                 wakes: 0,
                 priorities: Priorities::default(),
+                follows_a_cell: false,
+                has_had_attempt: false,
             };
             self.last_number += 1;
             self.groups.insert(self.last_number, Box::new(group));
@@ -205,8 +209,10 @@ impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
     fn take_due_groups(&mut self, now: Instant) -> IndexSet<GroupNumber> {
         let mut due = IndexSet::new();
         for (_, number) in self.wakes.extract_if(..=(now, GroupNumber::MAX), |_| true) {
-            self.groups.get_mut(number).expect("a group lasts until its last wake").wakes -= 1;
-            due.insert(number);
+            if let Some(group) = self.groups.get_mut(number) {
+                group.wakes -= 1;
+                due.insert(number);
+            }
         }
         due
     }
@@ -222,8 +228,11 @@ impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
     /// Calls one group's strategy, and has its starts wait for that group's work alone.
     #[inline(never)]
     fn call_group(&mut self, number: GroupNumber, call: &Call<'_, I>, plan: &mut Plan) -> Publish {
-        let group = &mut **self.groups.get_mut(number).expect("a group lasts as long as its items and wakes");
+        let group = &mut **self.groups.get_mut(number).expect("a group lasts as long as its items");
+        let followers = plan.followers.len();
         let (publish, steps) = group.priorities.ask(&mut group.strategy, call, &group.items, plan);
+        group.has_had_attempt |= matches!(call, Call::Event(Event::AttemptBegun(_)));
+        group.follows_a_cell |= plan.followers.len() > followers;
         if let Call::Admit(item) = *call {
             group.items.insert(item.clone());
             self.groups_only_read = Some(self.groups_only_read != Some(false) && group.strategy.profile().only_reads);
@@ -246,7 +255,10 @@ impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
         for id in starts {
             plan.start_after(id, group.stopping.iter().copied());
         }
-        if group.items.is_empty() && group.stopping.is_empty() && group.wakes == 0 {
+        // If the transaction that made the group has failed, the cells that `make` built are disconnected. The group is
+        // then left with no item and no attempt, and must not be kept for later items just because a wake is to come.
+        let may_be_disconnected = group.follows_a_cell && !group.has_had_attempt;
+        if group.items.is_empty() && group.stopping.is_empty() && (group.wakes == 0 || may_be_disconnected) {
             self.remove_group(number);
         }
         publish

@@ -3,7 +3,7 @@
 use futures::FutureExt;
 use seltzer::{
     Cell, Graph,
-    strategy::{FairLimit, Harness, Limit, Parallel, PerGroup, RateLimit},
+    strategy::{Debounce, FairLimit, Harness, Limit, Parallel, PerGroup, RateLimit},
 };
 
 use crate::pipeline::support::*;
@@ -99,6 +99,22 @@ fn a_step_in_a_transaction_that_fails_changes_nothing() {
     set_most.send(1);
     world.run();
     assert_eq!(world.begun(), ["a"]);
+}
+
+#[test]
+#[cfg(panic = "unwind")]
+fn a_group_whose_cell_was_built_in_a_transaction_that_failed_is_made_again() {
+    let world = World::new();
+    let (set_most, most) = world.cell_sink(0);
+    let each = move |_: &char| Debounce::new(ms(10), Limit::following(&most.map(|most| *most), Parallel::new()));
+    let rig = world.rig(PerGroup::with(letter, each));
+    let trap = rig.pipeline.stats().map(|stats| assert_eq!(stats.waiting, 0));
+    panic_of(|| rig.sink.send("a1"));
+    drop(trap);
+    rig.send(["a2"]);
+    set_most.send(1);
+    world.advance(10);
+    assert_eq!(world.begun(), ["a2"]);
 }
 
 #[test]

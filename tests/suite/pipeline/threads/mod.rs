@@ -3,6 +3,7 @@
 //! Threads are put in order by signals. A wait that is never answered fails its test after [`PATIENCE`].
 
 mod order;
+mod pausing;
 mod stalls;
 
 use std::{
