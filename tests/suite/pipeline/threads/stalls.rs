@@ -217,7 +217,7 @@ fn a_thread_finds_closed_all_the_scopes_that_it_has_dropped_itself() {
     let scopes: Vec<_> = (0..2_000).map(build).collect();
     during_a_transaction(&graph, || (), || drop(scopes));
     input.send(1);
-    assert_eq!(calls.take(), []);
+    assert_eq!(calls.take(), [0; 0]);
 }
 
 #[test]
