@@ -12,7 +12,7 @@
 //! | show the server's rows with the user's changes | [`OutboxBuilder::replica`], [`Replica`], [`News`] |
 //! | show what is not saved yet | [`Outbox::status`], [`Outbox::pending`], [`Outbox::by_key`] |
 //! | deal with a refusal | [`Outbox::retry`], [`Outbox::replace`], [`Outbox::discard`] |
-//! | choose where changes are kept | [`Storage`], [`Memory`] |
+//! | choose where changes are kept | `Sqlite` (with the feature `sqlite`), `IndexedDb` (in a browser), [`Memory`], [`Storage`] |
 
 mod attempt;
 mod builder;
@@ -22,6 +22,8 @@ mod control;
 mod driver;
 mod format;
 mod handle;
+#[cfg(all(target_family = "wasm", target_os = "unknown"))]
+mod indexed_db;
 mod machine;
 mod node;
 mod panics;
@@ -29,6 +31,8 @@ mod queue;
 mod receipt;
 mod replica;
 mod siblings;
+#[cfg(all(feature = "sqlite", not(all(target_family = "wasm", target_os = "unknown"))))]
+mod sqlite;
 mod storage;
 mod writer;
 
@@ -36,6 +40,10 @@ pub use attempt::{Delivery, Failure};
 pub use builder::OutboxBuilder;
 pub use change::{Change, ChangeId, Pending, Rejected, State, Status};
 pub use handle::Outbox;
+#[cfg(all(target_family = "wasm", target_os = "unknown"))]
+pub use indexed_db::IndexedDb;
 pub use receipt::Receipt;
 pub use replica::{News, Replica, ReplicaBuilder};
+#[cfg(all(feature = "sqlite", not(all(target_family = "wasm", target_os = "unknown"))))]
+pub use sqlite::Sqlite;
 pub use storage::{Memory, Siblings, Storage};

@@ -3,6 +3,7 @@
 #![cfg(all(target_family = "wasm", target_os = "unknown"))]
 
 mod defaults;
+mod indexed_db;
 mod js;
 mod sharing_the_thread;
 mod widgets;
