@@ -169,7 +169,7 @@ impl<C: Change> OutboxBuilder<C> {
         let task = Task {
             driver: Driver::new(writer, shared.clone(), control.clone(), Owner::ThisOutbox),
             adopter,
-            _end: EndOnDrop { shared, control: control.clone() },
+            end: EndOnDrop { shared, control: control.clone() },
         };
         after_unlock(move || _ = control.executor.submit(Box::pin(task.run())));
         outbox
@@ -184,12 +184,17 @@ async fn flatten<A>(called: Result<impl Future<Output = Result<A, Failure>>, Fai
 struct Task<C: Change> {
     driver: Driver<C>,
     adopter: Option<Adopter<C>>,
-    _end: EndOnDrop<C>,
+    end: EndOnDrop<C>,
 }
 
 impl<C: Change> Task<C> {
     async fn run(mut self) {
-        join(self.driver.run(), OptionFuture::from(self.adopter.as_ref().map(Adopter::run))).await;
+        let own = async {
+            self.driver.run().await;
+            // A panic in one of the user's keys ends the driver too, and an outbox that cannot store must not stay open.
+            self.end.control.close(self.end.control.mode().timeout, None);
+        };
+        join(own, OptionFuture::from(self.adopter.as_ref().map(Adopter::run))).await;
     }
 }
 

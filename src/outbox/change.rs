@@ -12,7 +12,7 @@ use crate::{Key, Value};
 /// the order of pushing, and all others side by side.
 ///
 /// Changes are stored as JSON, so a later release of your program must be able to decode those of an earlier one.
-/// These methods compute and do not send, like an operator's function.
+/// These methods compute and do not send, like an operator's function. A key's `Hash`, `Eq` and `Clone` must not panic.
 #[doc(alias = "Mutation", alias = "Command")]
 pub trait Change: Value + PartialEq + Serialize + DeserializeOwned {
     /// Names an entity for good.

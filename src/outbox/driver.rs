@@ -124,7 +124,7 @@ impl<C: Change> Driver<C> {
                 return Next { is_done: true, ..Next::default() };
             }
             let mut machine = shared.machine.borrow_mut();
-            self.take_event(shared, &mut machine, event, now);
+            self.take_event(core, shared, &mut machine, event, now);
             let mode = self.follow_mode(&mut machine, now);
             let launch_at = (mode.may_send() && self.deadline.is_none()).then(|| self.launch(&mut machine, now));
             machine.sync_replicas(false);
@@ -139,7 +139,7 @@ impl<C: Change> Driver<C> {
         next
     }
 
-    fn take_event(&mut self, shared: &Shared<C>, machine: &mut Machine<C>, event: Event<C>, now: Time) {
+    fn take_event(&mut self, core: &Core, shared: &Shared<C>, machine: &mut Machine<C>, event: Event<C>, now: Time) {
         match event {
             Event::Written(result) => {
                 if result.is_ok() {
@@ -152,6 +152,8 @@ impl<C: Change> Driver<C> {
                 if let Some(change) = machine.succeed(id, &answer) {
                     shared.receipts.borrow_mut().end(id, Ok(answer.clone()));
                     shared.answers.borrow_mut().push_back((change, answer));
+                } else {
+                    core.discard(answer);
                 }
             }
             Event::Attempted((id, Err(ending))) => {

@@ -74,7 +74,10 @@ pub(super) fn decode<C: Change>(values: Values, panics: &mut Panics) -> io::Resu
         if let Some(id) = change_id(&name) {
             loaded.changes.push((id, decode_change(&value, panics)));
         } else if let Some((replica, _)) = name.strip_prefix(REPLICA_PREFIX).and_then(|rest| rest.split_once('/')) {
-            loaded.replicas.entry(replica.to_owned()).or_default().push((name, value));
+            match loaded.replicas.get_mut(replica) {
+                Some(values) => values.push((name, value)),
+                None => _ = loaded.replicas.insert(replica.to_owned(), vec![(name, value)]),
+            }
         } else if name != FORMAT_NAME {
             return Err(invalid(format!("the outbox's storage is damaged: it has a value named {name:?}")));
         }

@@ -130,7 +130,8 @@ impl<C: Change> Outbox<C> {
     /// Stored changes that this program cannot decode, in order, as JSON.
     ///
     /// They stay in the storage, for a release that can decode them, and hold back the later changes that conflict with
-    /// them. They are not in `pending`, `by_key`, `status` or a replica. [`discard`](Self::discard) takes their ids.
+    /// them. They are not rebased, and are not in `pending`, `by_key`, `status` or a replica.
+    /// [`discard`](Self::discard) takes their ids.
     pub fn unreadable(&self) -> Table<ChangeId, String> {
         self.views.unreadable.clone()
     }

@@ -21,10 +21,10 @@ pub(super) use state::AnyReplica;
 use self::{
     saving::Codec,
     server_rows::ServerRows,
-    state::{Definition, ReplicaState},
+    state::{Definition, ReplicaState, Update},
 };
 use super::{Change, Outbox, OutboxBuilder, machine::Machine};
-use crate::{Cell, Key, Table, Value, table::Edit};
+use crate::{Cell, Key, Stream, Table, Value, table::Edit};
 
 /// Takes a replica's options. Made by [`OutboxBuilder::replica`].
 #[must_use = "nothing happens until `build` is called"]
@@ -92,23 +92,33 @@ impl<C: Change, K: Key, V: Value> ReplicaBuilder<'_, C, K, V> {
         }
         let outbox = &builder.outbox;
         outbox.control.engine.transaction(|core| {
-            let mut machine = outbox.shared.get(core).machine.borrow_mut();
-            let index = core.function(|| add_replica(&mut machine, definition));
-            machine.panics.report(core.engine());
-            let state = state_of::<C, K, V>(&mut machine, index);
-            let updates = &outbox.updates;
-            let confirmed =
-                updates.part(move |update| update.replica::<state::Update<K, V>>(index)?.confirmed.as_ref());
-            let confirmed = confirmed.to_table(state.confirmed());
-            let edits = updates.part(move |update| update.replica::<state::Update<K, V>>(index)?.edits.as_ref());
-            let edits = edits.to_table(state.edits());
-            let cursor = updates.part(move |update| update.replica::<state::Update<K, V>>(index)?.cursor.as_ref());
-            let (cursor, refreshes) = (cursor.hold(state.server.cursor().clone()), state.refreshes.clone());
-            drop(machine);
+            // The user's code runs as an operator's function, so that it cannot send while the machine is borrowed.
+            let (index, confirmed, edits, cursor, refreshes) = core.function(|| {
+                let mut machine = outbox.shared.get(core).machine.borrow_mut();
+                let index = add_replica(&mut machine, definition);
+                machine.panics.report(core.engine());
+                let state = state_of::<C, K, V>(&mut machine, index);
+                let confirmed =
+                    part::<C, K, V, _>(outbox, index, |update| &update.confirmed).to_table(state.confirmed());
+                let edits = part::<C, K, V, _>(outbox, index, |update| &update.edits).to_table(state.edits());
+                let cursor =
+                    part::<C, K, V, _>(outbox, index, |update| &update.cursor).hold(state.server.cursor().clone());
+                (index, confirmed, edits, cursor, state.refreshes.clone())
+            });
             let sink = Arc::new(ReplicaSink { outbox: outbox.clone(), index });
             Replica { rows: confirmed.overlay(&edits), confirmed, cursor, refreshes, sink }
         })
     }
+}
+
+/// A stream of one part of what each transaction does to a replica.
+#[track_caller]
+fn part<C: Change, K: Key, V: Value, T: Value>(
+    outbox: &Outbox<C>,
+    index: usize,
+    part: fn(&Update<K, V>) -> &Option<T>,
+) -> Stream<T> {
+    outbox.updates.part(move |update| part(update.replica(index)?).as_ref())
 }
 
 /// Returns its index among the machine's replicas.

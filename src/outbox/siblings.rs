@@ -16,7 +16,7 @@ use futures::{
 
 use super::{
     Change, Siblings,
-    control::Control,
+    control::{Control, Mode},
     driver::{Driver, Owner},
     machine::Machine,
     node::Shared,
@@ -30,6 +30,10 @@ const CHECK_PERIOD: Duration = Duration::from_secs(2);
 /// A store is left alone until it has been free for this long, so that a tab that reloads gets its own back.
 const GRACE: Duration = Duration::from_secs(10);
 
+/// A store with only changes that cannot be sent is looked at again after this long, since another instance may have
+/// held it between two checks.
+const STUCK_PERIOD: Duration = Duration::from_secs(10 * 60);
+
 /// Adds one of the outbox's stored replicas to a machine.
 pub(super) type AddReplica<C> = Box<dyn Fn(&mut Machine<C>) + Send + Sync>;
 
@@ -41,18 +45,12 @@ pub(super) struct Adopter<C: Change> {
     pub(super) replicas: Vec<AddReplica<C>>,
 }
 
-/// What is known of a store that was free at the last check.
-#[derive(Clone, Copy)]
-enum Free {
-    Since(Time),
-    /// It has only changes that cannot be sent. That stays so until another instance takes it.
-    Stuck,
-}
-
 impl<C: Change> Adopter<C> {
     /// Runs until the outbox closes, and the stores that it has claimed have been let go of.
     pub(super) async fn run(&self) {
-        let (mut free, mut claimed) = (BTreeMap::new(), HashSet::new());
+        // The stores that were free at the last check, each with the time from which it may be claimed.
+        let mut free: BTreeMap<String, Time> = BTreeMap::new();
+        let mut claimed = HashSet::new();
         let mut adoptions = FuturesUnordered::new();
         let mut checks = pin!(futures::stream::unfold(Time::ZERO, |at| self.check_at(at)));
         loop {
@@ -67,13 +65,10 @@ impl<C: Change> Adopter<C> {
                 Either::Left(None) => return adoptions.for_each(async |_| ()).await,
                 Either::Left(Some(names)) => {
                     let now = self.control.now();
-                    let state_of = |name: &String| free.get(name).copied().unwrap_or(Free::Since(now));
-                    free = names.iter().map(|name| (name.clone(), state_of(name))).collect();
-                    for (name, state) in &free {
-                        if matches!(state, Free::Since(since) if now - *since >= GRACE)
-                            && self.control.mode().may_send()
-                            && claimed.insert(name.clone())
-                        {
+                    let due_of = |name: &String| free.get(name).copied().unwrap_or(now + GRACE);
+                    free = names.iter().map(|name| (name.clone(), due_of(name))).collect();
+                    for (name, due) in &free {
+                        if *due <= now && self.control.mode().may_send() && claimed.insert(name.clone()) {
                             adoptions.push(self.adopt(name.clone()));
                         }
                     }
@@ -81,7 +76,7 @@ impl<C: Change> Adopter<C> {
                 Either::Right(None) => {}
                 Either::Right(Some((name, is_stuck))) => {
                     claimed.remove(&name);
-                    free.insert(name, if is_stuck { Free::Stuck } else { Free::Since(self.control.now()) });
+                    free.insert(name, self.control.now() + if is_stuck { STUCK_PERIOD } else { GRACE });
                 }
             }
         }
@@ -90,12 +85,10 @@ impl<C: Change> Adopter<C> {
     /// Waits until then and for the end of any pause, and lists the free stores. Gives the time of the next check too.
     async fn check_at(&self, time: Time) -> Option<(Vec<String>, Time)> {
         self.unless_closing(self.control.sleep_until(time)).await?;
-        loop {
-            let (woken, mode) = (self.control.woken(), self.control.mode());
-            if !mode.is_paused {
-                break;
-            }
-            self.unless_closing(woken).await?;
+        if self.control.mode().is_paused {
+            self.unless_closing(self.until(|mode| !mode.is_paused)).await?;
+            // Any store may have been held during the pause, so none counts as having been free.
+            return Some((Vec::new(), self.control.now()));
         }
         let names = self.unless_closing(self.siblings.free()).await?;
         let names = names.inspect_err(|error| tracing::warn!(%error, "an outbox could not list the other stores"));
@@ -138,15 +131,19 @@ impl<C: Change> Adopter<C> {
 
     /// `None` if the outbox begins to close before `work` has ended.
     async fn unless_closing<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        let mut work = pin!(work);
+        match select(pin!(self.until(|mode| mode.deadline.is_some())), pin!(work)).await {
+            Either::Left(_) => None,
+            Either::Right((value, _)) => Some(value),
+        }
+    }
+
+    async fn until(&self, is_met: fn(Mode) -> bool) {
         loop {
             let woken = self.control.woken();
-            if self.control.mode().deadline.is_some() {
-                return None;
+            if is_met(self.control.mode()) {
+                return;
             }
-            if let Either::Left((value, _)) = select(work.as_mut(), woken).await {
-                return Some(value);
-            }
+            woken.await;
         }
     }
 }

@@ -37,6 +37,9 @@ pub trait Storage: Send + 'static {
 /// While it is not paused, an outbox asks every two seconds which stores are free. It claims one that has been free for
 /// ten seconds, sends its changes, and deletes it. If a change there is parked or unreadable, it keeps the store and
 /// only lets go of it. It also lets go when it is paused or closed. After an error it tries again later.
+///
+/// Those changes go apart from the outbox's own: in no order with them, with places of their own, and in none of its
+/// tables or streams.
 pub trait Siblings: Send + Sync + 'static {
     /// The names of the stores that exist and that no instance holds.
     fn free(&self) -> BoxFuture<'static, io::Result<Vec<String>>>;

@@ -142,8 +142,10 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
         state
     }
 
+    /// The iterator knows its length, so that a table makes room for all the rows at once.
     pub(super) fn confirmed(&self) -> impl Iterator<Item = (K, V)> {
-        self.server.iter().filter_map(|(key, row)| Some((key.clone(), V::clone(row.confirmed.value.as_ref()?))))
+        let rows = self.server.iter().filter_map(|(key, row)| Some((key, row.confirmed.value.as_deref()?)));
+        Vec::from_iter(rows).into_iter().map(|(key, value)| (key.clone(), value.clone()))
     }
 
     pub(super) fn edits(&self) -> impl Iterator<Item = (ChangeId, Edit<K, V>)> {
