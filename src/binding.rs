@@ -1,5 +1,6 @@
-//! Between a graph and widgets: two-way bindings, fields of a form, and values that cannot leave their thread.
+//! Between a graph and widgets: two-way bindings, drafts and fields of a form, and values that cannot leave their thread.
 
+mod draft;
 mod field;
 mod local;
 mod seen;
@@ -11,6 +12,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
+pub use draft::Draft;
 pub use field::Field;
 pub use local::Local;
 use seen::Seen;

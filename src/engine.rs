@@ -1,5 +1,4 @@
-//! Nodes, ranks, transactions and freeing. It knows nothing of async. `guide/engine.md` is the tour, and defines the
-//! terms.
+//! Nodes, ranks, transactions and freeing. `guide/engine.md` is the tour, and defines the terms.
 //!
 //! All the `unsafe` code is in [`raw`], whose interface cannot be misused. The rest is safe code, in parts: each owns
 //! one field of [`State`], adds its methods to [`Core`], and has a `check` of its own invariant.
@@ -32,6 +31,7 @@ mod propagate;
 mod queue;
 mod rank;
 mod raw;
+mod recording;
 mod region;
 mod routes;
 mod sink;
@@ -57,6 +57,7 @@ pub(crate) use self::{
     owner::Owner,
     queue::Action,
     raw::{AnyHandle, Choice, Core, Engine, Guarded, Handle, Input, Inputs, Sources, Wire, Wiring, is_in_any_graph},
+    recording::{Record, Recorder, Records, Trackers},
     region::RegionId,
     routes::{Route, Routes},
     sink::Sink,
@@ -87,6 +88,7 @@ pub(crate) struct State {
     mode: Cell<transaction::Mode>,
     instant: instant::OpenInstant,
     sends: sink::Sends,
+    recordings: recording::Recordings,
     children: children::Children,
     queue: queue::Queue,
     ranks: rank::Ranks,

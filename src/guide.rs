@@ -48,6 +48,9 @@ mod fibers {}
 #[doc = include_str!("../guide/first-steps.md")]
 mod first_steps {}
 
+#[doc = include_str!("../guide/forms.md")]
+mod forms {}
+
 #[doc = include_str!("../guide/guarantees.md")]
 mod guarantees {}
 

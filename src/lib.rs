@@ -34,6 +34,7 @@
 //! | keep a list, and filter, sort or window it | [`table`], [`Graph::table_sink`] |
 //! | wait, repeat or thin out events | [`Stream::debounce`], [`Stream::throttle`], [`Graph::interval`] |
 //! | show state in widgets, and take their edits | [`Cell::listen_latest_on`], [`Binding`], [`Field`], [`Local`] |
+//! | edit a copy of a record, or undo and redo | [`Cell::draft`], [`Graph::history`] |
 //! | fetch what a cell asks for, or share fetches | [`Cell::resource`], [`Cache`], [`Load`] |
 //! | fetch a list a page at a time | [`resource::Pages`] |
 //! | show an edit before its write has ended | [`Cache::optimistic`] |
@@ -75,6 +76,7 @@ pub mod fiber;
 mod graph;
 #[cfg(doctest)]
 mod guide;
+mod history;
 mod item;
 #[cfg(feature = "outbox")]
 pub mod outbox;
@@ -87,7 +89,7 @@ mod stream;
 mod sync;
 pub mod table;
 
-pub use binding::{Binding, Field, Local};
+pub use binding::{Binding, Draft, Field, Local};
 pub use cell::{Cell, Watch};
 pub use clock::{Clock, TimeSource};
 pub use error::{CancelReason, Chained, Error, Panic};
@@ -96,6 +98,7 @@ pub use executor::{Executor, Task};
 pub use graph::{
     CellLoop, CellSink, Graph, GraphBuilder, Listener, Scope, Scoped, StreamLoop, StreamSink, Unhandled, Value,
 };
+pub use history::History;
 pub use pipeline::{Attempt, Pipeline};
 pub use platform::Instant;
 pub use promise::{Deferred, Promise};

@@ -5,7 +5,8 @@ use std::{fmt, sync::Arc};
 use super::Binding;
 use crate::{Cell, CellSink, EventLoop, Value};
 
-type Change<T> = Box<dyn FnOnce(&mut T) + Send>;
+/// A write. It returns `false` if the part that it is for is not there, and has then changed nothing.
+pub(super) type Change<T> = Box<dyn FnOnce(&mut T) -> bool + Send>;
 
 /// A part of a cell's value that can be read and written, with no mention of the whole. So a widget for one entry of a
 /// form need not know the form's type.
@@ -32,7 +33,8 @@ pub struct Field<T> {
 }
 
 impl<T: Value> CellSink<T> {
-    /// The part of the cell's value that `read` and `write` both lead to.
+    /// The part of the cell's value that `read` and `write` both lead to. For a part that can disappear, use
+    /// [`field_or`](Self::field_or).
     #[track_caller]
     pub fn field<U: Value + PartialEq>(
         &self,
@@ -40,6 +42,29 @@ impl<T: Value> CellSink<T> {
         write: impl Fn(&mut T) -> &mut U + Send + Sync + 'static,
     ) -> Field<U> {
         Field::whole(self.clone()).part(read, write)
+    }
+
+    /// A part that can disappear, such as a line of a map. While it is not there the field reads as `absent`, and
+    /// writes do nothing.
+    ///
+    /// ```
+    /// use std::collections::HashMap;
+    ///
+    /// let (set_order, order) = seltzer::Graph::new().cell_sink(HashMap::from([("tea", 2)]));
+    /// let tea = set_order.field_or(0, |order| order.get("tea"), |order| order.get_mut("tea"));
+    ///
+    /// set_order.update(HashMap::clear);
+    /// tea.send(3);
+    /// assert_eq!((tea.cell().sample(), order.sample().len()), (0, 0));
+    /// ```
+    #[track_caller]
+    pub fn field_or<U: Value + PartialEq>(
+        &self,
+        absent: U,
+        read: impl Fn(&T) -> Option<&U> + Send + Sync + 'static,
+        write: impl Fn(&mut T) -> Option<&mut U> + Send + Sync + 'static,
+    ) -> Field<U> {
+        Field::whole(self.clone()).optional_part(absent, read, write)
     }
 }
 
@@ -51,8 +76,12 @@ impl<T: Value + PartialEq> From<CellSink<T>> for Field<T> {
 }
 
 impl<T: Value> Field<T> {
+    pub(super) fn new(cell: Cell<T>, update: impl Fn(Change<T>) + Send + Sync + 'static) -> Self {
+        Self { cell, update: Arc::new(update) }
+    }
+
     fn whole(sink: CellSink<T>) -> Self {
-        Self { cell: sink.cell(), update: Arc::new(move |change| sink.update(change)) }
+        Self::new(sink.cell(), move |change| sink.update_if(change))
     }
 
     #[track_caller]
@@ -61,12 +90,30 @@ impl<T: Value> Field<T> {
         read: impl Fn(&T) -> &U + Send + Sync + 'static,
         write: impl Fn(&mut T) -> &mut U + Send + Sync + 'static,
     ) -> Field<U> {
+        self.with_part(self.cell.project(read), move |whole| Some(write(whole)))
+    }
+
+    #[track_caller]
+    fn optional_part<U: Value + PartialEq>(
+        &self,
+        absent: U,
+        read: impl Fn(&T) -> Option<&U> + Send + Sync + 'static,
+        write: impl Fn(&mut T) -> Option<&mut U> + Send + Sync + 'static,
+    ) -> Field<U> {
+        self.with_part(self.cell.map(move |whole| read(whole).unwrap_or(&absent).clone()).dedup(), write)
+    }
+
+    /// A field that reads as `cell`, and whose writes go to the part that `write` leads to.
+    fn with_part<U: Value>(
+        &self,
+        cell: Cell<U>,
+        write: impl Fn(&mut T) -> Option<&mut U> + Send + Sync + 'static,
+    ) -> Field<U> {
         let (update_whole, write) = (self.update.clone(), Arc::new(write));
-        let update = move |change: Change<U>| {
+        Field::new(cell, move |change| {
             let write = write.clone();
-            update_whole(Box::new(move |whole| change(write(whole))));
-        };
-        Field { cell: self.cell.project(read), update: Arc::new(update) }
+            update_whole(Box::new(move |whole| write(whole).is_some_and(change)));
+        })
     }
 }
 
@@ -93,7 +140,10 @@ impl<T: Value + PartialEq> Field<T> {
     ///
     /// As [`CellSink::update`] does.
     pub fn update(&self, change: impl FnOnce(&mut T) + Send + 'static) {
-        (self.update)(Box::new(change));
+        (self.update)(Box::new(|value| {
+            change(value);
+            true
+        }));
     }
 
     /// The part of this field that `read` and `write` both lead to.
@@ -106,11 +156,31 @@ impl<T: Value + PartialEq> Field<T> {
         self.part(read, write)
     }
 
+    /// A part of this field that can disappear, as for [`CellSink::field_or`].
+    #[track_caller]
+    pub fn field_or<U: Value + PartialEq>(
+        &self,
+        absent: U,
+        read: impl Fn(&T) -> Option<&U> + Send + Sync + 'static,
+        write: impl Fn(&mut T) -> Option<&mut U> + Send + Sync + 'static,
+    ) -> Field<U> {
+        self.optional_part(absent, read, write)
+    }
+
     /// [`Cell::bind`], with the widget's edits written to this field.
     #[track_caller]
     pub fn bind(&self, event_loop: &EventLoop, show: impl FnMut(&T) + 'static) -> Binding<T> {
         let field = self.clone();
         self.cell.bind(event_loop, move |value| field.send(value), show)
+    }
+}
+
+impl<T: Value + PartialEq> Field<Option<T>> {
+    /// The part that is there. While there is none it reads as `absent`, and writes do nothing.
+    #[track_caller]
+    #[must_use]
+    pub fn or(&self, absent: T) -> Field<T> {
+        self.optional_part(absent, Option::as_ref, Option::as_mut)
     }
 }
 

@@ -65,6 +65,7 @@ impl Core {
         self.regions.check(self, &nodes);
         self.instant.check(self, &all);
         self.sends.check(&all);
+        self.recordings.check();
         self.children.check();
         self.queue.check();
         self.ranks.check(self, &all);

@@ -1,9 +1,11 @@
 //! Sinks, and where a send goes in each mode.
 
+mod cell;
+
 use std::cell::{Cell, RefCell};
 
 use super::{
-    Action, AnyHandle, Core, Cx, Engine, Fire, Handle, Operator, Origin, Role, misuse,
+    Action, AnyHandle, Core, Cx, Engine, Fire, Handle, Operator, Origin, Role, Trackers, misuse,
     node::flag,
     raw::{Node, NodeRef, Nodes, Typed},
     transaction::Mode,
@@ -17,6 +19,7 @@ pub(crate) struct Sink<T>(Handle<T>);
 
 struct Source<T> {
     combine: Option<Combine<T>>,
+    trackers: Option<Box<Trackers>>,
 }
 
 impl<T: Clone + Send + Sync + 'static> Operator for Source<T> {
@@ -135,11 +138,11 @@ impl Core {
         combine: Option<Combine<T>>,
     ) -> Sink<T> {
         let role = if combine.is_some() { Role(flag::TAKES_MANY) } else { Role::STREAM };
-        Sink(self.add(origin, role, (), Source { combine }))
+        Sink(self.add(origin, role, (), Source { combine, trackers: None }))
     }
 
     pub(crate) fn cell_sink<T: Clone + Send + Sync + 'static>(&self, origin: Origin, initial: T) -> Sink<T> {
-        Sink(self.add_cell(origin, initial, (), Source { combine: None }))
+        Sink(self.add_cell(origin, initial, (), Source { combine: None, trackers: None }))
     }
 
     /// The sink's node, unless it is disconnected.
@@ -177,20 +180,6 @@ impl Core {
             }
         };
         sink.put_spare(node.with_operator(join).expect("a function cannot send, so the operator is not in use"));
-    }
-
-    /// Records a send of a cell's newest value, as `change` leaves it, in a body.
-    pub(crate) fn update<T: Clone + Send + Sync + 'static>(&self, sink: &Sink<T>, change: impl FnOnce(&mut T)) {
-        let nodes = self.nodes();
-        let Some(cell) = self.open_sink(sink, &nodes) else { return };
-        let changed = self.change_send(cell.node().is(flag::HAS_SPARE), || {
-            let mut value = cell.take_spare().or_else(|| cell.stored().cloned())?;
-            change(&mut value);
-            Some(value)
-        });
-        if let Some(value) = changed {
-            self.put(sink, value);
-        }
     }
 
     /// Runs a function that may consume an earlier send. If that is lost, the transaction fails whoever catches the

@@ -9,7 +9,7 @@ use crate::{Cell, Stream, Value, engine::Sink};
 pub struct StreamSink<T>(pub(crate) Sink<T>);
 
 /// Makes a [`Cell`] step, from any thread.
-pub struct CellSink<T>(Sink<T>);
+pub struct CellSink<T>(pub(crate) Sink<T>);
 
 impl Graph {
     /// A stream, and the sink that makes it fire. It takes at most one send in a transaction.
@@ -81,7 +81,7 @@ impl<T: Value> CellSink<T> {
     #[track_caller]
     #[doc(alias = "set")]
     pub fn send(&self, value: T) {
-        self.0.send(|core, sink| core.put(sink, value));
+        self.0.send(|core, sink| core.set(sink, value));
     }
 
     /// Reads, changes and sends with no other thread in between. It sees earlier sends of the same transaction.
@@ -94,6 +94,15 @@ impl<T: Value> CellSink<T> {
     /// this cell, the transaction fails even if its body catches the panic.
     #[track_caller]
     pub fn update(&self, change: impl FnOnce(&mut T) + Send + 'static) {
+        self.update_if(|value| {
+            change(value);
+            true
+        });
+    }
+
+    /// As `update`, but nothing is sent if `change` returns `false`.
+    #[track_caller]
+    pub(crate) fn update_if(&self, change: impl FnOnce(&mut T) -> bool + Send + 'static) {
         self.0.send(|core, sink| core.update(sink, change));
     }
 }

@@ -20,10 +20,10 @@ use crate::{Value, engine::misuse};
 #[must_use = "an edit does nothing until it is sent"]
 pub struct Edit<K, V>(SmallVec<[Step<K, V>; 1]>);
 
-type Keep<K, V> = dyn Fn(&K, &V) -> bool + Send + Sync;
+pub(super) type Keep<K, V> = dyn Fn(&K, &V) -> bool + Send + Sync;
 
 #[derive(Clone)]
-enum Step<K, V> {
+pub(super) enum Step<K, V> {
     Insert(K, V),
     Update(K, Arc<dyn Fn(&mut V) + Send + Sync>),
     Remove(K),
@@ -128,6 +128,10 @@ impl<K: Key, V: Value> Edit<K, V> {
         }
     }
 
+    pub(super) fn into_steps(self) -> impl Iterator<Item = Step<K, V>> {
+        self.0.into_iter()
+    }
+
     pub(super) fn apply(self, store: &Store<'_, K, V>) {
         self.0.into_iter().for_each(|step| step.apply(store));
     }
@@ -138,7 +142,7 @@ impl<K: Key, V: Value> Edit<K, V> {
 }
 
 impl<K: Key, V: Value> Step<K, V> {
-    fn apply(self, store: &Store<'_, K, V>) {
+    pub(super) fn apply(self, store: &Store<'_, K, V>) {
         let move_to = |key, position| store.find(key).map(|slot| store.place(slot, |order| order.spot_at(position)));
         match self {
             Step::Insert(key, value) => store.insert(key, value, usize::MAX),

@@ -1,7 +1,11 @@
 //! Where edits enter a graph.
 
+mod old_rows;
+mod recording;
+
 use std::{cell::RefCell, fmt, panic::Location, sync::Arc};
 
+use self::recording::{Editor, TableRecord};
 use super::{
     Edit, Key, Table,
     node::Rule,
@@ -10,7 +14,7 @@ use super::{
 };
 use crate::{
     Graph, Value,
-    engine::{Core, Role, WeakNode},
+    engine::{AnyHandle, Core, Recorder, Role, Trackers, WeakNode},
 };
 
 /// Edits a [`Table`], from any thread. The sends of one transaction apply in order.
@@ -35,6 +39,7 @@ struct Inbox<K, V> {
     stage: Arc<Stage<K, V>>,
     /// Sends that came while the rows were lent to a reader, and all that came after those.
     waiting: RefCell<Vec<Waiting<K, V>>>,
+    trackers: RefCell<Trackers>,
 }
 
 impl Graph {
@@ -47,7 +52,10 @@ impl Graph {
         let (origin, engine) = (Location::caller(), &*self.0);
         let stage = Arc::new(Stage::loaded(engine, rows));
         let make = |node| {
-            let inbox = share(engine, Inbox { node, stage: stage.clone(), waiting: RefCell::default() });
+            let inbox = share(
+                engine,
+                Inbox { node, stage: stage.clone(), waiting: RefCell::default(), trackers: RefCell::default() },
+            );
             (Sent { inbox: inbox.clone() }, inbox)
         };
         let (table, inbox) =
@@ -65,7 +73,7 @@ impl<K: Key, V: Value> TableSink<K, V> {
     /// Applies `edit`, in the open transaction or in one of its own.
     #[track_caller]
     pub fn send(&self, edit: Edit<K, V>) {
-        self.apply(|store| edit.apply(store));
+        self.apply(|editor| editor.apply(edit));
     }
 
     /// [`send`](Self::send) of what `build` makes of an empty edit, so that its closures know the types.
@@ -77,41 +85,55 @@ impl<K: Key, V: Value> TableSink<K, V> {
     /// Gives a key a value. A new key goes last, and a known one keeps its place.
     #[track_caller]
     pub fn insert(&self, key: K, value: V) {
-        self.apply(|store| store.insert(key, value, usize::MAX));
+        self.apply(|editor| editor.insert(key, value));
     }
 
     /// Gives a row a clone of its value, as `change` leaves it. It sees earlier sends of the same transaction, and does
     /// nothing if the key is missing.
     #[track_caller]
     pub fn update(&self, key: K, change: impl FnOnce(&mut V) + Send + 'static) {
-        self.apply(move |store| store.update(&key, change));
+        self.apply(move |editor| editor.update(&key, change));
     }
 
     /// Takes a row out, if it is there.
     #[track_caller]
     pub fn remove(&self, key: K) {
-        self.apply(move |store| _ = store.find(&key).map(|slot| store.remove(slot)));
+        self.apply(move |editor| editor.remove(&key));
+    }
+
+    pub(crate) fn node(&self) -> &AnyHandle {
+        self.table.node.as_any()
+    }
+
+    /// Has a recorder track this sink from now on.
+    pub(crate) fn track(&self, core: &Core, recorder: &Recorder) {
+        self.inbox.get(core).trackers.borrow_mut().add(recorder);
     }
 
     #[track_caller]
-    fn apply(&self, edit: impl FnOnce(&Store<'_, K, V>) + Send + 'static) {
-        self.table.engine().send(&self.inbox, move |core, inbox| inbox.get(core).receive(core, edit));
+    fn apply(&self, edit: impl FnOnce(&Editor<'_, K, V>) + Send + 'static) {
+        self.table.engine().send(self, move |core, sink| sink.receive(core, edit));
     }
-}
 
-impl<K: Key, V: Value> Inbox<K, V> {
+    /// In the body of a transaction.
     #[inline]
-    fn receive(&self, core: &Core, edit: impl FnOnce(&Store<'_, K, V>) + Send + 'static) {
-        let mut edit = Some(edit);
-        core.edit(&self.node, || {
-            let (Some(edit), store) = (edit.take(), self.stage.store(core)) else { return };
+    fn receive(&self, core: &Core, edit: impl FnOnce(&Editor<'_, K, V>) + Send + 'static) {
+        let (inbox, mut edit) = (self.inbox.get(core), Some(edit));
+        core.edit(&inbox.node, || {
+            let (Some(edit), store) = (edit.take(), inbox.stage.store(core)) else { return };
+            let records = match core.is_recording() {
+                true => core.records_of(self.node(), &inbox.trackers.borrow(), || TableRecord::new(self)),
+                false => Vec::new(),
+            };
             // Every reader of a table that shares any part with this one borrows the keys.
             let is_lent = store.keys.try_borrow_mut().is_err();
-            if is_lent || !self.waiting.borrow().is_empty() {
-                return self.waiting.borrow_mut().push(Box::new(edit));
+            if is_lent || !inbox.waiting.borrow().is_empty() {
+                records.iter().for_each(|record| record.await_edit());
+                let later = move |store: &Store<'_, K, V>| edit(&Editor { store, records: &records });
+                return inbox.waiting.borrow_mut().push(Box::new(later));
             }
-            self.stage.closed.detach_all(core);
-            edit(&store);
+            inbox.stage.closed.detach_all(core);
+            edit(&Editor { store: &store, records: &records });
         });
         if let Some(refused) = edit {
             core.discard(refused);

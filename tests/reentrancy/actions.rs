@@ -1,6 +1,7 @@
 //! The calls that a run can make.
 
 mod fetched;
+mod forms;
 mod tables;
 mod widgets;
 
@@ -13,6 +14,7 @@ use seltzer::{
 };
 
 use self::fetched::{make_cache, make_resource, use_cache};
+use self::forms::{make_history, use_draft, use_history};
 use self::tables::{build_for_each_row, derive_table, edit_table, read_table};
 use self::widgets::{bind, derive_for_widgets, feed};
 use crate::{
@@ -46,6 +48,9 @@ actions! {
     2 bridge,
     2 derive_for_widgets,
     2 bind,
+    3 use_draft,
+    2 make_history,
+    6 use_history,
     2 feed,
     2 make_pipeline,
     2 use_pipeline,

@@ -36,6 +36,8 @@ const MISUSE: &[&str] = &[
     "`values` fires the current value",
     "took an earlier send",
     "a strategy cannot call",
+    "inside an edit of the same history",
+    "call it inside `History::edit`",
 ];
 
 /// The library catches panics, so one of its own failed assertions would otherwise go unseen.

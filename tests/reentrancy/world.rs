@@ -10,8 +10,8 @@ use std::{
 };
 
 use seltzer::{
-    Cache, Cell, CellLoop, CellSink, EventLoop, Graph, Pipeline, Router, Scope, Stream, StreamLoop, StreamSink, Table,
-    TableSink,
+    Cache, Cell, CellLoop, CellSink, Draft, EventLoop, Graph, History, Pipeline, Router, Scope, Stream, StreamLoop,
+    StreamSink, Table, TableSink,
 };
 
 use crate::token::{Token, opportunity};
@@ -53,6 +53,8 @@ pub struct Pools {
     pub routers: Vec<Router<Token, Token>>,
     pub tables: Vec<Table<Token, Token>>,
     pub table_sinks: Vec<TableSink<Token, Token>>,
+    pub drafts: Vec<Draft<Token>>,
+    pub histories: Vec<History>,
     pub scopes: Vec<Scope>,
     pub pipelines: Vec<Rc<Pipeline<Token, Token, Token>>>,
     pub caches: Vec<Cache<Token, Token, Token>>,
@@ -168,6 +170,8 @@ pub fn drop_everything() {
         drop_each(pools.routers);
         drop_each(pools.tables);
         drop_each(pools.table_sinks);
+        drop_each(pools.drafts);
+        drop_each(pools.histories);
         drop_each(pools.pipelines);
         drop_each(pools.caches);
         drop_each(pools.scopes);

@@ -17,6 +17,7 @@ mod fiber;
 mod graph;
 #[cfg(not(target_family = "wasm"))]
 mod guide;
+mod history;
 mod outbox;
 mod pipeline;
 mod promise;

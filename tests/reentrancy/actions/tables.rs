@@ -17,7 +17,7 @@ fn keep_table(side: Side, table: Table<Token, Token>) -> Option<()> {
     Some(())
 }
 
-fn edit() -> Edit<Token, Token> {
+pub fn edit() -> Edit<Token, Token> {
     (0..=below(3)).fold(Edit::new(), |edit, _| match below(8) {
         0 | 1 => edit.remove(token()),
         2 => edit.update(token(), |value| *value = value.plus(value)),

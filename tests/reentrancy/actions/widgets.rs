@@ -34,8 +34,13 @@ pub fn bind(side: Side) -> Option<()> {
     let binding = if chance(2) { field.bind(&main, show) } else { scope(side).build(|| field.bind(&main, show)) };
     keep_other(side, binding.clone());
     let edit = move |value: &Token| {
-        if spend_fuel() {
-            binding.edited(value.clone());
+        if !spend_fuel() {
+            return;
+        }
+        match below(6) {
+            0 => binding.composing(chance(2)),
+            1 => binding.show_again(),
+            _ => binding.edited(value.clone()),
         }
     };
     keep_other(side, edits.listen_on(&main, edit))

@@ -2,11 +2,8 @@
 
 use proptest::{collection::vec, prelude::*};
 
-use super::{
-    config,
-    two_way::{Widget, settle},
-};
-use crate::support::{virtual_time, with};
+use super::two_way::{Widget, settle};
+use crate::support::{transactions::config, virtual_time, with};
 
 #[derive(Clone, Debug)]
 enum Action {

@@ -3,6 +3,7 @@
 #[cfg(not(target_family = "wasm"))]
 pub mod runtimes;
 pub mod tasks;
+pub mod transactions;
 
 use std::{
     mem,

@@ -1,0 +1,143 @@
+//! What some edits of a table replaced: the old value and the old place of each row that they changed.
+//!
+//! A row's place is its *follower*, the row that came next before the first edit. By the time that a row is moved or
+//! removed, another edit may have changed what follows it. So the old follower of such a neighbour is kept as well, for
+//! as long as it differs from the present one. There are at most two of those for each changed row.
+
+use std::{collections::HashMap, mem};
+
+use indexmap::{IndexMap, map::Entry};
+
+use crate::{Key, Value};
+
+pub(super) struct OldRows<K, V> {
+    pub(super) rows: IndexMap<K, OldRow<K, V>>,
+    /// For rows that have kept their place.
+    neighbours: HashMap<K, Followers<K>>,
+}
+
+pub(super) struct OldRow<K, V> {
+    pub(super) value: OldValue<V>,
+    /// `Some` if the row was moved or removed. Inside, `None` says that it was the last.
+    pub(super) follower: Option<Option<K>>,
+    /// Whether the edits left the row in the table.
+    pub(super) is_left: bool,
+}
+
+pub(super) enum OldValue<V> {
+    /// The edits added the row.
+    Absent,
+    /// The edits only moved the row.
+    Untouched,
+    Was(V),
+}
+
+struct Followers<K> {
+    old: Option<K>,
+    new: Option<K>,
+}
+
+impl<K, V> Default for OldRows<K, V> {
+    fn default() -> Self {
+        Self { rows: IndexMap::new(), neighbours: HashMap::new() }
+    }
+}
+
+impl<K: Key, V: Value> OldRows<K, V> {
+    pub(super) fn note_added(&mut self, key: &K) {
+        let added = || OldRow { value: OldValue::Absent, follower: None, is_left: true };
+        match self.rows.entry(key.clone()) {
+            Entry::Occupied(mut row) if !row.get().is_left => row.get_mut().is_left = true,
+            // Something else has removed the row since an earlier edit, so that edit must not bring it back.
+            Entry::Occupied(mut row) => _ = row.insert(added()),
+            Entry::Vacant(place) => _ = place.insert(added()),
+        }
+        self.neighbours.remove(key);
+    }
+
+    /// Notes that a row is about to lose the value that `old` gives.
+    pub(super) fn note_value(&mut self, key: &K, old: impl FnOnce() -> V) {
+        let row = self.row(key);
+        row.is_left = true;
+        if let OldValue::Untouched = row.value {
+            row.value = OldValue::Was(old());
+        }
+    }
+
+    /// Notes that a row is about to leave its place in front of `follower`.
+    pub(super) fn note_moved(&mut self, key: &K, follower: Option<&K>) {
+        let earlier = self.neighbours.remove(key);
+        let row = self.row(key);
+        if row.has_its_old_place() {
+            row.follower = Some(earlier.map_or_else(|| follower.cloned(), |followers| followers.old));
+        }
+    }
+
+    pub(super) fn note_removed(&mut self, key: &K, value: impl FnOnce() -> V, follower: Option<&K>) {
+        self.note_value(key, value);
+        self.note_moved(key, follower);
+        self.row(key).is_left = false;
+    }
+
+    /// Notes that a row stays where it is, but that `new` will follow it in place of `old`.
+    pub(super) fn note_follower(&mut self, key: &K, old: Option<&K>, new: Option<&K>) {
+        if self.rows.get(key).is_none_or(OldRow::has_its_old_place) {
+            let old = self.neighbours.remove(key).map_or_else(|| old.cloned(), |followers| followers.old);
+            if old.as_ref() != new {
+                self.neighbours.insert(key.clone(), Followers { old, new: new.cloned() });
+            }
+        }
+    }
+
+    /// Takes over what later edits replaced, as if they had been noted here.
+    pub(super) fn absorb(&mut self, later: &mut Self) {
+        let Self { rows, neighbours } = mem::take(later);
+        for (key, OldRow { value, follower, is_left }) in rows {
+            match value {
+                OldValue::Absent => self.note_added(&key),
+                OldValue::Untouched => {}
+                OldValue::Was(value) => self.note_value(&key, || value),
+            }
+            if let Some(follower) = follower {
+                self.note_moved(&key, follower.as_ref());
+            }
+            if !is_left {
+                self.row(&key).is_left = false;
+            }
+        }
+        for (key, Followers { old, new }) in neighbours {
+            self.note_follower(&key, old.as_ref(), new.as_ref());
+        }
+    }
+
+    /// The entry of a row that is in the table now, or has just been removed.
+    fn row(&mut self, key: &K) -> &mut OldRow<K, V> {
+        let unchanged = OldRow { value: OldValue::Untouched, follower: None, is_left: true };
+        let index = self.rows.get_index_of(key).unwrap_or_else(|| self.rows.insert_full(key.clone(), unchanged).0);
+        &mut self.rows[index]
+    }
+
+    /// Each row that was moved or removed, with its old follower. A follower comes before the row that it followed, so
+    /// that putting each in front of its follower, in this order, gives the old order back.
+    pub(super) fn places(&self) -> Vec<(&K, Option<&K>)> {
+        let (mut places, mut is_listed) = (Vec::new(), vec![false; self.rows.len()]);
+        for first in 0..self.rows.len() {
+            let (start, mut next) = (places.len(), Some(first));
+            while let Some(index) = next.filter(|index| !is_listed[*index])
+                && let Some((key, OldRow { follower: Some(follower), .. })) = self.rows.get_index(index)
+            {
+                is_listed[index] = true;
+                places.push((key, follower.as_ref()));
+                next = follower.as_ref().and_then(|follower| self.rows.get_index_of(follower));
+            }
+            places[start..].reverse();
+        }
+        places
+    }
+}
+
+impl<K, V> OldRow<K, V> {
+    fn has_its_old_place(&self) -> bool {
+        self.follower.is_none() && !matches!(self.value, OldValue::Absent)
+    }
+}

@@ -1,0 +1,8 @@
+//! Undo and redo.
+
+mod costs;
+#[cfg(panic = "unwind")]
+mod generated;
+#[cfg(panic = "unwind")]
+mod model;
+mod scenarios;
