@@ -20,17 +20,23 @@
 //! assert_eq!(shown.sample(), "hits for fizz");
 //! ```
 
-// No two of these files use each other. The contributors' guide follows an item through them.
+// Each file uses only the groups above its own, and no two files use each other. The contributors' guide follows an item
+// through them.
 
 // Small parts.
 mod caller;
 mod erased;
+mod feed_gate;
+mod finishing;
+mod following;
 mod journal;
+mod late_inputs;
 mod link;
 mod outlet;
 mod phase;
 mod retry;
 mod submitters;
+mod times;
 mod trace;
 
 // The record of the items, which a pipeline and a harness both drive.
@@ -38,23 +44,30 @@ pub(crate) mod harness;
 mod ledger;
 mod roster;
 
-// The machinery, which is compiled once.
+// Attempts, which know their pipeline only as an `Owner` to call back.
 mod attempt;
-mod control;
-mod following;
-mod node;
+mod host;
 mod operation;
+mod run;
+mod spawner;
+mod task;
+
+// The pipeline's state, and the steps of its instants.
+mod admission;
+mod control;
+mod ending;
 mod publish;
 mod reports;
-mod run;
-mod runner;
 mod settle;
-mod task;
+
+// The node, which takes those steps in order.
+mod node;
 
 // The typed handles.
 mod builder;
 mod closing;
 mod execute;
+mod feed;
 mod flush;
 mod handle;
 mod in_order;
@@ -69,7 +82,6 @@ pub use builder::Builder;
 pub use closing::Unfinished;
 pub use handle::Pipeline;
 pub use journal::Stats;
-#[allow(unused_imports)]
 pub(crate) use link::ItemLink;
 pub use monitor::{Monitor, Status};
 pub use outcome::{Outcome, Transition};
@@ -80,7 +92,8 @@ pub use crate::item::{Item, ItemId, ItemState, Stage, items::Items};
 use crate::{AsyncConcurrencyStrategy, Graph, Stream, Value};
 
 impl Graph {
-    /// A pipeline with no source stream, for [`execute`](Pipeline::execute) and [`submit`](Pipeline::submit).
+    /// A pipeline with no source stream, for [`execute`](Pipeline::execute), [`submit`](Pipeline::submit) and
+    /// [`feed`](Pipeline::feed).
     ///
     /// ```
     /// use seltzer::{EventLoop, Graph, strategy::Queue};
@@ -101,7 +114,8 @@ impl Graph {
 impl<T: Value> Stream<T> {
     /// Runs `operation` for each value, when `strategy` says, on the graph's executor.
     ///
-    /// The pipeline lives while it, or any stream or cell of it, is needed. After that its work is canceled.
+    /// The pipeline lives while it, or any stream or cell of it, is needed. After that it
+    /// [finishes its writes, or cancels its reads](Pipeline#how-a-pipeline-ends).
     ///
     /// ```
     /// use seltzer::{EventLoop, Graph, strategy::Queue};

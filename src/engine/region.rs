@@ -203,7 +203,6 @@ impl Core {
     }
 
     /// Has no scope take what `build` adds.
-    #[allow(dead_code)]
     pub(crate) fn outside_scopes<R>(&self, build: impl FnOnce() -> R) -> R {
         let _current = Restore::set(&self.regions.current, ROOT);
         build()

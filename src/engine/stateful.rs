@@ -13,6 +13,8 @@
 //! | share a hidden node between readers | [`Core::add_shared`] |
 //! | run only the readers of some keys | [`Routes`](super::Routes) |
 
+use std::collections::HashSet;
+
 use super::{
     AnyHandle, Core, Engine, Handle, Operator, Origin, Role, Sources, WeakNode, fault::catch, instant::Agenda,
     node::flag, transaction::Mode,
@@ -134,6 +136,27 @@ impl Core {
             node.clear(flag::DETACHED);
             self.release(node);
         }
+    }
+
+    /// Whether anything upstream of a node could still make it run. If in doubt it says yes.
+    ///
+    /// A firing starts at a sink, which takes a handle, or at a node that is woken through its weak reference.
+    pub(crate) fn can_still_run(&self, weak: &WeakNode) -> bool {
+        let nodes = self.nodes();
+        let Some(start) = self.reach(weak, &nodes) else { return false };
+        let (mut seen, mut to_visit) = (HashSet::new(), Vec::new());
+        start.each_edge(|edge| to_visit.extend(edge.source()));
+        while let Some(node) = to_visit.pop() {
+            if node.is(flag::DISCONNECTED) || !seen.insert(node) {
+                continue;
+            }
+            let others = to_visit.len();
+            node.each_edge(|edge| to_visit.extend(edge.source()));
+            if node.is(flag::HAS_WEAK) || to_visit.len() == others && node.handle_count() > 0 {
+                return true;
+            }
+        }
+        false
     }
 
     /// Runs `body` in a transaction of the library's own, with none open. Returns the panic that rolled it back.

@@ -1,6 +1,5 @@
 //! Ending a part of a program all at once.
 
-#[allow(dead_code)]
 pub(crate) mod rows;
 mod scoped;
 
@@ -153,7 +152,7 @@ impl Scope {
         self.hold(OnClose(move || _ = engine.contain(f)));
     }
 
-    /// Disposes the scope's pipelines, ends all that it keeps, and disconnects what it built. Afterwards those streams
+    /// [Ends](crate::Pipeline#how-a-pipeline-ends) the scope's pipelines and all that it keeps, and disconnects what it built. Afterwards those streams
     /// are silent, and those cells keep their last value.
     ///
     /// Inside a transaction or a listener it takes its turn, like posted work. Dropping the last clone does the same.

@@ -22,7 +22,7 @@ use crate::{Error, StreamSink, Value, item::ItemId};
 /// let graph = Graph::on(&main);
 /// let (report, reports) = graph.stream_sink::<u32>();
 /// let progress = reports.hold(0);
-/// let copies = graph.never().map_async_with(SwitchLatest::new()).run_blocking(move |blocks: u32, attempt| {
+/// let copies = graph.pipeline(SwitchLatest::new()).run_blocking(move |blocks: u32, attempt| {
 ///     for block in (1..=blocks).take_while(|_| !attempt.is_canceled()) {
 ///         attempt.send(&report, block);
 ///     }
@@ -78,7 +78,7 @@ impl Attempt {
     /// If `sink` is not of the pipeline's graph, and as [`StreamSink::send`] does.
     #[track_caller]
     pub fn send<T: Value>(&self, sink: &StreamSink<T>, value: T) {
-        self.0.control.engine.insist_on_owning(sink.0.handle().as_any());
+        self.0.host().engine.insist_on_owning(sink.0.handle().as_any());
         let run = self.0.clone();
         sink.0.send(move |core, sink| if run.is_live() { core.put(sink, value) } else { core.discard(value) });
     }
@@ -95,7 +95,7 @@ impl Attempt {
     pub async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
         // In this order, so that `work` is gone before the worker even if it is never called.
         let parts = (work, Worker::join(&self.0), Span::current(), self.0.trace.clone());
-        let task = self.0.control.options.executor.execute_blocking(move || {
+        let task = self.0.host().options.executor.execute_blocking(move || {
             let parts = parts;
             let _worker = parts.1;
             Trace::within(parts.3.as_ref(), Some(&parts.2), parts.0)

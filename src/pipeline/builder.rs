@@ -6,22 +6,22 @@ use parking_lot::Mutex;
 
 use super::{
     attempt::Attempt,
-    control::{Control, Options},
+    control::{Control, Options, Parts},
     erased::{End, Failure, erase_failure, restore_failure},
     handle::Pipeline,
+    host::AttemptOptions,
+    late_inputs::Matcher,
     ledger::Ledger,
     monitor::Monitor,
-    node::Matcher,
     operation::{Batching, Call, Erased, LocalCall, NO_MERGE, Operation},
     outcome::Outcome,
     outlet::{Outlet, value_of},
     retry::Retry,
-    roster::{Roster, TypedRoster},
-    runner::Tasks,
+    roster::TypedRoster,
 };
 use crate::{
     AsyncConcurrencyStrategy, Cell, Error, EventLoop, Executor, Stream, StreamSink, Value,
-    engine::{AnyHandle, Core, Engine, Fire, Guarded, Input, Role, WeakNode, Wiring},
+    engine::{AnyHandle, Core, Engine, Fire, Guarded, Input, Role, Wiring},
     event_loop::LoopLocal,
     graph::{
         Context,
@@ -68,6 +68,7 @@ pub struct Builder<I, R, E> {
 /// All of a builder that does not name its types.
 struct Settings {
     options: Options,
+    attempt_options: AttemptOptions,
     cancels: Vec<Stream<Matcher>>,
     paused: Option<Cell<bool>>,
     batching: Batching,
@@ -78,7 +79,7 @@ struct Settings {
 impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     pub(super) fn new(source: Stream<I>, strategy: Box<dyn AsyncConcurrencyStrategy<I>>) -> Self {
         let engine = source.0.engine();
-        let settings = Settings::new(engine, Outlet::new::<R, E>(engine.weak_node()));
+        let settings = Settings::new(engine, Outlet::new::<R, E>());
         Self { source, strategy: Mutex::new(strategy), settings, outputs: PhantomData }
     }
 
@@ -138,29 +139,38 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
             let test = |key| move |core: &Core, item: &dyn Any| matches.get(core)(&key, typed::<I>(item).input());
             Fire::value(key.map(|key| Arc::new(test(key)) as Matcher))
         });
-        self.settings.cancels.push(Stream(keys.0.engine().add(Role::STREAM, keys.0.trigger(), rule)));
+        // It belongs to the scope of `keys`, so that it goes on while the pipeline finishes after its own scope has closed.
+        let origin = Location::caller();
+        let add = |core: &Core| core.beside(keys.0.as_any(), || core.add(origin, Role::STREAM, keys.0.trigger(), rule));
+        self.settings.cancels.push(Stream(keys.0.engine().transaction(add)));
         self
     }
 
-    /// Whether disposal cancels the items. Default `true`. With `false`, what was admitted runs to its end, even if
-    /// nothing reads the pipeline any more.
+    /// Whether the items are canceled when the pipeline [ends](Pipeline#how-a-pipeline-ends), whatever ends it and
+    /// whatever its strategy. With `false`, what was admitted runs to its end, with no limit on the time.
+    ///
+    /// By default `dispose` cancels, and the other ends cancel only under `Parallel` and `SwitchLatest`. So set `false`
+    /// for writes that run in `Parallel`, and `true` for reads that run in a `Queue`.
     pub fn cancel_on_dispose(mut self, cancel: bool) -> Self {
-        self.settings.options.cancel_on_dispose = cancel;
+        self.settings.options.cancel_on_dispose = Some(cancel);
         self
     }
 
     /// How long a canceled or timed-out operation is still polled, so that it can wind down. Default zero.
     pub fn cancel_grace(mut self, time: Duration) -> Self {
-        self.settings.options.cancel_grace = time;
+        self.settings.attempt_options.cancel_grace = time;
         self
     }
 
     /// Cancels an attempt that takes longer than this, counted from when its operation is called. It ends as `TimedOut`.
     ///
-    /// So the time does not run while [`run_blocking`](Self::run_blocking) waits for a thread. An operation that is
-    /// woken at or after its deadline is not polled again, except for its [`cancel_grace`](Self::cancel_grace).
+    /// So the time does not run while [`run_blocking`](Self::run_blocking) waits for a thread.
+    ///
+    /// A result that is ready beats its timeout, as with `tokio::time::timeout`: an operation that is waiting at its
+    /// deadline is polled once more. So if the executor stalls, the operations that have finished meanwhile succeed. One
+    /// that is busy at its deadline, in a long poll or on a thread, times out then.
     pub fn timeout(mut self, per_attempt: Duration) -> Self {
-        self.settings.options.timeout = Some(per_attempt);
+        self.settings.attempt_options.timeout = Some(per_attempt);
         self
     }
 
@@ -183,7 +193,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     /// use seltzer::{EventLoop, Graph, strategy::Batch};
     ///
     /// let main = EventLoop::new();
-    /// let options = Graph::on(&main).never().map_async_with(Batch::new(100)).merge(|a: String, b| a + &b);
+    /// let options = Graph::on(&main).pipeline(Batch::new(100)).merge(|a: String, b| a + &b);
     /// let appends = options.run(|text, _| async move { Ok::<_, std::io::Error>(format!("wrote {text}")) });
     ///
     /// let answers = ["a", "b", "c"].map(|text| appends.execute(text.into()));
@@ -224,12 +234,11 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
 
     /// Where operations run. Default: the graph's executor.
     pub fn executor(mut self, executor: Executor) -> Self {
-        self.settings.options.executor = executor;
+        self.settings.attempt_options.executor = executor;
         self
     }
 
     /// For a pipeline that the library keeps to itself, whose owner deals with every end: nothing goes to `on_unhandled`.
-    #[allow(dead_code)]
     pub(crate) fn without_reports(mut self) -> Self {
         self.settings.reports_unhandled = false;
         self
@@ -257,7 +266,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     /// use seltzer::{EventLoop, Graph, strategy::Batch};
     ///
     /// let main = EventLoop::new();
-    /// let parser = Graph::on(&main).never().map_async_with(Batch::new(100)).run_batched(|texts: Vec<&str>, _| async move {
+    /// let parser = Graph::on(&main).pipeline(Batch::new(100)).run_batched(|texts: Vec<&str>, _| async move {
     ///     Ok(texts.iter().map(|text| text.parse::<u32>()).collect())
     /// });
     ///
@@ -302,7 +311,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     /// let main = EventLoop::new();
     /// let graph = Graph::on(&main);
     /// let (edit, edits) = graph.stream_sink::<String>();
-    /// let documents = graph.never().map_async_with(SwitchLatest::new()).run_construct(move |number: u32, _| {
+    /// let documents = graph.pipeline(SwitchLatest::new()).run_construct(move |number: u32, _| {
     ///     let edits = edits.clone();
     ///     async move { Ok::<_, std::io::Error>(move || edits.hold(format!("document {number}"))) }
     /// });
@@ -346,21 +355,32 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     #[track_caller]
     fn finish(self, call: Call) -> Pipeline<I, R, E> {
         let Self { source, strategy, settings, .. } = self;
-        let (origin, engine, mut pipeline) = (Location::caller(), source.0.engine(), None);
-        let strategy = strategy.into_inner();
+        let (origin, engine, strategy) = (Location::caller(), source.0.engine(), strategy.into_inner());
         assert!(!(strategy.profile().makes_batches && matches!(settings.batching, Batching::Refused)), "{NO_MERGE}");
-        let ledger = Box::new(Ledger::new(TypedRoster::new(strategy), plan_for(engine)));
-        let reported_as = Source::new::<E>("pipeline", origin);
-        settings.build(engine, reported_as, ledger, |item| typed::<I>(item).erase(), call, &mut |core, parts| {
-            let Parts { control, cancels, paused, outcomes_node } = parts;
-            let node = control.connect(core, origin, &source, cancels, paused);
+        let Settings { options, attempt_options, cancels, paused, batching, outlet, reports_unhandled } = settings;
+        let mut parts = Some(Parts {
+            options,
+            attempt_options,
+            source: reports_unhandled.then(|| Source::new::<E>("pipeline", origin)),
+            ledger: Box::new(Ledger::new(TypedRoster::new(strategy), plan_for(engine))),
+            share_item: |item| typed::<I>(item).erase(),
+            outlet,
+            operation: Operation { call, batching },
+        });
+        let mut make =
+            |node, late_inputs| Control::new(engine, parts.take().expect("it is made once"), node, late_inputs);
+        engine.transaction(|core| {
+            let (node, control) = Control::connect(core, origin, &source, &cancels, paused.as_ref(), &mut make);
 
             let publishing = control.clone();
             let rule = Rule::new(kind!("outcomes"), move |_: &Input<()>, cx| {
                 Fire::value(publishing.locked(cx.core()).published.take().map(Outcome::<I, R, E>::of))
             });
-            let outcomes = core.add(origin, Role::STREAM, node.wire(Wiring::Read), rule);
-            core.bind(outcomes_node, outcomes.as_any());
+            let (outcomes, weak) =
+                core.add_stateful(origin, Role::STREAM, node.wire(Wiring::Read), |weak| (rule, weak));
+            if let Some(outlet) = &mut *control.locked(core).outlet.borrow_mut() {
+                outlet.node = Some(weak);
+            }
 
             type Outcomes<I, R, E> = Input<Outcome<I, R, E>>;
             let rule = Rule::new(kind!("results"), |all: &Outcomes<I, R, E>, _| {
@@ -371,24 +391,18 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
                 all.fired().map_or(Fire::Nothing, Outcome::for_errors)
             });
             let errors = Stream(core.add(origin, Role::STREAM, outcomes.trigger(), rule));
-            let monitor = Monitor::new(core, origin, control.clone(), node);
-            pipeline = Some(Pipeline { monitor, outcomes: Stream(outcomes), results, errors });
-        });
-        pipeline.expect("the nodes have been added")
+            let monitor = Monitor::new(core, origin, control, node);
+            Pipeline { monitor, outcomes: Stream(outcomes), results, errors }
+        })
     }
 }
 
 impl Settings {
     fn new(engine: &Engine, outlet: Outlet) -> Self {
-        let options = Options {
-            executor: Context::of(engine).executor.clone(),
-            cancel_on_dispose: true,
-            cancel_grace: Duration::ZERO,
-            timeout: None,
-            max_queued: None,
-        };
+        let executor = Context::of(engine).executor.clone();
         Self {
-            options,
+            options: Options::default(),
+            attempt_options: AttemptOptions { executor, timeout: None, cancel_grace: Duration::ZERO },
             cancels: Vec::new(),
             paused: None,
             batching: Batching::Refused,
@@ -396,33 +410,6 @@ impl Settings {
             reports_unhandled: true,
         }
     }
-
-    /// Makes all that is the same for every pipeline, and calls `add_nodes` in a transaction.
-    #[track_caller]
-    fn build(
-        self,
-        engine: &Engine,
-        source: Source,
-        ledger: Box<Ledger<dyn Roster + Send>>,
-        share_item: fn(&dyn Any) -> AnyItem,
-        call: Call,
-        add_nodes: &mut dyn FnMut(&Core, Parts<'_>),
-    ) {
-        let Self { options, cancels, paused, batching, outlet, reports_unhandled } = self;
-        let (outcomes_node, runner) = (&outlet.node.clone(), Tasks::of(Operation { call, batching }));
-        let control =
-            &Control::new(engine, options, reports_unhandled.then_some(source), ledger, share_item, outlet, runner);
-        let parts = Parts { control, cancels: &cancels, paused: paused.as_ref(), outcomes_node };
-        engine.transaction(|core| add_nodes(core, parts));
-    }
-}
-
-/// What a new pipeline's nodes are joined to.
-struct Parts<'a> {
-    control: &'a Arc<Control>,
-    cancels: &'a [Stream<Matcher>],
-    paused: Option<&'a Cell<bool>>,
-    outcomes_node: &'a WeakNode,
 }
 
 fn plan_for(engine: &Engine) -> Plan {
@@ -443,9 +430,9 @@ fn plain_end<R: Value, E: Send + 'static>(returned: Result<R, E>) -> End {
 
 impl<I, R, E> fmt::Debug for Builder<I, R, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Settings { options, outlet, .. } = &self.settings;
+        let Settings { options, attempt_options, outlet, .. } = &self.settings;
         let mut fields = f.debug_struct("Builder");
-        fields.field("source", &self.source).field("options", options).field("retries", &outlet.retry.is_some());
-        fields.finish_non_exhaustive()
+        fields.field("source", &self.source).field("options", options).field("attempts", attempt_options);
+        fields.field("retries", &outlet.retry.is_some()).finish_non_exhaustive()
     }
 }

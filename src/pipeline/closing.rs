@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::{
     caller::Caller,
     control::{Control, Fate, Shutdown},
+    ending::Cancel,
     erased::{Answer, restore_failure, unbox},
     handle::Pipeline,
 };
@@ -131,7 +132,7 @@ impl Control {
         let control = self.clone();
         self.engine.schedule(move |core| {
             control.transact(core, |state| {
-                control.close(state, &|_| false);
+                control.close(state, Cancel::Nothing);
                 state.ledger_mut().cut_back_offs();
                 state.drains.push(caller);
             });
@@ -142,25 +143,25 @@ impl Control {
     fn shut_down(self: &Arc<Self>, caller: Caller, patience: Duration) {
         let control = self.clone();
         self.engine.schedule(move |core| {
-            let end_of_patience = |time| {
-                control.timers.set(control.clock.after(time), control.timer_owner, Arc::new(Patience(control.clone())))
-            };
+            let host = &control.host;
+            let end_of_patience =
+                |time| host.set_timer(host.clock.after(time), Arc::new(ShutdownTimer(control.clone())));
             let timer = Some(patience).filter(|time| !time.is_zero()).map(end_of_patience);
             control.transact(core, |state| {
                 state.shutdowns.push(Shutdown { caller, patience: timer, report: Vec::new() });
-                control.close(state, &|_| patience.is_zero());
+                control.close(state, if patience.is_zero() { Cancel::All } else { Cancel::Nothing });
                 state.ledger_mut().cut_back_offs();
             });
         });
     }
 }
 
-/// The timer of a shutdown.
-struct Patience(Arc<Control>);
+/// The end of a shutdown's patience.
+struct ShutdownTimer(Arc<Control>);
 
-impl Expire for Patience {
+impl Expire for ShutdownTimer {
     fn expire(self: Arc<Self>, core: &Core, _: TimerKey) {
-        self.0.transact(core, |state| self.0.close(state, &|_| true));
+        self.0.transact(core, |state| self.0.close(state, Cancel::All));
     }
 
     /// With its clock gone, the shutdown would otherwise have no end.

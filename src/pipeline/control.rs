@@ -2,88 +2,73 @@
 
 use std::{
     any::Any,
-    cell::{Cell, RefCell},
+    cell::{Cell, Ref, RefCell},
     fmt,
     sync::Arc,
-    time::Duration,
 };
-
-use smallvec::SmallVec;
 
 use super::{
     caller::Caller,
     erased::Failure,
+    feed_gate::FeedGate,
+    finishing::Finishing,
+    host::{AttemptOptions, Host},
     journal::Stats,
+    late_inputs::LateInputs,
     ledger::Ledger,
     link::ItemLink,
+    operation::Operation,
     outlet::{Outlet, Published},
-    phase::Halt,
     roster::Roster,
+    spawner::Spawner,
     submitters::Submitters,
+    times::Times,
     trace::Trace,
 };
 use crate::{
-    Clock, Error, Executor,
+    Error, Instant,
     engine::{Core, Engine, Guarded, WeakNode},
-    graph::{
-        Context,
-        completions::Completions,
-        timers::{Expire, TimerKey, Timers},
-        unhandled::Source,
-    },
+    graph::{scope::rows::Writer, timers::TimerKey, unhandled::Source},
     item::{AnyItem, ItemId, id_map::IdMap},
     sync::atomic::{AtomicBool, Ordering::SeqCst},
 };
 
-/// The options that do not depend on a pipeline's types.
-#[derive(Debug)]
+/// The options that concern a pipeline as a whole, and do not depend on its types.
+#[derive(Debug, Default)]
 pub(super) struct Options {
-    pub(super) executor: Executor,
-    pub(super) cancel_on_dispose: bool,
-    pub(super) cancel_grace: Duration,
-    pub(super) timeout: Option<Duration>,
+    /// `None` leaves it to the strategy, and to how the pipeline ends.
+    pub(super) cancel_on_dispose: Option<bool>,
     pub(super) max_queued: Option<usize>,
 }
 
-/// The later steps of an item's way, as the earlier ones call them. `runner.rs` has the one implementation.
-pub(super) trait Runner: Send + Sync {
-    /// Makes the attempt of `first`, whose task is spawned once the lock is released.
-    fn launch(&self, control: &Arc<Control>, ledger: &Ledger, launch: Launch) -> Arc<dyn Halt>;
-
-    /// Fails an item that has no attempt under way, with no transaction open.
-    fn fail(&self, control: &Arc<Control>, core: &Core, id: ItemId, error: Error);
-
-    /// The owner of one of the pipeline's timers.
-    fn timer(&self, control: &Arc<Control>, purpose: TimerFor) -> Arc<dyn Expire>;
-}
-
-pub(super) struct Launch {
-    pub(super) first: ItemId,
-    pub(super) number: u32,
-    pub(super) links: SmallVec<[ItemLink; 1]>,
-    pub(super) trace: Option<Arc<Trace>>,
+/// What a builder makes a pipeline of.
+pub(super) struct Parts {
+    pub(super) options: Options,
+    pub(super) attempt_options: AttemptOptions,
+    pub(super) source: Option<Source>,
+    pub(super) ledger: Box<Ledger<dyn Roster + Send>>,
+    pub(super) share_item: fn(&dyn Any) -> AnyItem,
+    pub(super) outlet: Outlet,
+    pub(super) operation: Operation,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum TimerFor {
     Wakes,
     Retries,
+    Finishing,
 }
 
 pub(super) struct Control {
     pub(super) engine: Arc<Engine>,
     pub(super) options: Options,
+    pub(super) host: Host,
     /// How `on_unhandled` names it. `None` for one of the library's own, which reports nothing.
     pub(super) source: Option<Source>,
-    pub(super) clock: Clock,
-    pub(super) timers: Arc<Timers>,
-    pub(super) timer_owner: u64,
-    pub(super) completions: Arc<Completions>,
-    pub(super) node: WeakNode,
+    /// `None` if it has neither a pause nor a cancel stream.
+    pub(super) late_inputs: Option<LateInputs>,
     /// Makes an `AnyItem` of the `Item<I>` that the roster lends.
     pub(super) share_item: fn(&dyn Any) -> AnyItem,
-    /// As of the last commit.
-    pub(super) is_paused: AtomicBool,
     /// It admits no more, and all its work has stopped.
     pub(super) is_retired: AtomicBool,
     pub(super) submitters: Submitters,
@@ -94,6 +79,8 @@ pub(super) struct Control {
 
 /// What the graph's lock guards. The parts are borrowed apart, since user code runs while some of them are.
 pub(super) struct Locked {
+    /// The pipeline's own node, or the latest one that has stood in for it.
+    pub(super) node: RefCell<WeakNode>,
     pub(super) state: RefCell<State>,
     /// `None` once the pipeline has retired, so that nothing of the user's is kept beyond that.
     pub(super) outlet: RefCell<Option<Outlet>>,
@@ -104,10 +91,19 @@ pub(super) struct Locked {
 pub(super) struct State {
     pub(super) ledger: Box<Ledger<dyn Roster + Send>>,
     /// `None` once the pipeline has retired.
-    pub(super) runner: Option<Arc<dyn Runner>>,
+    pub(super) spawner: Option<Arc<Spawner>>,
     pub(super) instant: InstantState,
-    /// What `paused` has been found to be in the open instant.
+    pub(super) times: Times,
+    /// Whether it was paused at the last commit, by its cell or by `waits_for_older_row`.
+    pub(super) is_paused: bool,
+    /// The same for the open instant.
     pub(super) is_pausing: bool,
+    /// Its entry among the write pipelines of its `per_row` key, if it was built in a row.
+    pub(super) row_writer: Option<Writer>,
+    /// Whether an earlier row of that key has left a pipeline behind that is still at work.
+    pub(super) waits_for_older_row: bool,
+    /// The items that the ledger has just refused, which are to fail with these errors.
+    pub(super) refused: Vec<(ItemId, Error)>,
     /// What the open instant has admitted.
     pub(super) admitted: Vec<Admitted>,
     /// What a failed instant admitted, which the next one cancels.
@@ -125,12 +121,17 @@ pub(super) struct State {
     /// Whether the program has asked for its items to be canceled as it closes, so that they do not count as lost.
     pub(super) was_told_to_cancel: bool,
     pub(super) is_closed: bool,
+    pub(super) has_canceled_waiting_items: bool,
+    /// It is set once the pipeline has ended without canceling its items.
+    pub(super) finishing: Option<Finishing>,
+    /// It is made for the first feed.
+    pub(super) feed_gate: Option<Arc<FeedGate>>,
     /// Whether the first of the submitters has found no room.
     pub(super) wants_room: bool,
     pub(super) drains: Vec<Caller>,
     pub(super) shutdowns: Vec<Shutdown>,
     /// By [`TimerFor`].
-    pub(super) timers: [Option<TimerKey>; 2],
+    pub(super) timers: [Option<TimerKey>; 3],
 }
 
 /// What the pipeline does about the open instant, or the next one. The contributors' guide has the transitions.
@@ -196,24 +197,39 @@ impl State {
         let ledger = self.ledger();
         self.is_closed || ledger.live_count() == 0 || options.max_queued.is_none_or(|most| ledger.waiting() < most)
     }
+
+    #[inline]
+    pub(super) fn update_feed_gate(&self, options: &Options) {
+        if let Some(gate) = &self.feed_gate {
+            let stats = self.ledger.journal.stats;
+            gate.update(self.has_room(options).then_some(stats.waiting + stats.retrying), self.is_closed);
+        }
+    }
+
+    /// When each of the pipeline's timers should expire.
+    pub(super) fn deadlines(&self) -> [(TimerFor, Option<Instant>); 3] {
+        [
+            (TimerFor::Wakes, self.ledger().next_wake()),
+            (TimerFor::Retries, self.ledger().next_retry()),
+            (TimerFor::Finishing, self.finishing.as_ref().and_then(Finishing::deadline)),
+        ]
+    }
 }
 
 impl Control {
-    pub(super) fn new(
-        engine: &Engine,
-        options: Options,
-        source: Option<Source>,
-        ledger: Box<Ledger<dyn Roster + Send>>,
-        share_item: fn(&dyn Any) -> AnyItem,
-        outlet: Outlet,
-        runner: Arc<dyn Runner>,
-    ) -> Arc<Self> {
-        let Context { clock, timers, completions, .. } = Context::of(engine);
+    pub(super) fn new(engine: &Engine, parts: Parts, node: WeakNode, late_inputs: Option<LateInputs>) -> Arc<Self> {
+        let Parts { options, attempt_options, source, ledger, share_item, outlet, operation } = parts;
+        let host = Host::new(engine, attempt_options);
         let state = State {
             ledger,
-            runner: Some(runner),
+            spawner: Some(Spawner::new(operation)),
             instant: InstantState::Ordinary,
+            times: Times::new(&host.clock),
+            is_paused: false,
             is_pausing: false,
+            row_writer: None,
+            waits_for_older_row: false,
+            refused: Vec::new(),
             admitted: Vec::new(),
             discarded: Vec::new(),
             shown_stats: Stats::default(),
@@ -223,29 +239,37 @@ impl Control {
             cancellations_were_read: false,
             was_told_to_cancel: false,
             is_closed: false,
+            has_canceled_waiting_items: false,
+            finishing: None,
+            feed_gate: None,
             wants_room: false,
             drains: Vec::new(),
             shutdowns: Vec::new(),
-            timers: [None; 2],
+            timers: [None; 3],
         };
-        let (published, mirror) = Default::default();
-        let locked = Locked { state: RefCell::new(state), outlet: RefCell::new(Some(outlet)), published, mirror };
+        let locked = Locked {
+            node: RefCell::new(node),
+            state: RefCell::new(state),
+            outlet: RefCell::new(Some(outlet)),
+            published: Cell::new(None),
+            mirror: RefCell::new(None),
+        };
         Arc::new(Self {
             engine: engine.share(),
-            completions: completions.of(engine, &options.executor),
             options,
+            host,
             source,
-            clock: clock.clone(),
-            timers: timers.clone(),
-            timer_owner: timers.new_owner(),
-            node: engine.weak_node(),
+            late_inputs,
             share_item,
-            is_paused: AtomicBool::new(false),
             is_retired: AtomicBool::new(false),
             submitters: Submitters::default(),
             item_cells: Arc::new(()),
             locked: Guarded::new(engine, locked),
         })
+    }
+
+    pub(super) fn node<'a>(&'a self, core: &'a Core) -> Ref<'a, WeakNode> {
+        self.locked(core).node.borrow()
     }
 
     pub(super) fn locked<'a>(&'a self, core: &'a Core) -> &'a Locked {
@@ -260,9 +284,10 @@ impl Control {
         self.is_retired.load(SeqCst)
     }
 
-    /// Changes the state from inside an instant. The strategy may be called, as an operator's function.
-    pub(super) fn change<R>(&self, core: &Core, change: impl FnOnce(&mut State) -> R) -> R {
-        core.function(|| change(&mut self.state(core).borrow_mut()))
+    /// Changes the state from the body of a transaction, in which the node then runs. The strategy may be called, as an
+    /// operator's function. The pipeline must have a node, or else this does nothing.
+    pub(super) fn edit<R>(&self, core: &Core, change: impl FnOnce(&mut State) -> R) -> Option<R> {
+        core.edit(&self.node(core), || change(&mut self.state(core).borrow_mut()))
     }
 
     pub(super) fn describe(&self, title: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -280,8 +305,8 @@ impl Control {
     #[cfg_attr(not(feature = "_invariants"), allow(dead_code))]
     pub(super) fn check_invariants(&self, core: &Core) {
         let state = self.state(core).borrow();
-        let (ledger, is_paused) = (state.ledger(), self.is_paused.load(SeqCst));
-        ledger.check_invariants(is_paused);
+        let ledger = state.ledger();
+        ledger.check_invariants(state.is_paused);
         assert_eq!(state.instant, InstantState::Ordinary);
         assert!(
             state.admitted.is_empty() && state.discarded.is_empty() && self.locked(core).published.take().is_none()
@@ -292,11 +317,11 @@ impl Control {
             "every call of an ended item is answered"
         );
         assert_eq!(self.is_retired(), state.is_closed && ledger.is_idle());
-        assert_eq!(self.is_retired(), state.runner.is_none());
+        assert_eq!(self.is_retired(), state.spawner.is_none());
         assert!(state.drains.is_empty() || state.is_closed && !ledger.is_idle(), "a drain waits for something");
         assert!(state.shutdowns.is_empty() || state.is_closed && ledger.live_count() > 0, "so does a shutdown");
         assert!(!(state.wants_room && state.has_room(&self.options)), "a submitter is woken when there is room");
         let deadlines = state.timers.map(|timer| timer.map(|key| key.deadline));
-        assert_eq!(deadlines, [ledger.next_wake(), ledger.next_retry()], "the timers are set");
+        assert_eq!(deadlines, state.deadlines().map(|(_, deadline)| deadline), "the timers are set");
     }
 }

@@ -3,13 +3,13 @@
 use std::{future::poll_fn, sync::Arc, task::Poll};
 
 use super::{
+    admission::{Arrival, Call},
     caller::Caller,
     control::Control,
     erased::{Answer, restore_failure, unbox},
     handle::Pipeline,
     link::ItemLink,
     monitor::Monitor,
-    node::Call,
     trace::Origin,
 };
 use crate::{
@@ -35,7 +35,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// use seltzer::{EventLoop, Graph, strategy::Queue};
     ///
     /// let main = EventLoop::new();
-    /// let saver = Graph::on(&main).never().map_async(Queue::new(), |text: String, _| async move {
+    /// let saver = Graph::on(&main).pipeline(Queue::new()).run(|text: String, _| async move {
     ///     Ok::<_, std::io::Error>(text.len())
     /// });
     /// assert_eq!(main.block_on(saver.execute("fizz".into())).unwrap(), 4);
@@ -84,7 +84,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// use seltzer::{EventLoop, Graph, strategy::Queue};
     ///
     /// let main = EventLoop::new();
-    /// let options = Graph::on(&main).never().map_async_with(Queue::new()).max_queued(2);
+    /// let options = Graph::on(&main).pipeline(Queue::new()).max_queued(2);
     /// let doubler = options.run(|n: u32, _| async move { Ok::<_, std::io::Error>(2 * n) });
     /// let last = main.block_on(async {
     ///     for n in 0..100 {
@@ -156,14 +156,14 @@ impl Request {
     /// With no transaction open.
     #[expect(clippy::boxed_local, reason = "a large input is not to be copied from frame to frame")]
     fn admit<I: Value>(self, core: &Core, input: Box<I>) {
-        let id = self.control.next_id(core);
+        let id = self.control.state(core).borrow().ledger().next_id();
         self.admit_item(core, id, &mut Some(Item::new(id, *input)));
     }
 
     fn admit_item(self, core: &Core, id: ItemId, item: &mut dyn std::any::Any) {
-        let (control, link, mut call) = (self.control, self.call.link.clone(), Some(self.call));
-        control.edit(core, &mut || {
-            control.admit(core, item, call.take());
+        let (control, link) = (self.control, self.call.link.clone());
+        control.transact(core, |state| {
+            control.admit(state, item, Arrival::Called(self.call));
             // The call can be canceled first, while it waits for a thread to leave another graph.
             if link.0.id.set(Some(id)).is_err() {
                 control.cancel(id);

@@ -3,6 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use super::{
+    ending::Ending,
     journal::Stats,
     monitor::{Monitor, Status},
     outcome::{Outcome, Transition},
@@ -17,10 +18,43 @@ use crate::{
 ///
 /// Every input ends exactly once: on [`outcomes`](Self::outcomes) or on [`canceled`](Self::canceled).
 ///
-/// Its streams and cells, its narrower handles, and calls such as `execute` and `drain` that have not settled all keep it
-/// alive. Losing the last of them [disposes](Self::dispose) it.
+/// Its streams and cells, its narrower handles, a [`feed`](Self::feed), and calls such as `execute` and `drain` that have
+/// not settled all keep it alive. The [module](crate::pipeline) has an example.
 ///
-/// The [module](crate::pipeline) has an example.
+/// # How a pipeline ends
+///
+/// A pipeline ends by itself when nothing keeps it alive or its scope closes, as when its row leaves a
+/// [`per_row`](crate::Table::per_row). If its innermost strategy is [`Parallel`](crate::strategy::Parallel) or
+/// [`SwitchLatest`](crate::strategy::SwitchLatest), it then cancels its items. Any other is a *write pipeline*, which
+/// admits no more and finishes the items that it has:
+///
+/// - The waits of `Debounce` and `Batch` end. Retries, limits and rates go on as before.
+/// - Its pause and its cancel streams still work, for as long as their own scopes are open. They now take effect just
+///   after their transaction. If the pause can never end, the items that it holds are canceled. That is so once its
+///   cell's scope has closed or its sinks are gone, or if the cell was computed from this pipeline and was freed with it.
+/// - If five minutes pass in which no item ends, not counting pauses, the rest are canceled.
+/// - Its errors and those cancellations go to [`on_unhandled`](crate::GraphBuilder::on_unhandled), unless a sink of
+///   `errors_to` or a caller hears of them.
+///
+/// Nothing orders these writes with those of another pipeline, except within one key of a `per_row`. Nor does the process
+/// wait for them: call [`shutdown`](Self::shutdown) before you quit. [`dispose`](Self::dispose) cancels the items of any
+/// pipeline, and [`cancel_on_dispose`](super::Builder::cancel_on_dispose) overrides all of this.
+///
+/// # When a transaction fails
+///
+/// A strategy cannot be rolled back. So if an operator panics in a transaction that changes a pipeline, the pipeline
+/// follows with a transaction of its own, and goes on.
+///
+/// | in the failed transaction | afterwards |
+/// | --- | --- |
+/// | an input had not yet reached the pipeline | It is undone with the rest, and never becomes an item |
+/// | an item was admitted | It is canceled unstarted, as `Discarded`. If it displaced another item, it stays |
+/// | an item was canceled | That stands |
+/// | a result was published | `errors` and `outcomes` fire `Panicked` in its place. If nothing reads them, or that fails too, the panic goes to `on_panic` |
+/// | an error was published | The same, but `outcomes` still fires the item's own error, unless the panic is there |
+///
+/// The caller of `execute` and the report of a `shutdown` go by the operation's own result in any case. Only with
+/// [`run_construct`](super::Builder::run_construct) do they get `Panicked`, since what was built has been undone.
 ///
 /// # Panics
 ///
@@ -41,6 +75,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     }
 
     /// How items fail: with the operation's error, a panic, a timeout, a full queue, or an executor that gave up.
+    ///
+    /// An error that nothing reads goes to the graph's [`on_unhandled`](crate::GraphBuilder::on_unhandled).
     pub fn errors(&self) -> Stream<Error<Arc<E>>> {
         self.errors.clone()
     }
@@ -116,7 +152,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
         self.monitor.control.cancel(id);
     }
 
-    /// Stops admitting, and cancels every item unless [`cancel_on_dispose`](super::Builder::cancel_on_dispose) says otherwise.
+    /// Stops admitting, and cancels every item unless [`cancel_on_dispose`](super::Builder::cancel_on_dispose) is `false`.
     ///
     /// It takes its turn after the sends and posts already made. Later inputs are canceled.
     pub fn dispose(&self) {
@@ -164,7 +200,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Sealed for Pipeline<I, R, E> 
 
 impl<I: Value> Held for Monitor<I> {
     fn end(self: Box<Self>) {
-        self.dispose();
+        self.control.engine.schedule(self.control.end_job(Ending::Unneeded));
     }
 
     fn has_ended(&self) -> bool {

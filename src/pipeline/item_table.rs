@@ -3,13 +3,16 @@
 use std::{collections::BTreeMap, panic::Location};
 
 use super::{
-    control::InstantState, handle::Pipeline, journal::Shown, ledger::Ledger, monitor::Monitor, outcome::Transition,
+    control::{InstantState, State},
+    handle::Pipeline,
+    monitor::Monitor,
+    outcome::Transition,
 };
 use crate::{
     Stream, Table, Value,
     engine::{Fire, Input, Role},
     graph::derive::{Rule, kind},
-    item::{Item, ItemId},
+    item::ItemId,
     table::Edit,
 };
 
@@ -47,45 +50,52 @@ impl<I: Value> Monitor<I> {
         let (origin, control) = (Location::caller(), self.control.clone());
         let rule = Rule::new(kind!("item changes"), move |_: &Input<()>, cx| {
             let state = control.state(cx.core()).borrow();
-            let ledger = state.ledger();
-            Fire::value(if state.graph_is_behind {
-                Some(Edit::new().clear().extend(rows(ledger)))
-            } else {
-                edit(ledger)
-            })
+            Fire::value(if state.graph_is_behind { Some(replace_all(&state)) } else { edit(&state) })
         });
         self.control.engine.transaction(|core| {
             let state = self.control.state_for(core, "table");
-            let mut initial = rows(state.ledger());
+            let mut initial = rows(&state);
             if state.instant != InstantState::Committed {
-                undo_journal(state.ledger(), &mut initial);
+                undo_journal(&state, &mut initial);
             }
             drop(state);
             let edits = core.beside(self.node.as_any(), || core.add(origin, Role::STREAM, self.node.trigger(), rule));
-            core.within_that_of(&self.control.node, || Stream(edits).to_table(initial))
+            core.within_that_of(&self.control.node(core), || Stream(edits).to_table(initial))
         })
     }
 }
 
-fn row<I>(item: &Item<I>, Shown { stage, attempt, .. }: Shown) -> Transition<I> {
-    Transition { item: item.clone(), attempt, stage }
+/// The live items, with their times as of the last commit.
+fn rows<I: Value>(state: &State) -> BTreeMap<ItemId, Transition<I>> {
+    let live = state.ledger().live().zip(state.ledger().typed::<I>().items().iter());
+    live.map(|((id, shown), item)| (id, Transition::new(item, shown, state.times.committed(id)))).collect()
 }
 
-fn rows<I: Value>(ledger: &Ledger) -> BTreeMap<ItemId, Transition<I>> {
-    let items = ledger.typed::<I>().items().iter();
-    ledger.live().zip(items).map(|((id, shown), item)| (id, row(item, shown))).collect()
+/// For a table that has missed changes.
+fn replace_all<I: Value>(state: &State) -> Edit<ItemId, Transition<I>> {
+    let mut rows = rows(state);
+    for change in state.ledger.journal.changes.iter().filter(|change| change.is_transition) {
+        if let Some(row) = rows.get_mut(&change.id) {
+            row.times = state.times.changing(change.id);
+        }
+    }
+    Edit::new().clear().extend(rows)
 }
 
-fn undo_journal<I: Value>(ledger: &Ledger, rows: &mut BTreeMap<ItemId, Transition<I>>) {
+fn undo_journal<I: Value>(state: &State, rows: &mut BTreeMap<ItemId, Transition<I>>) {
+    let ledger = state.ledger();
     for change in ledger.journal.changes.iter().rev() {
         let later = rows.remove(&change.id).map(|row| row.item);
         let item = change.ended.map(|place| ledger.typed::<I>().ended_item(place)).or(later.as_ref());
-        rows.extend(item.zip(change.before).map(|(item, before)| (change.id, row(item, before))));
+        if let Some((item, before)) = item.zip(change.before) {
+            rows.insert(change.id, Transition::new(item, before, state.times.committed(change.id)));
+        }
     }
 }
 
 /// What the journal does to the table, unless that is nothing.
-fn edit<I: Value>(ledger: &Ledger) -> Option<Edit<ItemId, Transition<I>>> {
+fn edit<I: Value>(state: &State) -> Option<Edit<ItemId, Transition<I>>> {
+    let ledger = state.ledger();
     let live = ledger.typed::<I>().items();
     let mut changes = ledger.journal.changes.iter().filter(|change| change.is_transition).peekable();
     let mut edit = None;
@@ -94,7 +104,9 @@ fn edit<I: Value>(ledger: &Ledger) -> Option<Edit<ItemId, Transition<I>>> {
         if changes.peek().is_none_or(|next| next.id != change.id) {
             let so_far = edit.take().unwrap_or_else(Edit::new);
             edit = Some(match live.get(change.id) {
-                Some(item) => so_far.insert(change.id, row(item, change.after)),
+                Some(item) => {
+                    so_far.insert(change.id, Transition::new(item, change.after, state.times.changing(change.id)))
+                }
                 None => so_far.remove(change.id),
             });
         }

@@ -21,7 +21,6 @@ pub(super) struct Record {
     has_succeeded: AtomicBool,
 }
 
-#[allow(dead_code)]
 impl ItemLink {
     /// The item that `answer` is about, if it comes from a pipeline. Callbacks added to the answer keep the link.
     pub(crate) fn of<T, E>(answer: &Deferred<T, E>) -> Option<Self> {
@@ -43,9 +42,7 @@ impl ItemLink {
     pub(crate) fn replaced_by(&self) -> Option<&ItemLink> {
         self.0.replaced_by.get()
     }
-}
 
-impl ItemLink {
     pub(super) fn note_begun(&self) {
         self.0.has_begun.store(true, SeqCst);
     }

@@ -4,8 +4,8 @@ use std::{cell::Ref, collections::HashMap, fmt, marker::PhantomData, panic::Loca
 
 use super::{
     control::{Control, InstantState, State},
+    ending::Ending,
     journal::Stats,
-    ledger::Ledger,
     mirror::TypedMirror,
     outcome::Transition,
 };
@@ -77,7 +77,8 @@ impl<I: Value> Monitor<I> {
     /// See [`Pipeline::canceled`](super::Pipeline::canceled).
     #[track_caller]
     pub fn canceled(&self) -> Stream<Vec<(Item<I>, CancelReason)>> {
-        self.changes(kind!("canceled"), |ledger| {
+        self.changes(kind!("canceled"), |state| {
+            let ledger = state.ledger();
             let canceled = ledger.journal.changes.iter().filter_map(|change| match change.after.stage {
                 Stage::Canceled(reason) => Some((ledger.typed::<I>().ended_item(change.ended?).clone(), reason)),
                 _ => None,
@@ -98,7 +99,7 @@ impl<I: Value> Monitor<I> {
 
     /// See [`Pipeline::dispose`](super::Pipeline::dispose).
     pub fn dispose(&self) {
-        self.control.engine.schedule(self.control.disposal());
+        self.control.engine.schedule(self.control.end_job(Ending::Disposed));
     }
 
     /// A still narrower handle.
@@ -107,7 +108,7 @@ impl<I: Value> Monitor<I> {
     }
 
     #[track_caller]
-    fn changes<T: Value>(&self, kind: impl Kind, list: fn(&Ledger) -> Vec<T>) -> Stream<Vec<T>> {
+    fn changes<T: Value>(&self, kind: impl Kind, list: fn(&State) -> Vec<T>) -> Stream<Vec<T>> {
         let origin = Location::caller();
         self.control.engine.transaction(|core| self.changes_at(core, origin, kind, list))
     }
@@ -118,11 +119,11 @@ impl<I: Value> Monitor<I> {
         core: &Core,
         origin: Origin,
         kind: impl Kind,
-        list: fn(&Ledger) -> Vec<T>,
+        list: fn(&State) -> Vec<T>,
     ) -> Stream<Vec<T>> {
         let control = self.control.clone();
         let rule = Rule::new(kind, move |_: &Input<()>, cx| {
-            Fire::value(Some(list(control.state(cx.core()).borrow().ledger())).filter(|list| !list.is_empty()))
+            Fire::value(Some(list(&control.state(cx.core()).borrow())).filter(|list| !list.is_empty()))
         });
         Stream(core.beside(self.node.as_any(), || core.add(origin, Role::STREAM, self.node.trigger(), rule)))
     }
@@ -158,12 +159,13 @@ fn stats(origin: Origin, control: &Arc<Control>, node: &Handle<()>) -> Cell<Stat
     }))
 }
 
-fn transitions<I: Value>(ledger: &Ledger) -> Vec<Transition<I>> {
+fn transitions<I: Value>(state: &State) -> Vec<Transition<I>> {
+    let ledger = state.ledger();
     let (roster, changes) = (ledger.typed::<I>(), &ledger.journal.changes);
     let ended: HashMap<_, _> = changes.iter().filter_map(|change| Some((change.id, change.ended?))).collect();
     let transitions = changes.iter().filter(|change| change.is_transition).filter_map(|change| {
         let item = roster.items().get(change.id).or_else(|| Some(roster.ended_item(*ended.get(&change.id)?)))?;
-        Some(Transition { stage: change.after.stage, attempt: change.after.attempt, item: item.clone() })
+        Some(Transition::new(item, change.after, state.times.changing(change.id)))
     });
     transitions.collect()
 }
@@ -176,7 +178,7 @@ impl Status {
 
     /// See [`Pipeline::dispose`](super::Pipeline::dispose).
     pub fn dispose(&self) {
-        self.control.engine.schedule(self.control.disposal());
+        self.control.engine.schedule(self.control.end_job(Ending::Disposed));
     }
 }
 

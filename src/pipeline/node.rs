@@ -1,169 +1,157 @@
-//! A pipeline's node, where its inputs meet and are admitted. It fires when the ledger has changed.
+//! A pipeline's node, and the ways back into the pipeline from its attempts, its timers and the graph.
 //!
-//! Every edit of the ledger happens in an instant in which this node runs, after the edits of the body. What the ledger
-//! then wants done, such as to launch attempts or answer calls, waits until that instant is over.
+//! Every edit of the ledger happens in an instant in which the node runs, after the edits of the body. The node fires
+//! when the ledger has changed. What the ledger then wants done, such as to launch attempts, waits until that instant is
+//! over. This is the only file that both settles an instant and opens the next, so those below it need not use each other.
 
-use std::{any::Any, marker::PhantomData, panic::Location, sync::Arc};
+use std::{marker::PhantomData, mem, panic::Location, sync::Arc};
 
 use super::{
-    caller::Caller,
-    control::{Admitted, Control, Extras, State},
-    link::ItemLink,
-    settle::NeedsInstant,
-    trace::{Origin, Trace},
+    admission::Arrival,
+    control::{Control, State, TimerFor},
+    ending::{Cancel, Ending},
+    finishing::Finishing,
+    following,
+    host::{Finished, Host, Owner},
+    late_inputs::{LateInputs, Matcher},
+    publish::Publisher,
+    settle::Recovery,
 };
 use crate::{
-    CancelReason, Cell, Stream, Value,
-    engine::{Action, Core, Cx, Fire, Handle, Input, Operator, Role, When, Wire, Wiring},
+    CancelReason, Cell, Error, Panic, Stream, Value,
+    engine::{Action, Core, Cx, Fire, Handle, Input, Operator, Origin, Role, WeakNode, When, Wire, Wiring},
+    graph::{
+        completions::Completion,
+        scope::rows::Writer,
+        timers::{Expire, TimerKey},
+    },
     item::{Item, ItemId},
+    sync::Mutex,
 };
 
-/// What a cancel stream fires: a test of an `Item<I>`.
-pub(super) type Matcher = Arc<dyn Fn(&Core, &dyn Any) -> bool + Send + Sync>;
-
-/// An input that comes by `execute` or `submit`.
-pub(super) struct Call {
-    pub(super) caller: Caller,
-    pub(super) link: ItemLink,
-    pub(super) origin: Origin,
-    /// Whether it has waited for room, so that `max_queued` does not refuse it.
-    pub(super) has_room: bool,
-}
-
 /// The node's operator.
-struct Admission<I>(Owner, PhantomData<fn(I)>);
-
-/// Disposes the pipeline when it is dropped, unless it only stands in for one instant, once the real node is gone.
-struct Owner {
+struct PipelineNode<I> {
     control: Arc<Control>,
+    /// A stand-in has no inputs. It lasts for one job, once the pipeline's own node is gone.
     is_stand_in: bool,
+    inputs: PhantomData<fn(I)>,
 }
 
-impl<I: Value> Operator for Admission<I> {
-    type Inputs = (Input<I>, Vec<Input<Matcher>>, Input<bool>);
+impl<I: Value> Operator for PipelineNode<I> {
+    /// The source, the cancel streams, the pause, and the nodes of the [`LateInputs`].
+    type Inputs = (Input<I>, Vec<Input<Matcher>>, Input<bool>, Vec<Input<()>>);
     type Output = ();
     const KIND: &'static str = "map_async";
 
-    fn run<'a>(&mut self, (source, cancels, paused): &'a Self::Inputs, cx: Cx<'a, ()>) -> Fire<'a, ()> {
-        let (control, core) = (&self.0.control, cx.core());
+    fn run<'a>(&mut self, (source, cancels, paused, _): &'a Self::Inputs, cx: Cx<'a, ()>) -> Fire<'a, ()> {
+        let (control, core) = (&self.control, cx.core());
         cx.watch_instant();
-        control.cancel_matching(core, cancels);
+        control.cancel_fired(core, cancels);
         if let Some(input) = source.fired() {
-            control.admit(core, &mut Some(Item::new(control.next_id(core), input.clone())), None);
+            let id = control.state(core).borrow().ledger().next_id();
+            let mut item = Some(Item::new(id, input.clone()));
+            control.admit(&mut control.state(core).borrow_mut(), &mut item, Arrival::Sent);
         }
-        Fire::value(control.end_of_run(core, paused).then_some(()))
+        Fire::value(control.end_of_run(core, paused.value(When::After).copied()).then_some(()))
     }
 
     fn commit(&mut self, core: &Core) {
-        self.0.control.commit(core);
+        self.control.commit(core);
     }
 
     fn finish(&mut self, core: &Core, committed: bool) {
-        self.0.control.after_instant(core, committed);
+        self.control.after_instant(core, committed);
     }
 
     fn before_close(&self) -> Option<Action> {
-        Some(self.0.control.disposal())
+        Some(self.control.end_job(Ending::Unneeded))
     }
-}
 
-impl Drop for Owner {
-    fn drop(&mut self) {
+    fn disconnected(&mut self, core: &Core) {
         if !self.is_stand_in {
-            self.control.engine.schedule(self.control.disposal());
+            self.control.lose_node(core);
         }
     }
 }
 
 impl Control {
-    /// Adds the node, in the open transaction.
+    /// Adds a pipeline's node in the open transaction. `make` makes the rest of the pipeline.
     pub(super) fn connect<I: Value>(
-        self: &Arc<Self>,
         core: &Core,
-        origin: &'static Location<'static>,
+        origin: Origin,
         source: &Stream<I>,
         cancels: &[Stream<Matcher>],
         paused: Option<&Cell<bool>>,
-    ) -> Handle<()> {
-        let (cancels, paused) = other_wires(cancels, paused);
-        let node = Admission(Owner { control: self.clone(), is_stand_in: false }, PhantomData);
-        let node = core.add(origin, Role::JOIN | Role::OUTLIVES_QUEUE, (source.0.trigger(), cancels, paused), node);
-        core.bind(&self.node, node.as_any());
-        node
-    }
-
-    /// Runs `body` in a transaction of its own, in which the node then runs. Unwinds with that transaction's panic.
-    pub(super) fn edit(self: &Arc<Self>, core: &Core, body: &mut dyn FnMut()) {
-        core.transaction(|| {
-            if !core.wake(&self.node) {
-                let (cancels, paused) = other_wires(&[], None);
-                let node = Admission::<()>(Owner { control: self.clone(), is_stand_in: true }, PhantomData);
-                let node = core.add(Location::caller(), Role::JOIN, (Wire::open(Wiring::Read), cancels, paused), node);
-                core.bind(&self.node, node.as_any());
-                core.wake(&self.node);
-            }
-            core.watch_instant(&self.node);
-            body();
+        make: &mut dyn FnMut(WeakNode, Option<LateInputs>) -> Arc<Self>,
+    ) -> (Handle<()>, Arc<Self>) {
+        let (late_inputs, watches) = LateInputs::add(core, origin, cancels, paused);
+        let wires = (
+            source.0.trigger(),
+            Vec::from_iter(cancels.iter().map(|cancel| cancel.0.trigger())),
+            paused.map_or(Wire::open(Wiring::Read), |paused| paused.0.trigger()),
+            Vec::from_iter(watches.iter().map(|watch| watch.wire(Wiring::Read))),
+        );
+        let (node, control) = core.add_stateful(origin, Role::JOIN | Role::OUTLIVES_QUEUE, wires, |node| {
+            let control = make(node, late_inputs);
+            (PipelineNode { control: control.clone(), is_stand_in: false, inputs: PhantomData }, control)
         });
+        control.join_row(core);
+        (node, control)
     }
 
-    /// Makes one change in a transaction of its own.
+    /// Has a write pipeline that is built in a row of a `per_row` wait for those that the row's key has left behind.
+    fn join_row(self: &Arc<Self>, core: &Core) {
+        let mut state = self.state(core).borrow_mut();
+        if self.source.is_none() || !self.is_write_pipeline(&state) {
+            return;
+        }
+        let control = self.clone();
+        state.row_writer = Writer::join(core, move |core| {
+            control.transact(core, |state| {
+                state.waits_for_older_row = state.row_writer.as_ref().is_some_and(Writer::must_wait)
+            });
+        });
+        state.waits_for_older_row = state.row_writer.as_ref().is_some_and(Writer::must_wait);
+    }
+
+    /// Calls `work` while the pipeline has a node: its own, or else a stand-in. With no transaction open.
+    #[inline]
+    pub(super) fn with_node<R>(self: &Arc<Self>, core: &Core, work: impl FnOnce() -> R) -> R {
+        let mut work = Some(work);
+        let mut call = || work.take().expect("the work is done once")();
+        let worked = core.while_needed(&self.node(core), &mut call);
+        worked.unwrap_or_else(|| {
+            let _stand_in = self.add_stand_in(core);
+            call()
+        })
+    }
+
+    fn add_stand_in(self: &Arc<Self>, core: &Core) -> Option<Handle<()>> {
+        let mut stand_in = None;
+        let added = core.try_transaction(|| {
+            let no_cancels = Vec::<Wire<'_, Matcher>>::new();
+            let wires = (Wire::open(Wiring::Read), no_cancels, Wire::open(Wiring::Read), Vec::<Wire<'_, ()>>::new());
+            let operator = PipelineNode::<()> { control: self.clone(), is_stand_in: true, inputs: PhantomData };
+            let add = || core.add_stateful(Location::caller(), Role::JOIN, wires, |node| (operator, node));
+            let (handle, node) = core.outside_scopes(add);
+            self.locked(core).node.replace(node);
+            stand_in = Some(handle);
+        });
+        added.unwrap_or_else(|panic| self.engine.report(panic));
+        stand_in
+    }
+
+    /// Makes one change in a transaction of its own. With no transaction open. It unwinds with that transaction's panic.
     pub(super) fn transact(self: &Arc<Self>, core: &Core, change: impl FnOnce(&mut State)) {
         let mut change = Some(change);
-        self.edit(core, &mut || change.take().map_or((), |change| self.change(core, change)));
+        self.transact_dyn(core, &mut |state| change.take().map_or((), |change| change(state)));
     }
 
-    fn cancel_matching(&self, core: &Core, cancels: &[Input<Matcher>]) {
-        if cancels.iter().any(|cancel| cancel.fired().is_some()) {
-            let state = self.state(core).borrow();
-            let item = |id: &ItemId| state.ledger.roster.live(*id);
-            let matches = |id: &ItemId| cancels.iter().filter_map(Input::fired).any(|test| test(core, item(id)));
-            let ids: Vec<_> = state.ledger().live().map(|(id, _)| id).filter(matches).collect();
-            drop(state);
-            self.state(core).borrow_mut().ledger_mut().cancel(ids, CancelReason::Requested);
-        }
+    fn transact_dyn(self: &Arc<Self>, core: &Core, change: &mut dyn FnMut(&mut State)) {
+        self.with_node(core, || core.transaction(|| _ = self.edit(core, change)));
     }
 
-    pub(super) fn next_id(&self, core: &Core) -> ItemId {
-        self.state(core).borrow().ledger().next_id()
-    }
-
-    /// Inside an instant of the pipeline. `item` is an `Option<Item<I>>` with the [next id](Self::next_id).
-    pub(super) fn admit(&self, core: &Core, item: &mut dyn Any, call: Option<Call>) {
-        self.change(core, |state| {
-            let (id, may_refuse) = (state.ledger().next_id(), !call.as_ref().is_some_and(|call| call.has_room));
-            let (caller, link, origin) = match call {
-                Some(call) => (Some(call.caller), Some(call.link), Some(call.origin)),
-                None => (None, None, Origin::of_send()),
-            };
-            let trace = origin.and_then(|origin| Trace::new(id, origin));
-            if caller.is_some() || trace.is_some() {
-                state.extras.insert(id.0, Extras { caller, link, trace });
-            }
-            if state.is_closed {
-                state.ledger_mut().turn_away(item, CancelReason::Disposed);
-            } else {
-                let displaced_another = state.ledger_mut().admit(item);
-                state.admitted.push(Admitted { id, displaced_another, may_refuse });
-            }
-        });
-    }
-
-    /// Returns whether the node fires.
-    fn end_of_run(self: &Arc<Self>, core: &Core, paused: &Input<bool>) -> bool {
-        let state = &mut *self.state(core).borrow_mut();
-        self.finish_edits(state, paused.value(When::After) == Some(&true));
-        state.graph_is_behind || !state.ledger.journal.changes.is_empty()
-    }
-
-    fn after_instant(self: &Arc<Self>, core: &Core, committed: bool) {
-        if let NeedsInstant(true) = if committed { self.settle(core) } else { self.recover(core) } {
-            let control = self.clone();
-            core.schedule_first(move |core| control.edit(core, &mut || ()));
-        }
-    }
-
-    /// It takes its turn after the sends and posts already made.
+    /// Cancels an item. It takes its turn after the sends and posts already made.
     pub(super) fn cancel(self: &Arc<Self>, id: ItemId) {
         let control = self.clone();
         self.engine.schedule(move |core| control.cancel_now(core, id));
@@ -176,24 +164,178 @@ impl Control {
         }
     }
 
-    /// Disposes the pipeline, when it is run with no transaction open.
-    pub(super) fn disposal(self: &Arc<Self>) -> Box<dyn FnOnce(&Core) + Send> {
+    /// A job that ends the pipeline.
+    pub(super) fn end_job(self: &Arc<Self>, ending: Ending) -> Action {
         let control = self.clone();
         Box::new(move |core| {
             if !control.is_retired() {
-                control.transact(core, |state| {
-                    state.was_told_to_cancel |= control.options.cancel_on_dispose;
-                    control.close(state, &|_| control.options.cancel_on_dispose);
-                });
+                control.transact(core, |state| control.end(state, ending));
             }
         })
     }
+
+    /// The pipeline's own node has been disconnected.
+    fn lose_node(self: &Arc<Self>, core: &Core) {
+        if !self.is_retired() {
+            // It cannot wait for the job, since the sweep would free the nodes of the late inputs.
+            self.follow_late_inputs(core);
+            self.engine.schedule(self.end_job(Ending::Unneeded));
+        }
+    }
+
+    fn follow_late_inputs(self: &Arc<Self>, core: &Core) {
+        let Some(inputs) = &self.late_inputs else { return };
+        let control = self.clone();
+        inputs.follow(core, move |core, matchers| {
+            let cancel = || core.edit(&control.node(core), || control.cancel_matching(core, matchers.iter()));
+            control.with_node(core, || core.transaction(cancel));
+        });
+    }
+
+    fn cancel_fired(&self, core: &Core, cancels: &[Input<Matcher>]) {
+        self.cancel_matching(core, cancels.iter().filter_map(Input::fired));
+    }
+
+    /// `paused` is the value of the pause's cell, if the node reads one. Returns whether the node fires.
+    fn end_of_run(self: &Arc<Self>, core: &Core, paused: Option<bool>) -> bool {
+        let state = &mut *self.state(core).borrow_mut();
+        self.finish_edits(core, state, paused);
+        self.fail_refused(state);
+        state.graph_is_behind || !state.ledger.journal.changes.is_empty()
+    }
+
+    /// Fails each item that the ledger has refused, in a transaction of its own.
+    #[inline]
+    fn fail_refused(self: &Arc<Self>, state: &mut State) {
+        for (id, error) in mem::take(&mut state.refused) {
+            let control = self.clone();
+            self.engine.schedule(move |core| control.fail_item(core, id, error));
+        }
+    }
+
+    /// Fails an item that has no attempt under way, with no transaction open.
+    fn fail_item(self: &Arc<Self>, core: &Core, id: ItemId, error: Error) {
+        self.with_node(core, || Publisher::of_failure(id, error).publish_next(self, core));
+    }
+
+    fn after_instant(self: &Arc<Self>, core: &Core, committed: bool) {
+        let needs_instant = match if committed { Recovery::Settle } else { self.recover(core) } {
+            Recovery::LeaveToPublisher => false,
+            Recovery::NeedsInstant => true,
+            Recovery::Settle => self.settle(core),
+        };
+        if needs_instant {
+            let control = self.clone();
+            core.schedule_first(move |core| control.transact(core, |_| ()));
+        }
+    }
+
+    /// After an instant that stands: answers the calls of what has ended, launches attempts and sets the timers. Returns
+    /// whether that has made changes which the graph has yet to be shown.
+    fn settle(self: &Arc<Self>, core: &Core) -> bool {
+        // These hold values of the user's, whose drops may call back. So they are dropped last, with nothing borrowed.
+        let (_ended, _retired);
+        let state = &mut *self.state(core).borrow_mut();
+        _ended = self.empty_journal(core, state);
+        self.fail_refused(state);
+        self.launch(state, &|| self.clone());
+        for follower in mem::take(&mut state.ledger.plan.followers) {
+            let control = Arc::downgrade(self);
+            following::follow(&self.engine, follower, move |core, item| {
+                if let Some(control) = control.upgrade() {
+                    control.transact(core, |state| state.ledger_mut().limit_changed(item));
+                }
+            });
+        }
+        self.wake_producers(state);
+        if state.finishing.is_some() && state.ledger().live_count() > 0 {
+            self.follow_late_inputs(core);
+        }
+        let needs_instant = state.ledger().needs_instant(state.is_paused);
+        _retired = (state.is_closed && !needs_instant).then(|| self.wind_up(core, state));
+        self.set_timers(state, &|purpose| Arc::new(Timer(self.clone(), purpose)));
+        needs_instant
+    }
 }
 
-fn other_wires<'a>(
-    cancels: &'a [Stream<Matcher>],
-    paused: Option<&'a Cell<bool>>,
-) -> (Vec<Wire<'a, Matcher>>, Wire<'a, bool>) {
-    let cancels = cancels.iter().map(|cancel| cancel.0.trigger()).collect();
-    (cancels, paused.map_or(Wire::open(Wiring::Read), |paused| paused.0.trigger()))
+impl Owner for Control {
+    fn host(&self) -> &Host {
+        &self.host
+    }
+
+    fn attempt_finished(self: Arc<Self>, core: &Core, finished: Finished) -> Option<Arc<dyn Completion>> {
+        let rest = self.with_node(core, || self.conclude(core, finished))?;
+        Some(Arc::new(RestOfBatch { control: self, publisher: Mutex::new(rest) }))
+    }
+
+    fn attempt_stopped(self: Arc<Self>, core: &Core, first: ItemId) {
+        self.transact(core, |state| state.ledger_mut().stopped(first));
+    }
+}
+
+/// The items of a batch that have yet to be published. They wait their turn for the lock like any other end.
+struct RestOfBatch {
+    control: Arc<Control>,
+    publisher: Mutex<Publisher>,
+}
+
+impl Completion for RestOfBatch {
+    fn deliver(self: Arc<Self>, core: &Core) -> Option<Arc<dyn Completion>> {
+        let has_more = self.control.with_node(core, || self.publisher.lock().publish_next(&self.control, core));
+        has_more.then_some(self)
+    }
+}
+
+/// One of the pipeline's own timers.
+struct Timer(Arc<Control>, TimerFor);
+
+impl Timer {
+    /// Returns whether `key` was still the timer that is wanted.
+    fn unset(&self, core: &Core, key: TimerKey) -> bool {
+        self.0.state(core).borrow_mut().timers[self.1 as usize].take_if(|set| *set == key).is_some()
+    }
+
+    /// The clock is gone, so what waits for it fails with `error`.
+    fn give_up(&self, core: &Core, key: TimerKey, error: Error) {
+        if !self.unset(core, key) {
+            return;
+        }
+        let mut state = self.0.state(core).borrow_mut();
+        let waiting = match self.1 {
+            TimerFor::Wakes => state.ledger_mut().give_up_wakes(),
+            TimerFor::Retries => state.ledger().awaiting_retry(),
+            // Work that needs no clock can still finish.
+            TimerFor::Finishing => return state.finishing.as_mut().map_or((), Finishing::lose_clock),
+        };
+        drop(state);
+        waiting.into_iter().for_each(|id| self.0.fail_item(core, id, error.clone()));
+    }
+}
+
+impl Expire for Timer {
+    fn expire(self: Arc<Self>, core: &Core, key: TimerKey) {
+        if self.unset(core, key) {
+            self.0.transact(core, |state| match self.1 {
+                TimerFor::Wakes | TimerFor::Retries => state.ledger_mut().wake(),
+                TimerFor::Finishing => {
+                    if state.finishing.as_mut().is_some_and(Finishing::expire) {
+                        self.0.close(state, Cancel::All);
+                    }
+                }
+            });
+        }
+    }
+
+    fn fail(self: Arc<Self>, core: &Core, key: TimerKey, panic: &Panic) {
+        core.engine().report(panic.clone());
+        self.give_up(core, key, Error::Panicked(panic.clone()));
+    }
+
+    fn abandon(self: Arc<Self>, core: &Core, key: TimerKey) {
+        self.give_up(core, key, Error::Abandoned);
+    }
+
+    fn can_fire_late(&self) -> bool {
+        !matches!(self.1, TimerFor::Retries)
+    }
 }

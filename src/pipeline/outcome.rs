@@ -4,10 +4,12 @@ use std::{fmt, sync::Arc};
 
 use super::{
     erased::{restore_failure, unbox},
+    journal::Shown,
     outlet::{OnErrors, Published},
+    times::ItemTimes,
 };
 use crate::{
-    Error, Value,
+    Error, Instant, Value,
     engine::Fire,
     item::{Item, ItemId, Stage},
 };
@@ -69,11 +71,16 @@ impl<I: fmt::Debug, R: fmt::Debug, E: fmt::Debug> fmt::Debug for Outcome<I, R, E
 #[derive(Debug)]
 pub struct Transition<I> {
     pub(super) item: Item<I>,
-    pub(super) attempt: u32,
-    pub(super) stage: Stage,
+    attempt: u32,
+    stage: Stage,
+    pub(super) times: ItemTimes,
 }
 
 impl<I> Transition<I> {
+    pub(super) fn new(item: &Item<I>, Shown { stage, attempt, .. }: Shown, times: ItemTimes) -> Self {
+        Self { item: item.clone(), attempt, stage, times }
+    }
+
     /// The item's id.
     pub fn id(&self) -> ItemId {
         self.item.id()
@@ -92,6 +99,17 @@ impl<I> Transition<I> {
     /// What the item has come to.
     pub fn stage(&self) -> Stage {
         self.stage
+    }
+
+    /// When this change happened, on the graph's clock.
+    pub fn at(&self) -> Instant {
+        self.times.changed_at
+    }
+
+    /// When the item was admitted, on the graph's clock. Subtract it from [`at`](Self::at) to see how long the item
+    /// waited, or how long it took in all.
+    pub fn admitted_at(&self) -> Instant {
+        self.times.admitted_at
     }
 }
 

@@ -19,8 +19,8 @@ pub(super) type ToSink<T> = Box<dyn Fn(&Core, &T) + Send + Sync>;
 pub(super) type RetryPolicy = Box<dyn Fn(u32, &End) -> Option<BackOff> + Send + Sync>;
 
 pub(super) struct Outlet {
-    /// The node of `outcomes`.
-    pub(super) node: WeakNode,
+    /// The node of `outcomes`, once that has been added.
+    pub(super) node: Option<WeakNode>,
     pub(super) result_sinks: Vec<ToSink<Boxed>>,
     /// Each comes with its node, to tell whether anything reads it.
     pub(super) error_sinks: Vec<(AnyHandle, ToSink<Failure>)>,
@@ -31,9 +31,9 @@ pub(super) struct Outlet {
 }
 
 impl Outlet {
-    pub(super) fn new<R: Value, E: Send + Sync + 'static>(node: WeakNode) -> Self {
+    pub(super) fn new<R: Value, E: Send + Sync + 'static>() -> Self {
         Self {
-            node,
+            node: None,
             result_sinks: Vec::new(),
             error_sinks: Vec::new(),
             retry: None,

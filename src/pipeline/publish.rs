@@ -1,10 +1,11 @@
-//! The last step of an item's way: the end of its attempt becomes a retry, or an outcome in a transaction of its own.
+//! The end of an attempt becomes a retry, or an outcome in a transaction of its own.
+//!
+//! Everything here is called with no transaction open, while the pipeline has a node.
 
 use std::{
     any::Any,
     mem,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-    sync::Arc,
     vec,
 };
 
@@ -13,6 +14,7 @@ use smallvec::{SmallVec, smallvec};
 use super::{
     control::{Control, Fate, InstantState},
     erased::{Answer, Boxed, End, Failure},
+    host::Finished,
     ledger::Completed,
     outlet::{OnErrors, Outlet, Published},
     retry::BackOff,
@@ -20,25 +22,12 @@ use super::{
 use crate::{
     Error, Panic,
     engine::{Core, Engine},
-    graph::completions::Completion,
     item::{ItemId, Stage},
     strategy,
-    sync::Mutex,
 };
 
-/// An attempt that is over.
-pub(super) struct Finished {
-    /// The item that it was started for.
-    pub(super) first: ItemId,
-    /// The items that it was given, some of which may have been canceled since.
-    pub(super) items: SmallVec<[ItemId; 1]>,
-    pub(super) end: End,
-    /// Whether work of it is still under way.
-    pub(super) is_stopping: bool,
-}
-
 /// The items of an attempt whose ends have yet to be published.
-struct Publisher {
+pub(super) struct Publisher {
     items: smallvec::IntoIter<[ItemId; 1]>,
     /// What the next item ends with. Unless there is an answer for `each`, so do the rest.
     next: Product,
@@ -53,12 +42,12 @@ enum Product {
 const TAKEN: Product = Product::Answer(Err(Error::Abandoned));
 
 impl Control {
-    /// With no transaction open. It publishes one item, and returns the rest of a batch.
-    pub(super) fn conclude(self: &Arc<Self>, core: &Core, finished: Finished) -> Option<Arc<dyn Completion>> {
+    /// Publishes one item, and returns the rest of a batch.
+    pub(super) fn conclude(&self, core: &Core, finished: Finished) -> Option<Publisher> {
         let Finished { first, items, end, is_stopping } = finished;
         if let Some(back_off) = self.back_off(core, first, &end) {
             core.discard(end);
-            self.transact(core, |state| state.ledger_mut().retry(first, back_off, is_stopping));
+            core.transaction(|| self.edit(core, |state| state.ledger_mut().retry(first, back_off, is_stopping)));
             return None;
         }
         self.state(core).borrow_mut().ledger_mut().end_attempts(first, is_stopping);
@@ -75,15 +64,7 @@ impl Control {
             End::Broke(error) => (Product::Answer(Err(error.widen())), None),
         };
         let mut publisher = Publisher { items: items.into_iter(), next, each };
-        let has_more = publisher.publish_next(self, core);
-        has_more.then(|| Arc::new(Rest { control: self.clone(), publisher: Mutex::new(publisher) }) as _)
-    }
-
-    /// Fails an item that has no attempt under way, with no transaction open.
-    pub(super) fn fail_item(self: &Arc<Self>, core: &Core, id: ItemId, error: Error) {
-        let items: SmallVec<_> = smallvec![id];
-        Publisher { items: items.into_iter(), next: Product::Answer(Err(error.widen())), each: None }
-            .publish_next(self, core);
+        publisher.publish_next(self, core).then_some(publisher)
     }
 
     fn back_off(&self, core: &Core, first: ItemId, end: &End) -> Option<BackOff> {
@@ -97,16 +78,6 @@ impl Control {
 
     fn outlet<R>(&self, core: &Core, use_it: impl FnOnce(&Outlet) -> R) -> R {
         use_it(self.locked(core).outlet.borrow().as_ref().expect("a pipeline with items has not retired"))
-    }
-
-    /// Runs `body` in a transaction of its own, and gives that transaction's panic.
-    fn try_edit(self: &Arc<Self>, core: &Core, body: &mut dyn FnMut()) -> Result<(), Panic> {
-        catch_unwind(AssertUnwindSafe(|| self.edit(core, body))).map_err(Engine::reduce)
-    }
-
-    /// Whether the last transaction failed to publish an end, and is the publisher's to follow up.
-    fn is_unpublished(&self, core: &Core) -> bool {
-        self.state(core).borrow().instant == InstantState::Publishing
     }
 
     /// Tells the item's caller, and any shutdown, how it has ended. Returns the answer to publish.
@@ -165,54 +136,43 @@ impl Control {
                 (Err(_), OnErrors::Instead(panic)) => to_error_sinks(&Error::Panicked(panic.clone())),
                 (Err(_), OnErrors::Nothing) => {}
             }
-            core.wake(&outlet.node)
+            outlet.node.as_ref().is_some_and(|node| core.wake(node))
         });
         let item = (self.share_item)(self.state(core).borrow().ledger.roster.ended(completed.place));
         let published = Published { item, answer, on_errors };
         if is_read { self.locked(core).published.set(Some(published)) } else { core.discard(published) }
     }
 
-    /// An operator panicked while an item's outcome was published. This tries simpler outcomes until one commits.
+    /// Offers the graph a simpler outcome, after an operator has panicked on the item's own. Returns whether that shows
+    /// the panic to a reader.
     ///
-    /// `own_error` is `None` if the item succeeded, which is then what its caller has been told.
-    fn publish_again(self: &Arc<Self>, core: &Core, completed: Completed, own_error: Option<Failure>, panic: Panic) {
-        let mut tries = Vec::new();
-        if let Some(own) = &own_error {
-            // The item's own error still reaches `outcomes`, unless that is where the panic is.
-            tries.extend([(own.clone(), OnErrors::Instead(panic.clone())), (own.clone(), OnErrors::Nothing)]);
+    /// `own_error` is `None` if the item succeeded. Otherwise `outcomes` still fires it, unless that is where the panic is.
+    fn fire_fallback(
+        &self,
+        core: &Core,
+        completed: Completed,
+        own_error: Option<&Failure>,
+        refusals: usize,
+        panic: &Panic,
+    ) -> bool {
+        let (error, on_errors) = match (own_error, refusals) {
+            (Some(own), 1) => (own.clone(), OnErrors::Instead(panic.clone())),
+            (Some(own), 2) => (own.clone(), OnErrors::Nothing),
+            _ => (Error::Panicked(panic.clone()), OnErrors::TheError),
+        };
+        let is_read = self.is_read(core, &on_errors);
+        let shows_panic = match on_errors {
+            OnErrors::TheError => is_read,
+            OnErrors::Instead(_) => self.outlet(core, |outlet| outlet.errors_are_read(core)),
+            OnErrors::Nothing => false,
+        };
+        if let Some(own) = own_error {
+            self.note_failure(core, completed, own, is_read && !matches!(on_errors, OnErrors::TheError));
         }
-        tries.push((Error::Panicked(panic.clone()), OnErrors::TheError));
-        let mut last_panic = panic;
-        for (error, on_errors) in tries {
-            self.drop_unfired(core);
-            let is_read = self.is_read(core, &on_errors);
-            let shows_panic = match on_errors {
-                OnErrors::TheError => is_read,
-                OnErrors::Instead(_) => self.outlet(core, |outlet| outlet.errors_are_read(core)),
-                OnErrors::Nothing => false,
-            };
-            if let Some(own) = &own_error {
-                self.note_failure(core, completed, own, is_read && !matches!(on_errors, OnErrors::TheError));
-            }
-            let edited = self.try_edit(core, &mut || self.fire(core, completed, Err(error.clone()), on_errors.clone()));
-            match edited {
-                Err(panic) if self.is_unpublished(core) => {
-                    last_panic = panic;
-                    continue;
-                }
-                Err(of_a_listener) => self.engine.report(of_a_listener),
-                Ok(()) => {}
-            }
-            if !shows_panic {
-                self.engine.report(last_panic);
-            }
-            return;
-        }
-        self.engine.report(last_panic);
         self.drop_unfired(core);
-        // With no outcome in it, this can still bring the cells up to date. One report is enough.
-        self.state(core).borrow_mut().instant = InstantState::Recovering;
-        let _ = self.try_edit(core, &mut || ());
+        self.edit(core, |_| ());
+        self.fire(core, completed, Err(error), on_errors);
+        shows_panic
     }
 
     /// An instant that fails early leaves its outcome behind.
@@ -222,8 +182,14 @@ impl Control {
 }
 
 impl Publisher {
+    /// For an item that has no attempt under way.
+    pub(super) fn of_failure(id: ItemId, error: Error) -> Self {
+        let items: SmallVec<_> = smallvec![id];
+        Self { items: items.into_iter(), next: Product::Answer(Err(error.widen())), each: None }
+    }
+
     /// Publishes the next item that is still live. Returns whether there are more.
-    fn publish_next(&mut self, control: &Arc<Control>, core: &Core) -> bool {
+    pub(super) fn publish_next(&mut self, control: &Control, core: &Core) -> bool {
         while let Some(id) = self.items.next() {
             if let Some(answer) = self.each.as_mut().and_then(Iterator::next) {
                 self.replace_next(core, Product::Answer(answer));
@@ -247,35 +213,48 @@ impl Publisher {
         }
     }
 
-    fn publish(&mut self, control: &Arc<Control>, core: &Core, id: ItemId) {
-        let (mut completed, mut own_error, mut is_answered) = (None, None, false);
+    fn publish(&mut self, control: &Control, core: &Core, id: ItemId) {
+        let (mut completed, mut own_error, mut is_answered, mut unseen_panic) = (None, None, false, None);
         let constructs = matches!(self.next, Product::Construct(_));
-        let edited = control.try_edit(core, &mut || {
-            completed = self.complete(control, core, id);
+        let fallbacks = if let Product::Answer(Ok(_)) = self.next { 1 } else { 3 };
+        let has_committed = core.deliver(fallbacks, |refusal| {
+            let Some(refusal) = refusal else {
+                completed = self.complete(control, core, id);
+                let Some(completed) = completed else { return };
+                let answer = self.take_answer(control, core);
+                if let Err(error) = &answer {
+                    control.note_failure(core, completed, error, control.is_read(core, &OnErrors::TheError));
+                    own_error = Some(error.clone());
+                }
+                is_answered = true;
+                let answer = control.answer_callers(core, completed, answer);
+                return control.fire(core, completed, answer, OnErrors::TheError);
+            };
+            unseen_panic = Some(refusal.last.clone());
+            // With nothing to publish, the pipeline recovers as it does from any other failed instant.
             let Some(completed) = completed else { return };
-            let answer = self.take_answer(control, core);
-            if let Err(error) = &answer {
-                control.note_failure(core, completed, error, control.is_read(core, &OnErrors::TheError));
-                own_error = Some(error.clone());
+            if refusal.count == 1 {
+                let failure = || Err(Error::Panicked(refusal.first.clone()));
+                // What was built has been disconnected, so neither the caller nor the rest of a batch can have it.
+                let is_undone = constructs && own_error.is_none();
+                if is_undone {
+                    self.replace_next(core, Product::Answer(failure()));
+                }
+                if is_undone || !is_answered {
+                    drop(control.answer_callers(core, completed, failure()));
+                }
             }
-            is_answered = true;
-            let answer = control.answer_callers(core, completed, answer);
-            control.fire(core, completed, answer, OnErrors::TheError);
+            if control.fire_fallback(core, completed, own_error.as_ref(), refusal.count, &refusal.first) {
+                unseen_panic = None;
+            }
         });
-        let Err(panic) = edited else { return };
-        let Some(completed) = completed.filter(|_| control.is_unpublished(core)) else {
-            return control.engine.report(panic);
-        };
-        let failure = || Err(Error::Panicked(panic.clone()));
-        let is_undone = constructs && own_error.is_none();
-        if is_undone {
-            // What was built has been disconnected, so neither the caller nor the rest of a batch can have it.
-            self.replace_next(core, Product::Answer(failure()));
+        if !has_committed {
+            // With no outcome in it, a transaction can still bring the cells up to date. One report is enough.
+            control.drop_unfired(core);
+            let _ = core.try_transaction(|| _ = control.edit(core, |state| state.instant = InstantState::Recovering));
+        } else if let Some(panic) = unseen_panic {
+            control.engine.report(panic);
         }
-        if is_undone || !is_answered {
-            drop(control.answer_callers(core, completed, failure()));
-        }
-        control.publish_again(core, completed, own_error, panic);
     }
 
     /// Ends the item in the ledger. It is `None` if the strategy does not want that published.
@@ -286,16 +265,18 @@ impl Publisher {
             }
             _ => strategy::Completion::Returned,
         };
-        control.change(core, |state| {
-            state.ledger_mut().complete(id, how).inspect(|_| state.instant = InstantState::Publishing)
-        })
+        control.edit(core, |state| {
+            let completed = state.ledger_mut().complete(id, how)?;
+            state.instant = InstantState::Publishing;
+            Some(completed)
+        })?
     }
 
     fn take_answer(&mut self, control: &Control, core: &Core) -> Answer {
         let answer = match mem::replace(&mut self.next, TAKEN) {
             Product::Answer(answer) => answer,
             Product::Construct(build) => {
-                let built = core.within_that_of(&control.node, || core.construct(build));
+                let built = core.within_that_of(&control.node(core), || core.construct(build));
                 built.map_err(|payload| Error::Panicked(Engine::reduce(payload)))
             }
         };
@@ -305,19 +286,6 @@ impl Publisher {
         self.next = Product::Answer(answer);
         let Product::Answer(shared) = &self.next else { unreachable!("it has just been set") };
         control.clone_answer(core, shared)
-    }
-}
-
-/// The rest of a batch, which waits its turn for the lock like any other end.
-struct Rest {
-    control: Arc<Control>,
-    publisher: Mutex<Publisher>,
-}
-
-impl Completion for Rest {
-    fn deliver(self: Arc<Self>, core: &Core) -> Option<Arc<dyn Completion>> {
-        let has_more = self.publisher.lock().publish_next(&self.control, core);
-        has_more.then_some(self)
     }
 }
 

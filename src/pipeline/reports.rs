@@ -17,19 +17,23 @@ use crate::{
 impl Outlet {
     /// Whether the program reads `outcomes`. The pipeline's own nodes do not count.
     pub(super) fn outcomes_are_read(&self, core: &Core) -> bool {
-        core.any_dependent(&self.node, |kind, _| !matches!(kind, "results" | "results_in_order" | "errors"))
+        self.any_reader(core, |kind, _| !matches!(kind, "results" | "results_in_order" | "errors"))
     }
 
     /// Whether the program reads `errors`, or the stream of a sink that was given to `errors_to`.
     pub(super) fn errors_are_read(&self, core: &Core) -> bool {
-        core.any_dependent(&self.node, |kind, is_read| kind == "errors" && is_read)
+        self.any_reader(core, |kind, is_read| kind == "errors" && is_read)
             || self.error_sinks.iter().any(|(sink, _)| core.has_dependents(sink))
+    }
+
+    fn any_reader(&self, core: &Core, test: fn(&str, bool) -> bool) -> bool {
+        self.node.as_ref().is_some_and(|node| core.any_dependent(node, test))
     }
 }
 
 impl Control {
     pub(super) fn canceled_is_read(&self, core: &Core) -> bool {
-        core.any_dependent(&self.node, |kind, is_read| kind == "canceled" && is_read)
+        core.any_dependent(&self.node(core), |kind, is_read| kind == "canceled" && is_read)
     }
 
     /// Tells tracing, callers, shutdowns and `on_unhandled` of what is in the journal.
@@ -83,10 +87,6 @@ impl Control {
                 source.report(&self.engine, error);
             }
         }
-    }
-
-    fn is_write_pipeline(&self, state: &State) -> bool {
-        !self.options.cancel_on_dispose || !state.ledger().only_reads()
     }
 }
 

@@ -13,11 +13,10 @@ use smallvec::SmallVec;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    control::{Control, Launch},
     erased::End,
+    host::{Finished, Host, Owner},
     link::ItemLink,
     phase::Halt,
-    publish::Finished,
     trace::Trace,
 };
 use crate::{
@@ -47,7 +46,7 @@ pub(super) struct Inputs {
 }
 
 pub(super) struct Run {
-    pub(super) control: Arc<Control>,
+    owner: Arc<dyn Owner>,
     /// The item that the ledger knows it by.
     first: ItemId,
     /// The items that were live when it began, oldest first.
@@ -60,6 +59,9 @@ pub(super) struct Run {
     is_over: AtomicBool,
     /// Whether its task has left, so that its place among the completions holds back no others.
     has_left: AtomicBool,
+    /// Whether its operation is at work on a thread, or in a poll that began before the timeout. It is false while the
+    /// operation waits to be polled.
+    is_busy: AtomicBool,
     state: Mutex<State>,
     /// Made when first asked for, which most operations never do. The second is a child of the first, and is the one
     /// that the operation is given: canceling that does not cancel the attempt.
@@ -96,12 +98,13 @@ enum TaskShare {
 
 impl Run {
     pub(super) fn new(
-        control: Arc<Control>,
-        launch: Launch,
+        owner: Arc<dyn Owner>,
+        first: ItemId,
+        number: u32,
         items: SmallVec<[ItemId; 1]>,
         inputs: Inputs,
+        trace: Option<Arc<Trace>>,
     ) -> Arc<Self> {
-        let Launch { first, number, trace, .. } = launch;
         let state = State {
             status: Status::Launched(inputs),
             task: TaskShare::Working,
@@ -109,19 +112,29 @@ impl Run {
             is_queued: false,
             waker: None,
         };
-        let (is_canceled, is_over, has_left, tokens) = Default::default();
         Arc::new(Self {
-            control,
+            owner,
             first,
             items,
             number,
             trace,
-            is_canceled,
-            is_over,
-            has_left,
+            is_canceled: AtomicBool::new(false),
+            is_over: AtomicBool::new(false),
+            has_left: AtomicBool::new(false),
+            is_busy: AtomicBool::new(true),
             state: Mutex::new(state),
-            tokens,
+            tokens: OnceLock::new(),
         })
+    }
+
+    #[inline]
+    pub(super) fn host(&self) -> &Host {
+        self.owner.host()
+    }
+
+    /// For the task of an attempt that has a timeout. It must have left its waker before it stops being busy.
+    pub(super) fn set_busy(&self, is_busy: bool) {
+        self.is_busy.store(is_busy, Release);
     }
 
     #[inline]
@@ -179,11 +192,11 @@ impl Run {
         let mut state = self.state.lock();
         let Status::Called = state.status else {
             drop(state);
-            self.control.engine.contain(|| drop(end));
+            self.host().engine.contain(|| drop(end));
             return false;
         };
         (state.status, state.is_queued) = (Status::Decided(end), true);
-        self.control.completions.push(self.clone());
+        self.host().completions.push(self.clone());
         true
     }
 
@@ -203,9 +216,9 @@ impl Run {
     fn announce_cancellation(self: &Arc<Self>, waker: Option<Waker>, unwanted: Status) {
         let run = self.clone();
         after_unlock(move || {
-            run.control.engine.contain(|| run.cancel_tokens());
+            run.host().engine.contain(|| run.cancel_tokens());
             waker.into_iter().for_each(Waker::wake);
-            run.control.engine.contain(|| drop(unwanted));
+            run.host().engine.contain(|| drop(unwanted));
         });
     }
 
@@ -214,7 +227,7 @@ impl Run {
     pub(super) fn queue_error(self: &Arc<Self>) {
         let mut state = self.state.lock();
         if matches!(state.status, Status::Decided(_)) && !mem::replace(&mut state.is_queued, true) {
-            self.control.completions.push(self.clone());
+            self.host().completions.push(self.clone());
         }
     }
 
@@ -224,7 +237,7 @@ impl Run {
         if state.task == TaskShare::Working {
             state.task = TaskShare::Left;
             if !mem::replace(&mut state.is_queued, true) {
-                self.control.completions.push(self.clone());
+                self.host().completions.push(self.clone());
             }
         }
         self.has_left.store(true, Release);
@@ -241,10 +254,10 @@ impl Run {
         self.has_left.store(true, Release);
         drop(state);
         if is_queued {
-            self.control.completions.deliver_without_task();
+            self.host().completions.deliver_without_task();
         } else if task == TaskShare::Working {
             let run = self.clone();
-            self.control.engine.schedule_without_waiting(move |core| {
+            self.host().engine.schedule_without_waiting(move |core| {
                 let mut rest = run.deliver(core);
                 while let Some(more) = rest {
                     rest = more.deliver(core);
@@ -254,7 +267,7 @@ impl Run {
     }
 
     fn report_stopped(&self, core: &Core) {
-        self.control.transact(core, |state| state.ledger_mut().stopped(self.first));
+        self.owner.clone().attempt_stopped(core, self.first);
     }
 }
 
@@ -308,10 +321,8 @@ impl Completion for Run {
         drop(state);
         self.is_over.store(true, Relaxed);
         if let Status::Decided(end) = status {
-            let first = self.first;
-            return self
-                .control
-                .conclude(core, Finished { first, items: SmallVec::from_slice(&self.items), end, is_stopping });
+            let finished = Finished { first: self.first, items: SmallVec::from_slice(&self.items), end, is_stopping };
+            return self.owner.clone().attempt_finished(core, finished);
         }
         if has_just_left && !is_stopping {
             self.report_stopped(core);
@@ -323,11 +334,16 @@ impl Completion for Run {
 /// The attempt's timeout. It is published on time, even while the operation is in a long poll or in its grace.
 impl Expire for Run {
     fn expire(self: Arc<Self>, core: &Core, _: TimerKey) {
+        if !self.is_busy.load(Acquire) && !self.is_canceled() {
+            // Its result may be ready. Its task polls it once more, and times it out if it is not.
+            let waker = self.state.lock().waker.clone();
+            return waker.map_or((), |waker| after_unlock(|| waker.wake()));
+        }
         self.break_off(Error::TimedOut);
-        let control = self.control.clone();
+        let completions = self.host().completions.clone();
         if let Some(rest) = self.is_canceled().then(|| self.deliver(core)).flatten() {
-            control.completions.push(rest);
-            after_unlock(move || control.completions.deliver_in_new_task());
+            completions.push(rest);
+            after_unlock(move || completions.deliver_in_new_task());
         }
     }
 
@@ -359,7 +375,7 @@ impl Drop for Worker {
         drop(state);
         if was_last {
             let run = self.0.clone();
-            self.0.control.engine.schedule_without_waiting(move |core| run.report_stopped(core));
+            self.0.host().engine.schedule_without_waiting(move |core| run.report_stopped(core));
         }
     }
 }

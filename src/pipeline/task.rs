@@ -68,7 +68,7 @@ impl AttemptTask {
     async fn report(&mut self) {
         self.run.leave();
         self.has_reported = true;
-        self.run.control.completions.deliver().await;
+        self.run.host().completions.deliver().await;
     }
 }
 
@@ -87,7 +87,7 @@ async fn drive<F: Future<Output = End> + Unpin>(
     start: fn(&Call, &[AnyItem], Attempt) -> Option<F>,
 ) {
     let Some(inputs) = run.call() else { return };
-    let timeout = Timeout::start(run);
+    let mut timeout = Timeout::start(run);
     let started = in_operation(run, move || {
         let start = |items: &_| start(&operation.call, items, Attempt(run.clone()));
         operation.batching.call(inputs, start)?.ok_or(Error::Abandoned)
@@ -104,29 +104,41 @@ async fn drive<F: Future<Output = End> + Unpin>(
     };
     let mut has_waited = false;
     let has_returned = poll_fn(|cx| {
-        if has_waited && timeout.as_ref().is_some_and(Timeout::has_passed) {
-            run.break_off(Error::TimedOut);
-        }
         if run.is_canceled() {
             return Poll::Ready(false);
         }
+        // A result that is ready beats the timeout, so an operation that was waiting at its deadline has one more poll.
+        let is_last_poll = has_waited && timeout.as_ref().is_some_and(Timeout::has_passed);
         has_waited = true;
-        match poll(cx) {
-            Poll::Ready(end) => (run.finish(end), Poll::Ready(true)).1,
-            Poll::Pending => run.poll_canceled(cx).map(|()| false),
+        if timeout.is_some() {
+            run.set_busy(!is_last_poll);
         }
+        if let Poll::Ready(end) = poll(cx) {
+            run.finish(end);
+            return Poll::Ready(true);
+        }
+        let canceled = run.poll_canceled(cx).map(|()| false);
+        match &mut timeout {
+            Some(timeout) if is_last_poll => {
+                timeout.expire_now();
+                return Poll::Ready(false);
+            }
+            Some(_) => run.set_busy(false),
+            None => {}
+        }
+        canceled
     })
     .await;
 
-    let control = &run.control;
+    let host = run.host();
     if run.is_canceled() {
-        control.engine.contain(|| run.cancel_tokens());
+        host.engine.contain(|| run.cancel_tokens());
     }
-    if !has_returned && !control.options.cancel_grace.is_zero() {
+    if !has_returned && !host.options.cancel_grace.is_zero() {
         let grace = async {
-            let over = pin!(control.clock.sleep(control.options.cancel_grace));
+            let over = pin!(host.clock.sleep(host.options.cancel_grace));
             if let Either::Left((late, _)) = select(poll_fn(poll), over).await {
-                control.engine.contain(|| drop(late));
+                host.engine.contain(|| drop(late));
             }
         };
         Box::pin(grace).await;
@@ -134,13 +146,13 @@ async fn drive<F: Future<Output = End> + Unpin>(
     if !has_returned {
         run.queue_error();
     }
-    control.engine.contain(|| Trace::within(run.trace.as_ref(), None, || drop(future)));
+    host.engine.contain(|| Trace::within(run.trace.as_ref(), None, || drop(future)));
 }
 
 /// Has a thread call a blocking operation, and waits until that returns or is canceled.
 async fn on_blocking_thread(run: &Arc<Run>, operation: Arc<Operation>) {
     let (shared, worker) = (run.clone(), Worker::join(run));
-    let work = run.control.options.executor.execute_blocking(move || {
+    let work = run.host().options.executor.execute_blocking(move || {
         // In this order, so that the operation is gone before the worker.
         let (run, worker, operation) = (shared, worker, operation);
         let Some(inputs) = run.call() else { return };
@@ -172,22 +184,27 @@ fn in_operation<R>(run: &Run, work: impl FnOnce() -> R) -> Result<R, Error> {
 }
 
 /// The timer of an attempt's timeout, which is canceled when this is dropped.
-struct Timeout<'a>(&'a Run, TimerKey);
+struct Timeout<'a>(&'a Arc<Run>, TimerKey);
 
 impl<'a> Timeout<'a> {
     fn start(run: &'a Arc<Run>) -> Option<Self> {
-        let control = &run.control;
-        let deadline = control.clock.after(control.options.timeout?);
-        Some(Self(run, control.timers.set(deadline, control.timer_owner, run.clone())))
+        let host = run.host();
+        Some(Self(run, host.set_timer(host.clock.after(host.options.timeout?), run.clone())))
+    }
+
+    /// Times the attempt out. The timer is set afresh to publish that, so that it need not wait for the operation's grace.
+    fn expire_now(&mut self) {
+        self.0.break_off(Error::TimedOut);
+        *self = Self(self.0, self.0.host().set_timer(self.1.deadline, self.0.clone()));
     }
 
     fn has_passed(&self) -> bool {
-        self.0.control.clock.now() >= self.1.deadline
+        self.0.host().clock.now() >= self.1.deadline
     }
 }
 
 impl Drop for Timeout<'_> {
     fn drop(&mut self) {
-        self.0.control.timers.cancel(self.1);
+        self.0.host().timers.cancel(self.1);
     }
 }

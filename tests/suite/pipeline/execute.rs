@@ -87,11 +87,11 @@ fn it_fails_if_the_queue_is_full_or_the_executor_refuses() {
 }
 
 #[test]
-fn it_is_canceled_during_a_drain_and_by_a_scope() {
+fn it_is_canceled_during_a_drain_and_by_the_scope_of_a_read() {
     with_each_call(|execute| {
         let world = World::new();
         let scope = world.scope();
-        let rig = scope.build(|| world.rig(Queue::new()));
+        let rig = scope.build(|| world.rig(seltzer::strategy::Parallel::new()));
         let mut early = execute(&world, &rig, "early");
         let _drained = rig.drain();
         assert_eq!(world.answer(&mut execute(&world, &rig, "late")), "Disposed");

@@ -5,16 +5,21 @@ use std::{any::Any, sync::Arc};
 use seltzer::{
     Stream,
     pipeline::Retry,
-    strategy::{Parallel, Queue},
+    strategy::{Limit, Parallel, Queue},
 };
 
 use super::support::*;
+
+/// A queue that cancels its items when its pipeline ends, which makes that moment easy to see.
+fn reads_in_turn() -> Limit<Parallel> {
+    Limit::new(1, Parallel::new())
+}
 
 #[test]
 fn a_listener_alone_keeps_the_pipeline_and_dropping_it_cancels_the_work() {
     let world = World::new();
     let (sink, source) = world.stream_sink();
-    let results = hear(&source.map_async(Queue::new(), world.operations.scripted()).results());
+    let results = hear(&source.map_async(reads_in_turn(), world.operations.scripted()).results());
     ["a", "b", "c"].into_iter().for_each(|name| sink.send(name));
     world.run();
     world.finish("a");
@@ -42,7 +47,7 @@ fn each_stream_cell_and_narrower_handle_keeps_the_pipeline() {
     for (index, keep) in keepers.into_iter().enumerate() {
         let world = World::new();
         let (sink, source) = world.stream_sink();
-        let keeper = keep(&source.map_async(Queue::new(), world.operations.scripted()));
+        let keeper = keep(&source.map_async(reads_in_turn(), world.operations.scripted()));
         sink.send("a");
         sink.send("b");
         world.run();
@@ -68,7 +73,7 @@ fn an_unsettled_execute_keeps_the_pipeline_and_no_longer() {
 fn a_result_sink_does_not_keep_the_pipeline() {
     let world = World::new();
     let ((sink, source), (results_to, _results)) = (world.stream_sink(), world.stream_sink());
-    let pipeline = source.map_async_with(Queue::new()).results_to(&results_to).run(world.operations.scripted());
+    let pipeline = source.map_async_with(reads_in_turn()).results_to(&results_to).run(world.operations.scripted());
     sink.send("a");
     world.run();
     drop(pipeline);
@@ -81,7 +86,7 @@ fn without_cancel_on_dispose_a_dropped_pipeline_finishes_its_queue_into_its_sink
     let world = World::new();
     let ((sink, source), (results_to, results)) = (world.stream_sink(), world.stream_sink());
     let results = hear(&results);
-    let options = source.map_async_with(Queue::new()).cancel_on_dispose(false).paused(&world.constant(true));
+    let options = source.map_async_with(Queue::new()).cancel_on_dispose(false);
     let options = options.results_to(&results_to).retry(Retry::exponential(1, ms(5)));
     let pipeline = options.run(world.operations.scripted());
     sink.send("a");
@@ -118,9 +123,9 @@ fn a_freed_pipeline_lets_go_of_its_operation_its_inputs_and_its_timers() {
 fn a_pipeline_in_a_loop_is_freed_promptly_whichever_input_closes_the_loop() {
     type Close = fn(&Stream<Name>, &Stream<Name>) -> Options;
     let loops: [Close; 3] = [
-        |sent, back| sent.or_else(back).map_async_with(Queue::new()),
-        |sent, back| sent.map_async_with(Queue::new()).cancel_matching(back),
-        |sent, back| sent.map_async_with(Queue::new()).paused(&back.map_to(false).hold(false)),
+        |sent, back| sent.or_else(back).map_async_with(reads_in_turn()),
+        |sent, back| sent.map_async_with(reads_in_turn()).cancel_matching(back),
+        |sent, back| sent.map_async_with(reads_in_turn()).paused(&back.map_to(false).hold(false)),
     ];
     for (index, close) in loops.into_iter().enumerate() {
         let world = World::new();
@@ -174,7 +179,7 @@ fn switching_away_from_a_pipeline_cancels_its_work() {
     let world = World::new();
     let ((sink, source), (renew, renewed)) = (world.stream_sink(), world.stream_sink::<()>());
     let scripted = world.operations.scripted();
-    let newest = renewed.map(move |()| source.map_async(Queue::new(), scripted.clone()).results());
+    let newest = renewed.map(move |()| source.map_async(reads_in_turn(), scripted.clone()).results());
     let results = hear(&newest.hold(world.never()).switch());
     for name in ["a", "b"] {
         renew.send(());
@@ -190,7 +195,7 @@ fn closing_a_scope_disposes_its_pipeline_and_then_silences_it() {
     let world = World::new();
     let scope = world.scope();
     let (sink, source) = world.stream_sink();
-    let rig = world.observe(sink, scope.build(|| source.map_async(Queue::new(), world.operations.scripted())));
+    let rig = world.observe(sink, scope.build(|| source.map_async(reads_in_turn(), world.operations.scripted())));
     let items = rig.pipeline.items();
     rig.send(["a", "b"]);
     scope.close();
@@ -219,7 +224,7 @@ fn a_closed_scope_lets_a_pipeline_without_cancel_on_dispose_finish() {
 #[test]
 fn a_scope_disposes_a_pipeline_that_it_keeps() {
     let world = World::new();
-    let (scope, rig) = (world.scope(), world.rig(Queue::new()));
+    let (scope, rig) = (world.scope(), world.rig(reads_in_turn()));
     scope.keep(rig.pipeline.clone());
     rig.send(["a"]);
     drop(scope);

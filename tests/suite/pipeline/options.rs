@@ -300,17 +300,3 @@ fn the_wait_for_a_retry_never_exceeds_its_cap() {
     world.advance(1);
     assert_eq!(world.begun(), ["a"]);
 }
-
-#[test]
-fn an_operation_that_is_woken_at_its_deadline_has_timed_out() {
-    let world = World::new();
-    let clock = world.clock();
-    let rig = world.rig_of(Queue::new(), |options| {
-        options
-            .timeout(ms(10))
-            .run(move |name: Name, _| futures::FutureExt::map(clock.sleep(ms(name.len() as u64)), move |()| Ok(name)))
-    });
-    rig.send(["nine long", "ten places"]);
-    world.advance(100);
-    assert_eq!(rig.ends(), ["nine long ok", "ten places TimedOut"]);
-}

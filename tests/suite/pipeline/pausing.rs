@@ -80,6 +80,7 @@ fn a_pause_that_a_failure_causes_holds_the_very_next_item() {
     pause.send(false);
     rig.send(["a!", "b"]).advance(100);
     assert_eq!((&*rig.calls(), counts(&rig)), ("a! at 0", (1, 0)));
+    rig.pipeline.dispose();
 }
 
 #[test]

@@ -114,4 +114,5 @@ fn a_resumption_that_is_rolled_back_is_no_transition() {
     let (transitions, _trap) = (hear(&rig.pipeline.transitions()), rig.trap(1));
     assert_eq!(panic_of(|| rig.pause.send(false)), "trap");
     assert!(transitions.nothing() && rig.begun().is_empty());
+    rig.pipeline.dispose();
 }

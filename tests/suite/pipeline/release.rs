@@ -43,14 +43,15 @@ fn a_dropped_pipeline_admits_what_was_already_on_its_way() {
             }
             drop(pipeline);
         });
-        assert_eq!(calls.take(), ["admit a []", "canceled a []"]);
+        world.run();
+        assert_eq!((calls.take(), world.begun()), (vec!["admit a []".into()], vec!["a"]));
     }
 }
 
 #[test]
 fn a_scope_keeps_its_live_pipelines_and_forgets_the_disposed() {
     let world = World::new();
-    let (scope, live) = (world.scope(), world.rig(Queue::new()));
+    let (scope, live) = (world.scope(), world.rig(seltzer::strategy::Parallel::new()));
     scope.keep(live.pipeline.clone());
     for _ in 0..200 {
         let pipeline = world.never().map_async(Queue::new(), world.operations.scripted());

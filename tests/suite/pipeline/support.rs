@@ -145,7 +145,8 @@ impl Deref for World {
 impl Drop for World {
     fn drop(&mut self) {
         if !thread::panicking() {
-            self.main.advance(HOUR);
+            // Long enough for a pipeline to give up on its items, and then for their grace.
+            self.main.advance(2 * HOUR);
             assert_eq!(self.operations.alive.load(Ordering::SeqCst), 0, "operations outlive the test");
             assert_eq!(self.panics.take(), NONE, "`on_panic` heard more than the test expected");
             let attempts = std::mem::take(&mut *self.operations.attempts.lock().unwrap());

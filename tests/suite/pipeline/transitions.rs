@@ -93,9 +93,42 @@ fn a_result_that_could_not_be_constructed_shows_as_failed() {
 fn a_closing_scope_shows_the_end_of_each_item() {
     let world = World::new();
     let scope = world.scope();
-    let rig = scope.build(|| world.rig(Queue::new()));
+    let rig = scope.build(|| world.rig_with(Queue::new(), |options| options.cancel_on_dispose(true)));
     rig.send(["a", "b"]);
     let changes = hear(&spelled(&rig.pipeline.transitions()));
     scope.close();
     assert_eq!(changes.take(), ["a Canceled(Disposed) 1", "b Canceled(Disposed) 0"]);
+}
+
+#[test]
+fn each_says_when_it_happened_and_when_its_item_was_admitted_also_in_a_table_that_is_made_later() {
+    let world = World::new();
+    let (rig, start) = (world.rig(Queue::new()), world.clock().now());
+    let times = move |change: &seltzer::pipeline::Transition<Name>| {
+        let (admitted, at) = ((change.admitted_at() - start).as_millis(), (change.at() - start).as_millis());
+        format!("{} {:?} {admitted} {at}", change.input(), change.stage())
+    };
+    let changes = hear(&rig.pipeline.transitions().map(times));
+    for name in ["a", "b", "c"] {
+        world.advance(10);
+        rig.send([name]);
+    }
+    world.advance(10);
+    let early = rig.pipeline.table();
+    world.finish("a");
+    world.advance(10);
+
+    let expected = [
+        "a Waiting 10 10",
+        "a Running 10 10",
+        "b Waiting 20 20",
+        "c Waiting 30 30",
+        "a Succeeded 10 40",
+        "b Running 20 40",
+    ];
+    assert_eq!(changes.take(), expected);
+    for table in [early, rig.pipeline.table()] {
+        let rows: Vec<_> = table.sample().iter().map(|(_, change)| times(change)).collect();
+        assert_eq!(rows, ["b Running 20 40", "c Waiting 30 30"]);
+    }
 }

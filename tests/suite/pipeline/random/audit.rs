@@ -143,7 +143,7 @@ impl Audit {
         require!(self, attempt == self.jobs[number].attempts, "{number} began attempt {attempt} out of turn");
         require!(self, attempt <= self.most_attempts + self.jobs[number].cuts, "{number} was tried {attempt} times");
         require!(self, self.jobs[number].end.is_none(), "{number} began after its end");
-        require!(self, !self.paused || self.deaf, "{number} began during a pause");
+        require!(self, !self.paused, "{number} began during a pause");
         require!(self, self.alive.insert(number), "two attempts at {number} overlap");
         for bound in self.bounds.clone() {
             let others = self.mates(job, bound.mask, self.alive.iter().copied());
@@ -273,6 +273,11 @@ impl Audit {
             let lingering = self.alive.iter().copied().filter(|&other| !self.is_tracked(other));
             self.note("an item waits for work that has not stopped", self.mates(job, self.mask, lingering) > 0);
         }
+    }
+
+    /// The inputs that the pipeline has accepted, and whose ends have not been heard of.
+    pub fn unended(&self) -> BTreeSet<usize> {
+        (0..self.jobs.len()).filter(|&number| self.is_tracked(number)).collect()
     }
 
     pub fn check_all_ended(&mut self) {

@@ -10,7 +10,7 @@ use std::{cell::RefCell, collections::BTreeMap, env};
 
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-const SITUATIONS: [&str; 22] = [
+const SITUATIONS: [&str; 26] = [
     "an item succeeds",
     "an item fails",
     "an item panics",
@@ -31,6 +31,10 @@ const SITUATIONS: [&str; 22] = [
     "a drain settles",
     "a drain is cut short",
     "a pipeline is dropped with work under way",
+    "a scope closes with work under way",
+    "an item is written after its pipeline has ended",
+    "a failure is reported after its pipeline has ended",
+    "an input is reported as lost in a pause that cannot end",
     "a result fires an input",
     "an execute call settles",
 ];

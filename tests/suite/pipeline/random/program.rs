@@ -15,12 +15,22 @@ pub struct Program {
     pub retries: Option<(u32, u64)>,
     pub max_queued: Option<usize>,
     pub grace: u64,
-    pub cancel_on_dispose: bool,
+    pub cancel_on_dispose: Option<bool>,
     /// Whether anything reads `items`, which the pipeline keeps up only then.
     pub watches_items: bool,
     /// Each event, and whether the loop gets to work after it.
     pub events: Vec<(Event, bool)>,
-    pub drops_early: bool,
+    pub ending: Ending,
+    /// Whether the last pause ends, after an ending that leaves work behind. If not, its sink is dropped.
+    pub resumes: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    /// Everything runs to its end while the pipeline is read.
+    Watched,
+    Dropped,
+    ScopeCloses,
 }
 
 #[derive(Clone, Debug)]
@@ -191,10 +201,22 @@ fn event() -> impl Strategy<Value = Event> {
 
 pub fn program() -> impl Strategy<Value = Program> {
     let options = (option::of(1..12u64), option::of((1..3u32, 0..4u64)), option::weighted(0.25, 0..4usize));
-    let flags = (prop::bool::weighted(0.7), any::<bool>(), prop::bool::weighted(0.2));
+    let ending = prop_oneof![3 => Just(Ending::Watched), 1 => Just(Ending::Dropped), 1 => Just(Ending::ScopeCloses)];
+    let flags = (option::weighted(0.4, any::<bool>()), any::<bool>(), ending, any::<bool>());
     let (grace, events) = (prop_oneof![Just(0), 1..8u64], vec((event(), prop::bool::weighted(0.6)), 0..50));
     (policy(), options, grace, flags, events).prop_map(|(policy, options, grace, flags, events)| {
-        let ((timeout, retries, max_queued), (cancel_on_dispose, watches_items, drops_early)) = (options, flags);
-        Program { policy, timeout, retries, max_queued, grace, cancel_on_dispose, watches_items, events, drops_early }
+        let ((timeout, retries, max_queued), (cancel_on_dispose, watches_items, ending, resumes)) = (options, flags);
+        Program {
+            policy,
+            timeout,
+            retries,
+            max_queued,
+            grace,
+            cancel_on_dispose,
+            watches_items,
+            events,
+            ending,
+            resumes,
+        }
     })
 }

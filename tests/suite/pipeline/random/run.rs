@@ -12,14 +12,14 @@ use std::{
 
 use futures::{FutureExt, future};
 use seltzer::{
-    Attempt, Cell, CellSink, Clock, Deferred, Error, Listener, Pipeline, StreamSink,
+    Attempt, Cell, CellSink, Clock, Deferred, Error, Listener, Pipeline, Scope, StreamSink,
     executor::{Execute, SpawnError},
     pipeline::{Items, Retry},
 };
 
 use super::{
     audit::{Shared, audit},
-    program::{Event, Fate, Job, Program},
+    program::{Ending, Event, Fate, Job, Policy, Program},
 };
 use crate::pipeline::support::*;
 
@@ -58,7 +58,11 @@ struct Run<'a> {
     refuse: Arc<AtomicBool>,
     answers: Vec<(usize, Deferred<Job, Arc<Name>>)>,
     drains: Vec<Deferred<()>>,
-    _listeners: [Listener; 5],
+    scope: Scope,
+    /// The jobs that have been written. The listeners here do not keep the pipeline alive.
+    written: Log<usize>,
+    outside: Option<[Listener; 2]>,
+    _listeners: [Listener; 4],
 }
 
 impl<'a> Run<'a> {
@@ -71,13 +75,17 @@ impl<'a> Run<'a> {
             if refuse.swap(false, Ordering::SeqCst) { Err(SpawnError::shutdown()) } else { main.execute(task) }
         }));
 
+        let ((results_to, results), written, scope) = (world.stream_sink::<Job>(), Log::new(), world.scope());
         let mut options = (sent.or_else(&fed_back).map_async_with(program.policy.build(groups)))
             .cancel_where(&keys, |key, job: &Job| job.key == *key)
             .cancel_all(&all)
             .paused(&paused)
             .cancel_grace(ms(program.grace))
-            .cancel_on_dispose(program.cancel_on_dispose)
+            .results_to(&results_to)
             .executor(executor);
+        if let Some(cancel) = program.cancel_on_dispose {
+            options = options.cancel_on_dispose(cancel);
+        }
         if let Some(timeout) = program.timeout {
             options = options.timeout(ms(timeout));
         }
@@ -87,10 +95,15 @@ impl<'a> Run<'a> {
         if let Some(most) = program.max_queued {
             options = options.max_queued(most);
         }
-        let pipeline =
-            options.run(with!(audit => move |job, attempt| operation(job, attempt, clock.clone(), audit.clone())));
+        let operation = with!(audit => move |job, attempt| operation(job, attempt, clock.clone(), audit.clone()));
+        let pipeline = match program.ending {
+            Ending::ScopeCloses => scope.build(|| options.run(operation)),
+            _ => options.run(operation),
+        };
 
-        feedback.close(&pipeline.results().filter(|job| job.fate == Fate::FeedsBack).map(with!(audit => move |job| {
+        let feeds_back =
+            with!(audit => move |job: &Job| job.fate == Fate::FeedsBack && !audit.with(|audit| audit.deaf));
+        feedback.close(&pipeline.results().filter(feeds_back).map(with!(audit => move |job| {
             audit.with(|audit| {
                 audit.note("a result fires an input", true);
                 audit.number(Job { fate: Fate::Returns, ..*job }, false)
@@ -99,9 +112,12 @@ impl<'a> Run<'a> {
         let undeliverable = pipeline.results().filter(|job| job.fate == Fate::Undeliverable).map_to(());
         // Joined with a stream of the pipeline, so that it runs after the pipeline has.
         let trap = tripped.or_else(&undeliverable).or_else(&pipeline.canceled().filter(|_| false).map_to(()));
+        let outside = Some([
+            paused.updates().listen(with!(audit => move |paused| audit.with(|audit| audit.set_paused(*paused)))),
+            results.map(|job| job.number).listen(written.writer()),
+        ]);
         let _listeners = [
             trap.map::<()>(|()| quiet_panic("trap")).listen(|()| ()),
-            paused.updates().listen(with!(audit => move |paused| audit.with(|audit| audit.set_paused(*paused)))),
             pipeline.transitions().listen(with!(audit => move |change| audit.with(|audit| audit.changed(change)))),
             pipeline.outcomes().listen(with!(audit => move |outcome| {
                 let end = describe(&outcome.result().map(|_| "ok").map_err(Error::clone));
@@ -128,6 +144,9 @@ impl<'a> Run<'a> {
             refuse,
             answers,
             drains,
+            scope,
+            written,
+            outside,
             _listeners,
         }
     }
@@ -217,6 +236,52 @@ impl<'a> Run<'a> {
             self.audit.with(|audit| audit.note(if drained { "a drain settles" } else { "a drain is cut short" }, true));
         }
     }
+
+    /// Ends the pipeline with work left. If it finishes its items, each one must be written or reported.
+    fn leave_behind(mut self, program: &Program) {
+        let (world, audit, written, pause) = (self.world, self.audit.clone(), self.written.clone(), self.pause.clone());
+        let (unended, _) = (audit.with(|audit| audit.unended()), written.take());
+        audit.with(|audit| {
+            (audit.closing, audit.deaf) = (true, true);
+            // A pause may end while nothing shows which items are between attempts.
+            audit.back_offs_are_cut();
+            let is_dropped = program.ending == Ending::Dropped;
+            audit.note("a pipeline is dropped with work under way", is_dropped && !audit.is_idle());
+            audit.note("a scope closes with work under way", !is_dropped && !audit.is_idle());
+        });
+        // A call that has not settled keeps the pipeline alive, so a pause would hold both for ever.
+        let has_calls = program.events.iter().any(|(event, _)| matches!(event, Event::Execute(_) | Event::Drain));
+        let resumes = program.resumes || has_calls && program.ending == Ending::Dropped;
+        self.scope.close();
+        let outside = self.outside.take();
+        // The failures of earlier calls have been heard on `outcomes`, so dropping their answers reports nothing.
+        drop(self);
+        world.main.advance(HOUR);
+        if resumes {
+            pause.send(false);
+        }
+        drop(pause);
+        world.main.advance(2 * HOUR);
+        drop(outside);
+
+        let (written, reported) = (written.take(), world.unhandled.take());
+        let is_write = !matches!(program.policy.promises().0, Policy::Parallel | Policy::SwitchLatest);
+        let lost = reported.iter().filter(|report| *report == "Disposed").count();
+        assert!(lost == 0 || !resumes, "inputs were given up for no reason: {reported:?}");
+        assert!(written.iter().all(|number| unended.contains(number)), "{written:?} are not all of {unended:?}");
+        if program.cancel_on_dispose.map_or(is_write, |cancel| !cancel) {
+            assert_eq!(
+                written.len() + reported.len(),
+                unended.len(),
+                "{unended:?} came to {written:?} and {reported:?}"
+            );
+            audit.with(|audit| {
+                audit.note("an item is written after its pipeline has ended", !written.is_empty());
+                audit.note("a failure is reported after its pipeline has ended", reported.len() > lost);
+                audit.note("an input is reported as lost in a pause that cannot end", lost > 0);
+            });
+        }
+    }
 }
 
 /// Panics at a broken promise, and gives the situations that the program reached.
@@ -228,22 +293,16 @@ pub fn run(program: &Program) -> BTreeSet<&'static str> {
         run.play(event);
         run.check(*then_work);
     }
-    if program.drops_early {
-        audit.with(|audit| {
-            (audit.closing, audit.deaf) = (true, true);
-            // The pause may end unheard.
-            audit.back_offs_are_cut();
-            audit.note("a pipeline is dropped with work under way", !audit.is_idle());
-        });
-    } else {
+    assert_eq!(world.unhandled.take(), NONE, "every end so far has been heard");
+    if program.ending == Ending::Watched {
         run.finish();
         assert_eq!(Arc::strong_count(&groups), 1, "a group is left");
+        drop(run);
+        world.main.advance(HOUR);
+        assert_eq!(world.unhandled.take(), NONE, "every end has been heard");
+    } else {
+        run.leave_behind(program);
     }
-    // An unsettled `execute` keeps the pipeline alive, so a pause would hold both for ever.
-    let pause = program.events.iter().any(|(event, _)| matches!(event, Event::Execute(_))).then(|| run.pause.clone());
-    drop(run);
-    pause.into_iter().for_each(|pause| pause.send(false));
-    world.main.advance(HOUR);
     assert!(world.panics.take().iter().all(|message| message == "trap"));
     assert_eq!((Arc::strong_count(&groups), Arc::weak_count(&groups)), (1, 0), "the strategy is left");
     assert!(audit.with(|audit| audit.is_idle()), "an operation is left");
