@@ -1,6 +1,6 @@
 //! A resource's options, and the ways to give it its fetch.
 
-use std::{fmt, marker::PhantomData, sync::Arc, time::Duration};
+use std::{fmt, marker::PhantomData, panic::Location, sync::Arc, time::Duration};
 
 use super::{
     Resource,
@@ -150,7 +150,7 @@ fn finish<K: Value + PartialEq, T: Value, E: Send + Sync + 'static>(
     rules: Rules<K>,
     fetcher: Fetcher<K, T, E>,
 ) -> Resource<T, E> {
-    let (state, inbox) = node::add::<K, Whole<T>, E>(rules, fetcher);
+    let (state, inbox) = node::add::<K, Whole<T>, E>(Location::caller(), rules, fetcher);
     Resource { state, inbox }
 }
 

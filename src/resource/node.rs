@@ -1,6 +1,6 @@
 //! The cell of a resource or of pages. It steps with the key, and starts or cancels a fetch once that has committed.
 
-use std::{cell::RefCell, panic::Location, sync::Arc};
+use std::{cell::RefCell, mem, sync::Arc};
 
 use super::{
     driver::{self, Driver, Fetcher, Runner},
@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Cell, Panic, Value,
     clock::Moment,
-    engine::{Action, Core, Cx, Fire, Guarded, Input, Operator, Role, Staged, WeakNode, When, Wire, Wiring},
+    engine::{Action, Core, Cx, Fire, Guarded, Input, Operator, Origin, Role, Staged, WeakNode, When, Wire, Wiring},
     graph::Context,
 };
 
@@ -68,22 +68,28 @@ impl Inbox {
     }
 }
 
-#[track_caller]
 pub(super) fn add<K: Value + PartialEq, P: Plan<K>, E: Send + Sync + 'static>(
+    origin: Origin,
     rules: Rules<K>,
     fetcher: Fetcher<P::Query, P::Answer, E>,
 ) -> (Cell<Load<P::Value, E>>, Inbox) {
-    let (Rules { key, keeps_previous, wanted, load_until }, origin) = (rules, Location::caller());
+    let Rules { key, keeps_previous, wanted, load_until } = rules;
     let Fetcher { graph, timing, runner, sources } = fetcher;
     let state = State { key: None, fetch: Fetch::new(timing), plan: P::default(), previous: None, query: None };
     let make = |node| {
         let inbox = Inbox { node, commands: Arc::new(Guarded::new(&graph.0, RefCell::default())) };
-        let (driver, next) = (Driver::new(), Staged::default());
-        let (is_closed, must_stand) = (false, false);
-        (
-            Node { keeps_previous, wanted, inbox: inbox.clone(), runner, driver, state, next, must_stand, is_closed },
-            inbox,
-        )
+        let node = Node {
+            keeps_previous,
+            wanted,
+            inbox: inbox.clone(),
+            runner,
+            driver: Driver::new(),
+            state,
+            next: Staged::default(),
+            must_stand: false,
+            is_closed: false,
+        };
+        (node, inbox)
     };
     let load_until = load_until.as_ref().map_or(Wire::open(Wiring::Read), |rows| rows.0.trigger());
     let (role, wires) = (Role::CELL | Role::RUNS_WHEN_BUILT, (key.0.trigger(), load_until, sources.wires()));
@@ -219,9 +225,9 @@ impl<K: Value + PartialEq, P: Plan<K>, E: Send + Sync + 'static> Operator for No
 
     fn finish(&mut self, core: &Core, committed: bool) {
         self.inbox.commands.get(core).take();
-        let must_stand = std::mem::take(&mut self.must_stand);
+        let must_stand = mem::take(&mut self.must_stand);
         let Some(next) = self.next.finish(committed || must_stand) else { return };
-        core.discard(std::mem::replace(&mut self.state, next));
+        core.discard(mem::replace(&mut self.state, next));
         let State { fetch, query: Some(query), .. } = &self.state else { return };
         let (inbox, now) = (self.inbox.clone(), Context::of(core.engine()).clock.moment());
         self.driver.follow(&self.runner, fetch, query, 0);

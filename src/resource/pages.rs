@@ -150,13 +150,16 @@ fn finish<K: Value + PartialEq, J: Key, V: Value + PartialEq, C: Value + Partial
     fetcher: PageFetcher<K, J, V, C, E>,
 ) -> Pages<J, V, E> {
     let (origin, graph) = (Location::caller(), fetcher.graph.clone());
-    let (listing, inbox) = node::add::<K, Paging<J, V, C>, E>(rules, fetcher);
     let rule = Rule::new(kind!("page edits"), |listing: &Input<Load<Listing<J, V, C>, E>>, _| {
         let step = listing.value(When::Before).zip(listing.fired());
         Fire::value(step.and_then(|(before, after)| Listing::edit(before.value(), after.value())))
     });
-    let edits = Stream(graph.0.transaction(|core| core.add(origin, Role::STREAM, listing.0.trigger(), rule)));
-    Pages { rows: edits.to_table([]), state: listing.map(|load| load.map(Listing::extent)), inbox }
+    // In one transaction, or another thread could bring the first page before the table is there to take it.
+    graph.0.transaction(|core| {
+        let (listing, inbox) = node::add::<K, Paging<J, V, C>, E>(origin, rules, fetcher);
+        let edits = Stream(core.add(origin, Role::STREAM, listing.0.trigger(), rule));
+        Pages { rows: edits.to_table([]), state: listing.map(|load| load.map(Listing::extent)), inbox }
+    })
 }
 
 impl<J, V, E> Clone for Pages<J, V, E> {

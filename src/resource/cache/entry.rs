@@ -116,9 +116,10 @@ impl<T: Value, E> Entry<T, E> {
 
     /// Ends a write, and those that it has replaced. One that is replaced by another write of this entry stays.
     pub(super) fn end_write(&mut self, core: &Core, write: &Arc<Write<T>>, has_succeeded: bool, now: Moment) {
-        if self.patches.iter().any(|later| later.write.replaces(write)) {
+        if self.patches.iter().rev().any(|later| later.write.replaces(write)) {
             return;
         }
+        let is_oldest = self.patches.first().is_some_and(|oldest| Arc::ptr_eq(&oldest.write, write));
         let ended = self.take_patches_of(write);
         if has_succeeded {
             let value = match self.patches.iter().any(|patch| patch.is_shown) {
@@ -127,8 +128,12 @@ impl<T: Value, E> Entry<T, E> {
             };
             self.fetch = self.fetch.next(Event::Updated(value), now);
         }
+        // Folding the oldest patch changes nothing that is shown. So a backlog of writes runs each patch only twice.
+        let has_folded_oldest = has_succeeded && ended.len() == 1 && is_oldest;
+        if !has_folded_oldest {
+            self.lay_patches(core);
+        }
         self.fetch = self.fetch.next(Event::Invalidated, now);
-        self.lay_patches(core);
         self.hold(now);
     }
 

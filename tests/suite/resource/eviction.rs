@@ -31,7 +31,7 @@ fn an_entry_with_nothing_in_it_goes_with_its_last_reader() {
     let cache = graph.cache().run(Server::default().fetcher());
     drop(cache.get(1));
     main.run_until_stalled();
-    assert_eq!(keys(&cache), []);
+    assert!(keys(&cache).is_empty());
 }
 
 #[test]

@@ -214,3 +214,20 @@ fn an_error_that_nobody_hears_is_reported_once_however_many_caches_it_patched() 
     reports.sort();
     assert!(matches!(&reports[..], [a, b] if a.starts_with("the cache") && b.ends_with("refused")), "{reports:?}");
 }
+
+#[test]
+fn a_backlog_of_writes_runs_each_patch_at_most_twice() {
+    let ((main, graph), calls) = (virtual_time(), Arc::new(AtomicU32::new(0)));
+    let (cache, _) = likes(&main, &graph);
+    let writes = graph.pipeline(Queue::new()).run(|(), _| async { Ok::<_, ()>(()) });
+    cache.set((), 0);
+    for _ in 0..100 {
+        let like = with!(calls => move |likes: &mut u32| {
+            calls.fetch_add(1, SeqCst);
+            *likes += 1;
+        });
+        drop(cache.optimistic((), like, || writes.execute(())));
+    }
+    main.run_until_stalled();
+    assert_eq!((cache.entries().sample()[0].1.value(), calls.load(SeqCst) <= 200), (Some(&100), true));
+}

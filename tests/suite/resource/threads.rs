@@ -9,7 +9,7 @@ use std::{
     thread,
 };
 
-use seltzer::{Cell, Graph, Load, strategy::Queue};
+use seltzer::{Cell, Graph, Load, resource::Page, strategy::Queue};
 
 /// Counts the steps that show another key's value, and waits for `last` to have loaded.
 fn follow_until(last: u32, key: &Cell<u32>, state: &Cell<Load<u32, ()>>, change_keys: impl FnOnce()) -> usize {
@@ -70,4 +70,18 @@ fn one_like_never_shows_as_two_while_fetches_end_on_other_threads() {
         assert!(most.load(Relaxed) <= likes, "{likes} likes have shown as {most:?}");
     }
     assert_eq!(runtime.block_on(cache.fetch(())), Ok(500));
+}
+
+#[test]
+fn a_first_page_that_comes_at_once_on_another_thread_is_in_the_rows() {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_time().build().unwrap();
+    let _inside = runtime.enter();
+    let key = Graph::new().constant(());
+    for _ in 0..200 {
+        let page = |(), _: Option<()>, _| async { Ok::<_, ()>(Page { rows: vec![(1, 1)], next: None }) };
+        let (pages, (loaded, has_loaded)) = (key.resource_with().run_paged(page), mpsc::channel());
+        let _listener = pages.state().listen(move |state| _ = state.value().map(|_| loaded.send(())));
+        has_loaded.recv().unwrap();
+        assert_eq!(pages.rows().sample(), [(1, 1)]);
+    }
 }
