@@ -26,3 +26,4 @@ mod strategy;
 mod stream;
 mod support;
 mod table;
+mod together;

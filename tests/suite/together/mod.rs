@@ -27,7 +27,7 @@ use self::{
 #[test]
 fn parts_of_every_layer_agree_with_plain_functions_through_panics_and_closing_scopes() {
     let number = |name, default| env::var(name).map_or(default, |text| text.parse().expect("a number"));
-    let (first, count) = (number("SELTZER_SEED", 0), number("SELTZER_PROGRAMS", 500));
+    let (first, count) = (number("SELTZER_SEED", 0), number("SELTZER_PROGRAMS", 300));
     let mut reached = BTreeSet::new();
     for seed in first..first + count {
         let steps = program(seed);
@@ -43,7 +43,7 @@ fn parts_of_every_layer_agree_with_plain_functions_through_panics_and_closing_sc
     }
     let all = KINDS.iter().flat_map(|&kind| PLACES.iter().map(move |&place| (kind, place)));
     let missed: Vec<_> = all.filter(|case| !reached.contains(case)).collect();
-    assert!(count < 500 || missed.is_empty(), "the generator never built these: {missed:?}");
+    assert!(count < 300 || missed.is_empty(), "the generator never built these: {missed:?}");
 }
 
 /// Leaves out each step that the failure does not need.

@@ -6,10 +6,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use seltzer::{Cell, Load, Table, Value, strategy::Queue};
+use seltzer::{Cell, Key, Load, Table, Value, resource::Page, strategy::Queue, table::Edit};
 
 use super::{
-    program::{Kind, Plan},
+    program::{KEYS, Kind, Plan},
     world::{Fetched, World},
 };
 use crate::support::{ms, with};
@@ -102,16 +102,58 @@ pub fn build(world: &World, plan: Plan) -> Part {
             fetched_part(world, plan, resource.state(), selected.map(|key| *key))
         }
         Kind::Saves => saves_part(world, plan),
+        Kind::Union => table_part(
+            plan,
+            table.union(&other.table, |_, n, m| n - m),
+            rows.lift(&other.rows, |rows, others| {
+                let own = each(rows, |key, n| n - find(others, key).unwrap_or(0));
+                [own, only(others, |key, _| find(rows, key).is_none())].concat()
+            }),
+        ),
+        Kind::FlatMap => {
+            let copies = |n: i32| (0..n.rem_euclid(3)).map(move |copy| (copy, n));
+            let plain = rows.map(move |rows| {
+                Vec::from_iter(rows.iter().flat_map(|&(key, n)| copies(n).map(move |(copy, n)| ((key, copy), n))))
+            });
+            rows_part(plan, table.flat_map(move |_, n| copies(*n).collect()), plain)
+        }
+        Kind::Overlay => {
+            let edits = other.table.map(|&key, &by| Edit::new().update(key, move |n: &mut i32| *n += by));
+            let plain = rows.lift(&other.rows, |rows, others| each(rows, |key, n| n + find(others, key).unwrap_or(0)));
+            table_part(plan, table.overlay(&edits), plain)
+        }
+        Kind::Tree => table_part(
+            plan,
+            table.tree(|key, _| key.checked_sub(2)).roll_up(|_, n| *n, |a, b| a + b),
+            rows.map(|rows| {
+                let attached = only(rows, |key, _| (0..=key).rev().step_by(2).all(|key| find(rows, key).is_some()));
+                each(&attached, |key, _| (key..KEYS).step_by(2).map_while(|key| find(rows, key)).sum())
+            }),
+        ),
+        Kind::Reduce => cell_part(
+            plan,
+            table.reduce(|_, n| *n, |a, b| *a.max(b)),
+            rows.map(|rows| rows.iter().map(|row| row.1).max()),
+        ),
+        Kind::Draft => cell_part(plan, rows.draft(selected).whole().cell(), rows.map(Rows::clone)),
+        Kind::Pages => {
+            let key = selected.lift(&world.versions, |key, all| (*key, all[usize::from(*key)]));
+            let pages =
+                key.resource_with().load_until(&world.graph.constant(2)).run_paged(|fetched, cursor, _| async move {
+                    Ok(Page { rows: vec![(cursor, fetched)], next: cursor.is_none().then_some(()) })
+                });
+            let load = pages.state().lift(&pages.rows().to_cell(), |state, rows| state.map(|_| rows[rows.len() - 1].1));
+            fetched_part(world, plan, load, selected.map(|key| *key))
+        }
     }
 }
 
 fn table_part(plan: Plan, table: Table<u8, i32>, rows: Cell<Rows>) -> Part {
-    let checked = Checked { table: table.clone(), rows: rows.clone() };
-    Part {
-        plan,
-        table: Some(checked),
-        check: Box::new(move |_, _| assert_eq!(table.sample(), rows.sample(), "{plan:?}")),
-    }
+    Part { table: Some(Checked { table: table.clone(), rows: rows.clone() }), ..rows_part(plan, table, rows) }
+}
+
+fn rows_part<K: Key + Debug>(plan: Plan, table: Table<K, i32>, rows: Cell<Vec<(K, i32)>>) -> Part {
+    Part { plan, table: None, check: Box::new(move |_, _| assert_eq!(table.sample(), rows.sample(), "{plan:?}")) }
 }
 
 fn cell_part<T: Value + PartialEq + Debug>(plan: Plan, cell: Cell<T>, expected: Cell<T>) -> Part {

@@ -24,6 +24,13 @@ pub enum Kind {
     CacheFollow,
     Resource,
     Saves,
+    Union,
+    FlatMap,
+    Overlay,
+    Tree,
+    Reduce,
+    Draft,
+    Pages,
 }
 
 pub const KINDS: &[Kind] = &[
@@ -42,6 +49,13 @@ pub const KINDS: &[Kind] = &[
     Kind::CacheFollow,
     Kind::Resource,
     Kind::Saves,
+    Kind::Union,
+    Kind::FlatMap,
+    Kind::Overlay,
+    Kind::Tree,
+    Kind::Reduce,
+    Kind::Draft,
+    Kind::Pages,
 ];
 
 /// Where code can run.
