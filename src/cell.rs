@@ -1,5 +1,6 @@
 //! Cells: reading them, and the operators on one cell.
 
+mod compute;
 mod latest;
 mod lift;
 mod project;
@@ -8,6 +9,7 @@ mod watch;
 
 use std::{fmt, marker::PhantomData, panic::Location};
 
+pub use compute::Reader;
 pub use watch::Watch;
 
 use crate::{
@@ -75,7 +77,7 @@ impl<T: Value> Cell<T> {
     ///
     /// # Panics
     ///
-    /// If the cell depends on a loop that has not been closed.
+    /// If the cell depends on a loop that has not been closed, or in the function of [`Graph::compute`].
     #[track_caller]
     #[doc(alias = "get")]
     pub fn sample(&self) -> T {
@@ -86,7 +88,7 @@ impl<T: Value> Cell<T> {
     ///
     /// # Panics
     ///
-    /// If the cell depends on a loop that has not been closed.
+    /// As [`sample`](Self::sample) does.
     #[track_caller]
     pub fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
         self.0.engine().enter(|core| core.with_value(&self.0, read))

@@ -10,6 +10,7 @@
 mod between_graphs;
 mod build;
 mod children;
+mod compute;
 mod cycles;
 mod disconnect;
 mod fault;
@@ -25,6 +26,7 @@ mod lock;
 mod mail;
 mod node;
 mod operator;
+mod out_of_turn;
 mod owner;
 mod paths;
 mod propagate;
@@ -32,6 +34,7 @@ mod queue;
 mod rank;
 mod raw;
 mod recording;
+mod recursion;
 mod region;
 mod routes;
 mod sink;
@@ -44,8 +47,9 @@ mod transaction;
 use std::{any::Any, cell::Cell, panic::Location, sync::Arc};
 
 use self::handle::mixed_graphs;
-pub(crate) use self::raw::{InputSet, WireSet};
+pub(crate) use self::raw::{InputSet, ReadSet, WireReads, WireSet};
 pub(crate) use self::{
+    compute::Computation,
     fault::{Payload, misuse},
     forward::Forward,
     handle::WeakNode,
@@ -93,6 +97,9 @@ pub(crate) struct State {
     queue: queue::Queue,
     ranks: rank::Ranks,
     switches: switch::Switches,
+    changed_reads: compute::ChangedReads,
+    out_of_turn: out_of_turn::OutOfTurn,
+    recursion: recursion::Recursion,
     open_loops: forward::OpenLoops,
     cycles: cycles::Cycles,
     regions: region::Regions,

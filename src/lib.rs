@@ -90,7 +90,7 @@ mod sync;
 pub mod table;
 
 pub use binding::{Binding, Draft, Field, Local};
-pub use cell::{Cell, Watch};
+pub use cell::{Cell, Reader, Watch};
 pub use clock::{Clock, TimeSource};
 pub use error::{CancelReason, Chained, Error, Panic};
 pub use event_loop::EventLoop;

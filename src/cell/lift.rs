@@ -27,6 +27,8 @@ macro_rules! lifts {
 
 lifts! {
     /// A cell computed from two. It steps once whenever either does, from the new values of both.
+    ///
+    /// For more cells than two, [`Graph::compute`](crate::Graph::compute) is usually shorter.
     #[doc(alias = "combine_latest", alias = "zip")]
     lift(other: B);
     /// [`lift`](Self::lift) of three cells.

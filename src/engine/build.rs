@@ -5,10 +5,11 @@ use std::{cell::Cell, panic::Location};
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    AnyHandle, Core, Engine, Handle, Operator, Origin, Role, Sources,
+    AnyHandle, Core, Engine, Handle, Operator, Origin, Role, Sources, Wiring,
     fault::FirstPanic,
     node::{Bookkeeping, flag},
     raw::{Edge, Node},
+    transaction::Mode,
 };
 
 /// What a new node's edges lead to.
@@ -18,6 +19,14 @@ struct Upstream {
     triggers: usize,
     rank: u32,
     has_disconnected: bool,
+}
+
+impl Node<'_> {
+    /// Whether it waits to be started, and is not being asked just now.
+    #[inline]
+    pub(super) fn can_start(self) -> bool {
+        self.has_only(flag::UNSTARTED, flag::UNSTARTED | flag::STARTING | flag::DISCONNECTED)
+    }
 }
 
 impl Engine {
@@ -44,10 +53,11 @@ impl Core {
         operator: O,
     ) -> Handle<O::Output> {
         assert!(self.is_in_transaction());
+        let flags = if self.mode.get() == Mode::Function { role.0 | self.count_built_by_function() } else { role.0 };
         let (nodes, mut upstream) = (self.nodes(), Upstream::default());
         let needed_by_its_handle = Bookkeeping { needs: Cell::new(1), ..Bookkeeping::default() };
         let note = |edge| self.note_source(edge, &mut upstream);
-        let (handle, node) = nodes.allocate(operator, sources, (role.0, needed_by_its_handle, origin), note);
+        let (handle, node) = nodes.allocate(operator, sources, (flags, needed_by_its_handle, origin), note);
         self.install(node, &upstream);
         handle
     }
@@ -79,7 +89,11 @@ impl Core {
     #[inline]
     fn note_source(&self, edge: Edge<'_>, upstream: &mut Upstream) {
         let Some(source) = edge.source() else { return };
-        self.retain(source);
+        if edge.wiring() == Wiring::Weak {
+            source.set(flag::OUTLIVES_QUEUE)
+        } else {
+            self.retain(source)
+        }
         upstream.has_disconnected |= source.is(flag::DISCONNECTED);
         if edge.wiring().is_instant() {
             upstream.triggers += 1;
@@ -90,6 +104,9 @@ impl Core {
     fn install(&self, node: Node<'_>, upstream: &Upstream) {
         self.regions.add(node);
         self.open_loops.note_new(node);
+        if node.is(flag::FRESH) {
+            self.instant.add_marked(node);
+        }
         if upstream.triggers > 1 {
             node.set(flag::JOIN);
         }
@@ -141,12 +158,20 @@ impl Core {
 
     /// Returns whether the node was waiting, and has now started.
     #[inline]
-    fn start_alone(&self, node: Node<'_>) -> bool {
-        node.has_only(flag::UNSTARTED, flag::UNSTARTED | flag::STARTING | flag::DISCONNECTED) && self.try_start(node)
+    pub(super) fn start_alone(&self, node: Node<'_>) -> bool {
+        node.can_start()
+            && if self.mode.get() == Mode::Function { self.start_nested(node) } else { self.try_start(node) }
+    }
+
+    /// A function that builds a cell may itself be giving a cell its first value, to any depth.
+    #[inline(never)]
+    fn start_nested(&self, node: Node<'_>) -> bool {
+        self.nest(|| self.try_start(node))
     }
 
     fn try_start(&self, node: Node<'_>) -> bool {
         node.set(flag::STARTING);
+        let _caller = self.enter_function_of_new(node);
         let start =
             || (!node.is(flag::SWITCH) || self.start_switch(node)) && (!node.is(flag::CELL) || node.call_first());
         let started = self.regions.within_that_of(node, || self.function(start));

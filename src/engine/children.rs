@@ -47,6 +47,7 @@ impl Core {
     pub(super) fn plan_children(&self, node: Node<'_>, count: usize) {
         if count > 0 {
             self.instant.agenda.add(Agenda::OTHER);
+            self.recursion.note_planned_child();
             self.retain(node);
             self.children.runs.borrow_mut().push((node.to_ref(), count));
         }
@@ -65,6 +66,7 @@ impl Core {
         let (nodes, mut runs, mut parents) = (self.nodes(), runs.borrow_mut(), parents.borrow_mut());
         let start = *parents.last().expect("a child is due");
         self.open_instant();
+        self.recursion.note_opened_child();
         let finished = runs.extract_if(start.., |(node, left)| {
             self.enqueue(nodes.get(node));
             *left -= 1;

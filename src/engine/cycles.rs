@@ -5,6 +5,7 @@
 //! disconnected, so the graph is searched only then.
 //!
 //! An edge that a switch moves is never an inner edge: the selector's value holds a handle to the same node anyway.
+//! Nor is a computed cell's, whose function has one.
 
 mod search;
 mod support;
@@ -16,7 +17,7 @@ use smallvec::SmallVec;
 
 use self::support::Support;
 use super::{
-    Core, Wiring,
+    Core,
     node::flag,
     raw::{Edge, Node, NodeKey, NodeRef, Nodes},
 };
@@ -54,7 +55,7 @@ impl<'a> Node<'a> {
     /// The sources of the edges that can be inner ones.
     fn fixed_sources(self) -> SmallVec<[Node<'a>; 2]> {
         let mut sources = SmallVec::new();
-        self.each_fixed_edge(&mut |edge| sources.extend(edge.source().filter(|_| edge.wiring() != Wiring::Follow)));
+        self.each_fixed_edge(&mut |edge| sources.extend(edge.source().filter(|_| edge.wiring().can_be_inner())));
         sources
     }
 }
@@ -143,7 +144,7 @@ impl Cycles {
 
     pub(super) fn is_inner(&self, edge: Edge<'_>) -> bool {
         let cycle = |node: Node<'_>| self.0.borrow().places.get(&node.key()).map(|place| place.0);
-        !matches!(edge.wiring(), Wiring::Follow | Wiring::Member)
+        edge.wiring().can_be_inner()
             && cycle(edge.target()).is_some_and(|target| Some(target) == edge.source().and_then(cycle))
     }
 

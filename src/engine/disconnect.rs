@@ -1,7 +1,7 @@
 //! Cutting nodes off from their inputs for good: when a scope closes, a transaction fails, or they are freed.
 
 use super::{
-    Core,
+    Core, Wiring,
     node::flag,
     raw::{Edge, Node},
 };
@@ -42,7 +42,9 @@ impl Core {
     /// Takes an edge from its source. It must not be an inner edge of a cycle, which does not count there.
     #[inline]
     pub(super) fn detach(&self, edge: Edge<'_>) {
-        if let Some(source) = edge.detach() {
+        if let Some(source) = edge.detach()
+            && edge.wiring() != Wiring::Weak
+        {
             self.release(source);
         }
     }

@@ -3,17 +3,21 @@
 use std::{
     any::Any,
     cell::{Cell, RefCell},
+    collections::{HashSet, VecDeque},
     marker::PhantomData,
 };
 
 use indexmap::IndexMap;
 
 use super::{
-    Choice, Core, Cx, Fire, Handle, Input, Operator, Origin, Role, When, Wire, Wiring, misuse,
+    Choice, Core, Cx, Fire, Handle, Input, Operator, Origin, Restore, Role, When, Wire, Wiring,
+    fault::FirstPanic,
+    misuse,
     node::flag,
     rank::Cutting,
-    raw::{Node, NodeKey, NodeRef, Nodes},
+    raw::{Edge, Node, NodeKey, NodeRef, Nodes},
 };
+use crate::capacity::Shrink;
 
 /// The forward references of the open transaction that have no definition yet.
 #[derive(Default)]
@@ -23,6 +27,20 @@ pub(super) struct OpenLoops {
     any: Cell<bool>,
     /// The nodes built since the first was opened. No others can be on a new cycle.
     unsearched: RefCell<Vec<NodeRef>>,
+    /// Whether one has just been closed, and the cells that waited for it are getting their first values.
+    is_closing: Cell<bool>,
+    /// The computed cells that wait until no loop is open, and the cells that one of those has started ahead of its
+    /// dependents.
+    deferred: RefCell<VecDeque<NodeRef>>,
+}
+
+/// Puts back the loops that were open when it is dropped.
+pub(super) struct SetAside<'a>(&'a OpenLoops, OpenLoops);
+
+impl Drop for SetAside<'_> {
+    fn drop(&mut self) {
+        self.0.swap(&self.1);
+    }
 }
 
 impl OpenLoops {
@@ -54,8 +72,40 @@ impl OpenLoops {
         ))
     }
 
+    /// Returns whether a new computed cell must wait for its first run. Nobody can tell what it will read, so it waits
+    /// for all the loops, and for the first values that come when they close.
+    pub(super) fn defer(&self, cell: Node<'_>) -> bool {
+        let waits = (self.any() || self.is_closing.get()) && cell.claim(flag::DEFERRED);
+        if waits {
+            self.deferred.borrow_mut().push_back(cell.to_ref());
+        }
+        waits
+    }
+
+    /// Hides the loops that one function has open from the functions that are about to run inside it.
+    #[inline]
+    pub(super) fn set_aside(&self) -> Option<SetAside<'_>> {
+        self.any().then(|| {
+            let aside = SetAside(self, Self::default());
+            self.swap(&aside.1);
+            aside
+        })
+    }
+
+    fn swap(&self, other: &Self) {
+        self.origins.swap(&other.origins);
+        self.any.swap(&other.any);
+        self.unsearched.swap(&other.unsearched);
+        self.deferred.swap(&other.deferred);
+    }
+
+    /// For a transaction that has failed.
+    pub(super) fn abandon(&self) {
+        self.swap(&Self::default());
+    }
+
     /// Returns the nodes that were built while any was open.
-    pub(super) fn forget<'a>(&self, nodes: &'a Nodes<'_>) -> Vec<Node<'a>> {
+    fn forget<'a>(&self, nodes: &'a Nodes<'_>) -> Vec<Node<'a>> {
         self.any.set(false);
         self.origins.take();
         self.unsearched.take().into_iter().map(|node| nodes.take(node)).collect()
@@ -63,6 +113,7 @@ impl OpenLoops {
 
     pub(super) fn check(&self) {
         assert!(!self.any() && self.origins.borrow().is_empty() && self.unsearched.borrow().is_empty());
+        assert!(!self.is_closing.get() && self.deferred.borrow().is_empty());
     }
 }
 
@@ -119,6 +170,58 @@ impl Core {
         if origins.borrow().is_empty() {
             self.find_cycles(&self.open_loops.forget(&nodes));
         }
-        self.start(node);
+        let is_nested = self.open_loops.is_closing.get();
+        let _closing = Restore::set(&self.open_loops.is_closing, true);
+        let mut panic = FirstPanic::default();
+        panic.catch(|| self.start(node));
+        if !is_nested {
+            self.start_deferred(&mut panic);
+        }
+        panic.resume();
+    }
+
+    /// Does nothing while a loop is open.
+    fn start_deferred(&self, panic: &mut FirstPanic) {
+        let (nodes, deferred) = (self.nodes(), &self.open_loops.deferred);
+        while !self.open_loops.any() {
+            let Some(cell) = deferred.borrow_mut().pop_front().map(|cell| nodes.take(cell)) else { break };
+            if cell.is(flag::UNSTARTED) {
+                panic.catch(|| self.start(cell));
+            } else {
+                let waiting: Vec<_> = cell.dependents().map(Edge::target).filter(|node| node.can_start()).collect();
+                waiting.into_iter().for_each(|node| _ = panic.catch(|| self.start(node)));
+            }
+        }
+        deferred.borrow_mut().shrink_if_sparse();
+    }
+
+    /// For the first run of a computed cell, as loops close: starts a cell that it reads, and just what that needs.
+    /// Returns whether that cell now has a value.
+    pub(super) fn start_ahead(&self, cell: Node<'_>) -> bool {
+        if !self.open_loops.is_closing.get() {
+            return false;
+        }
+        let mut seen = HashSet::new();
+        // Each node comes with whether its inputs have been tried.
+        let mut stack = vec![(cell, false)];
+        while let Some((node, are_inputs_tried)) = stack.pop() {
+            if !node.can_start() || !are_inputs_tried && !seen.insert(node) {
+                continue;
+            }
+            if are_inputs_tried && self.start_alone(node) {
+                self.open_loops.deferred.borrow_mut().push_back(node.to_ref());
+                continue;
+            }
+            // A switch that has been asked has its first inputs, which may have to be started in their turn.
+            let mut untried = Vec::new();
+            node.each_edge(|edge| {
+                untried.extend(edge.source().filter(|input| input.can_start() && !seen.contains(input)))
+            });
+            if !are_inputs_tried || !untried.is_empty() {
+                stack.push((node, true));
+                stack.extend(untried.into_iter().map(|input| (input, false)));
+            }
+        }
+        !cell.is(flag::UNSTARTED)
     }
 }

@@ -76,7 +76,8 @@ impl Garbage {
                 let Some(source) = edge.source() else { return };
                 assert!(edge.target() == node && !node.is(flag::DISCONNECTED));
                 assert_eq!(listed.remove(&edge), edge.wiring() != Wiring::Read, "an edge is in its source's list");
-                *needs.get_mut(&source).expect("a source is alive") += u32::from(!core.cycles.is_inner(edge));
+                let counts = edge.wiring() != Wiring::Weak && !core.cycles.is_inner(edge);
+                *needs.get_mut(&source).expect("a source is alive") += u32::from(counts);
             });
         }
         assert!(listed.is_empty(), "every dependent is alive");
@@ -89,7 +90,7 @@ impl Garbage {
             (HashSet::new(), Vec::from_iter(all.iter().copied().filter(|node| held(*node) > 0)));
         while let Some(node) = next.pop() {
             if found.insert(node) {
-                node.each_edge(|edge| next.extend(edge.source()));
+                node.each_edge(|edge| next.extend(edge.source().filter(|_| edge.wiring() != Wiring::Weak)));
             }
         }
         assert_eq!(found.len(), all.len(), "nodes live that nothing needs");
@@ -207,6 +208,10 @@ impl Core {
         if node.claim(flag::DISCONNECTED) {
             self.cut_off(node);
             node.call_disconnected();
+        }
+        // Only `Weak` edges can still lead to it.
+        while let Some(edge) = node.dependents().next() {
+            self.detach(edge);
         }
         if node.is(flag::NAMED) {
             self.attachments.forget_name(node);

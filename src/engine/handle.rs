@@ -17,6 +17,22 @@ pub(super) fn mixed_graphs() -> ! {
     misuse(MIXED_GRAPHS)
 }
 
+#[cold]
+pub(super) fn no_value() -> ! {
+    misuse(
+        "this cell has no value, because it depends on a loop that has not been closed: read it with `snapshot`, or \
+         sample it after the loop is closed",
+    )
+}
+
+#[cold]
+fn untracked_read() -> ! {
+    misuse(
+        "a computed cell's function called `sample` or `with`, and would not run again when that value changes: read \
+         through the function's `Reader`",
+    )
+}
+
 /// A weak reference, by which something outside the graph has a node run. It is cut when the node is disconnected.
 #[derive(Clone)]
 pub(crate) struct WeakNode(Arc<Guarded<RefCell<Option<NodeRef>>>>);
@@ -127,13 +143,13 @@ impl Core {
 
     /// Lends a cell's committed value, under the rules of [`Core::read`].
     pub(crate) fn with_value<T, R>(&self, cell: &Handle<T>, read: impl FnOnce(&T) -> R) -> R {
+        if self.recursion.is_computing() {
+            untracked_read();
+        }
         let nodes = self.nodes();
         match nodes.typed(cell).committed() {
             Some(value) => self.read(|| read(value)),
-            None => misuse(
-                "this cell has no value, because it depends on a loop that has not been closed: read it with \
-                 `snapshot`, or sample it after the loop is closed",
-            ),
+            None => no_value(),
         }
     }
 

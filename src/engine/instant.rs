@@ -15,7 +15,10 @@ use super::{
 use crate::capacity::Shrink;
 
 /// The flags that the end of an instant clears in the nodes that it ran.
-const PASSING: u64 = flag::NEW | flag::SWITCHED;
+const PASSING: u64 = flag::NEW | flag::SWITCHED | flag::RAN;
+
+/// The flags that it clears in the nodes that it marked, which need not have run.
+const MARKS: u64 = flag::FRESH | flag::STAYS;
 
 /// What the open instant has to do besides running nodes and calling listeners. Most have nothing, and so need not
 /// look at each list.
@@ -29,6 +32,8 @@ impl Agenda {
     pub(super) const WATCHERS: u8 = 1 << 1;
     /// It has late nodes, moved switches, raised ranks, children or posted work.
     pub(super) const OTHER: u8 = 1 << 2;
+    /// It has marked nodes, changed what computed cells read, or built by recursion.
+    pub(super) const MARKS: u8 = 1 << 3;
 
     #[inline]
     pub(super) fn add(&self, business: u8) {
@@ -54,6 +59,8 @@ pub(super) struct OpenInstant {
     late: RefCell<VecDeque<NodeRef>>,
     /// The nodes that hear how the instant ends.
     watchers: RefCell<Vec<NodeRef>>,
+    /// The nodes that have one of the [`MARKS`].
+    marked: RefCell<Vec<NodeRef>>,
 }
 
 impl OpenInstant {
@@ -106,6 +113,12 @@ impl OpenInstant {
         }
     }
 
+    #[inline]
+    pub(super) fn add_marked(&self, node: Node<'_>) {
+        self.agenda.add(Agenda::MARKS);
+        self.marked.borrow_mut().push(node.to_ref());
+    }
+
     /// It holds no borrow of the list between one node and the next.
     #[inline(always)]
     fn watchers<'a>(&self, nodes: &'a Nodes<'_>) -> impl Iterator<Item = Node<'a>> {
@@ -115,14 +128,25 @@ impl OpenInstant {
     pub(super) fn shrink(&self) {
         self.built.borrow_mut().shrink_if_sparse();
         self.late.borrow_mut().shrink_if_sparse();
+        self.marked.borrow_mut().shrink_if_sparse();
         self.watchers.borrow_mut().shrink_if_sparse();
     }
 
     pub(super) fn check(&self, core: &Core, all: &[Node<'_>]) {
         assert!(!self.is_open() && self.built_count() == 0);
-        assert!(self.late.borrow().is_empty() && self.watchers.borrow().is_empty());
+        assert!(self.late.borrow().is_empty() && self.watchers.borrow().is_empty() && self.marked.borrow().is_empty());
         assert!(!(core.has_ready() || core.has_due() || core.has_waiting()), "no node waits to run");
-        let passing = PASSING | flag::LISTED | flag::FIRED | flag::HAS_SPARE | flag::LATE | flag::WATCHING;
+        core.out_of_turn.check();
+        core.changed_reads.check();
+        core.recursion.check();
+        let passing = PASSING
+            | MARKS
+            | flag::AWAITED
+            | flag::LISTED
+            | flag::FIRED
+            | flag::HAS_SPARE
+            | flag::LATE
+            | flag::WATCHING;
         for node in all {
             assert!(!node.is(passing), "a {} has flags {:b}", node.kind(), node.flags());
             assert_eq!(node.is(flag::HAS_CURRENT), node.is(flag::CELL) && !node.is(flag::UNSTARTED));
@@ -200,13 +224,27 @@ impl Core {
     #[inline(always)]
     fn sweep(&self, committed: bool, panic: &mut FirstPanic) {
         self.regions.enter_root();
-        if self.instant.agenda.0.take() & (Agenda::WATCHERS | Agenda::OTHER) != 0 {
+        let agenda = self.instant.agenda.0.take();
+        if agenda & (Agenda::WATCHERS | Agenda::OTHER | Agenda::MARKS) != 0 {
+            if agenda & Agenda::MARKS != 0 {
+                self.clear_marks();
+            }
             self.finish_watchers(committed, panic);
         }
         if self.garbage.is_due() || self.has_spent() {
             self.free_garbage(panic);
         }
         self.mode.set(Mode::Idle);
+    }
+
+    #[inline(never)]
+    fn clear_marks(&self) {
+        let (nodes, mut marked) = (self.nodes(), self.instant.marked.borrow_mut());
+        while let Some(node) = marked.pop() {
+            nodes.take(node).clear(MARKS);
+        }
+        self.changed_reads.forget();
+        self.recursion.end_instant(self.children.are_due());
     }
 
     #[inline(never)]

@@ -7,9 +7,10 @@ use super::{
     raw::{Edge, Members, Node},
 };
 
-/// The bits of [`Node::flags`]. The lowest, which say what is in its slots and whether it is on a list, are `raw`'s.
+/// The bits of [`Node::flags`]. Those that say what is in its slots and which list it is on are `raw`'s. The flags
+/// that every run tests are below bit 31, so that their masks fit in an instruction.
 pub(super) mod flag {
-    pub(crate) use crate::engine::raw::flag::{FIRED, HAS_CURRENT, HAS_SPARE, LISTED, NO_OPERATOR};
+    pub(crate) use crate::engine::raw::flag::{FIRED, HAS_CURRENT, HAS_SPARE, LISTED, NO_OPERATOR, WAITING};
 
     // What the node is. These are set when it is built.
 
@@ -37,6 +38,8 @@ pub(super) mod flag {
     pub(crate) const FORWARD: u64 = 1 << 32;
     /// It is a sink that takes several sends in one transaction.
     pub(crate) const TAKES_MANY: u64 = 1 << 33;
+    /// Its inputs are a `ReadSet`. It is also a `JOIN`.
+    pub(crate) const COMPUTED: u64 = 1 << 39;
 
     // Its part in the open instant. None of these is set between transactions.
 
@@ -51,9 +54,17 @@ pub(super) mod flag {
     /// It is a stream's sink with a send in the open batch, so a second one is misuse.
     pub(crate) const BATCHED: u64 = 1 << 34;
     /// It may be on a cycle that has not been looked for yet.
-    pub(crate) const UNSEARCHED: u64 = 1 << 21;
+    pub(crate) const UNSEARCHED: u64 = 1 << 35;
     /// The search of the graph that is under way has met it, and will clear this again.
-    pub(crate) const MARK: u64 = 1 << 22;
+    pub(crate) const MARK: u64 = 1 << 36;
+    /// Its run in this instant has begun.
+    pub(crate) const RAN: u64 = 1 << 28;
+    /// A function built it in this instant, so it may still have to run whatever its rank.
+    pub(crate) const FRESH: u64 = 1 << 27;
+    /// A read has found that it will not run in this instant.
+    pub(crate) const STAYS: u64 = 1 << 40;
+    /// A read is waiting for it, and it for one of its inputs.
+    pub(crate) const AWAITED: u64 = 1 << 41;
 
     // Its life.
 
@@ -66,12 +77,21 @@ pub(super) mod flag {
     /// It is in the list of nodes that the next sweep frees, unless they are needed again by then.
     pub(crate) const UNNEEDED: u64 = 1 << 26;
     /// It is a listener that counts as needed, with no handle, until it is disconnected.
-    pub(crate) const DETACHED: u64 = 1 << 27;
+    pub(crate) const DETACHED: u64 = 1 << 38;
+    /// It is a computed cell whose first run has been put off until no loop is open. It stays set.
+    pub(crate) const DEFERRED: u64 = 1 << 42;
+
+    // Where it comes from. These mean something only in the transaction that built it.
+
+    /// It is a part of a table's row that this transaction adds.
+    pub(crate) const IN_NEW_ROW: u64 = 1 << 43;
+    /// The sixteen bits from this one up hold its generation.
+    pub(crate) const GENERATION_SHIFT: u32 = 48;
 
     // The tables that it is in.
 
     /// It has a name, for pictures.
-    pub(crate) const NAMED: u64 = 1 << 28;
+    pub(crate) const NAMED: u64 = 1 << 37;
     /// A `WeakNode` leads to it. It loses this when it is disconnected.
     pub(crate) const HAS_WEAK: u64 = 1 << 29;
     /// It is a member of a cycle.
@@ -83,8 +103,8 @@ pub(super) mod flag {
 pub(crate) struct Bookkeeping {
     /// Above the ranks of its instantaneous inputs for a join, and no lower than its input's for any other node.
     pub(super) rank: Cell<u32>,
-    /// How many things need it: one for all its handles together, one for each edge from outside its cycle, and one for
-    /// each hold by work that waits.
+    /// How many things need it: one for all its handles together, one for each edge from outside its cycle that is
+    /// not `Weak`, and one for each hold by work that waits.
     pub(super) needs: Cell<u32>,
     /// The index of its region, and its place among that region's members.
     pub(super) region: Cell<u32>,
@@ -96,6 +116,12 @@ impl Wiring {
     #[inline]
     pub(crate) fn is_instant(self) -> bool {
         !matches!(self, Wiring::Late | Wiring::Read)
+    }
+
+    /// Whether such an edge can be an inner edge of a cycle: it keeps its source alive, and never moves.
+    #[inline]
+    pub(super) fn can_be_inner(self) -> bool {
+        !matches!(self, Wiring::Follow | Wiring::Member | Wiring::Weak)
     }
 }
 

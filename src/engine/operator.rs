@@ -103,6 +103,8 @@ impl Role {
     /// Has [`Operator::rewire`] called in place of `late`. The set changes at the very end of the instant, so it may
     /// depend on the node's own firing.
     pub(crate) const SET_AT_END: Self = Self(Self::SWITCH.0 | flag::HAS_SET);
+    /// A cell whose inputs are a [`ReadSet`](super::ReadSet).
+    pub(crate) const COMPUTED: Self = Self(Self::CELL.0 | flag::JOIN | flag::COMPUTED);
     /// Is disconnected along with its input.
     pub(crate) const ENDS_WITH_INPUT: Self = Self(flag::ENDS_WITH_INPUT);
     /// Is not freed before the work that was queued when it was last needed.
@@ -145,6 +147,11 @@ impl<'a, T> Cx<'a, T> {
     /// Whether this instant built the node, for one with [`Role::RUNS_WHEN_BUILT`].
     pub(crate) fn is_new(&self) -> bool {
         self.0.node().is(flag::NEW)
+    }
+
+    /// Whether an operator's function built the node in this instant.
+    pub(crate) fn is_fresh(&self) -> bool {
+        self.0.node().is(flag::FRESH)
     }
 
     /// Asks for [`Operator::commit`] and [`Operator::finish`].

@@ -44,6 +44,7 @@ impl Core {
     fn signal_rarely(&self, edge: Edge<'_>) {
         match edge.wiring() {
             Wiring::Member => self.member_fired(edge),
+            Wiring::Weak => self.enqueue(edge.target()),
             Wiring::Late => self.instant.add_late(edge.target()),
             _ => {}
         }
@@ -56,7 +57,9 @@ impl Core {
         loop {
             if let Some(ready) = nodes.ready_after(last) {
                 last = Some(ready);
-                self.run(ready);
+                if !self.try_run(ready, CANNOT_RUN | flag::RAN | flag::FRESH) {
+                    self.run_once(ready);
+                }
             } else if self.has_waiting() {
                 self.advance_lowest_join(nodes);
             } else if !self.instant.agenda.has(Agenda::OTHER) {
@@ -69,22 +72,33 @@ impl Core {
         }
     }
 
+    /// Runs a node, unless it has run or cannot. Unlike the main loop's own call, this suits a node that was built in
+    /// this instant, and a run inside another node's function.
+    #[inline(never)]
+    pub(super) fn run_once(&self, ready: Ready<'_>) {
+        let _caller = self.enter_function_of(ready.node());
+        self.try_run(ready, CANNOT_RUN | flag::RAN);
+    }
+
+    /// Returns whether the node ran, which it does not if it has one of the flags `unless`.
     #[inline(always)]
-    fn run(&self, ready: Ready<'_>) {
+    fn try_run(&self, ready: Ready<'_>, unless: u64) -> bool {
         let node = ready.node();
         self.regions.enter_that_of(node);
-        let fired = ready.run(CANNOT_RUN);
+        let Some(fired) = ready.run(unless, flag::RAN) else { return false };
         self.open_loops.insist_on_none();
         if fired && !node.is(flag::ROUTES) {
             node.dependents().for_each(|edge| self.signal(edge));
         }
+        true
     }
 
     /// Makes the join of lowest rank ready, unless it first has to change its inputs and wait again.
     #[inline(never)]
     fn advance_lowest_join(&self, nodes: &Nodes<'_>) {
         let Some(join) = nodes.pop_waiting() else { return };
-        if join.has_only(flag::SWITCHES_EARLY, flag::SWITCHES_EARLY | flag::SWITCHED) {
+        self.out_of_turn.note_turn_of(join);
+        if join.has_yet_to_choose() {
             self.move_switch_early(join);
         } else {
             self.push_ready(join);

@@ -38,8 +38,9 @@ impl Ranks {
     }
 }
 
-/// Whether an edge of a switch that has yet to choose in this instant may be taken away, to break an instantaneous
-/// cycle. The switch gets it back when its turn comes, so this is only for use during propagation.
+/// Whether an instantaneous cycle may be broken by taking an edge from a switch that has yet to choose in this instant,
+/// or by running computed cells ahead of their turn. The switch gets its edge back when its turn comes, so this is only
+/// for use during propagation.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cutting {
     Allowed,
@@ -99,12 +100,17 @@ impl Core {
         let is_undecided = |edge: &Edge<'_>| {
             cutting == Cutting::Allowed
                 && matches!(edge.wiring(), Wiring::Follow | Wiring::Member)
-                && edge.target().has_only(flag::SWITCHES_EARLY, flag::SWITCHES_EARLY | flag::SWITCHED)
+                && edge.target().has_yet_to_choose()
         };
-        let mut search = PathSearch::new(target, source);
+        let (mut search, mut may_run) = (PathSearch::new(target, source), cutting == Cutting::Allowed);
         while let Some(path) = search.next_path() {
             if let Some(place) = path.iter().position(is_undecided) {
                 self.cut_until_its_turn(search.go_on_without(place));
+            } else if may_run && path.iter().any(|edge| edge.target().is(flag::COMPUTED)) {
+                // So may a computed cell, but only its run can tell.
+                drop(search);
+                self.run_ahead(target, source);
+                (search, may_run) = (PathSearch::new(target, source), false);
             } else if let Some(place) = path.iter().position(|edge| edge.wiring() == Wiring::Soft) {
                 search.go_on_without(place).make_late();
             } else {
@@ -139,7 +145,7 @@ impl Core {
         let (mut highest, mut end_of_gap) = (0, 0);
         let mut waiting = BinaryHeap::new();
         let mut next = Some(node);
-        self.ranks.set(node, rank);
+        self.change_rank(node, rank);
         while let Some(source) = next {
             source.clear(flag::MARK);
             if gap > 0 {
@@ -148,7 +154,9 @@ impl Core {
                     work_at_next_gap = work_with_this.saturating_mul(16);
                     end_of_gap = highest + gap;
                 }
-                self.ranks.set(source, source.rank.get().max(end_of_gap));
+                if source.rank.get() < end_of_gap {
+                    self.change_rank(source, end_of_gap);
+                }
                 highest = highest.max(source.rank.get());
             }
             for edge in source.dependents() {
@@ -158,12 +166,21 @@ impl Core {
                     if target.claim(flag::MARK) {
                         waiting.push((Reverse(target.rank.get()), target));
                     }
-                    self.ranks.set(target, target.rank_after(source));
+                    self.change_rank(target, target.rank_after(source));
                 }
             }
             next = waiting.pop().map(|(_, node)| node);
         }
         work
+    }
+
+    /// A join that is waiting goes on to wait at its new rank.
+    fn change_rank(&self, node: Node<'_>, rank: u32) {
+        let was_waiting = self.remove_waiting(node);
+        self.ranks.set(node, rank);
+        if was_waiting {
+            self.wait_for_rank(node);
+        }
     }
 
     /// Switches only ever raise ranks. By the time that they are this far apart, the work of renumbering is paid for.

@@ -44,6 +44,7 @@ mod input_set;
 mod lists;
 mod lock;
 mod node;
+mod read_set;
 mod store;
 mod value;
 
@@ -55,6 +56,7 @@ pub(crate) use self::{
     lists::Ready,
     lock::{Core, Engine, Guarded, Key, is_in_any_graph, this_thread, with_held},
     node::{Node, NodeKey, flag},
+    read_set::{ReadSet, WireReads},
     store::Nodes,
     value::Typed,
 };

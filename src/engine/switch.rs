@@ -38,6 +38,14 @@ impl Switches {
     }
 }
 
+impl Node<'_> {
+    /// Whether it is a switch that changes its inputs before it runs, and has not done so in this instant.
+    #[inline]
+    pub(super) fn has_yet_to_choose(self) -> bool {
+        self.has_only(flag::SWITCHES_EARLY, flag::SWITCHES_EARLY | flag::SWITCHED)
+    }
+}
+
 /// A plain switch's edge and where it belongs, unless it is there already.
 #[inline]
 fn wanted_move(switch: Node<'_>, when: When) -> Option<Link<'_>> {
@@ -140,6 +148,8 @@ impl Core {
             switch.members().inspect(|members| self.remove_leaving_members(members));
             wanted_move(switch, When::Before).inspect(|link| self.detach(link.edge()));
         }
+        // Computed cells and switches may have traded places, so here too all let go before any takes hold.
+        self.restore_reads();
         for switch in running() {
             switch.members().inspect(|members| self.add_coming_members(members, Cutting::Forbidden));
             wanted_move(switch, When::Before).inspect(|link| self.connect(*link, Cutting::Forbidden));

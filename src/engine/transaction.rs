@@ -108,7 +108,7 @@ impl Core {
     /// Disconnects all but the first `count` of the nodes that the open transaction has built.
     pub(super) fn disconnect_built(&self, count: usize) {
         let nodes = self.nodes();
-        self.open_loops.forget(&nodes);
+        self.open_loops.abandon();
         self.disconnect(self.instant.take_built(count, &nodes));
     }
 
@@ -123,12 +123,17 @@ impl Core {
                 self.mode.set(outer);
                 return self.queue_batch(outer);
             }
+            let mut has_children = false;
             loop {
                 self.run_instant(&mut panic);
                 if !self.children.are_due() {
-                    return;
+                    break;
                 }
+                has_children = true;
                 self.open_child();
+            }
+            if has_children {
+                self.recursion.end_children();
             }
         });
         panic

@@ -44,7 +44,7 @@ impl fmt::Display for Picture {
         for (target, node) in self.0.iter().enumerate() {
             for (source, wiring) in &node.inputs {
                 let look = match wiring {
-                    Wiring::Trigger | Wiring::Soft => "",
+                    Wiring::Trigger | Wiring::Soft | Wiring::Weak => "",
                     Wiring::Follow | Wiring::Member => " [style=bold, label=\" follows\"]",
                     Wiring::Late => " [style=dashed, label=\" delayed\"]",
                     Wiring::Read => " [style=dotted, label=\" reads\"]",

@@ -8,9 +8,9 @@ use super::{
     stage::{Stage, View},
 };
 use crate::{
-    Cell, Value,
+    Cell, Reader, Value,
     engine::{
-        Core, Cx, Engine, Fire, Input, Operator, Role, Route, Routes, Sources, Staged, WeakNode,
+        Core, Cx, Engine, Fire, Input, Operator, Origin, Role, Route, Routes, Sources, Staged, WeakNode,
         When::{self, After, Before},
     },
     graph::derive::kind,
@@ -45,7 +45,17 @@ impl<K: Key, V: Value> Table<K, V> {
 
     #[track_caller]
     fn look_up<W: Wanted<K>>(&self, setting: impl Sources<Inputs = W::Setting>, wanted: W) -> Cell<Option<V>> {
-        let (origin, engine) = (Location::caller(), self.engine());
+        self.look_up_at(Location::caller(), setting, wanted)
+    }
+
+    #[track_caller]
+    fn look_up_at<W: Wanted<K>>(
+        &self,
+        origin: Origin,
+        setting: impl Sources<Inputs = W::Setting>,
+        wanted: W,
+    ) -> Cell<Option<V>> {
+        let engine = self.engine();
         Cell(engine.transaction(|core| {
             let router = self.router(core, origin);
             let (stage, routes, engine) = (self.stage.clone(), router.routes.clone(), engine.share());
@@ -53,6 +63,33 @@ impl<K: Key, V: Value> Table<K, V> {
                 |node| (Lookup { wanted, stage, engine, routes, node, route: None, next_route: Staged::default() }, ());
             core.add_stateful(origin, Role::CELL, (router.node.trigger(), setting), make).0
         }))
+    }
+}
+
+impl Reader<'_> {
+    /// A clone of the value of a key, which need not be there. The computed cell depends on that one key, so an edit of
+    /// another row costs it nothing.
+    ///
+    /// In a cell that [`Table::per_row`] builds, the row's own key reads as `None` as the row comes and as it goes. Read
+    /// the row's cell instead.
+    ///
+    /// ```
+    /// let graph = seltzer::Graph::new();
+    /// let (edit, names) = graph.table_sink([(1, "Ada"), (2, "Grace")]);
+    /// let (assign, owner) = graph.cell_sink(1);
+    /// let label = graph.compute(move |r| r.row(&names, &r.get(&owner)).unwrap_or("nobody"));
+    ///
+    /// assign.send(2);
+    /// assert_eq!(label.sample(), "Grace");
+    /// edit.remove(2);
+    /// assert_eq!(label.sample(), "nobody");
+    /// ```
+    #[track_caller]
+    pub fn row<K: Key, V: Value>(&self, table: &Table<K, V>, key: &K) -> Option<V> {
+        let origin = Location::caller();
+        let is_wanted =
+            |lookup: &Lookup<K, V, Private<K>>| Arc::ptr_eq(&lookup.stage, &table.stage) && lookup.wanted.0 == *key;
+        self.0.read_helper(is_wanted, || table.look_up_at(origin, (), Private(key.clone())).0).clone()
     }
 }
 
@@ -67,6 +104,19 @@ trait Wanted<K>: Send + 'static {
 struct Fixed<K>(K);
 
 impl<K: Key> Wanted<K> for Fixed<K> {
+    type Setting = ();
+    const KIND: &'static str = "get";
+
+    fn key<'a>(&'a self, (): &'a ()) -> Option<&'a K> {
+        Some(&self.0)
+    }
+}
+
+/// A fixed key, in a lookup that belongs to one computed cell. That must not mistake a user's `get` for its own, since
+/// the user's may be in a scope that closes sooner.
+struct Private<K>(K);
+
+impl<K: Key> Wanted<K> for Private<K> {
     type Setting = ();
     const KIND: &'static str = "get";
 

@@ -1,20 +1,20 @@
 //! A part of a graph for each row.
 
-use std::{cell::RefCell, panic::Location, sync::Arc};
+use std::{cell::RefCell, mem, panic::Location, sync::Arc};
 
 use super::{
     Key, Table,
     layout::{Change, Shape},
     node::Rule,
-    routes::Router,
     stage::{Stage, View},
     storage::{Column, Slot},
 };
 use crate::{
     Cell, Graph, Scope, Value,
     engine::{
-        Action, Core, Cx, Fire, Input, Operator, Role, Route,
+        Action, Core, Cx, Fire, Input, Operator, Role, Route, Routes,
         When::{self, After, Before},
+        Wire, Wiring,
     },
     graph::scope::rows::RowWriters,
 };
@@ -31,6 +31,11 @@ impl<K: Key, V: Value> Table<K, V> {
     /// key comes back meanwhile, its new write pipelines wait for them as if paused, so an old save never lands last.
     /// That includes the pipelines of a `per_row` inside the row, for the 16 outermost levels and a pipeline's own row.
     ///
+    /// A new `per_row` starts with the rows from before the open instant, with one exception. Inside a row that this
+    /// instant adds, it starts empty, and the rows that its table has after the instant come in that same instant. So a
+    /// view that calls itself for each row's children survives any change from one tree to another. If a row is its
+    /// own ancestor the transaction fails, at 10,000 levels or 2,000,000 nodes.
+    ///
     /// Put it after a [`window`](Self::window), so that only the rows on screen are built.
     ///
     /// ```
@@ -45,33 +50,53 @@ impl<K: Key, V: Value> Table<K, V> {
     pub fn per_row<R: Value>(&self, build: impl Fn(&K, Cell<V>) -> R + Send + 'static) -> Table<K, R> {
         let (origin, engine) = (Location::caller(), self.engine());
         engine.transaction(|core| {
-            let (input, router, scopes) = (self.stage.clone(), self.router(core, origin), RefCell::default());
-            let rule = PerRow { input, router, graph: self.graph(), origin, build, scopes, writers: Arc::default() };
-            let stage = Arc::new(self.stage.with_new_values(engine, Shape::Same));
-            Table::build_at(core, origin, Role::CELL, self.node.trigger(), stage, rule)
+            let (router, awaits_rows) = (self.router(core, origin), core.is_building_new_row());
+            let rule = PerRow {
+                input: self.stage.clone(),
+                routes: router.routes.clone(),
+                graph: self.graph(),
+                origin,
+                build,
+                awaits_rows,
+                scopes: RefCell::default(),
+                writers: Arc::default(),
+            };
+            // One that starts empty needs a list of members of its own, although it soon has all of its input's.
+            let (role, shape) = if awaits_rows {
+                (Role::CELL | Role::RUNS_WHEN_BUILT, Shape::Subset)
+            } else {
+                (Role::CELL, Shape::Same)
+            };
+            let stage = Arc::new(self.stage.with_new_values(engine, shape));
+            Table::build_at(core, origin, role, (self.node.trigger(), router.node.wire(Wiring::Read)), stage, rule)
         })
     }
 }
 
 struct PerRow<K, V, F> {
     input: Arc<Stage<K, V>>,
-    router: Router,
+    routes: Arc<Routes>,
     graph: Graph,
     origin: &'static Location<'static>,
     build: F,
+    /// It starts empty, and has yet to run. The rows from before the instant, along with the new row that it is in,
+    /// need not form a tree.
+    awaits_rows: bool,
     /// Dropping one closes it, once the instant is over.
     scopes: RefCell<Column<Scope>>,
     writers: Arc<RowWriters>,
 }
 
 impl<K: Key, V: Value, R, F: Fn(&K, Cell<V>) -> R> PerRow<K, V, F> {
-    fn build_row(&self, rows: &View<'_, K, V>, slot: Slot, when: When) -> (Scope, R) {
+    fn build_row(&self, rows: &View<'_, K, V>, router: &Input<()>, slot: Slot, when: When) -> (Scope, R) {
         let (core, scope, (key, value)) = (rows.core, self.graph.scope(), rows.row(slot, when));
         let built = scope.build(|| {
             self.writers.begin_row(core, rows.keys.hash_at(slot));
-            let (cell, ()) = core.add_stateful(self.origin, Role::CELL, self.router.node.trigger(), |node| {
-                let route = self.router.routes.add(rows.keys.hash_at(slot), &node);
-                (Row { input: self.input.clone(), slot, first: Some(value.clone()), route: Some(route) }, ())
+            // The rows end with this table, which keeps the router alive. If they did too, no loop through it could go.
+            let wire = Wire::to_source_of(router, Wiring::Weak);
+            let (cell, ()) = core.add_stateful(self.origin, Role::CELL, wire, |node| {
+                let (first, route) = (Some(value.clone()), Some(self.routes.add(rows.keys.hash_at(slot), &node)));
+                (Row { input: self.input.clone(), slot, first, starts_at: when, route }, ())
             });
             (self.build)(key, Cell(cell))
         });
@@ -79,32 +104,48 @@ impl<K: Key, V: Value, R, F: Fn(&K, Cell<V>) -> R> PerRow<K, V, F> {
     }
 }
 
+impl<K: Key, V: Value, R: Value, F: Fn(&K, Cell<V>) -> R> PerRow<K, V, F> {
+    #[inline]
+    fn apply(&self, change: Change, rows: &View<'_, K, V>, router: &Input<()>, out: &Stage<K, R>) {
+        let (core, touched) = (rows.core, change.was != change.is);
+        if touched {
+            let build = || core.build_new_row(|| self.build_row(rows, router, change.slot, After));
+            let (scope, built) = change.is.then(build).unzip();
+            self.scopes.borrow_mut().set(change.slot, scope);
+            out.values(core).borrow_mut().set(change.slot, built);
+        }
+        out.layout(core).record(Change { touched, ..change });
+    }
+}
+
 impl<K: Key, V: Value, R: Value, F: Fn(&K, Cell<V>) -> R + Send + 'static> Rule for PerRow<K, V, F> {
-    type Inputs = Input<()>;
+    /// The table, and its router.
+    type Inputs = (Input<()>, Input<()>);
     type Key = K;
     type Value = R;
     const KIND: &'static str = "table per_row";
 
-    fn start(&mut self, core: &Core, table: &Input<()>, out: &Stage<K, R>) -> Option<()> {
+    fn start(&mut self, core: &Core, (table, router): &Self::Inputs, out: &Stage<K, R>) -> Option<()> {
         let rows = table.value(Before).map(|()| self.input.view(core))?;
+        if self.awaits_rows {
+            return Some(());
+        }
         for slot in rows.layout.list(core, Before) {
-            let (scope, built) = self.build_row(&rows, slot, Before);
+            let (scope, built) = self.build_row(&rows, router, slot, Before);
             self.scopes.borrow_mut().load(slot, scope);
             out.values(core).borrow_mut().load(slot, built);
         }
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, R>) {
-        let rows = self.input.view(core);
-        for &change in rows.layout.changes().iter() {
-            let touched = change.was != change.is;
-            if touched {
-                let (scope, built) = change.is.then(|| self.build_row(&rows, change.slot, After)).unzip();
-                self.scopes.borrow_mut().set(change.slot, scope);
-                out.values(core).borrow_mut().set(change.slot, built);
+    fn step(&mut self, core: &Core, (_, router): &Self::Inputs, out: &Stage<K, R>) {
+        let (awaits_rows, rows) = (mem::take(&mut self.awaits_rows), self.input.view(core));
+        if awaits_rows {
+            for slot in rows.layout.list(core, After) {
+                self.apply(Change::none(slot).seen(false, true), &rows, router, out);
             }
-            out.layout(core).record(Change { touched, ..change });
+        } else {
+            rows.layout.changes().iter().for_each(|&change| self.apply(change, &rows, router, out));
         }
     }
 
@@ -128,6 +169,8 @@ struct Row<K, V> {
     slot: Slot,
     /// Its value, until the node takes it.
     first: Option<V>,
+    /// Which version of the row that value is from.
+    starts_at: When,
     /// `None` once the row has gone, since a child instant may give its slot to another before its scope closes.
     route: Option<Route>,
 }
@@ -144,7 +187,7 @@ impl<K: Key, V: Value> Operator for Row<K, V> {
     fn run<'a>(&mut self, _: &'a Input<()>, cx: Cx<'a, V>) -> Fire<'a, V> {
         let rows = self.input.view(cx.core());
         match rows.layout.change_of(self.slot) {
-            Some(Change { was: true, is: true, touched: true, .. }) => {
+            Some(Change { was: true, is: true, touched: true, .. }) if self.starts_at == Before || !cx.is_fresh() => {
                 Fire::Value(rows.values.at(self.slot, After).clone())
             }
             Some(Change { is: false, .. }) => {

@@ -8,8 +8,12 @@ use super::{
     stage::View,
 };
 use crate::{
-    Stream, Value,
-    engine::{Fire, Input, Role, When::Before, Wiring},
+    Reader, Stream, Value,
+    engine::{
+        Fire, Input, Role,
+        When::{self, After, Before},
+        Wiring,
+    },
     graph::derive::{Rule, kind},
 };
 
@@ -18,10 +22,12 @@ impl<K: Key, V: Value> Table<K, V> {
     ///
     /// # Panics
     ///
-    /// If the table depends on a cell of a loop that has not been closed.
+    /// If the table depends on a cell of a loop that has not been closed, or in the function of
+    /// [`Graph::compute`](crate::Graph::compute).
     #[track_caller]
     pub fn with<R>(&self, read: impl FnOnce(Rows<'_, K, V>) -> R) -> R {
-        self.engine().enter(|core| core.with_value(&self.node, |()| read(Rows(&self.stage.view(core)))))
+        self.engine()
+            .enter(|core| core.with_value(&self.node, |()| read(Rows { view: &self.stage.view(core), when: Before })))
     }
 
     /// A clone of the committed rows, in order.
@@ -32,7 +38,7 @@ impl<K: Key, V: Value> Table<K, V> {
     #[track_caller]
     #[doc(alias = "to_vec")]
     pub fn sample(&self) -> Vec<(K, V)> {
-        self.with(|rows| rows.0.cloned(Before).collect())
+        self.with(|rows| rows.view.cloned(Before).collect())
     }
 }
 
@@ -46,26 +52,44 @@ impl<T: Value> Stream<T> {
     ) -> Stream<U> {
         let stage = table.stage.clone();
         let rule = Rule::new(kind!("snapshot"), move |(input, table): &(Input<T>, Input<()>), cx| {
-            Fire::value(table.value(Before).and(input.fired()).map(|value| f(value, Rows(&stage.view(cx.core())))))
+            let combine = |value| f(value, Rows { view: &stage.view(cx.core()), when: Before });
+            Fire::value(table.value(Before).and(input.fired()).map(combine))
         });
         Stream(self.0.engine().add(Role::STREAM, (self.0.trigger(), table.node.wire(Wiring::Read)), rule))
     }
 }
 
-/// A table's committed rows, lent by [`Table::with`] or [`Stream::snapshot_table`].
+impl Reader<'_> {
+    /// Lends a table's rows to `f`, which may make more reads. The computed cell then depends on the whole table, so for
+    /// a few keys use [`row`](Self::row).
+    pub fn rows<K: Key, V: Value, R>(&self, table: &Table<K, V>, f: impl FnOnce(Rows<'_, K, V>) -> R) -> R {
+        let (core, when) = (self.0.core(), self.0.when());
+        self.0.read(&table.node);
+        if when == After {
+            // A table that has closed may still share its rows with one that a read in `f` is about to change.
+            table.stage.closed.detach_all(core);
+        }
+        f(Rows { view: &table.stage.view(core), when })
+    }
+}
+
+/// A table's rows, lent by [`Table::with`], [`Stream::snapshot_table`] or [`Reader::rows`].
 ///
 /// Looking up a key is O(1), and a position O(log n). The first call that needs the positions of a filter's rows costs
 /// O(n), and the filter keeps them up to date from then on.
-pub struct Rows<'a, K, V>(&'a View<'a, K, V>);
+pub struct Rows<'a, K, V> {
+    view: &'a View<'a, K, V>,
+    when: When,
+}
 
 impl<'a, K: Key, V: Value> Rows<'a, K, V> {
     fn order(&self) -> Order<'a> {
-        self.0.layout.order(self.0.core, Before)
+        self.view.layout.order(self.view.core, self.when)
     }
 
     /// How many rows there are.
     pub fn len(&self) -> usize {
-        self.0.layout.len(self.0.core, Before)
+        self.view.layout.len(self.view.core, self.when)
     }
 
     /// Whether there are none.
@@ -78,12 +102,12 @@ impl<'a, K: Key, V: Value> Rows<'a, K, V> {
     where
         K: Borrow<Q>,
     {
-        self.0.find(key, Before).map(|slot| self.0.values.at(slot, Before))
+        self.view.find(key, self.when).map(|slot| self.view.values.at(slot, self.when))
     }
 
     /// The row at a position.
     pub fn get_index(&self, position: usize) -> Option<(&'a K, &'a V)> {
-        self.order().slot_at(position, Before).map(|slot| self.0.row(slot, Before))
+        self.order().slot_at(position, self.when).map(|slot| self.view.row(slot, self.when))
     }
 
     /// Where a key's row is.
@@ -91,7 +115,7 @@ impl<'a, K: Key, V: Value> Rows<'a, K, V> {
     where
         K: Borrow<Q>,
     {
-        self.0.find(key, Before).map(|slot| self.order().position(slot, Before))
+        self.view.find(key, self.when).map(|slot| self.order().position(slot, self.when))
     }
 
     /// The rows in order.
@@ -101,7 +125,7 @@ impl<'a, K: Key, V: Value> Rows<'a, K, V> {
 
     /// The rows at these positions, as far as there are any: for a toolkit that asks for the rows on screen.
     pub fn range(&self, positions: Range<usize>) -> RowsIter<'a, K, V> {
-        RowsIter { view: self.0, slots: self.order().range(positions, Before) }
+        RowsIter { view: self.view, when: self.when, slots: self.order().range(positions, self.when) }
     }
 }
 
@@ -141,6 +165,7 @@ impl<K: Key + fmt::Debug, V: Value + fmt::Debug> fmt::Debug for Rows<'_, K, V> {
 #[must_use = "iterators are lazy and do nothing unless consumed"]
 pub struct RowsIter<'a, K, V> {
     view: &'a View<'a, K, V>,
+    when: When,
     slots: Slots<'a>,
 }
 
@@ -149,7 +174,7 @@ impl<'a, K, V> Iterator for RowsIter<'a, K, V> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        self.slots.next().map(|slot| self.view.row(slot, Before))
+        self.slots.next().map(|slot| self.view.row(slot, self.when))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -160,7 +185,7 @@ impl<'a, K, V> Iterator for RowsIter<'a, K, V> {
 impl<K, V> DoubleEndedIterator for RowsIter<'_, K, V> {
     #[inline]
     fn next_back(&mut self) -> Option<Self::Item> {
-        self.slots.next_back().map(|slot| self.view.row(slot, Before))
+        self.slots.next_back().map(|slot| self.view.row(slot, self.when))
     }
 }
 

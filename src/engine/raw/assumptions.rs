@@ -1,6 +1,6 @@
 //! What this folder assumes of the rest of the crate, as code that compiles only while that is so. None of it runs.
 
-use super::{Choice, Core, Input, InputSet, Members, Typed};
+use super::{Choice, Core, Input, InputSet, Members, ReadSet, Typed};
 use crate::{
     engine::{
         Action, Cx, Fire, Operator, Origin, Shared, State, When, input_set::SetChanges, mixed_graphs, node::Bookkeeping,
@@ -45,5 +45,6 @@ trait MustNotImplementDrop {}
 impl<T: Drop> MustNotImplementDrop for T {}
 impl MustNotImplementDrop for Core {}
 impl MustNotImplementDrop for Members {}
+impl MustNotImplementDrop for ReadSet {}
 impl<T> MustNotImplementDrop for Input<T> {}
 impl<T> MustNotImplementDrop for InputSet<T> {}

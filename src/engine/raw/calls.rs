@@ -125,12 +125,16 @@ impl Drop for Calling<'_> {
 }
 
 impl Ready<'_> {
-    /// Runs the operator, unless the node has one of the flags `unless`. Returns whether it fired.
+    /// Sets the flags `running` and runs the operator, unless the node has one of the flags `unless`. Returns whether it
+    /// fired, if it ran.
     #[inline(always)]
-    pub(crate) fn run(self, unless: u64) -> bool {
+    pub(crate) fn run(self, unless: u64, running: u64) -> Option<bool> {
         let node = self.node();
-        // SAFETY: as for the calls below, and the node is on the ready list.
-        node.call(unless, |table| unsafe { (table.run)(node) }).unwrap_or(false)
+        node.call(unless, |table| {
+            node.set(running);
+            // SAFETY: as for the calls below, and the node is on the ready list.
+            unsafe { (table.run)(node) }
+        })
     }
 }
 

@@ -10,17 +10,19 @@ use std::{
 
 use super::{Node, node::Header};
 
-/// What an edge does, besides keeping its source alive.
+/// What an edge does. All but a `Weak` one also keep their source alive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wiring {
     /// A firing of the source runs the target.
     Trigger,
     /// A trigger that becomes `Late` if it would close an instantaneous cycle.
     Soft,
-    /// A trigger that a switch moves.
+    /// A trigger that a switch or a computed cell moves.
     Follow,
     /// A trigger in an [`InputSet`](super::InputSet). A [`Wire`](super::Wire) cannot have it.
     Member,
+    /// A trigger that does not keep its source alive. The source is freed only after the work that is queued by then.
+    Weak,
     /// The target hears of a firing once nothing else can fire.
     Late,
     /// The target is not told, so the edge is in no list of dependents.
@@ -84,7 +86,8 @@ impl<'a> Edge<'a> {
             1 => Wiring::Soft,
             2 => Wiring::Follow,
             3 => Wiring::Member,
-            4 => Wiring::Late,
+            4 => Wiring::Weak,
+            5 => Wiring::Late,
             _ => Wiring::Read,
         }
     }

@@ -199,4 +199,11 @@ impl<'a> Node<'a> {
         // SAFETY: as for `Nodes::of`.
         unsafe { Node::new(handle.checked()) }
     }
+
+    /// Like [`Nodes::typed`], under the guard that this node is borrowed from.
+    #[inline]
+    pub(crate) fn typed_peer<T>(self, handle: &Handle<T>) -> Typed<'a, T> {
+        // SAFETY: Typed.
+        unsafe { Typed::new(self.peer(&handle.0)) }
+    }
 }

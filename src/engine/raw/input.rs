@@ -4,7 +4,7 @@
 
 use std::{any::Any, marker::PhantomData, ptr::NonNull};
 
-use super::{AnyHandle, Edge, Handle, Members, Node, Nodes, Typed, Wiring, edge::EdgeFields};
+use super::{AnyHandle, Edge, Handle, Members, Node, Nodes, ReadSet, Typed, Wiring, edge::EdgeFields};
 
 /// An operator's view of one of its inputs.
 pub(crate) struct Input<T>(EdgeFields, PhantomData<fn(T) -> T>);
@@ -59,11 +59,21 @@ impl<'a> Link<'a> {
 }
 
 /// A plan for an [`Input`].
-pub(crate) struct Wire<'a, T>(Option<&'a Handle<T>>, Wiring);
+pub(crate) struct Wire<'a, T>(Option<WireEnd<'a, T>>, Wiring);
+
+enum WireEnd<'a, T> {
+    Handle(&'a Handle<T>),
+    Node(Typed<'a, T>),
+}
 
 impl<'a, T> Wire<'a, T> {
     pub(crate) fn new(source: &'a Handle<T>, wiring: Wiring) -> Self {
-        Self(Some(source), wiring)
+        Self(Some(WireEnd::Handle(source)), wiring)
+    }
+
+    /// To the source of an operator's own input. The operator so needs no handle to that, which would keep a loop alive.
+    pub(crate) fn to_source_of(input: &'a Input<T>, wiring: Wiring) -> Self {
+        Self(input.source().map(WireEnd::Node), wiring)
     }
 
     /// An input that gets its source later.
@@ -72,11 +82,12 @@ impl<'a, T> Wire<'a, T> {
     }
 }
 
-/// The inputs of a node: an [`Input`], an [`InputSet`](super::InputSet), or a tuple or vector of such.
+/// The inputs of a node: an [`Input`], an [`InputSet`](super::InputSet), a [`ReadSet`], or a tuple or vector of such.
 ///
 /// # Safety
 ///
-/// `each_edge` must visit every `Input` that `self` holds, once, and they must not move while `self` does not.
+/// `each_edge` must visit, once, every edge that `self` holds outside an `InputSet`. They must not move while `self`
+/// does not.
 /// `members` must always give the same answer.
 pub(crate) unsafe trait Inputs: Any {
     /// It leaves out the members of an `InputSet`.
@@ -84,6 +95,11 @@ pub(crate) unsafe trait Inputs: Any {
 
     /// Those of the first `InputSet`.
     fn members(&self) -> Option<&Members> {
+        None
+    }
+
+    /// Is `Some` if these inputs are a `ReadSet`.
+    fn reads(&self) -> Option<&ReadSet> {
         None
     }
 }
@@ -120,7 +136,13 @@ unsafe impl<T: 'static> Sources for Wire<'_, T> {
     #[inline]
     unsafe fn inputs(&self, nodes: &Nodes<'_>) -> Input<T> {
         assert!(self.1 != Wiring::Member);
-        Input(EdgeFields::new(self.0.map(|source| nodes.of(source.as_any())), self.1), PhantomData)
+        let source = match self.0 {
+            Some(WireEnd::Handle(handle)) => Some(nodes.of(handle.as_any())),
+            // It is borrowed, and so of the engine that this thread is in (Locked).
+            Some(WireEnd::Node(source)) => Some(source.node()),
+            None => None,
+        };
+        Input(EdgeFields::new(source, self.1), PhantomData)
     }
 }
 

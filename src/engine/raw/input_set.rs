@@ -37,8 +37,8 @@ pub(crate) struct Members {
 
 #[repr(C)]
 pub(super) struct Member {
-    edge: EdgeFields,
-    tag: usize,
+    pub(super) edge: EdgeFields,
+    pub(super) tag: usize,
 }
 
 impl<T> InputSet<T> {

@@ -4,7 +4,7 @@ use std::{
     cell::{Cell, RefCell},
     cmp::Reverse,
     collections::BinaryHeap,
-    ptr::NonNull,
+    ptr::{self, NonNull},
 };
 
 use super::{Core, Node, Nodes, flag, node::Header};
@@ -23,13 +23,13 @@ impl List {
         self.head.get().is_none()
     }
 
-    /// Does nothing if the node is on a list.
+    /// Does nothing if the node is on a list. `which` is the flag that says which list this is, if it has one.
     #[inline(always)]
-    pub(super) fn push(&self, node: Node<'_>) {
+    pub(super) fn push(&self, node: Node<'_>, which: u64) {
         if node.is(flag::LISTED) {
             return;
         }
-        node.set_reserved(flag::LISTED);
+        node.set_reserved(flag::LISTED | which);
         node.header().link.set(None);
         match self.tail.replace(Some(node.0)) {
             // SAFETY: the tail of a list that is not empty is on it.
@@ -43,7 +43,7 @@ impl List {
         // SAFETY: a listed node is alive, and the guard keeps it so.
         let node = unsafe { Node::new(self.head.get()?) };
         self.head.set(node.header().link.get());
-        node.clear_reserved(flag::LISTED);
+        node.clear_reserved(flag::LISTED | flag::WAITING);
         Some(node)
     }
 }
@@ -59,26 +59,58 @@ pub(super) struct Lists {
     waiting: RefCell<Waiting>,
 }
 
-/// The joins that wait for their turn.
+/// The joins that wait for their turn. These lists are also linked backwards, through `firing`, so that a join can leave
+/// before its turn.
 #[derive(Default)]
 struct Waiting {
     by_rank: Vec<List>,
-    /// The ranks whose lists are not empty, so that gaps between them cost nothing.
+    /// The ranks whose lists are not empty, so that gaps between them cost nothing. A rank stays here when its last join
+    /// leaves early, and may then come to be here twice.
     filled: BinaryHeap<Reverse<u32>>,
 }
 
 impl Waiting {
     #[inline]
     fn push(&mut self, node: Node<'_>) {
+        if node.is(flag::LISTED) {
+            return;
+        }
         let rank = node.rank.get();
         if self.by_rank.len() <= rank as usize {
             self.by_rank.resize_with(rank as usize + 1, List::default);
         }
         let list = &self.by_rank[rank as usize];
-        if list.is_empty() && !node.is(flag::LISTED) {
+        let previous = if list.is_empty() { None } else { list.tail.get() };
+        node.header().set_previous(previous);
+        list.push(node, flag::WAITING);
+        if previous.is_none() {
             self.filled.push(Reverse(rank));
         }
-        list.push(node);
+    }
+
+    /// The node must have `WAITING`. Its rank is not trusted: this panics if it would lead to the wrong list's ends.
+    fn remove(&self, node: Node<'_>) {
+        let (list, header) = (&self.by_rank[node.rank.get() as usize], node.header());
+        let (previous, next) = (NonNull::new(header.firing.get().cast_mut().cast::<Header>()), header.link.get());
+        assert!(previous.is_some() || list.head.get() == Some(node.0));
+        assert!(next.is_some() || !list.is_empty() && list.tail.get() == Some(node.0));
+        // SAFETY: its neighbors are on the same list, and so alive.
+        unsafe {
+            previous.map_or(&list.head, |previous| &previous.as_ref().link).set(next);
+            match next {
+                Some(next) => next.as_ref().set_previous(previous),
+                None => list.tail.set(previous),
+            }
+        }
+        node.clear_reserved(flag::LISTED | flag::WAITING);
+    }
+}
+
+impl Header {
+    /// Only for a node that waits or is about to, and so has not fired.
+    #[inline]
+    fn set_previous(&self, previous: Option<NonNull<Header>>) {
+        self.firing.set(previous.map_or(ptr::null(), |previous| previous.as_ptr().cast_const().cast()));
     }
 }
 
@@ -93,21 +125,44 @@ impl<'a> Ready<'a> {
     }
 }
 
+impl<'a> Node<'a> {
+    /// `None` unless it is on the ready list.
+    #[inline]
+    pub(crate) fn as_ready(self) -> Option<Ready<'a>> {
+        self.is(flag::READY).then_some(Ready(self))
+    }
+}
+
 /// Each `push` does nothing if the node is on some list.
 impl Core {
     #[inline(always)]
     pub(in crate::engine) fn push_ready(&self, node: Node<'_>) {
-        self.store.lists.ready.push(node);
+        self.store.lists.ready.push(node, flag::READY);
     }
 
     #[inline(always)]
     pub(in crate::engine) fn push_due(&self, listener: Node<'_>) {
-        self.store.lists.due.push(listener);
+        self.store.lists.due.push(listener, 0);
     }
 
     #[inline]
     pub(in crate::engine) fn push_waiting(&self, join: Node<'_>) {
         self.store.lists.waiting.borrow_mut().push(join);
+    }
+
+    /// Returns whether the join was waiting. Its rank must be the one that it was pushed with.
+    #[inline]
+    pub(in crate::engine) fn remove_waiting(&self, join: Node<'_>) -> bool {
+        let waits = join.is(flag::WAITING);
+        if waits {
+            self.store.lists.waiting.borrow().remove(join);
+        }
+        waits
+    }
+
+    /// No waiting join has a lower rank than this.
+    pub(in crate::engine) fn lowest_waiting_rank(&self) -> u32 {
+        self.store.lists.waiting.borrow().filled.peek().map_or(u32::MAX, |rank| rank.0)
     }
 
     #[inline]
@@ -164,15 +219,15 @@ impl Nodes<'_> {
         loop {
             let &Reverse(rank) = waiting.filled.peek()?;
             let list = &waiting.by_rank[rank as usize];
-            let node = list.pop(self)?;
-            if list.is_empty() {
-                waiting.filled.pop();
+            let node = list.pop(self);
+            match list.head.get() {
+                // SAFETY: a listed node is alive.
+                Some(next) => unsafe { next.as_ref() }.set_previous(None),
+                None => _ = waiting.filled.pop(),
             }
-            if node.rank.get() == rank {
-                return Some(node);
+            if node.is_some() {
+                return node;
             }
-            // Its rank was raised while it waited.
-            waiting.push(node);
         }
     }
 }

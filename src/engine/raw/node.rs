@@ -15,7 +15,7 @@ use crate::{
     sync::atomic::{AtomicU32, Ordering::Acquire},
 };
 
-/// The low bits of a node's flags. Anything may read them, but only this folder changes them.
+/// The reserved bits of a node's flags. Anything may read them, but only this folder changes them.
 pub(crate) mod flag {
     /// Which of the two slots is the current one. It flips at the end of an instant in which a cell has stepped.
     pub(in crate::engine::raw) const SIDE: u64 = 1;
@@ -31,8 +31,12 @@ pub(crate) mod flag {
     pub(crate) const NO_OPERATOR: u64 = 1 << 5;
     /// Its type of value needs dropping.
     pub(in crate::engine::raw) const DROPS: u64 = 1 << 6;
+    /// It is `LISTED`, on the ready list.
+    pub(crate) const READY: u64 = 1 << 21;
+    /// It is `LISTED`, among the joins that wait for their turn.
+    pub(crate) const WAITING: u64 = 1 << 22;
 
-    pub(in crate::engine::raw) const RESERVED: u64 = (1 << 7) - 1;
+    pub(in crate::engine::raw) const RESERVED: u64 = ((1 << 7) - 1) | READY | WAITING;
 }
 
 /// Aligned on every target, since an edge keeps its wiring in the low bits of a pointer to this.
@@ -44,7 +48,8 @@ pub(super) struct Header {
     pub(super) link: Cell<Option<NonNull<Header>>>,
     /// The first of the edges by which other nodes hear this one.
     pub(super) dependents: Cell<Option<NonNull<EdgeFields>>>,
-    /// The value fired: in the spare slot, or lent by an input.
+    /// With `FIRED`, the value fired: in the spare slot, or lent by an input. With `WAITING`, the node before this one on
+    /// its list, or null for the first. No node has both flags.
     pub(super) firing: Cell<*const ()>,
     pub(super) flags: Cell<u64>,
     pub(super) handles: AtomicU32,

@@ -25,7 +25,7 @@ pub(super) struct Store {
     /// How many [`Nodes`] guards exist. It is too wide for leaked ones to overflow it.
     guards: Cell<u64>,
     pub(super) lists: Lists,
-    /// Edges that have left their sets, but may still be borrowed.
+    /// Edges that have left their `InputSet` or `ReadSet`, but may still be borrowed.
     pub(super) removed_members: RefCell<Vec<Rc<Member>>>,
     count: Cell<usize>,
     /// Is `Some` while there are nodes, which so keep their engine alive.
@@ -126,7 +126,7 @@ impl Core {
         const STEPPED: u64 = flag::FIRED | flag::HAS_CURRENT | flag::HAS_SPARE;
         const SPENT: u64 = flag::DROPS | flag::HAS_SPARE;
         assert!(self.store.guards.get() == 0);
-        let passing = passing & !flag::RESERVED | flag::FIRED | flag::LISTED;
+        let passing = passing & !flag::RESERVED | flag::FIRED | flag::LISTED | flag::READY;
         let mut next = self.store.lists.ready.head.take();
         while let Some(header) = next {
             // SAFETY: a listed node is alive, and nothing is freed here.
@@ -136,7 +136,7 @@ impl Core {
             let flags = if committed && flags & STEPPED == STEPPED { flags ^ flag::SIDE } else { flags };
             if flags & SPENT == SPENT {
                 node.header().flags.set(flags & !passing);
-                self.store.lists.spent.push(node);
+                self.store.lists.spent.push(node, 0);
             } else {
                 node.header().flags.set(flags & !(passing | flag::HAS_SPARE));
             }

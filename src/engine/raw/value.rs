@@ -1,12 +1,20 @@
 //! A node's two slots. The *current* one has a cell's value. The *spare* one has what is sent or fired, and after the
 //! instant a cell's old value.
 
-use std::marker::PhantomData;
+use std::{any::TypeId, marker::PhantomData};
 
 use super::{Node, flag, node::Values};
 
 /// A borrowed node whose values are `T`.
 pub(crate) struct Typed<'a, T>(Node<'a>, PhantomData<fn(T) -> T>);
+
+impl<'a> Node<'a> {
+    /// `None` if its values are of another type.
+    pub(crate) fn downcast<T: 'static>(self) -> Option<Typed<'a, T>> {
+        // SAFETY: the type has been checked.
+        (self.header().vtable.value_type == TypeId::of::<T>()).then(|| unsafe { Typed::new(self) })
+    }
+}
 
 impl<T> Clone for Typed<'_, T> {
     fn clone(&self) -> Self {

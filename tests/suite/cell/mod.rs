@@ -1,5 +1,6 @@
 //! Cells and their operators.
 
+mod compute;
 mod identity;
 mod latest;
 mod operators;

@@ -3,8 +3,9 @@
 mod children;
 #[cfg(not(target_family = "wasm"))]
 mod costs;
-mod cycle_messages;
+pub(crate) mod cycle_messages;
 mod depth_and_long_runs;
+mod endless_building;
 pub(crate) mod generated;
 mod lifetimes;
 mod memory_given_back;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use seltzer::Table;
+use seltzer::{Table, table::Edit};
 
 use crate::{
-    support::{graph, on_small_stack},
+    support::{Log, graph, ms, on_small_stack, virtual_time},
     table::mirror::keys,
 };
 
@@ -149,4 +149,40 @@ fn a_closed_table_that_has_copied_its_rows_does_not_keep_its_source() {
     edit.remove(0);
     drop((edit, table));
     assert_eq!((Arc::strong_count(&token), keys(&closed).len()), (1 + 60, 60));
+}
+
+#[test]
+fn a_loop_through_per_row_is_freed_with_no_scope() {
+    for first_rows in [vec![], vec![(1, "Saved"), (2, "Sent")]] {
+        let (_main, graph) = virtual_time();
+        let (show, shown) = graph.stream_sink::<u32>();
+        let toasts = graph.transaction(|| {
+            let (edits_loop, edits) = graph.forward_stream::<Edit<u32, &str>>();
+            let toasts = edits.to_table(first_rows);
+            let expired = toasts.per_row(|_, text| text.values().debounce(ms(3000))).merge_rows();
+            let removals = expired.map(|rows| Edit::new().remove(rows[0].0));
+            edits_loop.close(&removals.or_else(&shown.map(|id| Edit::new().insert(*id, "New"))));
+            toasts
+        });
+        show.send(3);
+        graph.check_invariants();
+
+        drop(toasts);
+        assert_eq!(graph.node_count(), 1);
+    }
+}
+
+#[test]
+fn rows_hear_the_edits_that_were_queued_before_their_table_was_dropped() {
+    let (graph, heard) = (graph(), Log::new());
+    let (edit, table) = graph.table_sink([(1, 'a')]);
+    let log = heard.clone();
+    let rows = table.map(|_, letter| *letter).per_row(move |_, letter| letter.listen(log.writer()).detach());
+
+    graph.read(|| {
+        edit.insert(1, 'b');
+        drop(rows);
+    });
+    edit.insert(1, 'c');
+    assert_eq!(heard.take(), ['a', 'b']);
 }

@@ -1,5 +1,7 @@
 //! A part of a graph for each row.
 
+mod recursive_views;
+
 use seltzer::table::Edit;
 
 use crate::{

@@ -47,6 +47,10 @@ scenarios! {
     a_switch_takes_ever_deeper_streams,
     forward_references_each_close_with_the_next,
     a_loop_of_many_throttles_closes,
+    computed_cells_in_a_chain_turn_around,
+    computed_cells_in_a_loop_each_read_the_next,
+    a_computed_cell_reads_ever_deeper_cells,
+    computed_cells_come_to_read_one_large_total,
     loops_of_pipelines_are_dropped_while_work_waits,
     a_large_transaction_fails,
     a_listener_builds_and_sends_much,
@@ -348,6 +352,59 @@ fn loops_of_pipelines_are_dropped_while_work_waits(graph: &Graph, size: usize) {
         graph.post(|| ());
         drop(loops);
     });
+}
+
+fn computed_cells_in_a_chain_turn_around(graph: &Graph, size: usize) {
+    let ((turn, step), (set_all, all)) = (graph.cell_sink(0), graph.cell_sink(Vec::<Cell<usize>>::new()));
+    let link = |place: usize| {
+        let (step, all) = (step.clone(), all.clone());
+        graph.compute(move |r| {
+            let next = Some(r.get(&step)).filter(|step| *step != 0).and_then(|step| place.checked_add_signed(step));
+            r.with(&all, |all| next.and_then(|next| all.get(next)).map_or(0, |next| r.get(next) + 1))
+        })
+    };
+    let scope = graph.scope();
+    let chain: Vec<_> = scope.build(|| (0..size).map(link).collect());
+    set_all.send(chain.clone());
+    for (step, end) in [(1, 0), (-1, size - 1), (1, 0)] {
+        turn.send(step);
+        assert_eq!(chain[end].sample(), size - 1);
+    }
+}
+
+fn computed_cells_in_a_loop_each_read_the_next(graph: &Graph, size: usize) {
+    let first = graph.transaction(|| {
+        let (closers, mut cells): (Vec<_>, Vec<_>) = (0..size).map(|_| graph.forward_cell::<usize>()).unzip();
+        cells.push(graph.constant(0));
+        for (closer, next) in closers.into_iter().zip(cells[1..].iter().cloned()) {
+            closer.close(&graph.compute(move |r| r.get(&next) + 1));
+        }
+        cells.swap_remove(0)
+    });
+    assert_eq!(first.sample(), size);
+}
+
+fn a_computed_cell_reads_ever_deeper_cells(graph: &Graph, size: usize) {
+    let (one, (choose, chosen)) = (graph.constant(1), graph.cell_sink(graph.constant(1)));
+    let is_positive = graph.compute(move |r| r.get(&r.get(&chosen)) > 0);
+    let view: Vec<_> = (0..size).map(|_| is_positive.map(|is_positive| *is_positive)).collect();
+    let mut deep = one.clone();
+    for _ in 0..size {
+        deep = deep.lift(&one, |deep, one| deep + one);
+        choose.send(deep.clone());
+    }
+    assert!(view[size - 1].sample());
+}
+
+fn computed_cells_come_to_read_one_large_total(graph: &Graph, size: usize) {
+    let one = graph.constant(1);
+    let total = (1..size).fold(one.clone(), |total, _| total.lift(&one, |total, one| total + one));
+    for _ in 0..size {
+        let ((show, is_shown), total) = (graph.cell_sink(false), total.clone());
+        let shown = graph.compute(move |r| r.get(&is_shown).then(|| r.get(&total)));
+        show.send(true);
+        assert_eq!(shown.sample(), Some(size));
+    }
 }
 
 fn a_large_transaction_fails(graph: &Graph, size: usize) {

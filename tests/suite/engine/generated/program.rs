@@ -42,6 +42,8 @@ pub enum Operator {
     Lift,
     Lift3,
     LiftAll,
+    /// It reads one cell, whose value says which others to read.
+    Compute,
     CellDedup,
     Updates,
     Values,
@@ -146,6 +148,9 @@ fn definition(depth: u32) -> BoxedStrategy<Definition> {
         Lift,
         Lift3,
         LiftAll,
+        Compute,
+        Compute,
+        Compute,
         CellDedup,
         Updates,
         Updates,

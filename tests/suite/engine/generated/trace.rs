@@ -55,13 +55,13 @@ pub struct Trace {
     pub doomed: BTreeSet<Name>,
     /// The periods that ended in an injected panic, and so after an unspecified part of their calls.
     pub cut_short: BTreeSet<usize>,
-    /// The periods that began with a panic inside a cell's loop, whose closing may go on to find other first values.
+    /// The periods that began with a panic inside a loop, whose closing may go on to find other first values.
     pub overrun: BTreeSet<usize>,
     pub fuse: Option<u8>,
     pub step: usize,
     pub functions: BTreeSet<Name>,
     period: usize,
-    cell_loops: usize,
+    loops: usize,
 }
 
 /// The payload of an injected panic, which tells it from one of the library's.
@@ -92,15 +92,15 @@ pub fn log(event: Event) {
 pub fn inject() -> ! {
     trace(|trace| trace.cut_short.insert(trace.period));
     log(Event::Injected);
-    trace(|trace| trace.overrun.extend((trace.cell_loops > 0).then_some(trace.period)));
+    trace(|trace| trace.overrun.extend((trace.loops > 0).then_some(trace.period)));
     resume_unwind(Box::new(Injected))
 }
 
-/// Runs `build`, which makes and closes a cell's loop.
-pub fn in_cell_loop(build: impl FnOnce()) {
-    trace(|trace| trace.cell_loops += 1);
+/// Runs `build`, which makes and closes a loop.
+pub fn in_loop(build: impl FnOnce()) {
+    trace(|trace| trace.loops += 1);
     let outcome = catch_unwind(AssertUnwindSafe(build));
-    trace(|trace| trace.cell_loops -= 1);
+    trace(|trace| trace.loops -= 1);
     outcome.unwrap_or_else(|payload| resume_unwind(payload));
 }
 

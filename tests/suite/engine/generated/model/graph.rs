@@ -34,6 +34,19 @@ fn definition(forward: Id) -> Option<Id> {
     world(|world| world.nodes[forward].inputs.first().copied())
 }
 
+/// Runs the definition of a loop.
+fn while_open<R>(define: impl FnOnce() -> R) -> R {
+    struct Open;
+    impl Drop for Open {
+        fn drop(&mut self) {
+            world(|world| world.open_loops -= 1);
+        }
+    }
+    world(|world| world.open_loops += 1);
+    let _open = Open;
+    define()
+}
+
 impl Graph {
     /// Replaces this thread's graph.
     pub fn new() -> Self {
@@ -85,8 +98,9 @@ impl Graph {
     pub fn loop_stream<T: Value>(&self, define: impl FnOnce(&Stream<T>) -> Stream<T>) -> Stream<T> {
         transaction(|| {
             let forward = Stream::of(Node::new("forward stream", &[], |me| fired::<T>(definition(me)?)));
-            let defined = define(&forward);
+            let defined = while_open(|| define(&forward));
             world(|world| world.nodes[forward.id()].inputs.push(defined.id()));
+            find_first_values();
             defined
         })
     }
@@ -95,7 +109,7 @@ impl Graph {
         transaction(|| {
             let node = Node::new("forward cell", &[], |me| fired::<T>(definition(me)?));
             let forward = Cell::derived(|me| try_before(definition(me)?), node);
-            let defined = define(&forward);
+            let defined = while_open(|| define(&forward));
             world(|world| world.nodes[forward.id()].inputs.push(defined.id()));
             find_first_values();
             defined

@@ -6,6 +6,7 @@
 //! A thread has one graph at a time, and misuse is not modelled.
 
 mod cell;
+mod compute;
 mod graph;
 mod stream;
 mod tests;

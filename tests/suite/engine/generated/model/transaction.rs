@@ -70,6 +70,7 @@ fn end() -> Open {
         world.given.clear();
         world.fired.clear();
         world.next_states.clear();
+        world.next_inputs.clear();
         world.schedule.open.take().expect("a transaction is open")
     })
 }
@@ -183,6 +184,8 @@ fn run_body<R>(body: impl FnOnce() -> R) -> Result<R, Payload> {
 
 /// Forgets the open instant, and returns what it had posted.
 fn roll_back() -> Vec<Work> {
+    let rewired = world(|world| world.next_inputs.iter().any(|(id, inputs)| world.nodes[*id].inputs != *inputs));
+    reach_if(rewired, "a failed instant had changed what a computed cell reads");
     let open = end();
     let built = world(|world| world.nodes.iter().any(|node| node.birth == Some(open.instant)));
     reach_if(built, "a failed instant had built nodes");
@@ -247,6 +250,9 @@ fn commit() -> Vec<(Id, Erased)> {
         }
         for (id, state) in &world.next_states {
             world.nodes[*id].value = Some(state.clone());
+        }
+        for (id, inputs) in &world.next_inputs {
+            world.nodes[*id].inputs = inputs.clone();
         }
         calls
     });

@@ -48,6 +48,9 @@ pub struct World {
     /// The answers so far at this instant.
     pub fired: BTreeMap<Id, Option<Erased>>,
     pub next_states: Vec<(Id, Erased)>,
+    /// What each computed cell that has run at this instant has read.
+    pub next_inputs: Vec<(Id, Vec<Id>)>,
+    pub open_loops: usize,
     /// The scope that takes new nodes.
     pub scope: Option<usize>,
     /// The listeners that each scope keeps.

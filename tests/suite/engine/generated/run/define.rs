@@ -5,7 +5,7 @@ use std::{ops::BitOr, sync::Arc};
 use super::api::{Cell, Graph, Router, Stream, Value};
 use crate::engine::generated::{
     program::{Definition, Kind, Operator, Pick},
-    trace::{Function, Name, in_cell_loop, name_of, trace},
+    trace::{Function, Name, in_loop, name_of, trace},
 };
 
 /// How a node depends on the loops that were open when it was built. Each bit is one level of nesting.
@@ -146,6 +146,22 @@ impl Pool {
                 let f = self.function("lift_all", salt);
                 let lifted = graph.lift_all(cells, move |all| f.call(all));
                 self.add_cell(lifted, loops.into_iter().fold(Loops::default(), Loops::bitor))
+            }
+            Compute => {
+                let [(a, a_loops), (b, b_loops), (c, c_loops)] =
+                    [a, b, c].map(|pick| self.cell_where(pick, |loops| self.may_capture(loops)));
+                let f = self.function("compute", salt);
+                let computed = graph.compute(move |r| {
+                    let x = r.get(&a);
+                    match (x + salt) % 5 {
+                        0 => f.call(&[x]),
+                        1 => f.call(&[x, r.get(&b)]),
+                        2 => f.call(&[x, r.get(&c), r.get(&b)]),
+                        3 => f.call(&[x, r.get(&b), r.get(&a), r.get(&c)]),
+                        _ => f.call(&[x, r.get(&c.dedup())]),
+                    }
+                });
+                self.add_cell(computed, a_loops | b_loops | c_loops)
             }
             CellMap | Lift | Lift3 | CellDedup | Updates | Values => self.apply_to_cell(operator, [a, b, c], salt),
             _ => self.apply_to_stream(operator, [a, b, c], salt),
@@ -288,11 +304,13 @@ impl Pool {
             definition
         };
         match of {
-            Kind::Stream => drop(graph.loop_stream(|forward| {
-                inner.streams.push((forward.clone(), own));
-                define(&mut inner)
-            })),
-            Kind::Cell => in_cell_loop(|| {
+            Kind::Stream => in_loop(|| {
+                drop(graph.loop_stream(|forward| {
+                    inner.streams.push((forward.clone(), own));
+                    define(&mut inner)
+                }))
+            }),
+            Kind::Cell => in_loop(|| {
                 drop(graph.loop_cell(|forward| {
                     inner.cells.push((forward.clone(), own));
                     let steps = define(&mut inner);

@@ -1,0 +1,203 @@
+//! Computed cells: recording what a run reads, as the cell's inputs, and undoing that if the instant fails.
+//!
+//! A run's reads are compared one by one with the last run's. While they are the same, nothing changes.
+
+use std::cell::{Cell, RefCell};
+
+use super::{
+    Core, Handle, Operator, When,
+    handle::no_value,
+    instant::Agenda,
+    misuse,
+    node::flag,
+    rank::Cutting,
+    raw::{Node, NodeRef, ReadSet},
+};
+use crate::capacity::recycle;
+
+/// A cell that is among this many of the reads just before is not recorded again.
+const RECENT_READS: usize = 8;
+
+/// The edges of computed cells that the open instant has changed. Each changes at most once.
+#[derive(Default)]
+pub(super) struct ChangedReads(RefCell<Vec<ChangedRead>>);
+
+struct ChangedRead {
+    cell: NodeRef,
+    index: usize,
+    old_source: Option<NodeRef>,
+}
+
+impl ChangedReads {
+    pub(super) fn forget(&self) {
+        recycle(&mut self.0.borrow_mut());
+    }
+
+    pub(super) fn check(&self) {
+        assert!(self.0.borrow().is_empty());
+    }
+}
+
+/// One run of a computed cell's function.
+pub(crate) struct Computation<'a> {
+    reads: &'a ReadSet,
+    cell: Node<'a>,
+    core: &'a Core,
+    /// `Before` in the first run, and `After` in every other.
+    when: When,
+    /// How many of `reads` this run has made.
+    count: Cell<usize>,
+    /// Set during each read that does more than compare. So it stays set if that panics, and the function catches it.
+    is_in_read: Cell<bool>,
+}
+
+impl ReadSet {
+    /// For [`Operator::first`]. It gives `None` while a loop is open, and the cell is then asked again when none is.
+    pub(crate) fn record_first<T>(&self, function: impl FnOnce(&Computation<'_>) -> T) -> Option<T> {
+        let cell = self.owner();
+        (!cell.core().open_loops.defer(cell)).then(|| self.record(When::Before, function))
+    }
+
+    /// Runs a computed cell's function, and makes what it reads the cell's inputs.
+    #[inline]
+    pub(crate) fn record<T>(&self, when: When, function: impl FnOnce(&Computation<'_>) -> T) -> T {
+        let (cell, core) = (self.owner(), self.owner().core());
+        let run = Computation { reads: self, cell, core, when, count: Cell::new(0), is_in_read: Cell::new(false) };
+        let caller = core.recursion.enter_computation();
+        let value = function(&run);
+        drop(caller);
+        if run.is_in_read.get() {
+            refuse_caught_panic();
+        }
+        if self.source(run.count.get()).is_some() {
+            run.remove_other_reads();
+        }
+        value
+    }
+}
+
+impl<'a> Computation<'a> {
+    pub(crate) fn core(&self) -> &'a Core {
+        self.core
+    }
+
+    /// Which of an instant's values this run sees.
+    pub(crate) fn when(&self) -> When {
+        self.when
+    }
+
+    /// Misuse if the cell is of another graph, has no value, or needs the cell that is being computed.
+    #[inline]
+    pub(crate) fn read<T>(&self, cell: &Handle<T>) -> &'a T {
+        let source = self.cell.typed_peer(cell);
+        self.depend_on(source.node());
+        source.value(self.when).unwrap_or_else(|| no_value())
+    }
+
+    /// Reads a helper cell that only this computed cell has. That is the one which the last run read at this point, if
+    /// its operator `is_wanted`, and else a new one from `build`.
+    pub(crate) fn read_helper<O: Operator>(
+        &self,
+        is_wanted: impl FnOnce(&O) -> bool,
+        build: impl FnOnce() -> Handle<O::Output>,
+    ) -> &'a O::Output {
+        let last = self.reads.source(self.count.get());
+        let last = last.filter(|last| last.with_operator(|operator: &mut O| is_wanted(operator)) == Some(true));
+        match last.and_then(Node::downcast::<O::Output>) {
+            Some(helper) => {
+                self.depend_on(helper.node());
+                helper.value(self.when).unwrap_or_else(|| no_value())
+            }
+            None => self.read(&self.core.regions.within_that_of(self.cell, build)),
+        }
+    }
+
+    #[inline]
+    fn depend_on(&self, source: Node<'a>) {
+        let count = self.count.get();
+        if self.reads.source(count) == Some(source) && self.core.out_of_turn.has_passed(source) {
+            self.count.set(count + 1);
+        } else {
+            self.depend_on_other(source);
+        }
+    }
+
+    /// For a cell that the last run did not read at this point, or that may not have had its turn.
+    #[inline(never)]
+    fn depend_on_other(&self, source: Node<'a>) {
+        let (core, index) = (self.core, self.count.get());
+        let is_same = |index| self.reads.source(index) == Some(source);
+        if !is_same(index) && (index.saturating_sub(RECENT_READS)..index).rev().any(is_same) {
+            return;
+        }
+        if self.is_in_read.replace(true) {
+            refuse_caught_panic();
+        }
+        if self.when == When::After {
+            core.bring_up_to_date(self.cell, source);
+        }
+        if !is_same(index) {
+            core.prepare_edge(source, self.cell, Cutting::Forbidden);
+            self.remove_read(index);
+            core.catch_up(self.reads.attach(index, source));
+        }
+        self.count.set(index + 1);
+        // The edge came first, so that a cycle among cells that have no value yet is found like any other.
+        if source.is(flag::UNSTARTED) && !core.start_ahead(source) {
+            no_value();
+        }
+        self.is_in_read.set(false);
+    }
+
+    fn remove_read(&self, index: usize) {
+        let core = self.core;
+        // A failed instant disconnects the cells that it started, so a first run has nothing to undo.
+        if self.when == When::After {
+            let old_source = self.reads.source(index).map(Node::to_ref);
+            core.instant.agenda.add(Agenda::MARKS);
+            core.changed_reads.0.borrow_mut().push(ChangedRead { cell: self.cell.to_ref(), index, old_source });
+        }
+        if let Some(edge) = self.reads.edge(index) {
+            core.detach(edge);
+        }
+    }
+
+    /// Removes the reads of the last run that lie beyond this run's.
+    #[inline(never)]
+    fn remove_other_reads(&self) {
+        let count = self.count.get();
+        (count..).take_while(|index| self.reads.source(*index).is_some()).for_each(|index| self.remove_read(index));
+        if self.reads.shrink_to(count) {
+            self.core.garbage.note_removed_member();
+        }
+    }
+}
+
+impl Core {
+    /// Gives each computed cell the inputs that it had before the failed instant. All let go before any takes hold, so
+    /// that two which traded places make no cycle on the way.
+    pub(super) fn restore_reads(&self) {
+        let (nodes, changes) = (self.nodes(), self.changed_reads.0.take());
+        let to_undo = || {
+            changes.iter().filter_map(|change| {
+                let cell = Some(nodes.get(&change.cell)).filter(|cell| !cell.is(flag::DISCONNECTED))?;
+                Some((cell.inputs().reads()?, change))
+            })
+        };
+        to_undo().filter_map(|(reads, change)| reads.edge(change.index)).for_each(|edge| self.detach(edge));
+        for (reads, change) in to_undo() {
+            if let Some(source) = change.old_source.as_ref().map(|source| nodes.get(source)) {
+                self.prepare_edge(source, reads.owner(), Cutting::Forbidden);
+                reads.attach(change.index, source);
+            }
+        }
+    }
+}
+
+#[cold]
+fn refuse_caught_panic() -> ! {
+    misuse(
+        "a read in a computed cell's function panicked, and the function caught the panic. Other nodes may have been \
+         running inside that read, so nothing was committed: catch the panic outside the transaction",
+    )
+}
