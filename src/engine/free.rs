@@ -88,6 +88,10 @@ impl Garbage {
         // Counting must have freed exactly what a plain search from the handles does not find.
         let (mut found, mut next) =
             (HashSet::new(), Vec::from_iter(all.iter().copied().filter(|node| held(*node) > 0)));
+        // A loop through a computed cell takes a scope to free, even if the function holds no handle to what it read.
+        for node in all.iter().filter(|node| node.is(flag::COMPUTED)) {
+            node.each_edge(|edge| next.extend(edge.source()));
+        }
         while let Some(node) = next.pop() {
             if found.insert(node) {
                 node.each_edge(|edge| next.extend(edge.source().filter(|_| edge.wiring() != Wiring::Weak)));

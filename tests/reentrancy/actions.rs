@@ -1,5 +1,6 @@
 //! The calls that a run can make.
 
+mod computed;
 mod fetched;
 mod forms;
 mod tables;
@@ -13,6 +14,7 @@ use seltzer::{
     strategy::{KeepLatest, Parallel, QueuePerGroup, SwitchLatest},
 };
 
+use self::computed::compute;
 use self::fetched::{make_cache, make_resource, use_cache};
 use self::forms::{make_history, use_draft, use_history};
 use self::tables::{build_for_each_row, derive_table, edit_table, read_table};
@@ -41,6 +43,7 @@ actions! {
     4 derive_cell,
     2 derive_later,
     3 switch,
+    4 compute,
     3 make_loop,
     2 close_loop,
     2 route,
@@ -260,7 +263,7 @@ fn make_loop(side: Side) -> Option<()> {
             }
         }
         for _ in 0..below(6) {
-            let derive = [derive_stream, derive_cell, derive_later][below(3)];
+            let derive = [derive_stream, derive_cell, derive_later, compute][below(4)];
             if chance(2) {
                 scope(side).build(|| derive(side))
             } else {

@@ -36,6 +36,8 @@ const MISUSE: &[&str] = &[
     "`values` fires the current value",
     "took an earlier send",
     "a strategy cannot call",
+    "through the function's `Reader`",
+    "the function caught the panic",
     "inside an edit of the same history",
     "call it inside `History::edit`",
 ];
