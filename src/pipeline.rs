@@ -19,6 +19,15 @@
 //! main.run_until_stalled();
 //! assert_eq!(shown.sample(), "hits for fizz");
 //! ```
+//!
+//! # Tracing
+//!
+//! At the level `DEBUG`, with the target `seltzer::pipeline`, each item has a span `item` with its `id`. Its events are
+//! `admitted`; `running`, `retrying`, `succeeded` and `failed`, with the `attempt`; and `canceled`, with the `reason`. The
+//! operation runs in that span, and so do its blocking closures. At `INFO` it runs in the span of whoever called `execute`.
+//!
+//! An item's span is a child of the span that it was sent or executed in. So that spans never nest without end, an input
+//! that an operation sends is a sibling of that operation's item, and so is one that it executes beyond eight levels.
 
 // Each file uses only the groups above its own, and no two files use each other. The contributors' guide follows an item
 // through them.

@@ -70,7 +70,8 @@ impl GraphBuilder {
 
     /// Hears of panics that have no caller to return to, such as one in a timer's transaction.
     ///
-    /// It runs with the graph's lock released. Default: a `tracing` error.
+    /// It runs with the graph's lock released. The default logs a `tracing` error, or prints one if there is no
+    /// subscriber.
     pub fn on_panic(self, handler: impl Fn(&Panic) + Send + Sync + 'static) -> Self {
         Self { on_panic: Some(Arc::new(handler)), ..self }
     }
@@ -111,9 +112,9 @@ impl GraphBuilder {
     pub fn build(self) -> Graph {
         platform::prepare();
         let (executor, clock) = (self.executor.unwrap_or_default(), self.clock.unwrap_or_else(defaults::clock));
-        let on_panic = self
-            .on_panic
-            .unwrap_or_else(|| Arc::new(|panic| tracing::error!(%panic, "a panic in a graph had no caller")));
+        let on_panic = self.on_panic.unwrap_or_else(|| {
+            Arc::new(|panic| unhandled::log_error(format_args!("a panic in a graph had no caller: {panic}")))
+        });
         let on_unhandled = self.on_unhandled.unwrap_or_else(|| unhandled::default_handler(clock.clone()));
         let timers = Timers::new(executor.clone(), clock.clone());
         let context = Context {

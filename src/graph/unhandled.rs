@@ -125,7 +125,7 @@ struct LastMessage {
     skipped: u64,
 }
 
-/// The handler that logs each report, or prints it if nothing subscribes to `tracing`.
+/// The handler that logs reports, unless their line has had a message lately.
 pub(super) fn default_handler(clock: Clock) -> Handler {
     let lines = Mutex::new(HashMap::new());
     Arc::new(move |unhandled| {
@@ -140,16 +140,21 @@ pub(super) fn default_handler(clock: Clock) -> Handler {
         let skipped = lines.insert(line, LastMessage { at: now, skipped: 0 }).map_or(0, |last| last.skipped);
         drop(lines);
 
-        let mut message = escape_controls(&unhandled.to_string());
-        if skipped > 0 {
-            message += &format!(" (and {skipped} more since its last message)");
-        }
-        if tracing::dispatcher::get_default(|subscriber| subscriber.is::<NoSubscriber>()) {
-            platform::print_error(&format!("seltzer: {message}"));
-        } else {
-            tracing::error!("{message}");
+        match skipped {
+            0 => log_error(unhandled),
+            _ => log_error(format_args!("{unhandled} (and {skipped} more since its last message)")),
         }
     })
+}
+
+/// Logs an error to `tracing`, or prints it if nothing subscribes.
+pub(super) fn log_error(message: impl fmt::Display) {
+    let message = escape_controls(&message.to_string());
+    if tracing::dispatcher::get_default(|subscriber| subscriber.is::<NoSubscriber>()) {
+        platform::print_error(&format!("seltzer: {message}"));
+    } else {
+        tracing::error!("{message}");
+    }
 }
 
 /// An error's text can come from a server or a user, and must not drive the terminal or forge a line of the log.

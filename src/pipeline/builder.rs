@@ -32,7 +32,8 @@ use crate::{
     strategy::Plan,
 };
 
-/// Takes a pipeline's options, and then its operation. Made by [`Stream::map_async_with`].
+/// Takes a pipeline's options, and then its operation. Made by [`Stream::map_async_with`] or
+/// [`Graph::pipeline`](crate::Graph::pipeline).
 ///
 /// ```
 /// use std::time::Duration;
@@ -157,6 +158,30 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     }
 
     /// How long a canceled or timed-out operation is still polled, so that it can wind down. Default zero.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use seltzer::{EventLoop, Graph, strategy::SwitchLatest};
+    ///
+    /// let main = EventLoop::with_virtual_time();
+    /// let graph = Graph::on(&main);
+    /// let ((join, rooms), (say_goodbye, left)) = (graph.stream_sink::<&str>(), graph.cell_sink(""));
+    /// let options = rooms.map_async_with(SwitchLatest::new()).cancel_grace(Duration::from_secs(1));
+    /// let _chat = options.run(move |room, attempt| {
+    ///     let say_goodbye = say_goodbye.clone();
+    ///     async move {
+    ///         attempt.canceled().await;
+    ///         say_goodbye.send(room);
+    ///         Ok::<_, std::io::Error>(())
+    ///     }
+    /// });
+    ///
+    /// for room in ["lobby", "garden"] {
+    ///     join.send(room);
+    ///     main.run_until_stalled();
+    /// }
+    /// assert_eq!(left.sample(), "lobby");
+    /// ```
     pub fn cancel_grace(mut self, time: Duration) -> Self {
         self.settings.attempt_options.cancel_grace = time;
         self
@@ -175,6 +200,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     }
 
     /// Tries a failed item again. It keeps its place and stays running, and only its last error is published.
+    ///
+    /// When an item fails for good, the next one still runs.
     pub fn retry(mut self, policy: Retry<E>) -> Self {
         self.settings.outlet.retry = Some(Box::new(move |number, end| match end {
             End::Failed(error) => policy.back_off(number, value_of(error)),

@@ -53,8 +53,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     ///
     /// It takes its turn after the sends and posts already made, even if the transaction that it was called in fails,
     /// and then ends the waits that a [`flush`](Self::flush) ends. A [pause](super::Builder::paused) still holds. Values
-    /// that are still inside a stream's `debounce` are not drained: flush
-    /// them first. If a `dispose` cancels items that it was waiting for, it is `Canceled`. Items that fail do not
+    /// that are still inside a stream's `debounce` have not been admitted, and are not
+    /// drained. If a `dispose` cancels items that it was waiting for, it is `Canceled`. Items that fail do not
     /// make it fail: look at [`errors`](Self::errors) for those.
     ///
     /// ```
@@ -79,7 +79,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// Drains for at most `patience`, then cancels the rest as `Disposed`, and reports what did not succeed.
     ///
     /// Each input that was live has then succeeded, has been canceled for another reason, or is in the report. With no
-    /// patience, nothing more begins. It does not wait for canceled work to stop: a [`drain`](Self::drain) after it does.
+    /// patience, nothing more begins. Later inputs are turned away, and are not in the report. It does not wait for canceled work to stop: a [`drain`](Self::drain) after it does.
     ///
     /// ```
     /// use std::time::Duration;

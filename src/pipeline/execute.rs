@@ -27,8 +27,16 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// pipeline. It acts when it is called, not when it is polled; inside a transaction or a listener it is posted.
     /// An operation that awaits its own pipeline waits for ever if the strategy has the new item wait for the old.
     ///
-    /// The answer is `Canceled` if the item is canceled, refused or not published, if the pipeline is disposed, or if
-    /// the transaction that posted it fails. Dropping the [`Deferred`] leaves the item alone, and canceling it cancels
+    /// | the answer | when |
+    /// | --- | --- |
+    /// | the result or the error | the item is published, even if an operator [panics on that](Pipeline#when-a-transaction-fails) |
+    /// | `Canceled(ByStrategy)` | it is replaced, refused or not published |
+    /// | `Canceled(Requested)` | a cancel stream or `cancel` ends it |
+    /// | `Canceled(Disposed)` | the pipeline has closed, or cancels it as it ends |
+    /// | `Canceled(Discarded)` | the transaction that carried the call fails |
+    ///
+    /// Dropping the [`Deferred`] leaves the item alone, and an error then goes to
+    /// [`on_unhandled`](crate::GraphBuilder::on_unhandled) unless something else reads it. Canceling the `Deferred` cancels
     /// the item. Until the item ends, the call keeps the pipeline alive, even a paused one.
     ///
     /// ```

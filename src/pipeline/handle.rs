@@ -86,7 +86,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
         self.outcomes.clone()
     }
 
-    /// The items that ended with nothing published, in the transaction that ended them.
+    /// The items that ended with nothing published, in the transaction that ended them. A canceled item never shows on
+    /// `results` or `errors`, even if its operation had just returned.
     #[track_caller]
     pub fn canceled(&self) -> Stream<Vec<(Item<I>, CancelReason)>> {
         self.monitor.canceled()

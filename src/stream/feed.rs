@@ -27,6 +27,8 @@ impl<T: Value> StreamSink<T> {
 
     /// As [`feed`](Self::feed), but it takes nothing from `source` while `open` is false. This is back pressure.
     ///
+    /// To feed a pipeline, use [`Pipeline::feed`](crate::Pipeline::feed), which also stops when that closes.
+    ///
     /// It looks at `open` again with each send, and no other thread comes in between. If `open` has become false since an
     /// item was taken, that item waits. The task ends with `source`, or once `open` is both false and disconnected.
     ///

@@ -95,14 +95,13 @@ fn those_that_wait_when_the_pipeline_closes_are_canceled_and_in_no_report() {
 fn a_producer_of_any_speed_passes_through_a_slow_pipeline_in_flat_memory_with_none_refused() {
     let events: u64 = if std::env::var_os("SELTZER_FULL_SIZE").is_some() { 5_000_000 } else { 20_000 };
     let (main, graph) = virtual_time();
-    let ((input, numbers), clock, most_waiting) =
-        (graph.stream_sink::<u64>(), graph.clock(), Arc::new(AtomicUsize::new(0)));
-    let options = numbers.map_async_with(Limit::new(8, Parallel::new())).max_queued(100);
+    let (clock, most_waiting) = (graph.clock(), Arc::new(AtomicUsize::new(0)));
+    let options = graph.pipeline::<u64, _, _>(Limit::new(8, Parallel::new())).max_queued(100);
     let pipeline = options.run(move |number, _| clock.sleep(ms(5)).map(move |()| Ok::<_, Name>(number)));
     let (stats, sum) = (pipeline.stats(), pipeline.results().fold(0, |sum, number| sum + number));
     let _watch = stats.listen(with!(most_waiting => move |stats| _ = most_waiting.fetch_max(stats.waiting, Relaxed)));
     let allocated = measure(|| {
-        main.block_on(input.feed_while(stream::iter(1..=events), &stats.map(|stats| stats.waiting < 100))).unwrap();
+        main.block_on(pipeline.feed(stream::iter(1..=events), 100)).unwrap();
         main.block_on(pipeline.drain()).unwrap();
     });
     assert_eq!((stats.sample().succeeded, sum.sample()), (events, events * (events + 1) / 2));

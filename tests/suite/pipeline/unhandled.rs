@@ -188,3 +188,47 @@ fn the_handler_may_send_and_its_panic_goes_to_on_panic() {
     assert!(is_shown.sample());
     assert_eq!(panics.take(), ["in the handler"]);
 }
+
+/// Fails a pipeline three times at once and once a minute later, another pipeline once, and a timer's transaction.
+#[cfg(not(target_family = "wasm"))]
+fn fail_with_the_default_handlers() {
+    let (main, graph) = crate::support::virtual_time();
+    let first = graph.pipeline(Queue::new()).run(|text: Name, _| async move { Err::<(), _>(text) });
+    let second = graph.pipeline(Queue::new()).run(|text: Name, _| async move { Err::<(), _>(text) });
+    drop([first.execute("a"), first.execute("b"), first.execute("c"), second.execute("\x1b[2J\nforged")]);
+    main.advance(ms(60_000));
+    drop(first.execute("d"));
+    main.run_until_stalled();
+
+    let (sink, _) = graph.stream_sink();
+    let _misuse = graph.interval(ms(1)).map(move |_| sink.send(())).listen(|()| ());
+    main.advance(ms(1));
+}
+
+#[cfg(not(target_family = "wasm"))]
+fn assert_default_messages(output: &str, prefix: &str) {
+    let lines: Vec<_> = output.lines().filter(|line| line.contains(prefix)).collect();
+    let errors: Vec<_> = lines.iter().filter_map(|line| Some(line.split_once("unhandled error: ")?.1)).collect();
+    assert_eq!(errors, ["a", r"\u{1b}[2J\nforged", "d (and 2 more since its last message)"], "{output}");
+    assert!(lines[0].contains(file!()) && lines[3].contains("an operator's function cannot send"), "{output}");
+}
+
+#[test]
+#[cfg(not(target_family = "wasm"))]
+fn the_default_handler_gives_one_message_a_minute_for_each_line_on_standard_error_or_to_a_subscriber() {
+    use std::{env, process::Command, thread};
+
+    // A subscriber would change what other tests record, so each case has a process of its own.
+    const CASE: &str = "SELTZER_TEST_SUBSCRIBES";
+    if let Some(subscribes) = env::var_os(CASE) {
+        if subscribes == "true" {
+            tracing_subscriber::fmt().with_writer(io::stderr).init();
+        }
+        return fail_with_the_default_handlers();
+    }
+    for (subscribes, prefix) in [("false", "seltzer: "), ("true", "ERROR")] {
+        let mut this_test = Command::new(env::current_exe().unwrap());
+        this_test.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(CASE, subscribes);
+        assert_default_messages(&String::from_utf8(this_test.output().unwrap().stderr).unwrap(), prefix);
+    }
+}
