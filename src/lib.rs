@@ -40,7 +40,7 @@
 //! | show an edit before its write has ended | [`Cache::optimistic`] |
 //! | run asynchronous work | [`pipeline`], [`strategy`], [`Pipeline::execute`] |
 //! | queue saves | [`strategy::PerGroup`], [`strategy::Debounce`], [`strategy::Batch`], [`strategy::FairLimit`] |
-//! | hold work to a pace | [`strategy::RateLimit`], [`Pipeline::submit`], [`StreamSink::feed_while`] |
+//! | hold work to a pace | [`strategy::RateLimit`], [`Pipeline::submit`], [`Pipeline::feed`] |
 //! | end a part of a program | [`Scope`], [`Pipeline::shutdown`] |
 //! | choose where work runs, or test in virtual time | [`executor`], [`event_loop`], [`Clock`] |
 //! | chain, cancel or park work with no graph | [`promise`], [`fiber`] |

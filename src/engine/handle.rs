@@ -176,10 +176,4 @@ impl Core {
         assert!(self.instant.is_open());
         self.reach(weak, &self.nodes()).map(|node| self.enqueue(node)).is_some()
     }
-
-    /// Has the node hear how the open instant ends, even if that is before its turn to run.
-    pub(crate) fn watch_instant(&self, weak: &WeakNode) {
-        assert!(self.instant.is_open());
-        self.reach(weak, &self.nodes()).inspect(|node| self.instant.add_watcher(*node));
-    }
 }

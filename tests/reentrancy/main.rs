@@ -78,6 +78,8 @@ fn run(seed: u64) -> BTreeSet<(Place, &'static str)> {
         attempt(|| main.advance(actions::short_time()));
         check();
     }
+    // A pipeline that is left paused takes a while to find that nothing can end the pause.
+    attempt(|| main.advance(std::time::Duration::from_secs(60)));
     graphs.iter().for_each(|graph| assert_eq!(graph.node_count(), 0, "{}", graph.to_dot()));
     let world = World::end();
     assert!(world.live_tokens.is_empty(), "values that were never dropped: {:?}", world.live_tokens);

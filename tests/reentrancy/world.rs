@@ -89,7 +89,9 @@ thread_local! {
 impl World {
     pub fn begin(seed: u64, main: &EventLoop) -> [Graph; 2] {
         let builder = || Graph::builder().executor(main.executor()).clock(main.clock());
-        let graphs = [(); 2].map(|()| builder().on_panic(|_| opportunity(Place::OnPanic)).build());
+        let graphs = [(); 2].map(|()| {
+            builder().on_panic(|_| opportunity(Place::OnPanic)).on_unhandled(|_| opportunity(Place::OnPanic)).build()
+        });
         let (pools, live_tokens, keys, reached) = Default::default();
         let (main, kept) = (main.clone(), graphs.clone());
         let world = World {

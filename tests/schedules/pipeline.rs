@@ -1,11 +1,13 @@
 //! An operation's completion against cancellation, disposal and draining.
 
-use std::{convert::Infallible, future::pending, sync::Arc};
+use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 
-use futures::channel::oneshot;
+use futures::{StreamExt, channel::oneshot, stream};
 use seltzer::{
-    AsyncConcurrencyStrategy, Attempt, Error, EventLoop, Executor, Graph, Listener, Pipeline, StreamSink,
+    AsyncConcurrencyStrategy, Attempt, Clock, Error, EventLoop, Executor, Graph, Instant, Listener, Pipeline,
+    StreamSink, TimeSource,
     event_loop::LoopHandle,
+    executor::BoxFuture,
     fiber::yield_now,
     strategy::{Batch, Parallel, Queue, SwitchLatest},
 };
@@ -52,9 +54,24 @@ impl Workers {
     }
 }
 
+/// A clock that stands still. The system's timers have a thread of their own, which the explorer cannot see.
+struct Frozen(Instant);
+
+impl TimeSource for Frozen {
+    fn now(&self) -> Instant {
+        self.0
+    }
+
+    fn sleep_until(&self, _: Instant) -> BoxFuture<'static, ()> {
+        Box::pin(pending())
+    }
+}
+
 /// A pipeline whose inputs, futures and results are probes. It notes "result a" and "canceled a" for the input "a".
 struct Rig {
     trace: Trace,
+    /// The inputs that the operation has been called with.
+    called: Trace,
     workers: Workers,
     graph: Graph,
     inputs: StreamSink<Probe>,
@@ -77,14 +94,17 @@ impl Rig {
         operation: impl Fn(Probe, Attempt, Trace) -> Fut + Send + Sync + 'static,
     ) -> Self {
         let (trace, (workers, executor)) = (Trace::default(), Workers::start());
-        let graph = Graph::builder().executor(executor).build();
+        let graph = Graph::builder().executor(executor).clock(Clock::from_source(Frozen(Instant::now()))).build();
         let ((inputs, source), (cancel, cancels)) = (graph.stream_sink(), graph.stream_sink());
         let (running, results, canceled) = (trace.clone(), trace.clone(), trace.clone());
+        let called = Trace::default();
+        let calls = called.clone();
         let options = source.map_async_with(strategy).cancel_all(&cancels).max_queued(2).merge(|first, _| first);
         let pipeline = options.run(move |input, attempt| {
             if running.alive("future") + running.alive("blocking work") > 0 {
                 running.note("overlap");
             }
+            calls.note(input.name);
             let work = operation(input, attempt, running.clone());
             running.watch("future", async { Ok(work.await) })
         });
@@ -94,7 +114,7 @@ impl Rig {
                 items.iter().for_each(|(item, _)| canceled.note(format!("canceled {}", item.input().name)));
             }),
         ];
-        Self { trace, workers, graph, inputs, cancel, pipeline, listeners }
+        Self { trace, called, workers, graph, inputs, cancel, pipeline, listeners }
     }
 
     fn send(&self, name: &'static str) {
@@ -103,7 +123,7 @@ impl Rig {
 
     /// Lets all work end, checks that nothing is left, and gives the events.
     fn finish(self) -> String {
-        let Self { trace, workers, graph, inputs, cancel, pipeline, listeners } = self;
+        let Self { trace, workers, graph, inputs, cancel, pipeline, listeners, .. } = self;
         workers.join();
         assert!(!pipeline.is_running().sample() && pipeline.items().sample().is_empty(), "{:?}", trace.events());
         drop((inputs, cancel, pipeline, listeners));
@@ -353,11 +373,32 @@ fn completion_against_dropping_the_last_handle() {
         let rig = Rig::new(Queue::new());
         rig.send("a");
         rig.send("b");
-        let Rig { trace, workers, graph, inputs, cancel, pipeline, listeners } = rig;
+        let Rig { trace, called, workers, graph, inputs, cancel, pipeline, listeners } = rig;
         drop((inputs, cancel, pipeline, listeners));
         workers.join();
         trace.assert_all_dropped_once();
         assert_eq!((graph.node_count(), trace.count("overlap")), (0, 0));
+        assert_eq!(called.events(), ["a", "b"]);
         if trace.count("result a") == 1 { "published" } else { "not published" }
+    });
+}
+
+#[test]
+fn a_feed_against_a_shutdown() {
+    explore(&["nothing was taken", "all that was taken is accounted for"], || {
+        let (rig, taken) = (Rig::new(Queue::new()), Trace::default());
+        let (trace, taking) = (rig.trace.clone(), taken.clone());
+        let source = stream::iter(["a", "b"]).map(move |name| {
+            taking.note(name);
+            trace.probe(name)
+        });
+        let feeding = rig.pipeline.feed(source, 1);
+        let left = block_on(rig.pipeline.shutdown(Duration::ZERO)).unwrap();
+        block_on(feeding).unwrap();
+        let listed = left.never_begun.len() + left.interrupted.len();
+        drop(left);
+        let written = rig.finish().matches("result").count();
+        assert_eq!(written + listed, taken.events().len());
+        if written + listed == 0 { "nothing was taken" } else { "all that was taken is accounted for" }
     });
 }
