@@ -6,7 +6,7 @@ use std::{
     hash::{Hash, Hasher},
 };
 
-use seltzer::{Graph, Table, TableSink};
+use seltzer::{Graph, Table, TableSink, table::Edit};
 
 use crate::support::graph;
 
@@ -123,6 +123,81 @@ fn each_operator_runs_its_functions_only_for_the_touched_rows() {
     assert_flat(cost_of_edits(|table, _| {
         let groups = table.group_by(|key, _| call(Counted(key.0 / 4)));
         (groups.count(), groups.fold(Counted(0), |_, _, _| call(()), |_, _, _| call(())))
+    }));
+}
+
+#[test]
+fn combining_tables_costs_only_for_the_touched_rows() {
+    assert_flat(cost_of_edits(|table, _| table.union(&table.reverse(), |_, value, _| call(value.clone()))));
+    assert_flat(cost_of_edits(|table, _| {
+        table.flat_map(|_, value| call(vec![(0, value.clone()), (1, value.clone())]))
+    }));
+    assert_flat(cost_of_edits(|table, _| {
+        table.graph().table_sink([(0, table.clone()), (1, table.reverse())]).1.concat()
+    }));
+    assert_flat(cost_of_edits(|table, _| {
+        let groups = table.group_by(|key, _| key.0 / 4);
+        groups.count().per_row(move |group, _| groups.get(*group)).concat()
+    }));
+    assert_flat(cost_of_edits(|table, _| {
+        let edits = table.map(|key, _| Edit::new().update(Counted(key.0 ^ 1), |_| call(())));
+        table.overlay(&edits)
+    }));
+}
+
+#[test]
+fn an_edit_that_follows_the_others_of_its_row_runs_alone() {
+    let graph = graph();
+    let like = || Edit::new().update("post", |likes: &mut u32| *likes += call(1));
+    let ((_, base), (pending, edits)) = (graph.table_sink([("post", 0)]), graph.table_sink([]));
+    let shown = base.overlay(&edits);
+    assert_eq!(cost(|| (0..1000).for_each(|id| pending.insert(id, like()))).calls, 1000);
+    assert_eq!(cost(|| pending.edit(|edit| edit.retain(|id, _| id % 2 == 0))).calls, 500);
+    assert_eq!(shown.sample(), [("post", 500)]);
+}
+
+#[test]
+fn a_table_that_is_sorted_back_into_its_place_costs_a_concat_nothing() {
+    let graph = graph();
+    let (edit, sections) = graph.table_sink([('a', (1, rows(&graph, 100).1)), ('b', (5, rows(&graph, 100).1))]);
+    let _all = sections.sort_by_key(|_, (rank, _)| *rank).map(|_, (_, rows)| rows.clone()).concat();
+    assert_eq!(cost(|| edit.update('a', |(rank, _)| *rank = 2)), Counts::default());
+}
+
+/// The calls of `combine` count as comparisons, since they too may grow as the logarithm.
+fn greater(a: &u32, b: &u32) -> u32 {
+    Counted(*a).max(Counted(*b)).0
+}
+
+#[test]
+fn a_reduce_asks_about_the_touched_rows_and_combines_along_one_path() {
+    assert_flat(cost_of_edits(|table, _| table.reduce(|_, value| call(value.0), greater)));
+    assert_flat(cost_of_edits(|table, _| table.group_by(|key, _| key.0 % 2).reduce(|_, value| call(value.0), greater)));
+}
+
+#[test]
+fn a_tree_pays_for_a_row_and_its_ancestors_however_many_siblings_they_have() {
+    let tree = |table: &Rows| table.tree(|key, _| call((key.0 > 0).then(|| Counted(u32::from(key.0 > 1)))));
+    assert_flat(cost_of_edits(|table, _| tree(table).roll_up(|_, value| call(value.0), greater)));
+    assert_flat(cost_of_edits(|table, _| tree(table).visible(&table.map(|_, _| ()))));
+    assert_flat(cost_of_edits(|table, _| tree(table).detached()));
+}
+
+#[test]
+fn opening_or_moving_a_folder_costs_nothing_for_the_rows_that_it_hides() {
+    assert_flat(SIZES.map(|size| {
+        // Rows 0 and 1 are roots. Row 2 starts in the first of them, and has all the others in it.
+        let graph = graph();
+        let parent = |id| [None, None, Some(0)].get(id as usize).copied().unwrap_or(Some(2));
+        let (edit, table) = graph.table_sink((0..size).map(|id| (Counted(id), parent(id))));
+        let (open, expanded) = graph.table_sink([]);
+        let tree = table.tree(|_, parent| call(parent.map(Counted)));
+        let _views = (tree.visible(&expanded), tree.roll_up(|_, _| call(1), |a, b| call(a + b)));
+        cost(|| {
+            open.insert(Counted(0), ());
+            edit.insert(Counted(2), Some(1));
+            open.remove(Counted(0));
+        })
     }));
 }
 

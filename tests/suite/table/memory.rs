@@ -66,6 +66,26 @@ fn a_table_that_shrinks_gives_its_memory_back_whichever_rows_stay() {
 }
 
 #[test]
+fn trees_and_combined_tables_give_their_memory_back() {
+    let graph = graph();
+    let (edit, mails) = graph.table_sink::<u64, Mail>([]);
+    let tree = mails.tree(|id, _| (*id > 0).then_some(id / 10));
+    let _trees = (tree.visible(&mails.map(|_, _| ())), tree.roll_up(|_, _| 1, |a, b| a + b), tree.detached());
+    let _combined = (
+        mails.union(&mails, |_, mail, _| *mail),
+        mails.flat_map(|_, mail| vec![((), *mail)]),
+        mails.overlay(&mails.map(|id, _| seltzer::table::Edit::new().remove(id + 1))),
+        graph.table_sink([((), mails.clone())]).1.concat(),
+        mails.reduce(|id, _| *id, |a, b| a + b),
+    );
+    let counts = measure(|| {
+        edit.edit(|edit| edit.extend((0..20_000).map(mail)));
+        edit.edit(|edit| edit.retain(|id, _| id % 1000 == 999));
+    });
+    assert!(counts.bytes_max > 10_000_000 && counts.bytes_current < 300_000, "{counts:?}");
+}
+
+#[test]
 fn many_edits_that_move_no_row_leave_no_room_behind_in_a_sort() {
     let graph = graph();
     let (edit, mails) = graph.table_sink((0..20_000).map(mail));

@@ -1,5 +1,6 @@
 //! Tables, through the public API.
 
+mod combining;
 mod costs;
 mod diffs;
 mod failures;
@@ -10,4 +11,5 @@ mod mirror;
 mod per_row;
 mod programs;
 mod scopes;
+mod trees;
 mod views;
