@@ -12,4 +12,5 @@ mod results;
 mod runner;
 pub mod tables;
 mod tally;
+pub mod trees;
 mod work;

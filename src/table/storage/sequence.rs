@@ -51,6 +51,12 @@ impl Sequence {
         self.tree(when).contains(slot, when)
     }
 
+    /// Reads the memory that finding or removing a row will need. Its result means nothing.
+    #[inline]
+    pub(in crate::table) fn fetch(&self, slot: Slot) -> bool {
+        self.tree.fetch(slot)
+    }
+
     /// The place just before the row at `position`, or the end if there is none.
     #[inline]
     pub(in crate::table) fn spot_at(&self, position: usize) -> Spot {

@@ -3,13 +3,13 @@
 //! A line and the lines below it are next to each other, and form its *block*. A step first takes out the blocks of the
 //! rows that go, move or close. All that remains is then in the right order, and it inserts the blocks that are missing.
 
-use std::{cell::RefCell, cmp::Ordering};
+use std::{cell::RefCell, cmp::Ordering, hint::black_box};
 
 use super::forest::Parent;
 use crate::{
     engine::When::{self, After, Before},
     table::{
-        layout::{Change, Layout},
+        layout::{Change, Layout, PASS},
         order::Order,
         placement::find_spot,
         storage::{Bags, Column, Journal, Sequence, Slot},
@@ -137,6 +137,14 @@ impl<'a> LineEditor<'a> {
             if !has_new_parent && !moved {
                 continue;
             }
+            if changes.len() <= PASS {
+                // In a large tree, waiting for memory is most of the cost. These reads wait together.
+                black_box((
+                    self.lines.borrow().fetch(slot),
+                    self.siblings.fetch(slot),
+                    (self.old_line)(slot).is_some(),
+                ));
+            }
             let is_cut = (self.old_line)(slot)
                 .is_some_and(|line| has_new_parent || !line.shows_children() || !self.keeps_its_place(table, slot));
             if is_cut {
@@ -242,7 +250,7 @@ impl<'a> LineEditor<'a> {
 
     fn insert_sibling(&mut self, slot: Slot, previous: Option<Slot>) {
         let outline = self.outline;
-        let fetch = |other| outline.parents.get(other, After).is_some();
+        let fetch = |other| outline.parents.get(other, After).is_some() & outline.order.contains(other);
         let spot = find_spot(self.siblings, previous, fetch, |other| outline.compare(other, slot).is_lt());
         self.siblings.insert(spot, slot);
     }

@@ -17,6 +17,17 @@ const CACHED: usize = if cfg!(test) { 100 } else { 20_000 };
 const STRIDE: usize = 8;
 
 impl Tree {
+    /// Reads a row's leaf and its entry in the branch above, with no branch on what it finds.
+    #[inline]
+    pub(super) fn fetch(&self, slot: Slot) -> bool {
+        let leaf = self.homes.get(slot).and_then(|home| self.leaves.get(home.leaves()[AFTER] as usize));
+        leaf.is_some_and(|leaf| {
+            node::fetch(&leaf.slots);
+            let (branch, index) = (self.branches.get(leaf.up.parent as usize), leaf.up.index as usize);
+            branch.is_some_and(|branch| branch.counts[AFTER][index] == branch.firsts[index])
+        })
+    }
+
     /// `fetch` reads some of the memory that `goes_first` will need for a slot. Its result means nothing.
     #[inline]
     pub(super) fn search(&self, fetch: impl Fn(Slot) -> bool, mut goes_first: impl FnMut(Slot) -> bool) -> Spot {
