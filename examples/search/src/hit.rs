@@ -1,19 +1,33 @@
 //! A matching line.
 
-use std::{ops::Range, path::Path};
+use std::{ops::Range, path::Path, sync::Arc};
 
 use crate::printable::printable;
 
 /// A line with more bytes than this is cut down to the part around its first match.
 pub const MAX_LINE: usize = 1_000;
 
-/// A line that holds the query. All of its text is [`printable`].
+/// A file that is searched. Its hits share it.
+#[derive(Debug, PartialEq, Eq)]
+pub struct File {
+    /// The path as it is printed, which includes the folder that is searched. It is [`printable`].
+    pub path: String,
+    /// The part of the path below that folder. Two files may be printed alike, but differ in this.
+    pub name: Arc<Path>,
+}
+
+impl File {
+    /// `name` is the end of `path`.
+    pub fn new(path: &Path, name: &Path) -> Arc<Self> {
+        Arc::new(File { path: printable(&path.to_string_lossy()), name: name.into() })
+    }
+}
+
+/// A line that holds the query. Its text is [`printable`].
 #[derive(Debug, PartialEq, Eq)]
 pub struct Hit {
-    /// The file.
-    pub path: String,
-    /// Where the part of `path` below the folder that is searched begins.
-    below_root: usize,
+    /// The file that it is in.
+    pub file: Arc<File>,
     /// The line's number, from 1.
     pub line: u64,
     /// The line, without its ending.
@@ -24,9 +38,8 @@ pub struct Hit {
 
 impl Hit {
     /// Makes a hit from the raw `bytes` of a line, of which `matched` are the query.
-    pub fn new(path: &Path, line: u64, bytes: &[u8], matched: Range<usize>) -> Self {
+    pub fn new(file: &Arc<File>, line: u64, bytes: &[u8], matched: Range<usize>) -> Self {
         let bytes = bytes.strip_suffix(b"\n").unwrap_or(bytes);
-        let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
         let start = matched.start.saturating_sub(MAX_LINE / 4).min(bytes.len().saturating_sub(MAX_LINE));
         let kept = start_of_char(bytes, start)..start_of_char(bytes, bytes.len().min(start + MAX_LINE));
         let (from, to) = (matched.start.min(kept.end), matched.end.min(kept.end));
@@ -41,23 +54,12 @@ impl Hit {
         if kept.end < bytes.len() {
             text.push('…');
         }
-        Hit { path: printable(&path.to_string_lossy()), below_root: 0, line, text, matched }
-    }
-
-    /// Notes that `name` is the end of the path: the part below the folder that is searched.
-    pub fn named(self, name: &Path) -> Self {
-        let below_root = self.path.strip_suffix(&printable(&name.to_string_lossy())).map_or(0, str::len);
-        Hit { below_root, ..self }
-    }
-
-    /// The path without the folder that is searched, which all hits share.
-    pub fn name(&self) -> &str {
-        &self.path[self.below_root..]
+        Hit { file: file.clone(), line, text, matched }
     }
 
     /// `path:line`, as editors take it.
     pub fn place(&self) -> String {
-        format!("{}:{}", self.path, self.line)
+        format!("{}:{}", self.file.path, self.line)
     }
 }
 

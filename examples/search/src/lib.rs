@@ -1,6 +1,6 @@
 //! Searches the contents of files as you type.
 //!
-//! Start reading at [`view_model`]: it holds all of the state, as a seltzer graph, and [`list`] is the table of hits
+//! Start reading at [`view_model`]: it holds all of the state, as a seltzer graph, and [`list`] is the tree of hits
 //! in it. [`scan`] reads the files, and [`terminal`] and [`piped`] are two front ends for the same view model.
 
 pub mod hit;

@@ -16,7 +16,9 @@ Usage: search [DIR]
 Searches the files under DIR (default: the current folder) as you type.
 The query is literal text, and ignores case unless it has a capital.
 
-Up and Down select a hit, and Enter prints its path:line. Esc stops a search, or else leaves.
+The hits are grouped by folder and file. Up and Down select a line, and Enter on a hit prints its path:line.
+Tab folds or unfolds the selected folder or file, and Shift-Tab folds the one around it.
+Esc stops a search, or else leaves.
 
 If standard input is not a terminal, each line replaces the query,
 and the hits of the last one are printed as path:line:text.";

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use eolify::{IoExt, LF};
 use seltzer::EventLoop;
 
 use crate::{
@@ -19,8 +20,8 @@ use crate::{
 /// If reading, writing or the last search fails.
 pub fn run(model: &ViewModel, queries: impl Read, output: impl Write, mut warnings: impl Write) -> io::Result<()> {
     let queries = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(queries);
-    for line in BufReader::new(queries).split(b'\n') {
-        model.edit(Edit::Replace(String::from_utf8_lossy(&line?).trim_end_matches('\r').to_owned()));
+    for line in BufReader::new(LF::wrap_reader(queries)).split(b'\n') {
+        model.edit(Edit::Replace(String::from_utf8_lossy(&line?).into_owned()));
     }
     model.search_now();
 
@@ -29,7 +30,7 @@ pub fn run(model: &ViewModel, queries: impl Read, output: impl Write, mut warnin
     let View { input, found, .. } = &*view.load();
 
     let mut output = BufWriter::new(output);
-    for (_, hit) in model.hits().sample() {
+    for hit in model.hits() {
         writeln!(output, "{}:{}", hit.place(), hit.text)?;
     }
     output.flush()?;
@@ -39,6 +40,9 @@ pub fn run(model: &ViewModel, queries: impl Read, output: impl Write, mut warnin
     }
     if found.unreadable > 0 {
         writeln!(warnings, "search: unreadable files or folders skipped: {}", found.unreadable)?;
+    }
+    if found.binary > 0 {
+        writeln!(warnings, "search: files skipped as binary, because they have a NUL byte: {}", found.binary)?;
     }
     match &found.cut_short {
         Some(CutShort::Capped) => writeln!(warnings, "search: stopped at the cap of {MAX_HITS} hits; there are more"),

@@ -2,7 +2,7 @@
 
 use std::{
     cell::RefCell,
-    fs::File,
+    fs,
     io::{self, Read},
     mem,
     path::Path,
@@ -10,12 +10,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use eolify::{IoExt, LF};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkFinish, SinkMatch};
 use ignore::WalkBuilder;
 
-use crate::hit::Hit;
+use crate::hit::{File, Hit};
 
 /// A scan stops at the first hit beyond this many.
 pub const MAX_HITS: usize = 1_000_000;
@@ -27,7 +29,7 @@ pub const MAX_QUERY: usize = 1_000;
 const REPORT_EVERY: Duration = Duration::from_millis(30);
 
 /// A key waits for the transaction of a report, so one is made early rather than with more hits than this.
-const REPORT_HITS: usize = 5_000;
+const REPORT_HITS: usize = 2_000;
 
 /// What a scan did since its previous report.
 #[derive(Clone, Debug, Default)]
@@ -38,6 +40,8 @@ pub struct Batch {
     pub files: usize,
     /// How many more files or folders could not be read.
     pub unreadable: usize,
+    /// How many more files were skipped as binary, from their start or from part of the way through.
+    pub binary: usize,
     /// There are more than [`MAX_HITS`] hits, and this batch is the last.
     pub capped: bool,
 }
@@ -50,7 +54,8 @@ pub trait Observer {
     fn is_canceled(&self) -> bool;
 }
 
-/// Searches for the literal text `query`, skipping hidden, ignored and binary files as ripgrep does.
+/// Searches for the literal text `query`. It skips hidden and ignored files as ripgrep does, and counts the files that it
+/// skips because they have a NUL byte. LF, CRLF and CR each end a line.
 ///
 /// # Errors
 ///
@@ -65,7 +70,7 @@ pub fn scan(root: &Path, query: &str, observer: &dyn Observer) -> io::Result<()>
         .line_terminator(Some(b'\n'))
         .build(query)
         .map_err(io::Error::other)?;
-    let mut searcher = SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).build();
+    let mut searcher = SearcherBuilder::new().bom_sniffing(false).binary_detection(BinaryDetection::quit(0)).build();
     let tally = RefCell::new(Tally { observer, batch: Batch::default(), hits: 0, reported: Instant::now() });
 
     // One thread and a sorted walk: the same query always gives the same list, also when it is capped.
@@ -73,16 +78,16 @@ pub fn scan(root: &Path, query: &str, observer: &dyn Observer) -> io::Result<()>
         if !tally.borrow_mut().carry_on() {
             break;
         }
-        let searched = match entry {
+        let content = match entry {
             Ok(entry) if !entry.file_type().is_some_and(|kind| kind.is_file()) => continue,
-            Ok(entry) => scan_file(root, entry.path(), &mut searcher, &matcher, &tally).is_ok(),
-            Err(_) => false,
+            Ok(entry) => scan_file(root, entry.path(), &mut searcher, &matcher, &tally).ok(),
+            Err(_) => None,
         };
         let batch = &mut tally.borrow_mut().batch;
-        if searched {
-            batch.files += 1;
-        } else {
-            batch.unreadable += 1;
+        match content {
+            Some(Content::Text) => batch.files += 1,
+            Some(Content::Binary) => batch.binary += 1,
+            None => batch.unreadable += 1,
         }
     }
     if !observer.is_canceled() {
@@ -97,16 +102,45 @@ fn scan_file(
     searcher: &mut Searcher,
     matcher: &RegexMatcher,
     tally: &RefCell<Tally>,
-) -> io::Result<()> {
-    let file = Interruptible { file: File::open(path)?, tally };
-    let shown = path.strip_prefix(".").unwrap_or(path);
+) -> io::Result<Content> {
+    let bytes = Interruptible { file: fs::File::open(path)?, tally };
+    let text = LF::wrap_reader(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
     // If `root` is itself the file, its name is kept.
     let name = path.strip_prefix(if path == root { root.parent().unwrap_or(root) } else { root }).unwrap_or(path);
-    let on_line = sinks::Bytes(|number, line| {
-        let matched = matcher.find(line)?.map_or(0..0, |found| found.start()..found.end());
-        Ok(tally.borrow_mut().add(Hit::new(shown, number, line, matched).named(name)))
-    });
-    searcher.search_reader(matcher, file, on_line)
+    let file = File::new(path.strip_prefix(".").unwrap_or(path), name);
+    let mut sink = FileSink { file, matcher, tally, content: Content::Text };
+    searcher.search_reader(matcher, text, &mut sink)?;
+    Ok(sink.content)
+}
+
+enum Content {
+    Text,
+    Binary,
+}
+
+/// Takes what the searcher finds in one file.
+struct FileSink<'a, 'b> {
+    file: Arc<File>,
+    matcher: &'a RegexMatcher,
+    tally: &'a RefCell<Tally<'b>>,
+    content: Content,
+}
+
+impl Sink for FileSink<'_, '_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, line: &SinkMatch<'_>) -> io::Result<bool> {
+        let matched = self.matcher.find(line.bytes())?.map_or(0..0, |found| found.start()..found.end());
+        let number = line.line_number().expect("the searcher counts lines");
+        Ok(self.tally.borrow_mut().add(Hit::new(&self.file, number, line.bytes(), matched)))
+    }
+
+    fn finish(&mut self, _: &Searcher, finish: &SinkFinish) -> io::Result<()> {
+        if finish.binary_byte_offset().is_some() {
+            self.content = Content::Binary;
+        }
+        Ok(())
+    }
 }
 
 struct Tally<'a> {
@@ -148,7 +182,7 @@ impl Tally<'_> {
 }
 
 struct Interruptible<'a, 'b> {
-    file: File,
+    file: fs::File,
     tally: &'a RefCell<Tally<'b>>,
 }
 

@@ -1,4 +1,6 @@
-//! Draws a [`View`]. It has only the hits that fit, so a frame costs the same for any number of hits.
+//! Draws a [`View`]. It has only the lines that fit, so a frame costs the same for any number of hits.
+
+use std::ffi::OsStr;
 
 use ratatui::{
     Frame,
@@ -10,7 +12,7 @@ use ratatui::{
 
 use crate::{
     hit::Hit,
-    input::Input,
+    list::{Place, Row, TreeLine},
     printable::printable,
     view_model::{CutShort, View},
 };
@@ -21,26 +23,32 @@ fn areas(screen: Rect) -> [Rect; 3] {
     Layout::vertical([Constraint::Length(3), Constraint::Length(1), Constraint::Fill(1)]).areas(screen)
 }
 
-/// Where the hits go.
+/// Where the tree goes.
 pub fn list_area(screen: Rect) -> Rect {
     areas(screen)[2]
 }
 
-/// Draws the box, the status line and the hits.
+/// Draws the box, the status line and the tree.
 pub fn draw(frame: &mut Frame, view: &View) {
     let [input, status, list] = areas(frame.area());
-    draw_input(frame, input, &view.input);
+    draw_input(frame, input, view);
     frame.render_widget(status_line(view), status);
 
     let page = &view.page;
-    for ((position, (_, hit)), row) in (page.first..).zip(page.rows.iter()).zip(list.rows()) {
-        frame.render_widget(hit_line(hit, position == page.selected, row.width.into()), row);
+    for ((position, (place, line)), row) in (page.first..).zip(page.rows.iter()).zip(list.rows()) {
+        frame.render_widget(tree_line(place, line, position == page.selected, row.width.into()), row);
     }
 }
 
-fn draw_input(frame: &mut Frame, area: Rect, input: &Input) {
-    let keys = Line::from(" ↑↓ select · Enter choose · Esc cancel ").right_aligned();
-    let border = Block::bordered().title(" Search ".bold()).title_bottom(keys).border_style(Style::new().blue());
+fn draw_input(frame: &mut Frame, area: Rect, view: &View) {
+    let keys = Line::from(" ↑↓ select · Tab fold · Enter choose · Esc cancel ").right_aligned();
+    let mut border = Block::bordered().title(" Search ".bold()).title_bottom(keys).border_style(Style::new().blue());
+    // The lines of its file and folders may have scrolled out of sight.
+    if let Some((place, _)) = view.page.selected_row() {
+        let path = tail(&shown_name(place.path.as_os_str()), usize::from(area.width).saturating_sub(14));
+        border = border.title(Line::from(format!(" {path} ")).right_aligned());
+    }
+    let input = &view.input;
     let inner = border.inner(area);
     let before = Span::raw(tail(&untabbed(&printable(&input.before)), usize::from(inner.width).saturating_sub(1)));
     frame.set_cursor_position((inner.x + before.width() as u16, inner.y));
@@ -60,6 +68,9 @@ fn status_line(view: &View) -> Line<'static> {
     if found.unreadable > 0 {
         line.push_span(format!(" · {} unreadable", found.unreadable).red());
     }
+    if found.binary > 0 {
+        line.push_span(format!(" · {} skipped", count(found.binary, "binary file")).dim());
+    }
     line.push_span(match &found.cut_short {
         Some(CutShort::Capped) => " · cap reached: narrow the query".yellow(),
         Some(CutShort::Canceled) => " · canceled".yellow(),
@@ -70,18 +81,38 @@ fn status_line(view: &View) -> Line<'static> {
     line
 }
 
-fn hit_line(hit: &Hit, selected: bool, width: usize) -> Line<'static> {
+fn tree_line(place: &Place, TreeLine { branch, hits }: &TreeLine, selected: bool, width: usize) -> Line<'static> {
     let mut line = Line::from(if selected { "> " } else { "  " });
-    line.push_span(tail(&untabbed(hit.name()), width * 2 / 5).magenta());
-    line.push_span(format!(":{} ", hit.line).green());
+    line.push_span(" ".repeat((2 * branch.depth).min(width / 3)));
+    if let Row::Hit(hit) = &branch.value {
+        push_hit(&mut line, hit, width);
+    } else {
+        line.push_span(if branch.is_expanded { "▾ " } else { "▸ " });
+        let hits = format!(" ({hits})").dim();
+        let name = shown_name(place.path.file_name().unwrap_or(place.path.as_os_str()));
+        let name = tail(&name, width.saturating_sub(line.width() + hits.width() + 1));
+        line.push_span(if matches!(branch.value, Row::Folder) {
+            format!("{name}/").blue().bold()
+        } else {
+            name.magenta()
+        });
+        line.push_span(hits);
+    }
+    if selected { line.reversed() } else { line }
+}
 
+fn push_hit(line: &mut Line<'static>, hit: &Hit, width: usize) {
+    line.push_span(format!("{:>4} ", hit.line).green());
     let before = untabbed(hit.text[..hit.matched.start].trim_start());
     let matched = untabbed(&hit.text[hit.matched.clone()]).red().bold();
     let after = Span::raw(untabbed(&hit.text[hit.matched.end..]));
     // The start of the line gives way, so that the match is always in sight.
     let room = width.saturating_sub(line.width() + matched.width());
     line.extend([tail(&before, room - after.width().min(room / 2)).into(), matched, after]);
-    if selected { line.reversed() } else { line }
+}
+
+fn shown_name(name: &OsStr) -> String {
+    untabbed(&printable(&name.to_string_lossy()))
 }
 
 /// The end of `text`, in at most `columns` columns.

@@ -18,7 +18,7 @@ use ratatui::{
     },
 };
 
-use crate::{hit::Hit, input::Edit, screen, view_model::ViewModel};
+use crate::{hit::Hit, input::Edit, list::Command, screen, view_model::ViewModel};
 
 /// How the user left.
 #[derive(Debug, PartialEq, Eq)]
@@ -126,7 +126,7 @@ fn interact(model: &ViewModel, wake: mpsc::Sender<Wake>, wakes: &mpsc::Receiver<
     }
 }
 
-/// Passes one event on to the view model. `page` is how many hits fit on the screen.
+/// Passes one event on to the view model. `page` is how many lines fit on the screen.
 pub fn handle(model: &ViewModel, event: Event, page: isize) -> Option<Exit> {
     match event {
         Event::Key(key) if !key.is_release() => return press(model, key, page),
@@ -145,13 +145,18 @@ fn press(model: &ViewModel, key: KeyEvent, page: isize) -> Option<Exit> {
     // Windows reports AltGr as Ctrl and Alt together.
     let types = held.is_empty() || cfg!(windows) && held == KeyModifiers::CONTROL | KeyModifiers::ALT;
     match (key.code, control) {
-        (KeyCode::Enter, _) => return model.view().with(|view| view.selected_hit().cloned()).map(Exit::Chose),
+        (KeyCode::Enter, _) => match model.view().with(|view| view.selected_hit().cloned()) {
+            Some(hit) => return Some(Exit::Chose(hit)),
+            None => model.navigate(Command::Toggle),
+        },
+        (KeyCode::Tab, _) => model.navigate(Command::Toggle),
+        (KeyCode::BackTab, _) => model.navigate(Command::FoldParent),
         (KeyCode::Esc, _) if model.view().with(|view| view.busy) => model.cancel(),
         (KeyCode::Esc, _) | (KeyCode::Char('c'), true) => return Some(Exit::GaveUp),
-        (KeyCode::Up, _) => model.move_selection(-1),
-        (KeyCode::Down, _) => model.move_selection(1),
-        (KeyCode::PageUp, _) => model.move_selection(-page),
-        (KeyCode::PageDown, _) => model.move_selection(page),
+        (KeyCode::Up, _) => model.navigate(Command::Move(-1)),
+        (KeyCode::Down, _) => model.navigate(Command::Move(1)),
+        (KeyCode::PageUp, _) => model.navigate(Command::Move(-page)),
+        (KeyCode::PageDown, _) => model.navigate(Command::Move(page)),
         (KeyCode::Left, _) => model.edit(Edit::Left),
         (KeyCode::Right, _) => model.edit(Edit::Right),
         (KeyCode::Home, _) | (KeyCode::Char('a'), true) => model.edit(Edit::Home),

@@ -7,7 +7,7 @@ use seltzer::{Attempt, Cell, CellSink, Graph, Listener, Stream, StreamSink, stra
 use crate::{
     hit::Hit,
     input::{Edit, Input},
-    list::{Hits, List, Page},
+    list::{Command, List, Page},
     scan::{Batch, Observer, scan},
 };
 
@@ -21,16 +21,16 @@ pub struct View {
     pub input: Input,
     /// What has been found for the text that is in the box now.
     pub found: Found,
-    /// The hits around the selected one.
+    /// The lines of the tree around the selected one.
     pub page: Page,
     /// A search is running, or about to.
     pub busy: bool,
 }
 
 impl View {
-    /// The hit that Enter would choose.
+    /// The hit that Enter would choose, unless a folder or a file is selected.
     pub fn selected_hit(&self) -> Option<&Arc<Hit>> {
-        self.page.rows.get(self.page.selected - self.page.first).map(|(_, hit)| hit)
+        self.page.selected_row().and_then(|(_, line)| line.branch.value.hit())
     }
 }
 
@@ -43,6 +43,8 @@ pub struct Found {
     pub files: usize,
     /// The files and folders that could not be read.
     pub unreadable: usize,
+    /// The files that were skipped as binary.
+    pub binary: usize,
     /// How many batches have come.
     pub batches: usize,
     /// Why the hits are incomplete, if they are.
@@ -63,7 +65,7 @@ pub enum CutShort {
 /// The search box.
 pub struct ViewModel {
     edits: StreamSink<Edit>,
-    moves: StreamSink<isize>,
+    commands: StreamSink<Command>,
     flushes: StreamSink<()>,
     cancels: StreamSink<()>,
     height: CellSink<usize>,
@@ -87,7 +89,7 @@ impl ViewModel {
         Fut: Future<Output = io::Result<()>> + Send + 'static,
     {
         let (edits, edited) = graph.stream_sink::<Edit>();
-        let (moves, moved) = graph.stream_sink::<isize>();
+        let (commands, commanded) = graph.stream_sink::<Command>();
         let (flushes, flushed) = graph.stream_sink::<()>();
         let (cancels, canceled) = graph.stream_sink::<()>();
         let (batches, reported) = graph.stream_sink::<Batch>();
@@ -116,8 +118,8 @@ impl ViewModel {
             .fold(Found::default(), Found::after);
 
         // Each query has a list of its own, so a key costs the same however many hits the last one had.
-        let first = List::new(&reported, &moved, &height);
-        let list = queries.map(move |_| List::new(&reported, &moved, &height)).hold(first);
+        let first = List::new(&reported, &commanded, &height);
+        let list = queries.map(move |_| List::new(&reported, &commanded, &height)).hold(first);
         let page = list.map(|list| list.page.clone()).switch();
         let freeing = free_elsewhere(&queries.snapshot2(&list, &found, |_, list, found| (list.clone(), found.hits)));
 
@@ -127,7 +129,7 @@ impl ViewModel {
             page: page.clone(),
             busy,
         });
-        ViewModel { edits, moves, flushes, cancels, height: set_height, list, view, _freeing: freeing }
+        ViewModel { edits, commands, flushes, cancels, height: set_height, list, view, _freeing: freeing }
     }
 
     /// What to show.
@@ -135,12 +137,12 @@ impl ViewModel {
         &self.view
     }
 
-    /// All hits of the text that is in the box now.
-    pub fn hits(&self) -> Hits {
-        self.list.with(|list| list.hits.clone())
+    /// All hits of the text that is in the box now, in order of path and line.
+    pub fn hits(&self) -> Vec<Arc<Hit>> {
+        self.list.sample().hits()
     }
 
-    /// Says how many hits fit on the screen.
+    /// Says how many lines fit on the screen.
     pub fn resize(&self, height: usize) {
         self.height.send(height);
     }
@@ -150,9 +152,9 @@ impl ViewModel {
         self.edits.send(edit);
     }
 
-    /// Moves the selection down by `rows`, or up if negative, and no further than the list goes.
-    pub fn move_selection(&self, rows: isize) {
-        self.moves.send(rows);
+    /// Moves the selection, or folds or unfolds a part of the tree.
+    pub fn navigate(&self, command: Command) {
+        self.commands.send(command);
     }
 
     /// Starts the search that is waiting for a pause in the typing.
@@ -212,6 +214,7 @@ impl Found {
                 found.hits += batch.hits.len();
                 found.files += batch.files;
                 found.unreadable += batch.unreadable;
+                found.binary += batch.binary;
                 found.batches += 1;
                 found.cut_short = batch.capped.then_some(CutShort::Capped);
             }

@@ -27,7 +27,7 @@ fn finish(mut child: Child, input: &[u8]) -> (i32, String, String) {
 #[test]
 fn only_the_hits_of_the_last_line_are_printed() {
     let root = tree(&[("a b.txt", b"fir\n\tfig\n")]);
-    for input in ["f\nfi\nfig\n", "fir\r\nfig\r\n", "\u{feff}fig", "fig\n\nfig\nfig"] {
+    for input in ["f\nfi\nfig\n", "fir\r\nfig\r\n", "fir\rfig\r", "\u{feff}fig", "fig\n\nfig\nfig"] {
         assert_eq!(finish(start(root.path(), &[]), input.as_bytes()), (0, "a b.txt:2:\tfig\n".into(), "".into()));
     }
     assert_eq!(finish(start(root.path(), &[]), b"fig\nplum\n"), (0, "".into(), "".into()));
@@ -40,6 +40,13 @@ fn an_empty_last_line_is_not_passed_off_as_no_hits() {
         let warning = "search: nothing to search for: the last line of input is empty\n";
         assert_eq!(finish(start(root.path(), &[]), input.as_bytes()), (0, "".into(), warning.into()));
     }
+}
+
+#[test]
+fn a_file_that_is_skipped_as_binary_is_not_passed_off_as_no_hits() {
+    let root = tree(&[("a", b"fig\0")]);
+    let warning = "search: files skipped as binary, because they have a NUL byte: 1\n";
+    assert_eq!(finish(start(root.path(), &[]), b"fig"), (0, "".into(), warning.into()));
 }
 
 #[test]
@@ -76,9 +83,9 @@ fn a_reader_that_has_gone_is_no_error() {
 #[cfg(unix)]
 #[test]
 fn controls_in_names_and_lines_are_shown_and_not_obeyed() {
-    let root = tree(&[("\x1b[31m\n\u{202e}a", "fig \x1b]0;title\x07 \u{9b}2J \r\x08 \u{2066}\n".as_bytes())]);
+    let root = tree(&[("\x1b[31m\n\u{202e}a", "fig \x1b]0;title\x07 \u{9b}2J \x0b\x08 \u{2066}\n".as_bytes())]);
     let (_, output, _) = finish(start(root.path(), &[]), b"fig");
-    assert_eq!(output, "␛[31m␊\u{fffd}a:1:fig ␛]0;title␇ \u{fffd}2J ␍␈ \u{fffd}\n");
+    assert_eq!(output, "␛[31m␊\u{fffd}a:1:fig ␛]0;title␇ \u{fffd}2J ␋␈ \u{fffd}\n");
 }
 
 #[cfg(target_os = "linux")]

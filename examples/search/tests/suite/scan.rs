@@ -27,6 +27,7 @@ impl<F: Fn(usize) -> bool> Observer for Sum<F> {
         total.hits.extend(batch.hits);
         total.files += batch.files;
         total.unreadable += batch.unreadable;
+        total.binary += batch.binary;
         total.capped |= batch.capped;
         self.reports.set(self.reports.get() + 1);
     }
@@ -75,13 +76,29 @@ fn the_query_is_literal() {
 
 #[test]
 fn line_endings_marks_and_utf16_read_like_plain_text() {
-    let text = "\u{feff}café au lait\r\nthé\r\nun café";
-    let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-    for bytes in [text.as_bytes(), &little, &big] {
-        let found = hits(&[("mon été.txt", bytes)], "café");
-        assert_eq!(found, ["mon été.txt:1:café au lait", "mon été.txt:3:un café"]);
+    for ending in ["\n", "\r\n", "\r"] {
+        let text = "\u{feff}café au lait\nthé\nun café".replace('\n', ending);
+        let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [text.as_bytes(), &little, &big] {
+            let found = hits(&[("mon été.txt", bytes)], "café");
+            assert_eq!(found, ["mon été.txt:1:café au lait", "mon été.txt:3:un café"], "{ending:?}");
+        }
     }
+}
+
+#[test]
+fn a_crlf_is_one_line_ending_wherever_a_read_ends() {
+    let text = "x\r\n".repeat(100_000) + "fig\r\n";
+    assert_eq!(hits(&[("a", text.as_bytes())], "fig"), ["a:100001:fig"]);
+}
+
+#[test]
+fn a_file_with_a_nul_is_counted_as_binary_however_late_that_comes() {
+    let late = format!("fig\n{}\0fig\n", "plum\n".repeat(100_000));
+    let root = tree(&[("early", b"fig\0"), ("late", late.as_bytes()), ("text", b"fig")]);
+    let total = total(root.path(), "fig");
+    assert_eq!((total.hits.len(), total.files, total.binary), (2, 1, 2));
 }
 
 #[test]

@@ -9,8 +9,9 @@ use std::{
 };
 
 use search::{
-    hit::Hit,
+    hit::{File, Hit},
     input::Edit,
+    list::{Command, Row, SHOWN_HITS},
     scan::{Batch, Observer},
     view_model::{CutShort, Progress, QUIET, View, ViewModel},
 };
@@ -29,8 +30,12 @@ pub struct Bench {
     started: Arc<Mutex<Vec<(String, Progress)>>>,
 }
 
+pub fn file(path: &str) -> Arc<File> {
+    File::new(Path::new(path), Path::new(path))
+}
+
 fn batch_of(text: &str, line: u32) -> Batch {
-    let hit = Hit::new(Path::new("file"), line.into(), text.as_bytes(), 0..text.len());
+    let hit = Hit::new(&file("file"), line.into(), text.as_bytes(), 0..text.len());
     Batch { hits: vec![Arc::new(hit)], files: 1, ..Batch::default() }
 }
 
@@ -69,6 +74,29 @@ impl Bench {
     /// The way back into the graph of the search that started last.
     pub fn progress(&self) -> Progress {
         self.started.lock().unwrap().last().unwrap().1.clone()
+    }
+
+    /// A bench whose search for "fig" has begun, and has found nothing yet.
+    pub fn searching() -> Self {
+        let bench = Bench::new();
+        bench.type_in("fig");
+        bench.time.advance(QUIET);
+        bench
+    }
+
+    pub fn report(&self, places: &[(&str, u64)]) {
+        let hits = places.iter().map(|(path, line)| Arc::new(Hit::new(&file(path), *line, b"fig", 0..3)));
+        self.progress().report(Batch { hits: hits.collect(), ..Batch::default() });
+    }
+
+    /// The lines of the page. A folder or a file has its count, and a `+` if it is folded.
+    fn lines(&self) -> Vec<String> {
+        let page = self.view().page;
+        let lines = page.rows.iter().map(|(place, line)| match &line.branch.value {
+            Row::Hit(hit) => hit.place(),
+            _ => format!("{}{} {}", if line.branch.is_expanded { "" } else { "+" }, place.path.display(), line.hits),
+        });
+        lines.collect()
     }
 
     fn searched(&self) -> Vec<String> {
@@ -111,14 +139,15 @@ fn no_view_ever_holds_a_hit_of_another_query() {
     let strays = Arc::new(Mutex::new(0));
     let count = strays.clone();
     let _listener = bench.model.view().listen(move |view| {
-        *count.lock().unwrap() += view.page.rows.iter().filter(|(_, hit)| hit.text != view.input.text()).count();
+        let hits = view.page.rows.iter().filter_map(|(_, line)| line.branch.value.hit());
+        *count.lock().unwrap() += hits.filter(|hit| hit.text != view.input.text()).count();
     });
     bench.type_in("fi");
     bench.time.advance(QUIET + PER_FILE * 3);
     let superseded = bench.progress();
 
     bench.type_in("g");
-    assert!(bench.view().found.hits == 0 && bench.model.hits().sample().is_empty() && bench.view().busy);
+    assert!(bench.view().found.hits == 0 && bench.model.hits().is_empty() && bench.view().busy);
     bench.time.run_until_stalled();
     assert!(superseded.is_canceled(), "it is told to stop before the next search is due");
     superseded.report(batch_of("fi", 4));
@@ -184,8 +213,8 @@ fn the_selection_stays_in_the_list_and_starts_over_with_a_new_query() {
     let bench = Bench::new();
     bench.type_in("fig");
     bench.time.advance(QUIET + PER_FILE * 3);
-    for (rows, selected) in [(-1, 0), (1, 1), (10, 2), (-1, 1)] {
-        bench.model.move_selection(rows);
+    for (rows, selected) in [(0, 1), (-5, 0), (1, 1), (10, 3), (-1, 2)] {
+        bench.model.navigate(Command::Move(rows));
         assert_eq!(bench.view().page.selected, selected);
     }
     bench.time.advance(PER_FILE * 3);
@@ -196,23 +225,50 @@ fn the_selection_stays_in_the_list_and_starts_over_with_a_new_query() {
 
 #[test]
 fn hits_that_come_out_of_order_are_sorted_and_the_selection_stays_on_its_hit() {
-    let bench = Bench::new();
-    let report = |places: &[(&str, u64)]| {
-        let hits = places.iter().map(|(path, line)| Arc::new(Hit::new(Path::new(path), *line, b"fig", 0..3)));
-        bench.progress().report(Batch { hits: hits.collect(), ..Batch::default() });
-    };
-    let shown = || bench.view().page.rows.iter().map(|(_, hit)| hit.place()).collect::<Vec<_>>();
+    let bench = Bench::searching();
     bench.model.resize(3);
-    bench.type_in("fig");
-    bench.time.advance(QUIET);
-    report(&[("b", 10), ("c", 1), ("b", 9)]);
-    bench.model.move_selection(1);
+    bench.report(&[("b", 10), ("c", 1), ("b", 9)]);
+    bench.model.navigate(Command::Move(1));
 
-    report(&[("a.rs", 1), ("a/z.rs", 1), ("b", 11)]);
-    assert_eq!((bench.view().page.selected, bench.view().selected_hit().unwrap().place()), (3, "b:10".into()));
-    assert_eq!(shown(), ["b:9", "b:10", "b:11"]);
-    bench.model.move_selection(-10);
-    assert_eq!(shown(), ["a/z.rs:1", "a.rs:1", "b:9"]);
+    bench.report(&[("a.rs", 1), ("a/z.rs", 1), ("b", 11)]);
+    assert_eq!((bench.view().page.selected, bench.view().selected_hit().unwrap().place()), (7, "b:10".into()));
+    assert_eq!(bench.lines(), ["b:9", "b:10", "b:11"]);
+    bench.model.resize(6);
+    bench.model.navigate(Command::Move(-10));
+    assert_eq!(bench.lines(), ["a 1", "a/z.rs 1", "a/z.rs:1", "a.rs 1", "a.rs:1", "b 3"]);
+}
+
+#[test]
+fn what_is_folded_stays_folded_and_counts_the_hits_that_still_come() {
+    let bench = Bench::searching();
+    bench.report(&[("src/a", 1), ("src/b", 1)]);
+    bench.model.navigate(Command::Toggle);
+    assert_eq!(bench.lines(), ["src 2", "+src/a 1", "src/b 1", "src/b:1"]);
+    bench.model.navigate(Command::FoldParent);
+    bench.report(&[("src/a", 2), ("src/c", 1), ("z", 1)]);
+    assert_eq!((bench.lines(), bench.view().page.selected), (vec!["+src 4".into(), "z 1".into(), "z:1".into()], 0));
+
+    bench.model.navigate(Command::FoldParent);
+    bench.model.navigate(Command::Toggle);
+    assert_eq!(bench.lines()[..6], ["src 4", "+src/a 2", "src/b 1", "src/b:1", "src/c 1", "src/c:1"]);
+    assert_eq!(bench.model.hits().len(), 5);
+}
+
+#[test]
+fn after_many_hits_further_files_start_folded() {
+    let bench = Bench::searching();
+    bench.report(&Vec::from_iter((1..=SHOWN_HITS as u64).map(|line| ("a", line))));
+    bench.report(&[("b/c", 1), ("d", 1)]);
+    bench.model.navigate(Command::Toggle);
+    assert_eq!(bench.lines(), ["+a 10000", "+b 1", "+d 1"]);
+}
+
+#[test]
+fn two_files_whose_names_are_shown_alike_stay_apart() {
+    let bench = Bench::searching();
+    bench.report(&[("\u{202d}", 1), ("\u{202e}", 1)]);
+    let hits = bench.model.hits();
+    assert_eq!((hits[0].place(), bench.lines().len()), (hits[1].place(), 4));
 }
 
 #[test]
@@ -252,7 +308,7 @@ fn real_files_are_searched_under_virtual_time() {
     time.advance(QUIET * 2);
     let view = model.view().sample();
     assert_eq!((view.busy, view.found.files), (false, 2));
-    assert!(model.hits().sample().iter().map(|(_, hit)| hit.line).eq(1..=1_000));
+    assert!(model.hits().iter().map(|hit| hit.line).eq(1..=1_000));
 }
 
 #[test]
