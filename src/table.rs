@@ -12,6 +12,37 @@
 //! | give each row its own state or work | [`per_row`](Table::per_row), [`flatten`](Table::flatten), [`merge_rows`](Table::merge_rows) |
 //! | derive cells and streams | [`get`](Table::get), [`position`](Table::position), [`count`](Table::count), [`fold`](Table::fold), [`reduce`](Table::reduce), [`changes`](Table::changes) |
 //! | show it | [`with`](Table::with), [`listen_latest_on`](Table::listen_latest_on), [`Diff`] |
+//!
+//! A row is *touched* if it comes, goes or is given a value, equal or not: only [`dedup`](Table::dedup) and
+//! [`Edit::replace`] compare. Moving a row does not touch it. A key that goes and comes back in one transaction has been
+//! given a value, and goes last. One that comes and goes was never there.
+//!
+//! # Costs and limits
+//!
+//! Touching or moving k of n rows costs amortized O(k log n) in each table of a chain. Your functions are called only for
+//! those rows, and for the ones that a sort compares them with. Cells of other keys, and tables of other groups, cost
+//! nothing.
+//!
+//! | also | costs |
+//! | --- | --- |
+//! | a `join` | the rows that refer to a touched one |
+//! | an `overlay` | the edits of the touched rows |
+//! | a [`Tree`] | the ancestors of the touched rows, and the rows below one that comes, goes or changes its parent |
+//! | each `position` and `window` | O(log n) at each step of its input, and a window also the rows that come and go |
+//! | a step of a filter's cell | O(n). The tables below pay for the rows that come and go |
+//! | a step of a sort's cell | O(n log n), there and below |
+//! | `retain`, `clear`, `replace`, `to_cell`, `sample`, a step of a `switch`'s cell | O(n) |
+//! | the first use of a filter's positions, and the first `get` of a `group_by` | O(n), to make an index that is kept |
+//! | a table that can still be read after its scope has closed | O(n), to copy its rows, when the tables above it next change |
+//! | freeing a table | O(n), under the graph's lock, unless a handle outlives its scope: then where that is dropped |
+//!
+//! - Filters, sorts and windows share the keys and values of their input. A map, `dedup`, `join`, `flatten`, `visible`
+//!   and `roll_up` keep their own values. A `switch`, `union`, `concat`, `overlay` and `listen_latest_on` keep a copy of
+//!   the rows.
+//! - A table finds what it shares by walking up its chain, so a chain of d operators costs O(d²) a step. That is nothing
+//!   at a dozen, and a chain should not have thousands.
+//! - A table holds at most 4,294,967,295 rows.
+//! - Keys are hashed with the standard library's keyed hasher, so they may come from anyone.
 
 mod backlog;
 mod changes;

@@ -10,8 +10,8 @@ use crate::engine::When::{After, Before};
 
 /// One step in bringing a list up to date. Each position is as of the diffs before it.
 ///
-/// A row that stays is never removed and inserted, so a widget keeps its focus and its animation. It has one `Update`
-/// if it was touched, and rows are moved as little as can be.
+/// A row that stays is never removed and inserted, so its widget can be kept. It has one `Update` if it was touched, and
+/// rows are moved as little as can be. Whether a widget that is moved keeps its focus depends on the toolkit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Diff<K, V> {
     /// The list is now these rows. It is a listener's first diff. Later it only stands in for diffs that would
