@@ -77,8 +77,10 @@ impl Shared {
         if let Err(payload) = replayed {
             // A panic in an edit fails the transaction even if its body catches it, so no step is left half undone.
             let mut payload = Some(payload);
-            core.edit(&self.node, || payload.take().map(resume_unwind));
-            payload.map(resume_unwind);
+            core.edit(&self.node, || resume_unwind(payload.take().expect("an edit runs once")));
+            if let Some(payload) = payload {
+                resume_unwind(payload);
+            }
         }
     }
 

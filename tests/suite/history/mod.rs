@@ -6,3 +6,4 @@ mod generated;
 #[cfg(panic = "unwind")]
 mod model;
 mod scenarios;
+mod with_an_outbox;
