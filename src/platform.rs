@@ -8,6 +8,7 @@
 //! | `prepare` | called as each graph or loop is made |
 //! | `print_error` | writes a line to standard error, or to the console |
 //! | `random_fraction` | a number in `0.0..1.0` that differs from one process to the next |
+//! | `stack` | grows the stack, where that can be done |
 //! | `js` | only in a browser: the calls into JavaScript |
 
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
@@ -20,6 +21,7 @@ pub(crate) use browser::js;
 mod native;
 #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
 use native as this;
+pub(crate) mod stack;
 
 /// A point in time, as [`Clock`](crate::Clock)s tell it: the standard library's, except in a browser, where that one
 /// panics and this is `web_time`'s.

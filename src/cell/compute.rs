@@ -30,7 +30,7 @@ impl Graph {
     /// It runs now, on the values from before the open transaction, as the function of [`Cell::map`] does. After that it
     /// runs at most once in an instant, and only if something that its last run read has stepped. It then sees only the
     /// new values. The cell steps only if the result differs. A run that reads the same cells as the last one, in the
-    /// same order, allocates nothing.
+    /// same order, allocates nothing. [`Watch::load`](crate::Watch::load) is not a read that the graph can see.
     ///
     /// Reading a cell that is not yet up to date runs what that cell needs, inside the read. So hold no lock across a read.
     /// Such runs nest as deep as a chain of computed cells is long, and the stack grows to fit. In a browser it cannot,

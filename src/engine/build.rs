@@ -104,9 +104,6 @@ impl Core {
     fn install(&self, node: Node<'_>, upstream: &Upstream) {
         self.regions.add(node);
         self.open_loops.note_new(node);
-        if node.is(flag::FRESH) {
-            self.instant.add_marked(node);
-        }
         if upstream.triggers > 1 {
             node.set(flag::JOIN);
         }
@@ -159,8 +156,7 @@ impl Core {
     /// Returns whether the node was waiting, and has now started.
     #[inline]
     pub(super) fn start_alone(&self, node: Node<'_>) -> bool {
-        node.can_start()
-            && if self.mode.get() == Mode::Function { self.start_nested(node) } else { self.try_start(node) }
+        node.can_start() && if node.is_built_by_recursion() { self.start_nested(node) } else { self.try_start(node) }
     }
 
     /// A function that builds a cell may itself be giving a cell its first value, to any depth.

@@ -87,7 +87,7 @@ impl<'a> Computation<'a> {
     }
 
     /// Misuse if the cell is of another graph, has no value, or needs the cell that is being computed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read<T>(&self, cell: &Handle<T>) -> &'a T {
         let source = self.cell.typed_peer(cell);
         self.depend_on(source.node());
@@ -112,12 +112,12 @@ impl<'a> Computation<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn depend_on(&self, source: Node<'a>) {
         let count = self.count.get();
         if self.reads.source(count) == Some(source) && self.core.out_of_turn.has_passed(source) {
             self.count.set(count + 1);
-        } else {
+        } else if count == 0 || self.reads.source(count - 1) != Some(source) {
             self.depend_on_other(source);
         }
     }

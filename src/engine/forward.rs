@@ -208,7 +208,7 @@ impl Core {
             if !node.can_start() || !are_inputs_tried && !seen.insert(node) {
                 continue;
             }
-            if are_inputs_tried && self.start_alone(node) {
+            if are_inputs_tried && self.nest(|| self.start_alone(node)) {
                 self.open_loops.deferred.borrow_mut().push_back(node.to_ref());
                 continue;
             }

@@ -17,7 +17,8 @@ use crate::capacity::Shrink;
 /// The flags that the end of an instant clears in the nodes that it ran.
 const PASSING: u64 = flag::NEW | flag::SWITCHED | flag::RAN;
 
-/// The flags that it clears in the nodes that it marked, which need not have run.
+/// The flags that it clears in the nodes that it marked, which need not have run. Most nodes lose `FRESH` sooner,
+/// as they leave the list of those that were built.
 const MARKS: u64 = flag::FRESH | flag::STAYS;
 
 /// What the open instant has to do besides running nodes and calling listeners. Most have nothing, and so need not
@@ -81,6 +82,9 @@ impl OpenInstant {
         if let Some(place) = built.iter().rposition(|other| nodes.get(other) == node) {
             built.remove(place);
         }
+        if node.is(flag::FRESH) {
+            self.add_marked(node);
+        }
     }
 
     pub(super) fn built_count(&self) -> usize {
@@ -89,7 +93,8 @@ impl OpenInstant {
 
     /// Takes all but the first `count` of the nodes that were built.
     pub(super) fn take_built<'a>(&self, count: usize, nodes: &'a Nodes<'_>) -> Vec<Node<'a>> {
-        self.built.borrow_mut().drain(count..).map(|node| nodes.take(node)).collect()
+        let mut built = self.built.borrow_mut();
+        built.drain(count..).map(|node| nodes.take(node)).inspect(|node| node.clear(flag::FRESH)).collect()
     }
 
     #[inline(never)]
@@ -188,8 +193,10 @@ impl Core {
         let instant = &self.instant;
         if instant.agenda.has(Agenda::BUILT) {
             let mut built = instant.built.borrow_mut();
-            built.iter().for_each(|node| self.enqueue_first_call(nodes.get(node)));
-            built.clear();
+            for node in built.drain(..).map(|node| nodes.take(node)) {
+                node.clear(flag::FRESH);
+                self.enqueue_first_call(node);
+            }
         }
         if instant.agenda.has(Agenda::OTHER) {
             self.commit_switches(nodes);

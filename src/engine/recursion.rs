@@ -4,11 +4,10 @@
 //! is of generation 1, and so on. Each call of a function ends, so endless building needs ever later generations, or
 //! else ever more child instants. Only those are limited: a `per_row` over any number of rows is not.
 
-mod stack;
-
 use std::cell::Cell;
 
 use super::{Core, Restore, instant::Agenda, misuse, node::flag, raw::Node};
+use crate::platform::stack;
 
 const LAST_GENERATION: u16 = 10_000;
 
@@ -39,6 +38,18 @@ pub(super) struct Recursion {
     live_before: Cell<usize>,
     is_in_child: Cell<bool>,
     has_grandchildren: Cell<bool>,
+}
+
+impl Node<'_> {
+    #[inline]
+    fn generation(self) -> u16 {
+        (self.flags() >> flag::GENERATION_SHIFT) as u16
+    }
+
+    #[inline]
+    pub(super) fn is_built_by_recursion(self) -> bool {
+        self.generation() >= FIRST_RECURSIVE_GENERATION
+    }
 }
 
 impl Recursion {
@@ -84,7 +95,7 @@ impl Core {
     /// For a call of a function of a node that the open transaction has built. It lasts until the guard is dropped.
     #[inline]
     pub(super) fn enter_function_of_new(&self, node: Node<'_>) -> Restore<'_, Caller> {
-        let generation = (node.flags() >> flag::GENERATION_SHIFT) as u16 + 1;
+        let generation = node.generation() + 1;
         let caller = Caller { generation, is_in_new_row: node.is(flag::IN_NEW_ROW), is_computing: false };
         Restore::set(&self.recursion.caller, caller)
     }

@@ -130,11 +130,8 @@ impl Ready<'_> {
     #[inline(always)]
     pub(crate) fn run(self, unless: u64, running: u64) -> Option<bool> {
         let node = self.node();
-        node.call(unless, |table| {
-            node.set(running);
-            // SAFETY: as for the calls below, and the node is on the ready list.
-            unsafe { (table.run)(node) }
-        })
+        // SAFETY: as for the calls below, and the node is on the ready list.
+        node.call_setting(unless, running, |table| unsafe { (table.run)(node) })
     }
 }
 
@@ -143,10 +140,15 @@ impl Ready<'_> {
 impl<'a> Node<'a> {
     #[inline(always)]
     fn call<R>(self, unless: u64, call: impl FnOnce(&VTable) -> R) -> Option<R> {
+        self.call_setting(unless, 0, call)
+    }
+
+    #[inline(always)]
+    fn call_setting<R>(self, unless: u64, flags: u64, call: impl FnOnce(&VTable) -> R) -> Option<R> {
         if self.is(unless | flag::NO_OPERATOR) {
             return None;
         }
-        self.set_reserved(flag::NO_OPERATOR);
+        self.set_reserved(flag::NO_OPERATOR | flags & !flag::RESERVED);
         let _calling = Calling(self);
         Some(call(self.header().vtable))
     }

@@ -38,7 +38,7 @@ impl ReadSet {
         self.inline_edge(0).target()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn edge(&self, index: usize) -> Option<Edge<'_>> {
         match index.checked_sub(INLINE) {
             None => Some(self.inline_edge(index)),
@@ -46,7 +46,7 @@ impl ReadSet {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn source(&self, index: usize) -> Option<Node<'_>> {
         self.edge(index)?.source()
     }

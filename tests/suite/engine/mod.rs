@@ -8,6 +8,7 @@ mod depth_and_long_runs;
 mod endless_building;
 pub(crate) mod generated;
 mod lifetimes;
+mod loops_are_freed;
 mod memory_given_back;
 pub(crate) mod misuse;
 mod panics;
