@@ -31,7 +31,8 @@ use crate::{
 /// - The waits of `Debounce` and `Batch` end. Retries, limits and rates go on as before.
 /// - Its pause and its cancel streams still work, for as long as their own scopes are open. They now take effect just
 ///   after their transaction. If the pause can never end, the items that it holds are canceled. That is so once its
-///   cell's scope has closed or its sinks are gone, or if the cell was computed from this pipeline and was freed with it.
+///   cell's scope has closed, or if the cell was computed from this pipeline and was freed with it. The pipeline also
+///   notices, after a while, that you have dropped both ends of every sink that the cell depends on.
 /// - If five minutes pass in which no item ends, not counting pauses, the rest are canceled.
 /// - Its errors and those cancellations go to [`on_unhandled`](crate::GraphBuilder::on_unhandled), unless a sink of
 ///   `errors_to` or a caller hears of them.

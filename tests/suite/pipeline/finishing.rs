@@ -191,8 +191,8 @@ fn what_a_pause_would_hold_for_ever_is_canceled_and_reported_and_what_runs_is_no
 #[test]
 fn a_pause_whose_sink_is_gone_can_never_end_either() {
     let world = World::new();
-    let (pause, paused) = world.cell_sink(true);
-    let paused = paused.map(|paused| *paused);
+    let (pause, _) = world.cell_sink(true);
+    let paused = pause.cell().map(|paused| *paused);
     Saves::new(&world, Way::Dropped, Queue::new(), move |options| options.paused(&paused)).send_and_end(&world, &["a"]);
     world.main.advance(MINUTE);
     assert_eq!(world.unhandled.take(), NONE);
