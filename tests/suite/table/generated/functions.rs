@@ -133,7 +133,7 @@ pub fn parent(shape: TreeShape, key: u32, value: i64) -> Option<u32> {
     tick();
     let value = value as u32;
     match shape {
-        TreeShape::Tangled => (value % 4 != 0).then_some((key + value) % 7),
+        TreeShape::Tangled => (!value.is_multiple_of(4)).then_some((key + value) % 7),
         TreeShape::Deep => key.checked_sub(1 + value % 12 / 8).filter(|_| value % 12 != 5),
         TreeShape::Wide => (key > 1).then_some(key / 4 + value % 12 / 10),
     }
