@@ -69,6 +69,9 @@ mod nested_pipelines {}
 #[doc = include_str!("../guide/notes-example.md")]
 mod notes_example {}
 
+#[doc = include_str!("../guide/outbox.md")]
+mod outbox {}
+
 #[doc = include_str!("../guide/performance.md")]
 mod performance {}
 

@@ -40,6 +40,7 @@
 //! | show an edit before its write has ended | [`Cache::optimistic`] |
 //! | run asynchronous work | [`pipeline`], [`strategy`], [`Pipeline::execute`] |
 //! | queue saves | [`strategy::PerGroup`], [`strategy::Debounce`], [`strategy::Batch`], [`strategy::FairLimit`] |
+//! | edit offline, and lose nothing in a crash | the module `outbox`, with the feature of that name |
 //! | hold work to a pace | [`strategy::RateLimit`], [`Pipeline::submit`], [`Pipeline::feed`] |
 //! | end a part of a program | [`Scope`], [`Pipeline::shutdown`] |
 //! | choose where work runs, or test in virtual time | [`executor`], [`event_loop`], [`Clock`] |
@@ -59,6 +60,9 @@
 //! `tokio` (default): [`Graph::new`] and [`Executor::new`] use the tokio runtime that surrounds the call. Outside one,
 //! or without the feature, they use a built-in loop on a thread of its own. In a browser they use the page's loop,
 //! `EventLoop::browser`, with the feature or without.
+//!
+//! `outbox`: the module of that name, which needs `serde`. `sqlite` adds its storage in SQLite, and `sqlite-bundled` also
+//! builds SQLite itself, since a system's may be too old.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
