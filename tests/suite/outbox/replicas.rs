@@ -333,3 +333,39 @@ fn clear_forgets_rows_versions_and_the_cursor_but_no_change() {
     replica.receive(news(&[(2, 1, Some(2))]));
     assert_eq!((sorted(&replica.rows()), replica.cursor().sample()), (vec![(2, 2), (3, 3)], None));
 }
+
+#[test]
+fn a_deletion_can_be_undone_and_redone_after_the_server_has_taken_it() {
+    let world = World::new();
+    let ((outbox, replica), history) = (with_one_row(&world), world.graph.history(10));
+    let pusher = |op: Op| {
+        let outbox = outbox.clone();
+        move || drop(outbox.push(op.clone()).unwrap())
+    };
+    history.edit("Delete", || {
+        pusher(Delete(1))();
+        history.record(pusher(Set(1, 10)), pusher(Delete(1)));
+    });
+    let [call] = world.expect([Delete(1)]);
+    world.reply(call, Ok(vec![(1, 2, None)]));
+    history.undo();
+    assert_eq!(row(&replica), Some(10));
+    history.redo();
+    assert_eq!((row(&replica), pending(&outbox).len()), (None, 2));
+}
+
+#[test]
+fn discards_and_a_push_in_one_transaction_are_one_step_of_the_rows() {
+    let world = World::new();
+    let (outbox, replica) = with_one_row(&world);
+    push_all(&outbox, [Add(1, 1), Set(1, 5)]);
+    let [call] = world.expect([Add(1, 1)]);
+    world.refuse(call);
+    let shown = hear_cell(&replica.rows().get(1));
+    world.graph.transaction(|| {
+        outbox.pending().sample().into_iter().for_each(|(id, _)| outbox.discard(id));
+        outbox.push(Set(1, 7)).unwrap();
+    });
+    assert_eq!(shown.take(), [Some(5), Some(7)]);
+    world.expect([Set(1, 7)]);
+}
