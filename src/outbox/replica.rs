@@ -195,6 +195,10 @@ impl<K: Key, V: Value> Replica<K, V> {
     /// to news and answers that have come since, unless they have a higher version. They are ignored if a later
     /// `refresh` or a [`clear`](Self::clear) has been taken meanwhile.
     ///
+    /// A row that the fetch only lacks has no version to compare, so a late answer can bring it back until the feed or
+    /// the next refresh tells of its deletion. If the feed goes on from this fetch, list deleted rows as
+    /// [`gone`](News::gone).
+    ///
     /// # Panics
     ///
     /// It ends with a send, and panics as [`Outbox::push`] does.

@@ -151,7 +151,7 @@ impl Run {
         self.observe();
         // A replica that starts empty either replays the whole feed, or begins with the newest rows.
         if self.session().feed_position == 0 && self.chance(2) {
-            self.client().replica.receive(self.server.snapshot());
+            self.client().replica.receive(self.server.snapshot(true));
             self.session().feed_position = self.server.feed.len();
             self.observe();
         }
@@ -282,7 +282,7 @@ impl Run {
 
     /// The audit hears nothing of these sends, so any trace of them is a fault.
     fn fail_a_transaction(&mut self) {
-        let (op, pending, snapshot) = (self.new_op(), self.pending(), self.server.snapshot());
+        let (op, pending, snapshot) = (self.new_op(), self.pending(), self.server.snapshot(true));
         let client = self.client();
         let sends = || {
             client.outbox.push(op).unwrap();
@@ -401,7 +401,7 @@ impl Run {
             assert!(future.as_mut().now_or_never().is_none());
             session.refreshes.push(Refresh { future, reply, snapshot: None });
         } else if session.refreshes[index].snapshot.is_none() {
-            session.refreshes[index].snapshot = Some(self.server.snapshot());
+            session.refreshes[index].snapshot = Some(self.server.snapshot(self.rng.bool()));
         } else {
             let Refresh { future, reply, snapshot } = session.refreshes.remove(index);
             reply.send(snapshot.unwrap()).unwrap();
@@ -440,7 +440,7 @@ impl Run {
         self.session().refreshes.clear();
         self.deliver_feed(usize::MAX);
         if !self.options.has_versions {
-            let (client, snapshot) = (self.client(), self.server.snapshot());
+            let (client, snapshot) = (self.client(), self.server.snapshot(false));
             client.main.block_on(client.replica.refresh(async || Ok::<_, ()>(snapshot))).unwrap();
         }
         self.check_rows();

@@ -151,9 +151,10 @@ impl Server {
         event
     }
 
-    /// The answer to a fetch: the rows that exist, and where the feed goes on.
-    pub fn snapshot(&self) -> News<u8, Row> {
-        let newest = |key: &u8| self.feed.iter().rfind(|event| event.key == *key).unwrap();
-        news(self.rows.keys().map(newest)).cursor(self.feed.len().to_string())
+    /// The answer to a fetch. One with a cursor lets the client skip part of the feed, so it lists deleted rows too.
+    pub fn snapshot(&self, has_cursor: bool) -> News<u8, Row> {
+        let newest: BTreeMap<u8, &Event> = self.feed.iter().map(|event| (event.key, event)).collect();
+        let rows = news(newest.into_values().filter(|event| has_cursor || event.row.is_some()));
+        if has_cursor { rows.cursor(self.feed.len().to_string()) } else { rows }
     }
 }
