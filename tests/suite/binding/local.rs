@@ -35,20 +35,20 @@ fn only_clones_are_equal() {
 
 #[test]
 #[cfg(not(target_family = "wasm"))]
-fn the_compiler_says_which_bound_a_type_lacks_and_names_local() {
+fn the_compiler_says_which_bound_a_type_lacks_and_gives_a_hint() {
     use std::{fs, process::Command};
 
     let folder = tempfile::tempdir().unwrap();
-    for (definition, lacks) in [
-        ("struct Thing;", "Clone"),
-        ("#[derive(Clone)] struct Thing(std::rc::Rc<u8>);", "Send"),
-        ("#[derive(Clone)] struct Thing(std::cell::Cell<u8>);", "Sync"),
+    for (definition, lacks, hint) in [
+        ("struct Thing;", "Clone", "seltzer::Local"),
+        ("#[derive(Clone)] struct Thing(std::rc::Rc<u8>);", "Send", "seltzer::Local"),
+        ("#[derive(Clone)] struct Thing(std::cell::Cell<u8>);", "Sync", "within `Thing`"),
     ] {
         let use_it = "fn send<T: Value>(_: T) {} fn main() { |thing: Thing| send(thing); }";
         let program = [include_str!("../../../src/graph/value.rs"), definition, use_it].join("\n");
         fs::write(folder.path().join("main.rs"), program).unwrap();
         let said = Command::new("rustc").args(["--emit=metadata", "main.rs"]).current_dir(&folder).output().unwrap();
         let said = String::from_utf8(said.stderr).unwrap();
-        assert!(said.contains(&format!("{lacks}` is not implemented")) && said.contains("seltzer::Local"), "{said}");
+        assert!(said.contains(&format!("{lacks}` is not implemented")) && said.contains(hint), "{said}");
     }
 }
