@@ -193,7 +193,7 @@ impl<I: 'static> Harness<I> {
     fn settle(&mut self) {
         let ledger: &mut Ledger = &mut self.ledger;
         loop {
-            if let Some(panic) = ledger.take_panic() {
+            if let Some(panic) = ledger.take_panic().or_else(|| ledger.take_misuse()) {
                 std::panic::resume_unwind(Box::new(panic.message().to_owned()));
             }
             for (id, panic) in mem::take(&mut ledger.rejected) {

@@ -67,6 +67,7 @@ pub(super) struct Ledger<R: ?Sized = dyn Roster> {
     /// Canceled firsts whose batches have ended and stopped, which the strategy has yet to hear.
     finished_firsts: Vec<ItemId>,
     strategy: Health,
+    has_reported_misuse: bool,
     pub(super) plan: Plan,
     pub(super) journal: Journal,
     pub(super) roster: R,
@@ -134,6 +135,7 @@ impl<R> Ledger<R> {
             unreported: None,
             finished_firsts: Vec::new(),
             strategy: Health::Sound,
+            has_reported_misuse: false,
             plan,
             journal: Journal::default(),
             roster,
@@ -153,6 +155,11 @@ impl Ledger {
 
     pub(super) fn is_live(&self, id: ItemId) -> bool {
         self.entries.get(id.0).is_some_and(|entry| entry.is_live)
+    }
+
+    /// Whether the item is about to fail without having run.
+    pub(super) fn is_refused(&self, id: ItemId) -> bool {
+        matches!(self.phase(id), Some(Phase::Refused { .. }))
     }
 
     /// Oldest first.
@@ -222,6 +229,15 @@ impl Ledger {
             Health::Sound => None,
             Health::Panicked(panic) => panic.take(),
         }
+    }
+
+    /// Gives a message, once, if a wrapper has found that calls do not reach it. The pipeline can go on.
+    #[inline]
+    pub(super) fn take_misuse(&mut self) -> Option<Panic> {
+        const MESSAGE: &str = "a strategy calls a limit, a rate or another wrapper itself, and does not pass on \
+                               `on_event`, so that one cannot count attempts: implement `strategy::Wrapper` instead";
+        let is_new = self.plan.has_missed_calls && !mem::replace(&mut self.has_reported_misuse, true);
+        is_new.then(|| Panic::from_payload(&MESSAGE))
     }
 
     /// For a ledger that is idle and will admit no more.

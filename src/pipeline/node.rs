@@ -209,7 +209,11 @@ impl Control {
     fn fail_refused(self: &Arc<Self>, state: &mut State) {
         for (id, error) in mem::take(&mut state.refused) {
             let control = self.clone();
-            self.engine.schedule(move |core| control.fail_item(core, id, error));
+            self.engine.schedule(move |core| {
+                if control.state(core).borrow().ledger().is_refused(id) {
+                    control.fail_item(core, id, error);
+                }
+            });
         }
     }
 

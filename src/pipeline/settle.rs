@@ -36,6 +36,9 @@ impl Control {
             let discarded = mem::take(&mut state.discarded);
             state.ledger_mut().cancel(discarded, CancelReason::Discarded);
         }
+        if let Some(misuse) = state.ledger_mut().take_misuse() {
+            self.engine.report(misuse);
+        }
         if let Some(panic) = state.ledger_mut().take_panic() {
             self.engine.report(panic);
             self.close(state, if self.finishes_items(state) { Cancel::NotBegun } else { Cancel::All });

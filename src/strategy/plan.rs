@@ -22,6 +22,8 @@ pub struct Plan {
     pub(crate) rejection: Option<Panic>,
     /// The limits whose cells the pipeline has yet to listen to.
     pub(crate) followers: Vec<Weak<Follower>>,
+    /// Whether a wrapper has seen an item return whose attempt it was never told of.
+    pub(crate) has_missed_calls: bool,
     /// `None` in a harness, which sets `now` itself.
     clock: Option<Clock>,
     /// Read at most once in a call, and only if it is asked for.
@@ -91,7 +93,15 @@ impl Plan {
     }
 
     fn new(clock: Option<Clock>, now: OnceLock<Instant>) -> Self {
-        Self { steps: Vec::new(), priority: None, rejection: None, followers: Vec::new(), clock, now }
+        Self {
+            steps: Vec::new(),
+            priority: None,
+            rejection: None,
+            followers: Vec::new(),
+            has_missed_calls: false,
+            clock,
+            now,
+        }
     }
 
     #[inline]

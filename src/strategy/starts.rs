@@ -117,6 +117,11 @@ impl Starts {
         self.items.get(id.0).is_some()
     }
 
+    /// Whether the item's start has gone through, and no attempt has been heard to begin.
+    pub(super) fn awaits_first_attempt(&self, id: ItemId) -> bool {
+        matches!(self.items.get(id.0), Some(Standing { next_attempt: NextAttempt::Passed, has_had_attempt: false, .. }))
+    }
+
     pub(super) fn oldest_item(&self) -> Option<ItemId> {
         self.items.iter().next().map(|(id, _)| ItemId(id))
     }

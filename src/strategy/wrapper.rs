@@ -113,6 +113,9 @@ impl<W, S> Wrapped<W, S> {
         S: AsyncConcurrencyStrategy<I>,
     {
         let Self { wrapper, inner, starts, priorities } = self;
+        if let Call::Completed(item, Completion::Returned) = call {
+            plan.has_missed_calls |= item.has_begun() && starts.awaits_first_attempt(item.id());
+        }
         starts.before_call(call);
         let (publish, steps) = priorities.ask(inner, call, queue, plan);
         // A start also waits for what its own plan cancels.

@@ -65,6 +65,7 @@ impl Ledger {
                 && self.is_live(old)
             {
                 self.journal.replacements.push((old, new));
+                self.withdraw_refusal(new);
             }
         }
         for step in &steps {
@@ -85,6 +86,14 @@ impl Ledger {
         }
         recycle(&mut steps);
         self.plan.steps = steps;
+    }
+
+    /// A queued item that `max_queued` has refused turns out to replace another, so it must not fail after all.
+    fn withdraw_refusal(&mut self, id: ItemId) {
+        if let Some(Phase::Refused { was_queued: true }) = self.phase(id) {
+            self.set_phase(id, Phase::Queued);
+            self.refused -= 1;
+        }
     }
 
     /// This also takes back a start that awaits release.

@@ -138,6 +138,21 @@ fn an_input_that_replaces_another_is_not_refused_by_a_full_queue() {
 }
 
 #[test]
+fn an_input_that_replaces_a_retry_just_after_it_found_the_queue_full_is_kept() {
+    let each = KeepLatest::new().supersede_retries();
+    let (rig, pause) = paused(each, |options| options.retry(Retry::exponential(3, ms(1_000))).max_queued(0));
+    pause.send(false);
+    rig.send(["a1!"]).advance(20);
+    pause.send(true);
+    // The end of the pause makes the retry due.
+    rig.sink.stream().graph().transaction(|| {
+        rig.sink.send("a2");
+        pause.send(false);
+    });
+    assert_eq!(rig.advance(100).ends(), "a1! ByStrategy, a2 ok");
+}
+
+#[test]
 fn notes_that_are_edited_in_lockstep_all_get_turns_in_a_limit_and_equal_ones_in_a_fair_limit() {
     let writes = |rig: Rig| {
         for _ in 0..200 {

@@ -11,7 +11,7 @@ use seltzer::{
     },
 };
 
-use crate::pipeline::names::*;
+use crate::pipeline::{names::*, spy::spy, support::World};
 
 /// Leaves a gap between attempts.
 pub struct Spaced {
@@ -91,4 +91,15 @@ fn an_input_that_a_wrapper_refuses_replaces_nothing_inside_it() {
     let rig = Rig::new(Wrapped::new(Censor, KeepLatest::new()));
     rig.send(["hidden", "b", "refused"]).advance(100);
     assert_eq!(rig.ends(), "refused ByStrategy, hidden ByStrategy, b ok");
+}
+
+#[test]
+fn a_strategy_that_forwards_only_some_calls_by_hand_is_reported_once_and_loses_nothing() {
+    let world = World::new();
+    let rig = world.rig(spy(RateLimit::new(1, ms(100), Parallel::new())).0);
+    rig.send(["a", "b"]);
+    world.finish("a");
+    world.finish("b");
+    assert!(matches!(&world.panics.take()[..], [message] if message.contains("`strategy::Wrapper`")));
+    assert_eq!(rig.ends(), ["a ok", "b ok"]);
 }

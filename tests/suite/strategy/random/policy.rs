@@ -196,7 +196,14 @@ pub fn policy() -> impl Strategy<Value = Policy> {
         1 => Just(Wrapper::MapInput),
         1 => (0..3u64).prop_map(Wrapper::Spaced),
     ];
-    (vec(wrapper, 0..5), leaf).prop_map(|(wrappers, leaf)| Policy { wrappers, leaf })
+    // One in five ends as most save queues do, with groups under a priority.
+    (vec(wrapper, 0..5), prop::bool::weighted(0.2), leaf).prop_map(|(mut wrappers, is_save_queue, leaf)| {
+        if is_save_queue {
+            wrappers.truncate(2);
+            wrappers.extend([Wrapper::FairLimit(Most::Fixed(1)), Wrapper::PerGroup(3)]);
+        }
+        Policy { wrappers, leaf }
+    })
 }
 
 pub fn job() -> impl Strategy<Value = Job> {

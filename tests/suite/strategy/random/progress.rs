@@ -17,6 +17,7 @@ pub struct LastStall {
     attempts: usize,
     /// The jobs that were ready and had a high priority, each with the job that it had that from.
     urgent: BTreeSet<(usize, usize)>,
+    ended: BTreeSet<usize>,
 }
 
 impl Audit {
@@ -41,7 +42,9 @@ impl Audit {
             self.note("an urgent item goes while others wait", !went.is_empty() && !ready.is_empty());
             self.note("an item goes on a lent priority", went.iter().any(|(job, lender)| job != lender));
         }
-        self.last_stall = LastStall { attempts: self.attempts.len(), urgent };
+        let ended = self.jobs.iter().filter(|record| record.stage.is_some() && !record.is_live());
+        let ended = ended.map(|record| record.job.number).collect();
+        self.last_stall = LastStall { attempts: self.attempts.len(), urgent, ended };
         self.loosest_most = self.most;
     }
 
@@ -99,9 +102,18 @@ impl Audit {
     /// `urgent` has been ready since the last check. No ordinary job under the very same limits may have begun.
     fn check_not_overtaken(&mut self, urgent: Job) {
         let (limit_mask, leaf_mask) = (self.policy.innermost_limit_mask(), self.policy.mask());
-        let may_be_urgent = |job: &Job| match self.policy.leaf {
-            Leaf::Parallel => job.is_special,
-            _ => self.jobs.iter().any(|other| other.job.is_special && (other.job.key ^ job.key) & leaf_mask == 0),
+        let may_be_urgent = |job: &Job| {
+            let mut special = self
+                .jobs
+                .iter()
+                .map(|other| other.job)
+                .filter(|other| other.is_special && (other.key ^ job.key) & leaf_mask == 0);
+            match self.policy.leaf {
+                Leaf::Parallel => job.is_special,
+                Leaf::Queue | Leaf::Batch { .. } => special.any(|other| !self.last_stall.ended.contains(&other.number)),
+                // A priority passes down a chain of inputs that replace each other.
+                _ => special.next().is_some(),
+            }
         };
         let mut begun = self.attempts[self.last_stall.attempts..].iter().map(|attempt| attempt.jobs[0]);
         let overtaker = begun.find(|job| (job.key ^ urgent.key) & limit_mask == 0 && !may_be_urgent(job));

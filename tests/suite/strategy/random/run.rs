@@ -67,7 +67,17 @@ fn program() -> impl Strategy<Value = Program> {
         1 => (0..20u64).prop_map(Event::Shutdown),
     ];
     let options = (option::weighted(0.3, 1..10u64), option::of((1..3u32, 0..6u64)), option::weighted(0.25, 0..5usize));
-    let events = vec((event, prop::bool::weighted(0.7)), 0..60);
+    // A pause that comes before the job's operation is called, and may end at once.
+    let recall = (job(), any::<bool>()).prop_map(|(job, stays_paused)| {
+        let instant = |send, pause| Event::Instant { send, pause, most: None, fails: false };
+        vec![
+            (instant(Some(job), None), false),
+            (instant(None, Some(true)), false),
+            (instant(None, Some(stays_paused)), true),
+        ]
+    });
+    let single = (event, prop::bool::weighted(0.7)).prop_map(|event| vec![event]);
+    let events = vec(prop_oneof![40 => single, 1 => recall], 0..60).prop_map(|events| events.concat());
     (policy(), options, prop_oneof![Just(0), 1..8u64], events).prop_map(|(policy, options, grace, events)| Program {
         policy,
         timeout: options.0,
