@@ -8,7 +8,7 @@ use std::{collections::VecDeque, convert::Infallible, time::Duration};
 
 use seltzer::{
     EventLoop, Graph, Instant,
-    pipeline::Items,
+    pipeline::{ItemId, Items},
     strategy::{Call, Event, Plan, QueuePerGroup, Starts, Wrapped, Wrapper},
 };
 
@@ -18,7 +18,7 @@ struct RateLimit {
     attempts: usize,
     period: Duration,
     /// When each of the recent attempts stops counting, soonest first.
-    expiries: VecDeque<Instant>,
+    expiries: VecDeque<(Instant, ItemId)>,
 }
 
 impl RateLimit {
@@ -29,16 +29,20 @@ impl RateLimit {
 
 impl<I> Wrapper<I> for RateLimit {
     fn on_call(&mut self, call: &Call<'_, I>, _: &Items<I>, _: &mut Starts, plan: &mut Plan) {
-        if let Call::Event(Event::AttemptBegun(_)) = call {
-            let expiry = plan.now() + self.period;
-            self.expiries.push_back(expiry);
+        if let Call::Event(Event::AttemptBegun(id)) = *call {
+            self.expiries.push_back((plan.now() + self.period, id));
             // The wake has `room` asked again. It also keeps a `PerGroup` from dropping this count while it matters.
-            plan.wake_at(expiry);
+            plan.wake_at(plan.now() + self.period);
+        } else if let Call::Event(Event::AttemptRecalled(id)) = *call
+            && let Some(index) = self.expiries.iter().rposition(|(_, counted)| *counted == id)
+        {
+            // A pause came before the operation was called, so the attempt does not count.
+            self.expiries.remove(index);
         }
     }
 
     fn room(&mut self, _: &Starts, plan: &mut Plan) -> usize {
-        while self.expiries.pop_front_if(|expiry| *expiry <= plan.now()).is_some() {}
+        while self.expiries.pop_front_if(|(expiry, _)| *expiry <= plan.now()).is_some() {}
         self.attempts.saturating_sub(self.expiries.len())
     }
 }

@@ -56,6 +56,8 @@ pub trait Wrapper<I>: Send + 'static {
     /// How many more attempts may begin now. That many starts go through, from the front of the line.
     ///
     /// Count an attempt when it has begun, by [`Starts::running`] or [`Event::AttemptBegun`](super::Event::AttemptBegun).
+    /// After [`Event::AttemptRecalled`](super::Event::AttemptRecalled) it counts no more.
+    ///
     /// A start that has gone through may still be held by a pause or an outer wrapper. Until it begins it uses up one
     /// of this number, and it is taken back if the number falls or a start with a higher priority comes.
     fn room(&mut self, starts: &Starts, plan: &mut Plan) -> usize {

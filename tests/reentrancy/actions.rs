@@ -11,7 +11,7 @@ use std::{any::Any, rc::Rc, time::Duration};
 use seltzer::{
     Cell, Scope, Stream,
     fiber::yield_now,
-    strategy::{KeepLatest, Parallel, QueuePerGroup, SwitchLatest},
+    strategy::{Debounce, FairLimit, KeepLatest, Limit, Parallel, PerGroup, QueuePerGroup, SwitchLatest},
 };
 
 use self::computed::compute;
@@ -338,10 +338,23 @@ fn make_pipeline(side: Side) -> Option<()> {
         let input = operate(input).await?;
         Ok(move || (act_a_few_times(Place::Function), input).1)
     };
-    let pipeline = match below(4) {
+    let pipeline = match below(6) {
         0 => inputs.map_async(SwitchLatest::new(), |input, _| operate(input)),
         1 => inputs.map_async(QueuePerGroup::new(function()), |input, _| operate(input)),
         2 => inputs.map_async_with(KeepLatest::new()).cancel_matching(&stream(side)?).run(|input, _| operate(input)),
+        // A limit that stayed at zero would keep its items, and so its nodes, for ever.
+        3 => {
+            let (most, priority) = (cell(side)?.map(|_| 1 + below(2)), function());
+            let groups = PerGroup::new(function(), Debounce::new(short_time(), KeepLatest::new()));
+            let strategy =
+                FairLimit::following(&most, groups).priority(move |input| (priority(input), below(3) as i32).1);
+            inputs.map_async_with(strategy).run(|input, _| operate(input))
+        }
+        4 => {
+            let cell = cell(side)?;
+            let each = move |_: &Token| Limit::following(&cell.map(|_| 1 + below(2)), Parallel::new());
+            inputs.map_async(PerGroup::with(function(), each), |input, _| operate(input))
+        }
         _ => inputs.map_async_with(Parallel::new()).run_construct(construct),
     };
     keep_stream(side, pipeline.results());
@@ -355,6 +368,7 @@ fn use_pipeline(side: Side) -> Option<()> {
         0 => pipeline.dispose(),
         1 => keep_other(side, pipeline.drain())?,
         2 => keep_other(side, pipeline.items().listen(|_| opportunity(Place::Listener)))?,
+        3 => pipeline.flush(),
         _ => keep_other(side, pipeline.execute(token()))?,
     }
     Some(())

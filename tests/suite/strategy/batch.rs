@@ -49,7 +49,7 @@ fn a_batch_gathers_while_a_pause_or_a_wrapper_holds_it_and_counts_once() {
     let (rig, pause) = paused(Batch::new(10), |options| options);
     rig.send(["a", "b", "c"]);
     pause.send(false);
-    assert_eq!(rig.advance(0).calls(), "a+b+c at 0");
+    assert_eq!(rig.advance(10).calls(), "a+b+c at 0");
 
     let each = || PerGroup::new(letter, Batch::new(10));
     for rig in [

@@ -14,12 +14,12 @@ use crate::pipeline::{spy::*, support::*};
 fn a_strategy_hears_of_each_item_on_its_way_in_and_on_its_way_out() {
     let world = World::new();
     let (strategy, calls) = spy(Queue::new());
-    let rig = world.rig_with(strategy, |options| options.timeout(ms(10)));
+    let rig = world.rig_with(strategy, |options| options.timeout(ms(10)).cancel_grace(ms(5)));
     rig.send(["a", "b", "c", "d"]);
     rig.cancel("d");
     world.finish("a");
     world.fail("b");
-    world.advance(10);
+    world.advance(15);
     assert_eq!(
         calls.take(),
         [
@@ -195,7 +195,7 @@ fn a_drain_waits_for_items_that_start_on_a_wake() {
 #[test]
 fn a_strategy_that_panics_in_admit_is_reported_and_disposes_its_pipeline() {
     let world = World::new();
-    let rig = world.rig(panicking("admit b", Queue::new()));
+    let rig = world.rig_with(panicking("admit b", Queue::new()), |options| options.cancel_on_dispose(true));
     let sent = hear(&rig.sink.stream());
     rig.send(["a", "b", "c"]);
     assert_eq!(world.panics.take(), ["bad strategy"]);
@@ -220,7 +220,7 @@ fn a_result_in_hand_is_published_though_the_strategy_panics() {
 fn a_strategy_may_panic_on_a_cancellation_or_a_stop() {
     for call in ["canceled", "stopped"] {
         let world = World::new();
-        let rig = world.rig(panicking(call, Parallel::new()));
+        let rig = world.rig_with(panicking(call, Parallel::new()), |options| options.cancel_on_dispose(true));
         rig.send(["a", "b"]);
         rig.cancel("a");
         assert_eq!(world.panics.take(), ["bad strategy"]);

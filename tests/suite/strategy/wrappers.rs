@@ -25,8 +25,10 @@ pub fn spaced<S>(gap: u64, inner: S) -> Wrapped<Spaced, S> {
 
 impl<I> Wrapper<I> for Spaced {
     fn on_call(&mut self, call: &Call<'_, I>, _: &Items<I>, _: &mut Starts, plan: &mut Plan) {
-        if let Call::Event(Event::AttemptBegun(_)) = call {
-            plan.wake_at(*self.closed_until.insert(plan.now() + self.gap));
+        match call {
+            Call::Event(Event::AttemptBegun(_)) => plan.wake_at(*self.closed_until.insert(plan.now() + self.gap)),
+            Call::Event(Event::AttemptRecalled(_)) => self.closed_until = None,
+            _ => {}
         }
     }
 
