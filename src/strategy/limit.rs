@@ -55,9 +55,11 @@ impl<S> Limit<S> {
     /// ```
     ///
     /// A step of the cell takes effect just after its transaction, before the `send` returns. So the cell may depend on
-    /// the pipeline's own [`stats`](crate::Pipeline::stats). Such a cell keeps the pipeline alive, like any handle in a
-    /// closure, until the pipeline is drained or disposed or its scope closes. If the cell is of another graph, each
-    /// item fails as `Panicked`.
+    /// the pipeline's own [`stats`](crate::Pipeline::stats) or results. The limit then holds a handle to its own loop, as
+    /// a closure can, and dropping the pipeline does not free that loop. Build it in a [`Scope`](crate::Scope), or drain or
+    /// dispose the pipeline.
+    ///
+    /// If the cell is of another graph, each item fails as `Panicked`.
     pub fn following(most: &Cell<usize>, inner: S) -> Self {
         Self(Wrapped::new(Places(Most::following(most)), inner))
     }
