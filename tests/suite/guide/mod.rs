@@ -1,5 +1,6 @@
 //! What the README and the guide say outside their Rust blocks, which run as doctests.
 
+mod board;
 mod layers;
 mod messages;
 mod pages;
