@@ -187,8 +187,8 @@ impl<T> Staged<T> {
         self.0 = Some(change);
     }
 
-    /// The change so far, to add to. It is for use in [`Core::edit`], which has already asked for
-    /// [`Operator::finish`].
+    /// The change so far, to add to. Use it in [`Core::edit`] or after [`Cx::watch_instant`], since it does not ask for
+    /// [`Operator::finish`] itself.
     #[allow(dead_code)]
     pub(crate) fn get_or_insert_with(&mut self, first: impl FnOnce() -> T) -> &mut T {
         self.0.get_or_insert_with(first)
@@ -198,7 +198,7 @@ impl<T> Staged<T> {
         self.0.as_ref()
     }
 
-    /// For [`Operator::finish`]: gives the change if it is to be made, and else drops it.
+    /// For [`Operator::commit`] or [`Operator::finish`]: gives the change if it is to be made, and else drops it.
     #[inline]
     pub(crate) fn finish(&mut self, committed: bool) -> Option<T> {
         self.0.take().filter(|_| committed)

@@ -29,7 +29,12 @@ struct Shared {
 impl Shared {
     /// In the body of a transaction.
     fn add(&self, core: &Core, line: String) {
-        core.edit(&self.node, || self.added.borrow_mut().get_or_insert_with(Vec::new).push(line));
+        let mut line = Some(line);
+        core.edit(&self.node, || self.added.borrow_mut().get_or_insert_with(Vec::new).extend(line.take()));
+        // It is still here if the edit was not made.
+        if let Some(line) = line {
+            core.discard(line);
+        }
     }
 }
 
@@ -91,12 +96,13 @@ impl Operator for LogNode {
     }
 
     fn run<'a>(&mut self, source: &'a Input<String>, cx: Cx<'a, String>) -> Fire<'a, String> {
-        let mut added = self.shared.get(cx.core()).added.borrow_mut();
-        if let Some(line) = source.fired() {
+        let added = &self.shared.get(cx.core()).added;
+        // A clone can be user code, so it is made outside the `borrow_mut`.
+        if let Some(line) = source.fired().cloned() {
             cx.watch_instant();
-            added.get_or_insert_with(Vec::new).push(line.clone());
+            added.borrow_mut().get_or_insert_with(Vec::new).push(line);
         }
-        Fire::value(added.get().and_then(|lines| lines.last().cloned()))
+        Fire::value(added.borrow().get().and_then(|lines| lines.last().cloned()))
     }
 
     /// Listeners may read the lines, so they change here and not in `finish`.
