@@ -211,7 +211,6 @@ impl Core {
         }
         if node.claim(flag::DISCONNECTED) {
             self.cut_off(node);
-            node.call_disconnected();
         }
         // Only `Weak` edges can still lead to it.
         while let Some(edge) = node.dependents().next() {
@@ -220,7 +219,8 @@ impl Core {
         if node.is(flag::NAMED) {
             self.attachments.forget_name(node);
         }
-        panic.catch(|| node.drop_operator());
+        // A node that was disconnected earlier has lost its operator by now, and so does not hear of it twice.
+        panic.catch(|| node.disconnect_and_drop_operator());
         Some(self.regions.remove(node, &nodes))
     }
 

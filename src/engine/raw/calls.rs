@@ -27,6 +27,7 @@ pub(super) struct VTable {
     before_close: unsafe fn(Node<'_>) -> Option<Action>,
     disconnected: unsafe fn(Node<'_>),
     operator: unsafe fn(Node<'_>) -> &mut dyn Any,
+    disconnect_and_drop: unsafe fn(Node<'_>),
     drop_operator: unsafe fn(Node<'_>),
     inputs: unsafe fn(Node<'_>) -> &dyn Inputs,
     each_edge: for<'a> unsafe fn(Node<'a>, &mut dyn FnMut(Edge<'a>)),
@@ -53,6 +54,10 @@ impl<O: Operator> Allocation<O> {
         before_close: |node| unsafe { Self::operator(node).before_close() },
         disconnected: |node| unsafe { Self::operator(node).disconnected(node.core()) },
         operator: |node| unsafe { Self::operator(node) },
+        disconnect_and_drop: |node| unsafe {
+            Self::operator(node).disconnected(node.core());
+            ManuallyDrop::drop(&mut *node.0.cast::<Self>().as_ref().operator.get());
+        },
         drop_operator: |node| unsafe { ManuallyDrop::drop(&mut *node.0.cast::<Self>().as_ref().operator.get()) },
         inputs: |node| unsafe { Self::inputs(node) },
         each_edge: |node, visit| unsafe { Self::inputs(node) }.each_edge(visit),
@@ -195,6 +200,16 @@ impl<'a> Node<'a> {
     /// Lends the operator, if it is an `O`.
     pub(crate) fn with_operator<O: Operator, R>(self, work: impl FnOnce(&mut O) -> R) -> Option<R> {
         self.call(0, |table| unsafe { (table.operator)(self) }.downcast_mut().map(work)).flatten()
+    }
+
+    /// [`Self::call_disconnected`] and then [`Self::drop_operator`], in one call less.
+    #[inline]
+    pub(crate) fn disconnect_and_drop_operator(self) {
+        if !self.is(flag::NO_OPERATOR) {
+            self.set_reserved(flag::NO_OPERATOR);
+            // SAFETY: the flag now stays set, so this is the last use of the operator.
+            unsafe { (self.header().vtable.disconnect_and_drop)(self) }
+        }
     }
 
     #[inline]

@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use crate::support::{graph, hear};
 
 #[test]
-#[expect(clippy::mutable_key_type, reason = "a table's hash is that of its node, which never changes")]
 fn a_handle_equals_its_clones_and_nothing_else() {
     let graph = graph();
     let (one, also_one) = (graph.constant(1.0), graph.constant(1.0));
