@@ -13,7 +13,11 @@ use support::{
 };
 use tempfile::TempDir;
 use tokio::{net::TcpListener, sync::Mutex};
-use tracker::{sample, store::Writer, write::Write};
+use tracker::{
+    sample,
+    store::Writer,
+    write::{Name, Write},
+};
 use tracker_api::{Id, Patch};
 
 const ISSUES: u32 = 10_000;
@@ -77,10 +81,11 @@ async fn plain_server(file: &Path) {
     let writer = Arc::new(Mutex::new(writer));
     let write = async move |extract::Path(id): extract::Path<Id>, Json(patch): Json<Patch>| {
         let mut writer = writer.lock_owned().await;
-        let commit = tokio::task::spawn_blocking(move || writer.commit(&[Write::Patch(id, patch)]));
-        Json(commit.await.unwrap().unwrap().written.pop())
+        let commit = tokio::task::spawn_blocking(move || writer.commit(&[Write::patch(id, patch)]));
+        Json(commit.await.unwrap().unwrap().written.remove(0).unwrap())
     };
-    let read = async move |extract::Path(id): extract::Path<Id>| Json(reader.lock().await.issue(id).unwrap());
+    let read =
+        async move |extract::Path(id): extract::Path<Id>| Json(reader.lock().await.issue(&Name::Id(id)).unwrap());
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     println!("http://{}", listener.local_addr().unwrap());
     axum::serve(listener, Router::new().route("/api/issues/{id}", patch(write).get(read))).await.unwrap();

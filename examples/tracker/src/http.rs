@@ -29,8 +29,8 @@ use crate::{
 use readers::Readers;
 use refusal::Refusal;
 
-/// In bytes. The longest patch that is allowed fits, however its JSON is escaped.
-const LARGEST_BODY: usize = 256 * 1024;
+/// In bytes. The longest patch that is allowed fits, with the values that it is based on, however its JSON is escaped.
+const LARGEST_BODY: usize = 512 * 1024;
 
 /// How long a server that is told to stop goes on writing.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -103,6 +103,7 @@ fn routes(server: Arc<Server>) -> Router {
         .route("/api/issues", get(issues::list).post(issues::create))
         .route("/api/issues/{id}", get(issues::read).patch(issues::patch).delete(issues::delete))
         .route("/api/search", get(issues::search))
+        .route("/api/hits", get(issues::hits))
         .route("/api/events", get(events::follow))
         .route("/api/stats", get(stats))
         .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is nothing at this path"))

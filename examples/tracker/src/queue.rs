@@ -11,11 +11,11 @@ use seltzer::{
     pipeline::{Stats, Unfinished},
     strategy::{Batch, Debounce, FairLimit, PerGroup},
 };
-use tracker_api::{Id, Revision};
+use tracker_api::Revision;
 
 use crate::{
     store::{Commit, StoreError},
-    write::{Write, Written},
+    write::{Name, Write, Written},
 };
 
 /// A transaction gathers writes until none has come for this long, so a lone client hardly waits.
@@ -55,20 +55,17 @@ pub enum NotWritten {
     Failed(String),
 }
 
-/// Writes in one lane keep their order. Only creations with the same key share one.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Lane {
-    Issue(Id),
-    Creation(String),
+/// Writes that name an issue in the same way keep their order.
+fn lane(write: &Write) -> Name {
+    match write {
+        Write::Create { key, .. } => Name::Key(key.clone()),
+        Write::Patch { issue, .. } => issue.clone(),
+    }
 }
 
-impl Lane {
-    fn of(write: &Write) -> Lane {
-        match write {
-            Write::Create { key, .. } => Lane::Creation(key.clone()),
-            Write::Patch(id, _) | Write::Delete(id) => Lane::Issue(*id),
-        }
-    }
+/// A write with a key or a base succeeds or fails by itself, so it is never merged with another.
+fn can_merge(write: &Write) -> bool {
+    matches!(write, Write::Patch { key: None, patch, .. } if patch.only_overwrites())
 }
 
 pub struct Queue {
@@ -109,11 +106,13 @@ impl Queue {
             }
         });
 
-        let patches = Batch::new(MOST_MERGED).together(|a, b| matches!((a, b), (Write::Patch(..), Write::Patch(..))));
+        let patches = Batch::new(MOST_MERGED).together(|a, b| can_merge(a) && can_merge(b));
         let writes = graph
-            .pipeline(FairLimit::new(limits.writing, PerGroup::new(Lane::of, patches)))
+            .pipeline(FairLimit::new(limits.writing, PerGroup::new(lane, patches)))
             .merge(|older, newer| match (older, newer) {
-                (Write::Patch(id, older), Write::Patch(_, newer)) => Write::Patch(id, older.then(newer)),
+                (Write::Patch { issue, patch: older, .. }, Write::Patch { patch: newer, .. }) => {
+                    Write::Patch { key: None, issue, patch: older.then(newer) }
+                }
                 _ => unreachable!("only patches share a batch"),
             })
             .max_queued(limits.waiting)

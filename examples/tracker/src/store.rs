@@ -2,15 +2,19 @@
 
 mod file;
 mod reader;
+mod search;
 mod writer;
 
 use std::{fmt, io};
 
-use rusqlite::{Row, types::Type};
-use tracker_api::{Issue, Priority, Status, Summary};
+use rusqlite::{Connection, OptionalExtension, Row, types::Type};
+use tracker_api::{Id, Issue, Priority, Revision, Status, Summary};
+
+use crate::write::Name;
 
 pub use file::VERSION;
 pub use reader::Reader;
+pub use search::Search;
 pub use writer::{Commit, Writer};
 
 #[derive(Debug)]
@@ -18,6 +22,7 @@ pub enum StoreError {
     NotOurs,
     TooNew(i32),
     InUse,
+    StillRead,
     Io(io::Error),
     Sqlite(rusqlite::Error),
 }
@@ -30,6 +35,10 @@ impl fmt::Display for StoreError {
                 write!(f, "the file has format version {version}, and this program reads up to {VERSION}")
             }
             StoreError::InUse => f.write_str("another tracker is serving this file"),
+            StoreError::StillRead => f.write_str(
+                "another program is reading the file, so the last changes are still in its -wal file: keep the two \
+                 together, or start and stop the tracker again once that program has ended",
+            ),
             StoreError::Io(error) => error.fmt(f),
             StoreError::Sqlite(error) => error.fmt(f),
         }
@@ -74,15 +83,30 @@ fn named<T>(row: &Row<'_>, column: usize, parse: fn(&str) -> Option<T>) -> rusql
     parse(name).ok_or_else(|| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, unknown()))
 }
 
-fn read_issue(connection: &rusqlite::Connection, id: tracker_api::Id) -> rusqlite::Result<Option<Issue>> {
-    let query = format!("SELECT {SUMMARY}, description FROM issues WHERE id = ? AND NOT deleted");
+/// It may be deleted.
+fn read_issue(connection: &Connection, id: Id) -> rusqlite::Result<Option<Issue>> {
+    let query = format!("SELECT {SUMMARY}, description, deleted FROM issues WHERE id = ?");
     let whole = |row: &Row<'_>| {
         let Summary { id, revision, title, status, assignee, priority, updated } = summary(row)?;
-        Ok(Issue { id, revision, title, description: row.get(7)?, status, assignee, priority, updated })
+        let (description, deleted) = (row.get(7)?, row.get(8)?);
+        Ok(Issue { id, revision, title, description, status, assignee, priority, updated, deleted })
     };
-    connection.prepare_cached(&query)?.query_map([id], whole)?.next().transpose()
+    connection.prepare_cached(&query)?.query_row([id], whole).optional()
 }
 
-fn newest_revision(connection: &rusqlite::Connection) -> rusqlite::Result<tracker_api::Revision> {
+/// It may be deleted.
+fn find_issue(connection: &Connection, name: &Name) -> rusqlite::Result<Option<Issue>> {
+    let by_key = "SELECT id FROM issues WHERE creation_key = ?1
+                  UNION ALL
+                  SELECT id FROM issues, identity
+                  WHERE id = CAST(substr(?1, length(name) + 2) AS INTEGER) AND creation_key IS NULL AND ?1 = name || '-' || id";
+    let id = match name {
+        Name::Id(id) => Some(*id),
+        Name::Key(key) => connection.prepare_cached(by_key)?.query_row([key], |row| row.get(0)).optional()?,
+    };
+    id.map_or(Ok(None), |id| read_issue(connection, id))
+}
+
+fn newest_revision(connection: &Connection) -> rusqlite::Result<Revision> {
     connection.prepare_cached("SELECT coalesce(max(revision), 0) FROM issues")?.query_row([], |row| row.get(0))
 }

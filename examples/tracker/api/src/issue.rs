@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Field;
+
 /// Given by the server, and never used again.
 pub type Id = i64;
 
@@ -66,9 +68,38 @@ pub struct Issue {
     pub priority: Priority,
     /// In seconds since 1970.
     pub updated: i64,
+    /// Only the answer to a patch can have a deleted issue.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deleted: bool,
+}
+
+/// Names an issue in any copy of any database, which its id does not: after a backup is restored, an id can go to
+/// another issue. It is the key that the issue was created with, if there was one.
+pub fn key_of(database: &str, id: Id, creation_key: Option<String>) -> String {
+    creation_key.unwrap_or_else(|| format!("{database}-{id}"))
 }
 
 impl Issue {
+    pub fn get(&self, field: Field) -> &str {
+        match field {
+            Field::Title => &self.title,
+            Field::Description => &self.description,
+            Field::Assignee => &self.assignee,
+            Field::Status => self.status.name(),
+            Field::Priority => self.priority.name(),
+        }
+    }
+
+    pub fn set(&mut self, field: Field, text: &str) {
+        match field {
+            Field::Title => self.title = text.into(),
+            Field::Description => self.description = text.into(),
+            Field::Assignee => self.assignee = text.into(),
+            Field::Status => self.status = Status::named(text).unwrap_or(self.status),
+            Field::Priority => self.priority = Priority::named(text).unwrap_or(self.priority),
+        }
+    }
+
     pub fn summary(&self) -> Summary {
         let Issue { id, revision, status, priority, updated, .. } = *self;
         Summary { id, revision, title: self.title.clone(), status, assignee: self.assignee.clone(), priority, updated }

@@ -1,23 +1,30 @@
 //! What the issue tracker's server and client say to each other, as JSON.
 
+mod field;
 mod issue;
 mod patch;
+pub mod text;
 
 use serde::{Deserialize, Serialize};
 
-pub use issue::{Id, Issue, Priority, Revision, Status, Summary};
-pub use patch::{Field, Patch};
+pub use field::Field;
+pub use issue::{Id, Issue, Priority, Revision, Status, Summary, key_of};
+pub use patch::{Base, Patch};
 
 /// A part of the list of all issues, by ascending id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Page {
     /// Tells one database from another, since a revision has a meaning in only one.
     pub database: String,
+    /// Names this run of the server. With it, a revision tells a database from a backup of it that was restored.
+    pub run: String,
     /// The newest at the time of reading. Follow the events from that of the first page.
     pub revision: Revision,
     /// How many issues there are in all pages.
     pub total: usize,
     pub issues: Vec<Summary>,
+    /// The `Idempotency-Key` of each of these issues that was created with one.
+    pub creation_keys: Vec<(Id, String)>,
     /// The `after` of the next page, if there is one.
     pub next: Option<Id>,
 }
@@ -26,6 +33,10 @@ pub struct Page {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Changes {
     pub database: String,
+    pub run: String,
+    /// The database has never been in the state that the client named, so the client must load the list again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub diverged: bool,
     /// Where to go on from after a lost connection.
     pub revision: Revision,
     pub issues: Vec<Summary>,
@@ -35,10 +46,22 @@ pub struct Changes {
     pub creation_keys: Vec<(Id, String)>,
 }
 
+/// A part of what a search has found, best first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Hits {
+    pub hits: Vec<Hit>,
+    /// How many there are in all parts.
+    pub total: u32,
+    /// The `skip` of the next part, if there is one.
+    pub next: Option<u32>,
+}
+
 /// An issue that a search found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hit {
     pub id: Id,
+    /// See [`key_of`].
+    pub key: String,
     pub title: String,
     pub status: Status,
     /// Pieces of plain text from the description. Those at odd positions are the words that matched.
@@ -52,10 +75,34 @@ pub struct Problem {
     /// The field of a patch that is to blame, if one is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field: Option<Field>,
+    /// Why a well-formed write could not be made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// For a conflict, the issue as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<Box<Issue>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// Someone else has changed the same thing.
+    Conflict,
+    Deleted,
+    /// The database has never had the issue.
+    Missing,
 }
 
 impl Problem {
     pub fn new(error: impl Into<String>) -> Self {
-        Problem { error: error.into(), field: None }
+        Problem { error: error.into(), field: None, cause: None, issue: None }
+    }
+
+    pub fn deleted(id: Id) -> Self {
+        Problem { cause: Some(Cause::Deleted), ..Problem::new(format!("there is no issue {id}: it has been deleted")) }
+    }
+
+    pub fn missing(name: impl std::fmt::Display) -> Self {
+        Problem { cause: Some(Cause::Missing), ..Problem::new(format!("there is no issue {name}")) }
     }
 }

@@ -1,8 +1,10 @@
-//! New values for some of an issue's fields.
+//! New values for some of an issue's fields, and how they meet what others have written meanwhile.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Issue, Priority, Problem, Status};
+use crate::{Cause, Field, Issue, Priority, Problem, Revision, Status};
 
 /// The body of a creation too, where a missing field has its default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,23 +20,56 @@ pub struct Patch {
     pub assignee: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<Priority>,
+    /// Deletes the issue, or with `false` restores it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deleted: Option<bool>,
+    /// Without this, the patch overwrites whatever is there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub based_on: Option<Base>,
 }
 
-/// The fields of free text, which are those that can be refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Field {
-    Title,
-    Description,
-    Assignee,
+/// The version of an issue that a patch's author was looking at.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Base {
+    pub revision: Revision,
+    /// What some fields held. With these the patch can be merged into a later revision, and without them it is refused.
+    #[serde(default)]
+    pub values: BTreeMap<Field, String>,
 }
 
 impl Patch {
-    pub fn is_empty(&self) -> bool {
-        *self == Patch::default()
+    /// A patch of one field.
+    pub fn of(field: Field, text: &str) -> Patch {
+        match field {
+            Field::Title => Patch { title: Some(text.into()), ..Patch::default() },
+            Field::Description => Patch { description: Some(text.into()), ..Patch::default() },
+            Field::Assignee => Patch { assignee: Some(text.into()), ..Patch::default() },
+            Field::Status => Patch { status: Status::named(text), ..Patch::default() },
+            Field::Priority => Patch { priority: Priority::named(text), ..Patch::default() },
+        }
     }
 
-    /// One patch with the effect of this one and then `later`.
+    pub fn deletion() -> Patch {
+        Patch { deleted: Some(true), ..Patch::default() }
+    }
+
+    pub fn get(&self, field: Field) -> Option<&str> {
+        match field {
+            Field::Title => self.title.as_deref(),
+            Field::Description => self.description.as_deref(),
+            Field::Assignee => self.assignee.as_deref(),
+            Field::Status => self.status.map(Status::name),
+            Field::Priority => self.priority.map(Priority::name),
+        }
+    }
+
+    /// Whether it only overwrites fields, so that it cannot fail where another such patch succeeds.
+    pub fn only_overwrites(&self) -> bool {
+        self.deleted.is_none() && self.based_on.is_none()
+    }
+
+    /// One patch with the effect of this one and then `later`, where both [only overwrite](Self::only_overwrites).
     pub fn then(self, later: Patch) -> Patch {
         Patch {
             title: later.title.or(self.title),
@@ -42,50 +77,49 @@ impl Patch {
             status: later.status.or(self.status),
             assignee: later.assignee.or(self.assignee),
             priority: later.priority.or(self.priority),
+            ..later
         }
     }
 
-    pub fn apply(&self, issue: Issue) -> Issue {
-        Issue {
-            title: self.title.clone().unwrap_or(issue.title),
-            description: self.description.clone().unwrap_or(issue.description),
-            status: self.status.unwrap_or(issue.status),
-            assignee: self.assignee.clone().unwrap_or(issue.assignee),
-            priority: self.priority.unwrap_or(issue.priority),
-            ..issue
-        }
-    }
-
-    /// The part of this patch that is about one field.
-    pub fn only(&self, field: Field) -> Patch {
-        match field {
-            Field::Title => Patch { title: self.title.clone(), ..Patch::default() },
-            Field::Description => Patch { description: self.description.clone(), ..Patch::default() },
-            Field::Assignee => Patch { assignee: self.assignee.clone(), ..Patch::default() },
-        }
-    }
-
-    /// Each field is judged alone, so patches that pass still pass when they are merged.
+    /// Each field is judged alone, so patches that pass still pass when they are joined.
     pub fn check(&self) -> Result<(), Problem> {
-        let texts = [
-            (Field::Title, "a title", &self.title, 200),
-            (Field::Description, "a description", &self.description, 20_000),
-            (Field::Assignee, "an assignee's name", &self.assignee, 60),
-        ];
-        for (field, name, text, most) in texts {
-            let Some(text) = text else { continue };
-            let length = text.chars().count();
-            let error = if length > most {
-                format!("{name} has at most {most} characters, and this one has {length}")
-            } else if text.contains('\0') {
-                format!("{name} cannot hold a NUL character")
-            } else if field != Field::Description && text.contains(['\n', '\r']) {
-                format!("{name} is a single line")
-            } else {
-                continue;
-            };
-            return Err(Problem { error, field: Some(field) });
+        Field::ALL.into_iter().try_for_each(|field| self.get(field).map_or(Ok(()), |text| field.check(text)))
+    }
+
+    /// What the issue becomes, with its revision and time as they were.
+    pub fn apply(&self, old: &Issue) -> Result<Issue, Problem> {
+        if old.deleted && self.deleted != Some(false) {
+            // Someone who deletes what they saw has got what they wanted.
+            let is_done = self.deleted == Some(true) && self.based_on.is_some();
+            return if is_done { Ok(old.clone()) } else { Err(Problem::deleted(old.id)) };
         }
-        Ok(())
+        let conflict = |field| Problem {
+            field,
+            cause: Some(Cause::Conflict),
+            issue: Some(Box::new(old.clone())),
+            ..Problem::new(format!("someone else has changed the {}", field.map_or("issue", Field::name)))
+        };
+        let mut new = Issue { deleted: self.deleted.unwrap_or(old.deleted), ..old.clone() };
+        for field in Field::ALL {
+            if let Some(text) = self.get(field) {
+                new.set(field, &self.merged(field, text, old).ok_or_else(|| conflict(Some(field)))?);
+            }
+        }
+        if let (Some(true), Some(Base { revision, values })) = (self.deleted, &self.based_on) {
+            let changed = values.iter().find(|(field, was)| old.get(**field) != *was).map(|(field, _)| *field);
+            if changed.is_some() || values.is_empty() && *revision != old.revision {
+                return Err(conflict(changed));
+            }
+        }
+        Ok(new)
+    }
+
+    fn merged(&self, field: Field, text: &str, old: &Issue) -> Option<String> {
+        let Some(base) = &self.based_on else { return Some(text.into()) };
+        match base.values.get(&field) {
+            // Two texts that are each within the limit can be beyond it together.
+            Some(was) => field.merge(was, text, old.get(field)).filter(|merged| field.check(merged).is_ok()),
+            None => (base.revision == old.revision || text == old.get(field)).then(|| text.into()),
+        }
     }
 }

@@ -6,3 +6,5 @@ try {
   document.getElementById("blank-text").textContent = "To build it and serve it, run examples/tracker/serve.";
   throw error;
 }
+
+navigator.serviceWorker?.register("offline.js");

@@ -5,7 +5,7 @@ mod view;
 
 #[cfg(target_family = "wasm")]
 fn main() {
-    view::start();
+    wasm_bindgen_futures::spawn_local(view::start());
 }
 
 #[cfg(not(target_family = "wasm"))]

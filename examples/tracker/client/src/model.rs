@@ -1,31 +1,36 @@
 //! The view model. Its methods take what the user does, and its cells and tables are what the page shows.
-//!
-//! What the server has said, and what the user has changed since, are two tables. The page shows one laid over the
-//! other. So an edit shows at once, news from the server never replaces it, and taking it back is removing it.
 
-mod attempt;
+mod address;
+mod change;
 mod content;
+mod editor;
 mod filter;
+mod issues;
 mod list;
 mod live;
-mod replica;
+mod notices;
 mod row;
-mod saver;
+mod saving;
+mod search;
 
-use std::{rc::Rc, sync::Arc, time::Duration};
+use std::{cmp::Reverse, io, rc::Rc, sync::Arc, time::Duration};
 
-use seltzer::{Cell, CellSink, EventLoop, Graph, Load, Resource, Table, Task};
-use tracker_api::{Hit, Id, Patch, Status};
+use seltzer::{Cell, CellSink, EventLoop, Graph, Listener, Table, Task, outbox::Storage};
+use tracker_api::{Id, Status, text::fold};
 
-use crate::server::{Failure, Network, Server};
+use crate::server::{Network, Server};
+pub use address::{Address, IssueName};
 pub use content::Content;
+pub use editor::{Description, Editor};
 pub use filter::Filter;
+use issues::Issues;
 pub use list::{Column, List, Sort};
 pub use live::Connection;
-use replica::Replica;
+use live::Feed;
+pub use notices::{Choice, Notice};
 pub use row::{Key, Row};
-use saver::Saver;
-pub use saver::{Notice, SaveState};
+pub use saving::{SaveState, Saving};
+pub use search::Search;
 
 /// A request that takes longer counts as unanswered.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -40,230 +45,210 @@ pub struct Line {
     pub is_selected: bool,
 }
 
-/// What the detail pane knows of the selected issue's description.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Description {
-    Loading,
-    Failed(String),
-    Ready(String),
-}
-
 pub struct Tracker {
+    /// The filter, the sort and the open issue. Everything that changes those sends here.
+    pub address: CellSink<Address>,
+    /// The same, with the open issue named by its id once it has one.
+    pub link: Cell<Address>,
     pub connection: Cell<Connection>,
+    pub was_replaced: CellSink<bool>,
     pub content: Cell<Content>,
-    pub filter: CellSink<Filter>,
+
     pub list: List,
     /// The rows of the list that are on screen.
     pub lines: Table<Key, Line>,
+    pub search: Search,
     /// These counts are of all issues, whatever the filter.
     pub total: Cell<usize>,
     pub by_status: Cell<[usize; Status::ALL.len()]>,
-    /// Those with the most issues, by name.
+    /// Those with the most issues and the one that the filter has, by name.
     pub by_assignee: Table<String, usize>,
 
-    /// The full-text search. While it is `None`, the page shows the list.
-    pub search_text: CellSink<Option<String>>,
-    pub search: Resource<Vec<Hit>, Failure>,
-    /// The search's answer, with the present titles and statuses, and without issues that have since been deleted.
-    pub hits: Table<Id, Hit>,
-
+    /// The open issue. It stays open if someone deletes it.
     pub selected: Cell<Option<Line>>,
-    pub description: Cell<Description>,
-
-    /// How many issues have edits that the server has not confirmed.
-    pub unsaved: Cell<usize>,
-    pub notices: Table<u32, Notice>,
+    /// The id that the address has, if the list has no such issue.
+    pub not_found: Cell<Option<Id>>,
+    pub editor: Editor,
+    pub saving: Cell<Saving>,
+    pub notices: Table<Key, Notice>,
 
     graph: Graph,
-    selection: CellSink<Option<Key>>,
-    replica: Rc<Replica>,
-    saver: Saver,
+    issues: Issues,
+    selected_key: Cell<Option<Key>>,
+    new_key: Box<dyn Fn() -> String>,
+    _retrying: Listener,
     _following: Task<()>,
 }
 
 impl Tracker {
-    /// `session` makes this page's creation keys differ from those of every other.
-    pub fn new(graph: &Graph, event_loop: &EventLoop, network: impl Network, session: String) -> Self {
-        let server = Rc::new(Server::new(network));
-        let (selection, selected_key) = graph.cell_sink(None);
-        let replica = Rc::new(Replica::new(event_loop, server.clone(), selected_key.clone(), session));
-        let saver = Saver::new(graph, event_loop, server.clone(), replica.clone());
-        let (set_connection, connection) = graph.cell_sink(Connection::Loading { done: 0, total: 0 });
-        let following =
-            event_loop.spawn_local(live::follow(graph.clock(), server.clone(), replica.clone(), set_connection));
+    /// `new_key` must never give the same text twice, in any browser.
+    pub fn new(
+        event_loop: &EventLoop,
+        network: impl Network,
+        storage: impl Storage,
+        address: Address,
+        new_key: impl Fn() -> String + 'static,
+    ) -> io::Result<Self> {
+        let (graph, server) = (Graph::on(event_loop), Rc::new(Server(Box::new(network))));
+        let issues = Issues::open(&graph, event_loop, storage, server.clone())?;
+        let has_list = issues.rows.cursor().with(Option::is_some);
+        let (set_connection, connection) =
+            graph.cell_sink(if has_list { Connection::Connecting } else { Connection::Loading { done: 0, total: 0 } });
+        let (connection, was_replaced) = (connection.dedup(), graph.cell_sink(false).0);
+        let feed = Feed {
+            clock: graph.clock(),
+            server: server.clone(),
+            issues: issues.clone(),
+            connection: set_connection,
+            was_replaced: was_replaced.clone(),
+        };
 
-        let edits = saver.edits();
-        let issues = replica.rows().join(
-            &edits,
-            |key, _| Some(*key),
-            |_, row, edit| match edit {
-                None => Some(row.clone()),
-                Some(edit) => (!edit.deletes).then(|| Arc::new(row.patched(&edit.patch))),
-            },
+        let (set_address, address) = graph.cell_sink(address);
+        let (all_rows, named) = (issues.rows.rows(), address.project(|address| &address.issue));
+        let selected_key = key_of_named(&all_rows, &named);
+        let listed = all_rows.filter(|_, row| !row.is_deleted);
+        let filter =
+            address.map(|address| if address.is_full_text { Filter::default() } else { address.filter.clone() });
+        let list = List::new(&listed, &filter.dedup(), &address.project(|address| &address.sort), &selected_key);
+
+        let lines = list.window.join(
+            &issues.unsent,
+            |key, _| Some(key.clone()),
+            |_, row, unsent| (row.clone(), SaveState::of(unsent)),
         );
-        let issues = issues.filter_map(|_, row| row.clone());
+        let lines = lines.filter_map_with(&selected_key, |selected, key, (row, save_state)| {
+            Some(Line { row: row.clone(), save_state: *save_state, is_selected: selected.as_ref() == Some(key) })
+        });
+        let selected = all_rows.follow(&selected_key).lift(&issues.unsent.follow(&selected_key), |row, unsent| {
+            Some(Line { row: row.clone()?, save_state: SaveState::of(unsent.as_ref()), is_selected: true })
+        });
+        let link = address.lift(&selected, |address, line| {
+            let id = line.as_ref().and_then(|line| line.row.id).map(IssueName::Id);
+            Address { issue: id.or(address.issue.clone()), ..address.clone() }
+        });
+        let not_found =
+            named.lift3(&selected_key, &connection, |named, key, connection| match (named, key, connection) {
+                (Some(IssueName::Id(id)), None, Connection::Live | Connection::Offline) => Some(*id),
+                _ => None,
+            });
 
-        let (filter, filter_value) = graph.cell_sink(Filter::default());
-        let list = List::new(&issues, &filter_value, &selected_key);
-
-        let chosen = selected_key.to_table(|key| Vec::from_iter(key.map(|key| (key, ()))));
-        let lines = saver.with_states(&list.window);
-        let lines = lines.join(
-            &chosen,
-            |key, _| Some(*key),
-            |_, (row, state), chosen| Line { row: row.clone(), save_state: *state, is_selected: chosen.is_some() },
+        let notices = issues.unsent.join(
+            &all_rows,
+            |key, _| Some(key.clone()),
+            |_, unsent, row| Notice::of(unsent, row.map(|row| &**row)),
         );
-
-        let selected_row = issues.follow(&selected_key);
-        let selected = saver.with_states(&chosen).follow(&selected_key).lift(&selected_row, |state, row| {
-            Some(Line { row: row.clone()?, save_state: state.as_ref()?.1, is_selected: true })
-        });
-        let fetched = replica.details.follow(&selected_row.map(|row| row.as_ref()?.id));
-        let description = fetched.lift(&edits.follow(&selected_key), |fetched, edit| {
-            description(edit.as_ref().and_then(|edit| edit.patch.description.as_ref()), fetched)
+        let notices = notices.filter_map_with(&selected_key, |selected, key, notice| {
+            notice.clone().filter(|notice| !notice.is_over_limit || selected.as_ref() != Some(key))
         });
 
-        let by_status = issues.fold(
+        let by_status = listed.fold(
             [0; Status::ALL.len()],
             |counts, _, row| counts[row.status as usize] += 1,
             |counts, _, row| counts[row.status as usize] -= 1,
         );
-        let by_assignee = (issues.group_by(|_, row| row.assignee.clone()).count())
-            .sort_by_key(|_, count| std::cmp::Reverse(*count))
-            .window(&graph.constant(0..MOST_ASSIGNEES_LISTED))
-            .sort_by_key(|name, _| (name.is_empty(), name.to_lowercase()));
+        let reconnected = connection.updates().filter(|connection| *connection == Connection::Live).map(|_| ());
+        let search = Search::new(event_loop, server.clone(), &issues, &address);
+        let total = listed.count();
 
-        let (search_text, text) = graph.cell_sink(None::<String>);
-        let search = (text.map(|text| text.as_deref().unwrap_or_default().trim().to_owned()).resource_with())
-            .when(|text| !text.is_empty())
-            .debounce(Duration::from_millis(150))
-            .keep_previous()
-            .timeout(TIMEOUT)
-            .run_local(event_loop, move |text, _| {
-                let server = server.clone();
-                async move { server.search(&text).await }
-            });
-
-        let hits = search
-            .state()
-            .to_table(|search| Vec::from_iter(search.value().into_iter().flatten().map(|hit| (hit.id, hit.clone()))));
-        let hits = hits.join(
-            &replica.new_keys(),
-            |id, _| Some(*id),
-            |id, hit, key| (key.copied().unwrap_or(Key::Listed(*id)), hit.clone()),
-        );
-        let hits = hits.join(
-            &issues,
-            |_, (key, _)| Some(*key),
-            |_, (_, hit), row| row.map(|row| Hit { title: row.title.clone(), status: row.status, ..hit.clone() }),
-        );
-        let hits = hits.filter_map(|_, hit| hit.clone());
-
-        let of_search = search.state().lift(&hits.count(), |search, hits| Content::of_search(search, *hits));
-        let of_list = Content::of_list(&connection, &list.count, &issues.count());
-        let content =
-            text.lift3(&of_search, &of_list, |text, search, list| if text.is_some() { search } else { list }.clone());
-
-        Tracker {
-            content: content.dedup(),
-            hits,
-            connection: connection.dedup(),
-            filter,
+        Ok(Tracker {
+            content: Content::of(&address, &connection, &list.count, &total, &search.content),
+            editor: Editor::new(event_loop, server, &issues, &set_address, &selected_key, &reconnected),
+            by_assignee: assignees(&listed, &address.project(|address| &address.filter.assignee)),
+            saving: Saving::of(&issues),
+            _retrying: notices::retry_edited_texts(&issues),
+            _following: event_loop.spawn_local(feed.follow()),
+            address: set_address,
+            link: link.dedup(),
+            connection,
+            was_replaced,
             list,
             lines: lines.dedup(),
-            total: issues.count(),
-            by_status: by_status.dedup(),
-            by_assignee,
-            search_text,
             search,
+            total,
+            by_status: by_status.dedup(),
             selected: selected.dedup(),
-            description: description.dedup(),
-            unsaved: edits.count(),
-            notices: saver.notices(),
-            graph: graph.clone(),
-            selection,
-            replica,
-            saver,
-            _following: following,
-        }
+            not_found: not_found.dedup(),
+            notices: notices.dedup(),
+            graph,
+            issues,
+            selected_key,
+            new_key: Box::new(new_key),
+        })
     }
 
     pub fn select(&self, key: Option<Key>) {
-        self.selection.send(key);
+        self.address.update(|address| address.issue = key.map(IssueName::Key));
     }
 
-    pub fn select_id(&self, id: Id) {
-        self.select(Some(self.replica.key_of(id)));
+    /// Changes the filter's text. That closes the open issue, which is not what the user is looking for.
+    pub fn find(&self, text: String) {
+        self.address.update(|address| (address.filter.text, address.issue) = (text, None));
     }
 
-    /// Moves down the list or the search's hits, or up if `by` is negative, as far as they go.
+    /// Moves down the list or the search's hits, or up if `by` is negative, as far as they go. With no row selected, it
+    /// starts from the edge of the screen.
     pub fn move_selection(&self, by: isize) {
-        let step = |from: Option<usize>, count: usize| {
+        let step = |from: Option<usize>, screen: std::ops::Range<usize>, count: usize| {
+            let edge = if by > 0 { screen.start as isize - 1 } else { screen.end.min(count) as isize };
             Some(
-                from.map_or(if by == isize::MAX { usize::MAX } else { 0 }, |from| from.saturating_add_signed(by))
-                    .min(count.checked_sub(1)?),
+                (from.map_or(edge, |from| from as isize).saturating_add(by).max(0) as usize).min(count.checked_sub(1)?),
             )
         };
-        if self.search_text.cell().sample().is_some() {
-            let id = self.selected.sample().and_then(|line| line.row.id);
-            let next = self
-                .hits
-                .with(|hits| Some(*hits.get_index(step(id.and_then(|id| hits.position(&id)), hits.len())?)?.0));
-            next.into_iter().for_each(|id| self.select_id(id));
-        } else if let Some(to) = step(self.list.selected_position.sample(), self.list.count.sample()) {
-            self.select(self.list.key_at(to));
+        let next = if self.address.cell().with(|address| address.is_full_text) {
+            let key = self.selected_key.sample();
+            self.search.hits.with(|hits| {
+                let to = step(key.and_then(|key| hits.position(&key)), 0..1, hits.len())?;
+                Some(hits.get_index(to)?.0.clone())
+            })
+        } else {
+            let list = &self.list;
+            step(list.selected_position.sample(), list.on_screen(), list.count.sample()).and_then(|to| list.key_at(to))
+        };
+        if next.is_some() {
+            self.select(next);
         }
     }
 
-    /// Makes an empty issue, and selects it. The filter is cleared, since it would hide the issue.
-    pub fn create(&self) {
+    /// Makes an empty issue, and opens it. The filter is cleared, since it would hide the issue.
+    pub fn create(&self) -> Key {
+        let key = Key::from((self.new_key)());
+        let issue = Some(IssueName::Key(key.clone()));
         self.graph.transaction(|| {
-            let key = self.replica.add_new();
-            self.saver.edit(key, Patch { description: Some(String::new()), ..Patch::default() });
-            self.filter.send(Filter::default());
-            self.search_text.send(None);
-            self.select(Some(key));
+            self.editor.create(&key);
+            self.address.update(|address| *address = Address { sort: address.sort, issue, ..Address::default() });
         });
+        key
     }
 
-    /// Changes the selected issue.
-    pub fn edit(&self, patch: Patch) {
-        if let Some(key) = self.selected_key() {
-            self.saver.edit(key, patch);
-        }
-    }
-
-    /// Deletes the selected issue, and selects its neighbour in the list.
+    /// Deletes the open issue, and opens its neighbour in the list.
     pub fn delete(&self) {
-        let Some(key) = self.selected_key() else { return };
-        let position = self.list.selected_position.sample().filter(|_| self.search_text.cell().sample().is_none());
+        let Some(key) = self.selected_key.sample() else { return };
+        let position = self.list.selected_position.sample().filter(|_| !self.address.cell().sample().is_full_text);
         let neighbour =
             position.and_then(|at| self.list.key_at(at + 1).or_else(|| self.list.key_at(at.checked_sub(1)?)));
         self.graph.transaction(|| {
-            self.saver.delete(key);
+            self.editor.delete(&key);
             self.select(neighbour);
         });
     }
-
-    pub fn dismiss(&self, notice: u32) {
-        self.saver.dismiss(notice);
-    }
-
-    pub fn reload_description(&self) {
-        if let Some(id) = self.selected_key().and_then(|key| self.replica.id_of(key)) {
-            self.replica.details.invalidate(id);
-        }
-    }
-
-    fn selected_key(&self) -> Option<Key> {
-        self.selected.with(Option::is_some).then(|| self.selection.cell().sample())?
-    }
 }
 
-fn description(edited: Option<&String>, fetched: &Load<tracker_api::Issue, Failure>) -> Description {
-    match (edited.or(fetched.value().map(|issue| &issue.description)), fetched.error()) {
-        (Some(text), _) => Description::Ready(text.clone()),
-        (None, Some(error)) => Description::Failed(error.to_string()),
-        (None, None) => Description::Loading,
-    }
+/// The key of the issue that the address names. Only a link has an id, so only that costs a pass over the rows.
+fn key_of_named(rows: &Table<Key, Arc<Row>>, named: &Cell<Option<IssueName>>) -> Cell<Option<Key>> {
+    let id = named.map(|name| if let Some(IssueName::Id(id)) = name { Some(*id) } else { None });
+    let with_id = rows.filter_with(&id.dedup(), |id, _, row| id.is_some() && row.id == *id);
+    let named = named.clone();
+    rows.graph().compute(move |read| match read.get(&named)? {
+        IssueName::Key(key) => Some(key),
+        IssueName::Id(_) => read.rows(&with_id, |rows| Some(rows.get_index(0)?.0.clone())),
+    })
+}
+
+fn assignees(issues: &Table<Key, Arc<Row>>, chosen: &Cell<Option<String>>) -> Table<String, usize> {
+    let counts = issues.group_by(|_, row| row.assignee.clone()).count();
+    let most =
+        counts.sort_by_key(|_, count| Reverse(*count)).window(&issues.graph().constant(0..MOST_ASSIGNEES_LISTED));
+    let chosen = chosen.lift(&counts.follow(chosen), |name, count| Some((name.clone()?, count.unwrap_or(0))));
+    let listed = most.union(&chosen.to_table(|row| Vec::from_iter(row.clone())), |_, count, _| *count);
+    listed.sort_by_key(|name, _| (name.is_empty(), fold(name)))
 }

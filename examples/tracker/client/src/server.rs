@@ -1,10 +1,11 @@
 //! The server's API, over any means of sending a request.
 
-use std::{cell::OnceCell, fmt};
+use std::{fmt, time::Duration};
 
 use futures::{Stream, StreamExt, future::LocalBoxFuture, stream::LocalBoxStream};
+use seltzer::Cell;
 use serde::de::DeserializeOwned;
-use tracker_api::{Changes, Hit, Id, Issue, Page, Patch, Problem, Revision};
+use tracker_api::{Changes, Hits, Id, Issue, Page, Patch, Problem};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -14,21 +15,29 @@ pub struct Request {
     pub json: Option<String>,
 }
 
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub retry_after: Option<Duration>,
+    pub body: String,
+}
+
 /// `fetch` and `EventSource` in a browser, and a stand-in in tests.
 pub trait Network: 'static {
-    /// The status and the body, or `None` if no answer came. Dropping the future abandons the request.
-    fn send(&self, request: Request) -> LocalBoxFuture<'static, Option<(u16, String)>>;
+    /// It gives `None` if no answer came. Dropping the future abandons the request.
+    fn send(&self, request: Request) -> LocalBoxFuture<'static, Option<Answer>>;
 
-    /// The data of each event after this revision. It ends when the connection is lost.
-    fn events(&self, since: Revision) -> LocalBoxStream<'static, String>;
+    /// The data of each event after `cursor`, which is the query to ask with. It ends when the connection is lost.
+    fn events(&self, cursor: Cell<Option<String>>) -> LocalBoxStream<'static, String>;
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Failure {
     /// Trying again may help.
     Away(String),
-    /// The issue does not exist.
-    Gone,
+    /// The server, or a proxy, asks for this wait.
+    Busy(Duration),
+    /// The request has changed nothing, and would not if it were repeated.
     Refused(Problem),
 }
 
@@ -36,74 +45,68 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Failure::Away(reason) => f.write_str(reason),
-            Failure::Gone => f.write_str("the issue has been deleted"),
+            Failure::Busy(_) => f.write_str("the server is busy"),
             Failure::Refused(problem) => f.write_str(&problem.error),
         }
     }
 }
 
-pub(crate) struct Server {
-    network: Box<dyn Network>,
-    /// The one that the list came from. Requests name it, so that no edit lands on another file's issue of that id.
-    pub database: OnceCell<String>,
-}
+pub(crate) struct Server(pub Box<dyn Network>);
 
 impl Server {
-    pub fn new(network: impl Network) -> Self {
-        Server { network: Box::new(network), database: OnceCell::new() }
-    }
-
     pub async fn page(&self, after: Id) -> Result<Page, Failure> {
-        self.call(request("GET", format!("/api/issues?after={after}"), None)).await
+        self.get(format!("/api/issues?after={after}")).await
     }
 
-    pub async fn issue(&self, id: Id) -> Result<Issue, Failure> {
-        self.call(request("GET", format!("/api/issues/{id}"), None)).await
+    pub async fn issue(&self, key: &str) -> Result<Issue, Failure> {
+        self.get(path_of(key)).await
     }
 
-    pub async fn search(&self, text: &str) -> Result<Vec<Hit>, Failure> {
-        let query: String = form_urlencoded::byte_serialize(text.as_bytes()).collect();
-        self.call(request("GET", format!("/api/search?q={query}"), None)).await
+    pub async fn hits(&self, query: &str, skip: u32) -> Result<Hits, Failure> {
+        self.get(format!("/api/hits?{query}&skip={skip}")).await
     }
 
-    pub async fn create(&self, key: String, fields: &Patch) -> Result<Issue, Failure> {
-        let headers = vec![("idempotency-key", key)];
-        self.call(Request { headers, ..request("POST", "/api/issues".into(), Some(fields)) }).await
+    /// Makes an empty issue that has this key.
+    pub async fn create(&self, key: &str) -> Result<Issue, Failure> {
+        self.write("POST", "/api/issues".into(), &Patch::default(), key).await
     }
 
-    pub async fn patch(&self, id: Id, patch: &Patch) -> Result<Issue, Failure> {
-        self.call(request("PATCH", format!("/api/issues/{id}"), Some(patch))).await
-    }
-
-    pub async fn delete(&self, id: Id) -> Result<(), Failure> {
-        self.send(request("DELETE", format!("/api/issues/{id}"), None)).await.map(drop)
+    pub async fn patch(&self, key: &str, patch: &Patch, idempotency_key: &str) -> Result<Issue, Failure> {
+        self.write("PATCH", path_of(key), patch, idempotency_key).await
     }
 
     /// An event that cannot be read counts as a lost connection, since going on would skip its changes.
-    pub fn events(&self, since: Revision) -> impl Stream<Item = Changes> + Unpin + use<> {
-        self.network.events(since).scan((), |(), data| std::future::ready(serde_json::from_str(&data).ok()))
+    pub fn events(&self, cursor: Cell<Option<String>>) -> impl Stream<Item = Changes> + Unpin + use<> {
+        self.0.events(cursor).scan((), |(), data| std::future::ready(serde_json::from_str(&data).ok()))
+    }
+
+    async fn get<T: DeserializeOwned>(&self, path: String) -> Result<T, Failure> {
+        self.call(Request { method: "GET", path, headers: Vec::new(), json: None }).await
+    }
+
+    async fn write(&self, method: &'static str, path: String, patch: &Patch, key: &str) -> Result<Issue, Failure> {
+        let json = Some(serde_json::to_string(patch).expect("a patch is plain data"));
+        self.call(Request { method, path, headers: vec![("idempotency-key", key.into())], json }).await
     }
 
     async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T, Failure> {
-        let body = self.send(request).await?;
-        serde_json::from_str(&body).map_err(|error| Failure::Away(format!("the server's answer is garbled: {error}")))
-    }
-
-    async fn send(&self, mut request: Request) -> Result<String, Failure> {
-        request.headers.extend(self.database.get().map(|name| ("tracker-database", name.clone())));
-        let answer = self.network.send(request).await;
-        let (status, body) = answer.ok_or_else(|| Failure::Away("the server does not answer".into()))?;
-        let problem = || serde_json::from_str(&body).unwrap_or_else(|_| Problem::new(format!("HTTP status {status}")));
-        match status {
-            200..300 => Ok(body),
-            404 | 410 => Err(Failure::Gone),
-            400..500 => Err(Failure::Refused(problem())),
-            _ => Err(Failure::Away(problem().error)),
+        let answer = self.0.send(request).await;
+        let Answer { status, retry_after, body } = answer.ok_or(Failure::Away("the server does not answer".into()))?;
+        if (200..300).contains(&status) {
+            let garbled = |error| Failure::Away(format!("the server's answer is garbled: {error}"));
+            return serde_json::from_str(&body).map_err(garbled);
+        }
+        // Only the tracker itself can refuse a write. What a proxy answers says nothing about it.
+        match (status, serde_json::from_str::<Problem>(&body), retry_after) {
+            (400 | 404 | 409 | 410 | 413 | 422, Ok(problem), _) => Err(Failure::Refused(problem)),
+            (_, Ok(problem), _) => Err(Failure::Away(problem.error)),
+            (429 | 503, _, Some(wait)) => Err(Failure::Busy(wait)),
+            _ => Err(Failure::Away(format!("the server answers with status {status}"))),
         }
     }
 }
 
-fn request(method: &'static str, path: String, body: Option<&Patch>) -> Request {
-    let json = body.map(|patch| serde_json::to_string(patch).expect("a patch is plain data"));
-    Request { method, path, headers: Vec::new(), json }
+fn path_of(key: &str) -> String {
+    // That encoding is for a query, where a space is a plus.
+    format!("/api/issues/~{}", form_urlencoded::byte_serialize(key.as_bytes()).collect::<String>().replace('+', "%20"))
 }

@@ -15,7 +15,7 @@ use axum::{
 };
 use futures::{StreamExt, stream};
 use serde::Deserialize;
-use tracker_api::Revision;
+use tracker_api::{Changes, Revision};
 
 use super::{Refusal, Shared};
 
@@ -25,6 +25,8 @@ const MOST_ISSUES_IN_AN_EVENT: u32 = 1000;
 #[serde(deny_unknown_fields)]
 pub(super) struct Start {
     since: Option<Revision>,
+    /// The run of a server that gave the client that revision.
+    run: Option<String>,
 }
 
 /// The first event comes at once, even if nothing has changed.
@@ -35,20 +37,27 @@ pub(super) async fn follow(
 ) -> Result<impl IntoResponse, Refusal> {
     // A browser that reconnects by itself repeats the address, and adds this header.
     let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
-    let since = resumed.or(query?.since).unwrap_or(Revision::MAX);
+    let Query(Start { since, run }) = query?;
+    let diverged = match run.zip(since) {
+        Some((run, since)) => !server.readers.read(move |reader| reader.has_been_at(&run, since)).await?,
+        None => false,
+    };
+    let since = resumed.or(since).filter(|_| !diverged).unwrap_or(Revision::MAX);
 
     let stopped = server.stopped();
     let progress = server.queue.progress().watch();
-    let events = stream::try_unfold((server, progress, since, true), async |(server, mut progress, since, at_once)| {
-        while !at_once && progress.load().revision <= since {
-            if progress.changed().await.is_none() {
-                return Ok::<_, BoxError>(None);
+    let events =
+        stream::try_unfold((server, progress, since, true), move |(server, mut progress, since, at_once)| async move {
+            while !at_once && progress.load().revision <= since {
+                if progress.changed().await.is_none() {
+                    return Ok::<_, BoxError>(None);
+                }
             }
-        }
-        let changes = server.readers.read(move |reader| reader.changes(since, MOST_ISSUES_IN_AN_EVENT)).await?;
-        let was_full = changes.issues.len() + changes.deleted.len() == MOST_ISSUES_IN_AN_EVENT as usize;
-        let event = Event::default().id(changes.revision.to_string()).json_data(&changes)?;
-        Ok(Some((event, (server, progress, changes.revision, was_full))))
-    });
+            let changes = server.readers.read(move |reader| reader.changes(since, MOST_ISSUES_IN_AN_EVENT)).await?;
+            let changes = Changes { diverged, ..changes };
+            let was_full = changes.issues.len() + changes.deleted.len() == MOST_ISSUES_IN_AN_EVENT as usize;
+            let event = Event::default().id(changes.revision.to_string()).json_data(&changes)?;
+            Ok(Some((event, (server, progress, changes.revision, was_full))))
+        });
     Ok(Sse::new(events.take_until(stopped)).keep_alive(KeepAlive::default()))
 }

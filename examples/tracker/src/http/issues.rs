@@ -10,17 +10,20 @@ use axum::{
     response::IntoResponse,
 };
 use serde::Deserialize;
-use tracker_api::{Hit, Id, Issue, Page, Patch};
+use tracker_api::{Hit, Hits, Id, Issue, Page, Patch, Problem};
 
 use super::{Refusal, Shared};
-use crate::write::Write;
+use crate::{
+    store::Search,
+    write::{Name, Write},
+};
 
 const LARGEST_PAGE: u32 = 20_000;
 const MOST_HITS: u32 = 50;
 const LONGEST_SEARCH: usize = 200;
 const LONGEST_KEY: usize = 100;
 
-type IssueId = Result<Path<Id>, PathRejection>;
+type IssuePath = Result<Path<String>, PathRejection>;
 type Body = Result<Json<Patch>, JsonRejection>;
 
 #[derive(Deserialize)]
@@ -42,25 +45,28 @@ pub(super) async fn list(
     Ok(Json(server.readers.read(move |reader| reader.page(after, limit)).await?))
 }
 
-pub(super) async fn read(State(server): Shared, id: IssueId) -> Result<Json<Issue>, Refusal> {
-    let Path(id) = id?;
-    server.readers.read(move |reader| reader.issue(id)).await?.map(Json).ok_or_else(|| missing(id))
+pub(super) async fn read(State(server): Shared, path: IssuePath) -> Result<Json<Issue>, Refusal> {
+    let name = name(path)?;
+    let missing = Problem::missing(&name);
+    Ok(Json(server.readers.read(move |reader| reader.issue(&name)).await?.ok_or(missing)?))
 }
 
-#[derive(Deserialize)]
-pub(super) struct Search {
-    q: String,
+pub(super) async fn hits(
+    State(server): Shared,
+    query: Result<Query<Search>, QueryRejection>,
+) -> Result<Json<Hits>, Refusal> {
+    let Query(search) = query?;
+    if search.q.chars().count() > LONGEST_SEARCH {
+        return Err(Refusal::new(StatusCode::BAD_REQUEST, format!("a search has at most {LONGEST_SEARCH} characters")));
+    }
+    Ok(Json(server.readers.read(move |reader| reader.search(&search, MOST_HITS)).await?))
 }
 
 pub(super) async fn search(
-    State(server): Shared,
+    server: Shared,
     query: Result<Query<Search>, QueryRejection>,
 ) -> Result<Json<Vec<Hit>>, Refusal> {
-    let Query(Search { q: text }) = query?;
-    if text.chars().count() > LONGEST_SEARCH {
-        return Err(Refusal::new(StatusCode::BAD_REQUEST, format!("a search has at most {LONGEST_SEARCH} characters")));
-    }
-    Ok(Json(server.readers.read(move |reader| reader.search(&text, MOST_HITS)).await?))
+    Ok(Json(hits(server, query).await?.0.hits))
 }
 
 pub(super) async fn create(
@@ -68,27 +74,49 @@ pub(super) async fn create(
     headers: HeaderMap,
     body: Body,
 ) -> Result<impl IntoResponse, Refusal> {
-    let key = match headers.get("idempotency-key").map(|key| key.to_str()) {
-        None => format!("{:032x}", fastrand::u128(..)),
-        Some(Ok(key)) if (1..=LONGEST_KEY).contains(&key.len()) => key.into(),
-        Some(_) => {
-            let error = format!("an Idempotency-Key has from 1 to {LONGEST_KEY} ASCII characters");
-            return Err(Refusal::new(StatusCode::BAD_REQUEST, error));
-        }
-    };
-    let created = server.queue.write(Write::Create { key, fields: checked(body)? }).await?;
-    let issue = created.ok_or_else(|| Refusal::new(StatusCode::GONE, "the issue with this key has been deleted"))?;
+    let key = idempotency_key(&headers)?.unwrap_or_else(|| format!("{:032x}", fastrand::u128(..)));
+    let fields = checked(body)?;
+    if !fields.only_overwrites() {
+        return Err(Problem::new("a new issue has no `deleted` or `based_on`").into());
+    }
+    let created = server.queue.write(Write::Create { key, fields }).await?;
+    let issue = created.map_err(|deleted| Refusal::from(deleted).with_status(StatusCode::GONE))?;
     Ok((StatusCode::CREATED, [(header::LOCATION, format!("/api/issues/{}", issue.id))], Json(issue)))
 }
 
-pub(super) async fn patch(State(server): Shared, id: IssueId, body: Body) -> Result<Json<Issue>, Refusal> {
-    let Path(id) = id?;
-    server.queue.write(Write::Patch(id, checked(body)?)).await?.map(Json).ok_or_else(|| missing(id))
+pub(super) async fn patch(
+    State(server): Shared,
+    path: IssuePath,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<Issue>, Refusal> {
+    let write = Write::Patch { key: idempotency_key(&headers)?, issue: name(path)?, patch: checked(body)? };
+    Ok(Json(server.queue.write(write).await??))
 }
 
-pub(super) async fn delete(State(server): Shared, id: IssueId) -> Result<StatusCode, Refusal> {
-    let Path(id) = id?;
-    server.queue.write(Write::Delete(id)).await?.map(|_| StatusCode::NO_CONTENT).ok_or_else(|| missing(id))
+pub(super) async fn delete(State(server): Shared, path: IssuePath, headers: HeaderMap) -> Result<StatusCode, Refusal> {
+    let write = Write::Patch { key: idempotency_key(&headers)?, issue: name(path)?, patch: Patch::deletion() };
+    server.queue.write(write).await??;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+fn name(path: IssuePath) -> Result<Name, Refusal> {
+    let Path(text) = path?;
+    let name = text.strip_prefix('~').map(|key| Name::Key(key.into())).or_else(|| text.parse().ok().map(Name::Id));
+    name.ok_or_else(|| {
+        Refusal::new(StatusCode::BAD_REQUEST, "an issue is named by a whole number, or by ~ and its key")
+    })
+}
+
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Refusal> {
+    match headers.get("idempotency-key").map(|key| key.to_str()) {
+        None => Ok(None),
+        Some(Ok(key)) if (1..=LONGEST_KEY).contains(&key.len()) => Ok(Some(key.into())),
+        Some(_) => {
+            let error = format!("an Idempotency-Key has from 1 to {LONGEST_KEY} ASCII characters");
+            Err(Refusal::new(StatusCode::BAD_REQUEST, error))
+        }
+    }
 }
 
 /// Before the queue, so that one client's bad patch is never merged with another's good one.
@@ -96,8 +124,4 @@ fn checked(body: Body) -> Result<Patch, Refusal> {
     let Json(patch) = body?;
     patch.check()?;
     Ok(patch)
-}
-
-fn missing(id: Id) -> Refusal {
-    Refusal::new(StatusCode::NOT_FOUND, format!("there is no issue {id}"))
 }

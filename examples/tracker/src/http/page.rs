@@ -7,17 +7,21 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
-use std::sync::Arc;
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
 
 use super::{Refusal, Server, Shared};
 
 const CSS: &str = "text/css; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const PAGE: [(&str, &str, &str); 5] = [
+const PAGE: [(&str, &str, &str); 6] = [
     ("/", "text/html; charset=utf-8", include_str!("../../client/page/index.html")),
     ("/icon.svg", "image/svg+xml", include_str!("../../client/page/icon.svg")),
     ("/layout.css", CSS, include_str!("../../client/page/layout.css")),
+    ("/offline.js", SCRIPT, include_str!("../../client/page/offline.js")),
     ("/start.js", SCRIPT, include_str!("../../client/page/start.js")),
     ("/theme.css", CSS, include_str!("../../client/page/theme.css")),
 ];
@@ -30,12 +34,23 @@ const POLICY: &str = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; 
 pub(super) fn routes() -> Router<Arc<Server>> {
     let mut routes = Router::new();
     for (path, kind, text) in PAGE {
-        routes = routes.route(path, get(async move || file(kind, text)));
+        routes =
+            routes.route(path, get(async move |server| ([(header::ETAG, release(server).await)], file(kind, text))));
     }
     for (name, kind) in BUILT {
         routes = routes.route(&format!("/client/{name}"), get(move |server| built(server, name, kind)));
     }
     routes
+}
+
+/// Changes when any file of the client does, which tells the service worker to fetch them all again.
+async fn release(State(server): Shared) -> String {
+    let mut hasher = DefaultHasher::new();
+    PAGE.hash(&mut hasher);
+    for file in Vec::from_iter(server.client.iter().flat_map(|folder| BUILT.map(|(name, _)| folder.join(name)))) {
+        tokio::fs::metadata(file).await.and_then(|file| file.modified()).ok().hash(&mut hasher);
+    }
+    format!("\"{:x}\"", hasher.finish())
 }
 
 async fn built(State(server): Shared, name: &str, kind: &'static str) -> Result<impl IntoResponse + use<>, Refusal> {

@@ -6,7 +6,7 @@ use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use tracker_api::Problem;
+use tracker_api::{Cause, Problem};
 
 use super::LARGEST_BODY;
 use crate::{queue::NotWritten, store::StoreError};
@@ -16,6 +16,10 @@ pub(super) struct Refusal(StatusCode, Problem);
 impl Refusal {
     pub fn new(status: StatusCode, error: impl Into<String>) -> Self {
         Refusal(status, Problem::new(error))
+    }
+
+    pub fn with_status(self, status: StatusCode) -> Self {
+        Refusal(status, self.1)
     }
 }
 
@@ -28,7 +32,12 @@ impl IntoResponse for Refusal {
 
 impl From<Problem> for Refusal {
     fn from(problem: Problem) -> Self {
-        Refusal(StatusCode::UNPROCESSABLE_ENTITY, problem)
+        let status = match problem.cause {
+            Some(Cause::Conflict) => StatusCode::CONFLICT,
+            Some(Cause::Deleted | Cause::Missing) => StatusCode::NOT_FOUND,
+            None => StatusCode::UNPROCESSABLE_ENTITY,
+        };
+        Refusal(status, problem)
     }
 }
 
@@ -67,7 +76,7 @@ impl From<QueryRejection> for Refusal {
 }
 
 impl From<PathRejection> for Refusal {
-    fn from(_: PathRejection) -> Self {
-        Refusal::new(StatusCode::BAD_REQUEST, "an issue's id is a whole number")
+    fn from(rejection: PathRejection) -> Self {
+        Refusal::new(rejection.status(), rejection.body_text())
     }
 }

@@ -2,18 +2,19 @@
 
 use std::{
     fs::{self, File, TryLockError},
+    io::{ErrorKind, Read},
     path::{self, Path, PathBuf},
     time::Duration,
 };
 
 use rusqlite::{Connection, config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE};
 
-use super::StoreError;
+use super::{StoreError, search};
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"SzTr");
 
 /// Entry `n` takes a file from version `n` to `n + 1`. Users' files depend on the old entries: only ever append.
-const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
 
 /// The version of the format that this program writes.
 pub const VERSION: i32 = MIGRATIONS.len() as i32;
@@ -31,39 +32,55 @@ pub(super) struct Opened {
 pub(super) fn open(path: &Path) -> Result<Opened, StoreError> {
     // An absolute path, because SQLite takes a name such as `:memory:` for no file at all.
     let path = fs::canonicalize(path).or_else(|_| path::absolute(path))?;
-    let mut connection = Connection::open(&path)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-
-    // A file that is refused stays as it is, with its log.
-    connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    let version = version_of(&connection, &path)?;
+    check_header(&path)?;
     let lock = File::create(path.with_added_extension("lock"))?;
     lock.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => StoreError::InUse,
         TryLockError::Error(error) => error.into(),
     })?;
+    let mut connection = Connection::open(&path)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+
+    // A newer version may be only in the file's log so far. Such a file stays as it is, with that log.
+    connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    let query = "SELECT * FROM pragma_application_id, pragma_user_version";
+    let (application, version) = connection.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    let version = if fs::metadata(&path)?.len() == 0 { 0 } else { known_version(application, version)? };
     connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
 
     // `fullfsync` is for macOS, where a plain `fsync` stops at the drive's cache.
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
-    for (step, reached) in MIGRATIONS.iter().zip(1..).skip(version) {
+    if version < MIGRATIONS.len() {
         let migration = connection.transaction()?;
-        migration.execute_batch(step)?;
+        MIGRATIONS[version..].iter().try_for_each(|step| migration.execute_batch(step))?;
+        search::index_all(&migration)?;
         migration
-            .execute_batch(&format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {reached}"))?;
+            .execute_batch(&format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}"))?;
         migration.commit()?;
     }
     connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA cache_size = -16000")?;
     Ok(Opened { connection, path, _lock: lock })
 }
 
-/// Zero for an empty file.
-fn version_of(connection: &Connection, path: &Path) -> Result<usize, StoreError> {
-    let query = "SELECT * FROM pragma_application_id, pragma_user_version";
-    match connection.query_row(query, [], |row| Ok((row.get::<_, i32>(0)?, row.get::<_, i32>(1)?)))? {
-        (APPLICATION_ID, version @ 1..=VERSION) => Ok(version as usize),
-        (APPLICATION_ID, version @ 1..) => Err(StoreError::TooNew(version)),
-        _ if fs::metadata(path)?.len() == 0 => Ok(0),
+/// Refuses a file before SQLite opens it, which would leave a log and its index beside it.
+fn check_header(path: &Path) -> Result<(), StoreError> {
+    let mut header = Vec::new();
+    match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => 0,
+        file => file?.take(72).read_to_end(&mut header)?,
+    };
+    let number = |at: usize| header.get(at..)?.first_chunk().map(|bytes| i32::from_be_bytes(*bytes));
+    match (number(68), number(60)) {
+        _ if header.is_empty() => Ok(()),
+        (Some(application), Some(version)) => known_version(application, version).map(drop),
+        _ => Err(StoreError::NotOurs),
+    }
+}
+
+fn known_version(application: i32, version: i32) -> Result<usize, StoreError> {
+    match (application, version) {
+        (APPLICATION_ID, 1..=VERSION) => Ok(version as usize),
+        (APPLICATION_ID, 1..) => Err(StoreError::TooNew(version)),
         _ => Err(StoreError::NotOurs),
     }
 }

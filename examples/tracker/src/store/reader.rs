@@ -2,17 +2,16 @@
 
 use std::path::Path;
 
-use rusqlite::{Connection, OpenFlags, Row, params};
-use tracker_api::{Changes, Hit, Id, Issue, Page, Revision, Status};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
+use tracker_api::{Changes, Hits, Id, Issue, Page, Revision};
 
-use super::{SUMMARY, StoreError, named, newest_revision, read_issue, summary};
-
-/// Marks the ends of a match in an excerpt. Unicode keeps this code for a program's own use, so text does not have it.
-const MARK: &str = "\u{FDD0}";
+use super::{SUMMARY, Search, StoreError, find_issue, newest_revision, search, summary};
+use crate::write::Name;
 
 pub struct Reader {
     connection: Connection,
     database: String,
+    run: String,
 }
 
 impl Reader {
@@ -20,7 +19,8 @@ impl Reader {
         let connection =
             Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         let database = connection.query_row("SELECT name FROM identity", [], |row| row.get(0))?;
-        Ok(Reader { connection, database })
+        let run = connection.query_row("SELECT name FROM runs ORDER BY number DESC", [], |row| row.get(0))?;
+        Ok(Reader { connection, database, run })
     }
 
     /// A name that was drawn at random when the file was made.
@@ -28,25 +28,33 @@ impl Reader {
         &self.database
     }
 
-    pub fn issue(&mut self, id: Id) -> Result<Option<Issue>, StoreError> {
-        Ok(read_issue(&self.connection, id)?)
+    pub fn issue(&mut self, name: &Name) -> Result<Option<Issue>, StoreError> {
+        Ok(find_issue(&self.connection, name)?.filter(|issue| !issue.deleted))
     }
 
     pub fn page(&mut self, after: Id, most: u32) -> Result<Page, StoreError> {
         let snapshot = self.connection.transaction()?;
-        let query = format!("SELECT {SUMMARY} FROM issues WHERE id > ? AND NOT deleted ORDER BY id LIMIT ?");
-        let mut issues: Vec<_> =
-            snapshot.prepare_cached(&query)?.query_map(params![after, most + 1], summary)?.collect::<Result<_, _>>()?;
-        let more = issues.len() > most as usize;
-        issues.truncate(most as usize);
+        let query = format!("SELECT {SUMMARY}, creation_key FROM issues WHERE id > ? AND NOT deleted ORDER BY id");
+        let mut statement = snapshot.prepare_cached(&query)?;
+        let (mut rows, mut issues, mut creation_keys) = (statement.query([after])?, Vec::new(), Vec::new());
+        while issues.len() < most as usize
+            && let Some(row) = rows.next()?
+        {
+            let issue = summary(row)?;
+            creation_keys.extend(row.get::<_, Option<String>>(7)?.map(|key| (issue.id, key)));
+            issues.push(issue);
+        }
+        let more = rows.next()?.is_some();
         // Ids have no gaps, so this need not visit the issues that are not deleted.
         let count = "SELECT (SELECT coalesce(max(id), 0) FROM issues) - (SELECT count(*) FROM issues WHERE deleted)";
         Ok(Page {
             database: self.database.clone(),
+            run: self.run.clone(),
             revision: newest_revision(&snapshot)?,
             total: snapshot.query_row(count, [], |row| row.get::<_, i64>(0))? as usize,
             next: issues.last().filter(|_| more).map(|issue| issue.id),
             issues,
+            creation_keys,
         })
     }
 
@@ -54,7 +62,8 @@ impl Reader {
     pub fn changes(&mut self, since: Revision, most: u32) -> Result<Changes, StoreError> {
         let snapshot = self.connection.transaction()?;
         let revision = newest_revision(&snapshot)?;
-        let mut changes = Changes { database: self.database.clone(), revision, ..Changes::default() };
+        let mut changes =
+            Changes { database: self.database.clone(), run: self.run.clone(), revision, ..Changes::default() };
         let query =
             format!("SELECT {SUMMARY}, deleted, creation_key FROM issues WHERE revision > ? ORDER BY revision LIMIT ?");
         let mut statement = snapshot.prepare_cached(&query)?;
@@ -68,23 +77,19 @@ impl Reader {
         Ok(changes)
     }
 
-    /// The best matches among the issues that have, for each word of `text`, a word that begins with it.
-    pub fn search(&mut self, text: &str, most: u32) -> Result<Vec<Hit>, StoreError> {
-        // In quotes, nothing is an operator of SQLite's query language.
-        let words = text.split(|c: char| c.is_whitespace() || c.is_control() || c == '"');
-        let terms: Vec<_> =
-            words.filter(|word| word.contains(char::is_alphanumeric)).map(|word| format!("\"{word}\"*")).collect();
-        if terms.is_empty() {
-            return Ok(Vec::new());
+    /// Whether this file has been through `revision` during that run of a server.
+    pub fn has_been_at(&mut self, run: &str, revision: Revision) -> Result<bool, StoreError> {
+        let query =
+            "SELECT (SELECT min(after_revision) FROM runs WHERE number > this.number) FROM runs this WHERE name = ?";
+        match self.connection.query_row(query, [run], |row| row.get::<_, Option<Revision>>(0)).optional()? {
+            None => Ok(false),
+            Some(Some(end)) => Ok(revision <= end),
+            Some(None) => Ok(revision <= newest_revision(&self.connection)?),
         }
-        let query = "SELECT id, issues.title, status, snippet(words, 1, ?1, ?1, '…', 20)
-                     FROM words JOIN issues ON id = words.rowid
-                     WHERE words MATCH ?2 AND rank MATCH 'bm25(4, 1)' ORDER BY rank LIMIT ?3";
-        let hit = |row: &Row<'_>| {
-            let excerpt = row.get_ref(3)?.as_str()?.split(MARK).map(String::from).collect();
-            Ok(Hit { id: row.get(0)?, title: row.get(1)?, status: named(row, 2, Status::named)?, excerpt })
-        };
-        let mut statement = self.connection.prepare_cached(query)?;
-        Ok(statement.query_map(params![MARK, terms.join(" "), most], hit)?.collect::<Result<_, _>>()?)
+    }
+
+    pub fn search(&mut self, search: &Search, most: u32) -> Result<Hits, StoreError> {
+        let snapshot = self.connection.transaction()?;
+        Ok(search::find(&snapshot, &self.database, search, most)?)
     }
 }

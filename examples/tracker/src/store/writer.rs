@@ -7,10 +7,13 @@ use std::{
 };
 
 use rusqlite::{OptionalExtension, Transaction, TransactionBehavior, params};
-use tracker_api::{Id, Issue, Revision};
+use tracker_api::{Id, Issue, Patch, Problem, Revision};
 
-use super::{Reader, StoreError, file, newest_revision, read_issue};
-use crate::write::{Write, Written};
+use super::{Reader, StoreError, file, find_issue, newest_revision, search};
+use crate::write::{Name, Write, Written};
+
+/// How long a deleted issue keeps its text, in seconds.
+const RESTORABLE_FOR: i64 = 30 * 24 * 3600;
 
 pub struct Writer(file::Opened);
 
@@ -25,7 +28,12 @@ pub struct Commit {
 impl Writer {
     /// Creates the file if there is none.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        file::open(path).map(Writer)
+        let mut writer = Writer(file::open(path)?);
+        let open = writer.begin()?;
+        let new_run = "INSERT INTO runs (name, after_revision) VALUES (lower(hex(randomblob(8))), ?)";
+        open.transaction.execute(new_run, [open.revision])?;
+        open.commit()?;
+        Ok(writer)
     }
 
     /// Another connection to the file. It sees only what is committed, and never waits for the writer.
@@ -49,14 +57,16 @@ impl Writer {
         for issue in issues {
             open.insert(issue, None)?;
         }
-        open.transaction.execute("INSERT INTO words (words) VALUES ('rebuild')", [])?;
+        search::index_all(&open.transaction)?;
         open.commit()?;
         Ok(true)
     }
 
     /// Moves all that is in SQLite's log into the file itself, so that a copy of that one file is whole.
     pub fn checkpoint(&self) -> Result<(), StoreError> {
-        Ok(self.0.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        let counts = |row: &rusqlite::Row<'_>| Ok((row.get::<_, i64>(1)?, row.get::<_, i64>(2)?));
+        let (in_log, moved) = self.0.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], counts)?;
+        if moved == in_log && in_log >= 0 { Ok(()) } else { Err(StoreError::StillRead) }
     }
 
     fn begin(&mut self) -> rusqlite::Result<Open<'_>> {
@@ -69,43 +79,52 @@ fn now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs() as i64)
 }
 
-/// A title and a description.
-type Text = (String, String);
-
 /// A transaction under way.
 struct Open<'a> {
     transaction: Transaction<'a>,
     revision: Revision,
     now: i64,
-    /// The text that the search index has for an issue, and the text that it must get. SQLite's index writes a new
-    /// segment whenever an id is lower than the last, so it is told once, at the end, by ascending id.
-    reworded: BTreeMap<Id, (Option<Text>, Text)>,
+    /// The issues whose text the search index must get. SQLite's index writes a new segment whenever an id is lower
+    /// than the last, so it is told once, at the end, by ascending id.
+    reworded: BTreeMap<Id, Issue>,
 }
 
 impl Open<'_> {
     fn write(&mut self, write: &Write) -> rusqlite::Result<Written> {
         match write {
-            Write::Create { key, fields } => {
-                let query = "SELECT id FROM issues WHERE creation_key = ?";
-                let earlier = self.transaction.prepare_cached(query)?.query_row([key], |row| row.get(0)).optional()?;
-                if let Some(id) = earlier {
-                    return read_issue(&self.transaction, id);
-                }
-                let issue = self.insert(fields.apply(Issue { updated: self.now, ..Issue::default() }), Some(key))?;
-                self.reworded.insert(issue.id, (None, text(&issue)));
-                Ok(Some(issue))
-            }
-            Write::Patch(id, patch) => {
-                let Some(old) = read_issue(&self.transaction, *id)? else { return Ok(None) };
-                let new = patch.apply(old.clone());
-                if new == old { Ok(Some(old)) } else { self.update(&old, new, false).map(Some) }
-            }
-            Write::Delete(id) => {
-                let Some(old) = read_issue(&self.transaction, *id)? else { return Ok(None) };
-                self.update(&old, Issue { id: *id, ..Issue::default() }, true)?;
-                Ok(Some(old))
-            }
+            Write::Create { key, fields } => self.create(key, fields),
+            Write::Patch { key, issue, patch } => self.patch(key.as_deref(), issue, patch),
         }
+    }
+
+    fn create(&mut self, key: &str, fields: &Patch) -> rusqlite::Result<Written> {
+        if let Some(earlier) = find_issue(&self.transaction, &Name::Key(key.into()))? {
+            return Ok(if earlier.deleted { Err(Problem::deleted(earlier.id)) } else { Ok(earlier) });
+        }
+        let issue = match fields.apply(&Issue { updated: self.now, ..Issue::default() }) {
+            Ok(issue) => self.insert(issue, Some(key))?,
+            refused => return Ok(refused),
+        };
+        self.reworded.insert(issue.id, issue.clone());
+        Ok(Ok(issue))
+    }
+
+    fn patch(&mut self, key: Option<&str>, name: &Name, patch: &Patch) -> rusqlite::Result<Written> {
+        let Some(old) = find_issue(&self.transaction, name)? else { return Ok(Err(Problem::missing(name))) };
+        let query = "SELECT issue FROM applied WHERE key = ?";
+        match self.transaction.prepare_cached(query)?.query_row([key], |row| row.get::<_, Id>(0)).optional()? {
+            Some(id) if id == old.id => return Ok(Ok(old)),
+            Some(id) => return Ok(Err(Problem::new(format!("this Idempotency-Key has been used for issue {id}")))),
+            None => {}
+        }
+        let new = match patch.apply(&old) {
+            Ok(new) => new,
+            refused => return Ok(refused),
+        };
+        if let Some(key) = key {
+            self.transaction.prepare_cached("INSERT INTO applied VALUES (?, ?)")?.execute(params![key, old.id])?;
+        }
+        Ok(Ok(if new == old { old } else { self.update(&old, new)? }))
     }
 
     fn insert(&mut self, issue: Issue, key: Option<&str>) -> rusqlite::Result<Issue> {
@@ -118,35 +137,27 @@ impl Open<'_> {
         Ok(Issue { id, revision: self.revision, ..issue })
     }
 
-    fn update(&mut self, old: &Issue, new: Issue, deleted: bool) -> rusqlite::Result<Issue> {
+    fn update(&mut self, old: &Issue, new: Issue) -> rusqlite::Result<Issue> {
         self.revision += 1;
         let new = Issue { revision: self.revision, updated: self.now, ..new };
-        let Issue { id, revision, title, description, status, assignee, priority, updated } = &new;
+        let Issue { id, revision, title, description, status, assignee, priority, updated, deleted } = &new;
         let values =
             params![revision, title, description, status.name(), assignee, priority.name(), updated, deleted, id];
         let statement = "UPDATE issues SET revision = ?, title = ?, description = ?, status = ?, assignee = ?,
                          priority = ?, updated = ?, deleted = ? WHERE id = ?";
         self.transaction.prepare_cached(statement)?.execute(values)?;
-        if (&old.title, &old.description) != (title, description) {
-            self.reworded.entry(*id).or_insert_with(|| (Some(text(old)), Text::default())).1 = text(&new);
+        if (&old.title, &old.description, &old.deleted) != (title, description, deleted) {
+            self.reworded.insert(*id, new.clone());
         }
         Ok(new)
     }
 
     fn commit(self) -> rusqlite::Result<Revision> {
-        for (id, (old, (title, description))) in &self.reworded {
-            if let Some((title, description)) = old {
-                let remove = "INSERT INTO words (words, rowid, title, description) VALUES ('delete', ?, ?, ?)";
-                self.transaction.prepare_cached(remove)?.execute(params![id, title, description])?;
-            }
-            let add = "INSERT INTO words (rowid, title, description) VALUES (?, ?, ?)";
-            self.transaction.prepare_cached(add)?.execute(params![id, title, description])?;
-        }
+        self.reworded.values().try_for_each(|issue| search::reindex(&self.transaction, issue))?;
+        let forget = "UPDATE issues INDEXED BY restorable_issues SET title = '', description = '', assignee = ''
+                      WHERE deleted AND title || description || assignee != '' AND updated < ?";
+        self.transaction.prepare_cached(forget)?.execute([self.now - RESTORABLE_FOR])?;
         self.transaction.commit()?;
         Ok(self.revision)
     }
-}
-
-fn text(issue: &Issue) -> Text {
-    (issue.title.clone(), issue.description.clone())
 }

@@ -1,14 +1,11 @@
 //! Each state that the page can be in. These also leave screenshots, for a look after a change of the design.
 
 use serde_json::json;
-use tracker_api::Issue;
 
 use crate::support::{
     Running,
     browser::{Browser, Site, keys::*},
 };
-
-const WARNS_ON_LEAVING: &str = "!dispatchEvent(new Event('beforeunload', {cancelable: true}))";
 
 #[test]
 #[ignore = "needs a browser"]
@@ -20,8 +17,7 @@ fn the_page_fits_each_width_in_light_and_dark() {
         for scheme in ["light", "dark"] {
             page.emulate(width, height, scheme);
             page.screenshot(&format!("{name}-{scheme}-list"));
-            page.click("#issue-1996");
-            page.until("$('#description').disabled", false);
+            page.open(1996);
             page.screenshot(&format!("{name}-{scheme}-issue"));
             let sticks_out = "e => e.getBoundingClientRect().right > innerWidth";
             assert_eq!(page.eval(&format!("$$('#top *, main *, #detail *').filter({sticks_out}).length")), 0);
@@ -80,64 +76,4 @@ fn a_page_with_no_rows_says_why() {
     blank("The search failed", "search-failed");
     page.press(ESCAPE);
     blank("Search every issue", "nothing-to-search");
-}
-
-#[test]
-#[ignore = "needs a browser"]
-fn edits_wait_while_the_server_is_away_and_the_page_catches_up() {
-    let mut site = Site::new(30);
-    site.server.client.send("PATCH", "/api/issues/29", json!({"status": "open"}));
-    let page = Browser::at(&site);
-    page.click("#issue-29");
-    page.until("$('#description').disabled", false);
-    assert_eq!(page.eval(WARNS_ON_LEAVING), false);
-
-    site.server.kill();
-    page.click("label[for=status]");
-    page.press(&format!("b{ESCAPE}nWritten while offline"));
-    page.sees("#sync", "Offline, 2 issues to save");
-    page.sees("#issue-29 .state", "Waiting");
-    page.screenshot("offline");
-    assert_eq!(page.eval(WARNS_ON_LEAVING), true);
-    page.click("#issue-25");
-    page.sees("#description-failed span", "Not loaded: the server does not answer.");
-    page.screenshot("description-failed");
-
-    site.restart("issues.db");
-    site.server.client.send("PATCH", "/api/issues/27", json!({"title": "Changed meanwhile"}));
-    page.sees("#sync", "All saved");
-    page.sees("#issue-27 .text", "Changed meanwhile");
-    page.until("$('#description').disabled", false);
-    assert_eq!(site.server.client.get::<Issue>("/api/issues/31").title, "Written while offline");
-    assert_eq!(site.server.client.get::<Issue>("/api/issues/29").status.name(), "blocked");
-    assert_eq!(page.eval(WARNS_ON_LEAVING), false);
-
-    site.restart("another.db");
-    page.sees("#sync", "Out of date");
-    page.screenshot("replaced");
-}
-
-#[test]
-#[ignore = "needs a browser"]
-fn a_refusal_is_taken_back_and_explained() {
-    let site = Site::new(30);
-    site.server.client.send("PATCH", "/api/issues/28", json!({"assignee": "Web"}));
-    let page = Browser::at(&site);
-    page.click("#issue-28");
-    page.click("#assignee");
-    let pasted = ", together with everyone who has ever worked on the checkout";
-    page.devtools("Input.insertText", json!({"text": pasted}));
-    page.sees(".notice textarea", &format!("Web{pasted}"));
-    page.sees("#assignee", "Web");
-    page.sees("#issue-28 .state", "Taken back");
-    page.screenshot("refused");
-    page.click(".notice button");
-    page.sees("#detail-state", "Saved");
-
-    page.click("#delete");
-    page.sees("#confirm-title", "Delete this issue?");
-    page.screenshot("confirm");
-    page.press(ENTER);
-    page.until("$('#confirm').open", false);
-    page.sees("#shown", "30 issues");
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tracker_api::{Issue, Page, Status};
 
-use crate::support::browser::{Browser, Site, keys::*};
+use crate::support::browser::{Browser, Site, TOP_ROW, keys::*};
 
 #[test]
 #[ignore = "needs a browser"]
@@ -12,8 +12,7 @@ fn a_long_list_scrolls_sorts_and_filters_with_a_screenful_in_the_dom() {
     let page = Browser::at(&site);
     page.sees(".row .id", "#5000");
     page.eval("$('#list').scrollTop = 38 * 2500");
-    let top_row = "(r => document.elementFromPoint(r.left + 5, r.top + 5).closest('.row')?.id)($('#list').getBoundingClientRect())";
-    page.until(top_row, "issue-2500");
+    page.until(TOP_ROW, "issue-2500");
     assert!(page.eval("$$('.row').length").as_u64().unwrap() < 40);
 
     page.press(END);
@@ -21,7 +20,7 @@ fn a_long_list_scrolls_sorts_and_filters_with_a_screenful_in_the_dom() {
     page.until("$('#issue-1')?.getBoundingClientRect().bottom <= $('#list').getBoundingClientRect().bottom + 1", true);
 
     let mut issues = site.server.client.get::<Page>("/api/issues").issues;
-    issues.sort_by_key(|issue| issue.title.to_lowercase());
+    issues.sort_by_key(|issue| format!("{}\n", issue.title.to_lowercase()));
     page.click("#headings .title");
     page.sees(".row .text", &issues[0].title);
 
@@ -114,7 +113,7 @@ fn a_change_in_another_window_appears_without_moving_the_caret_or_rebuilding_row
     theirs.click("#issue-2");
     theirs.click("label[for=priority]");
     theirs.press("u");
-    theirs.until("$('#description').disabled", false);
+    theirs.until("$('#description').readOnly", false);
     theirs.click("#description");
     theirs.press("!");
     mine.sees("#issue-2 .priority", "Urgent");

@@ -1,7 +1,7 @@
 //! Each route, used as intended.
 
 use serde_json::{Value, json};
-use tracker_api::{Hit, Id, Issue, Page, Priority, Status};
+use tracker_api::{Hit, Hits, Id, Issue, Page, Priority, Status};
 
 use crate::support::{Client, Running};
 
@@ -69,4 +69,44 @@ fn a_search_follows_edits_and_takes_its_query_as_plain_words() {
     client.send("PATCH", "/api/issues/1", json!({"description": "Soup"}));
     client.send("DELETE", "/api/issues/2", Value::Null);
     assert_eq!((found(client, "cafe"), found(client, "soup menu")), (vec![], vec![1]));
+}
+
+#[test]
+fn a_search_ignores_accents_case_and_the_shape_of_quotes_and_finds_a_number_first() {
+    let (_folder, server) = Running::fresh(0);
+    let client = &server.client;
+    for title in ["Łódź", "Ελλάδα", "Yesterday's totals", "See #2, 2 and 22"] {
+        client.send("POST", "/api/issues", json!({"title": title, "description": title}));
+    }
+    let searches = ["lodz", "ελλαδα", "yesterday’s", "#2", "2"];
+    assert_eq!(searches.map(|text| found(client, text)), [vec![1], vec![2], vec![3], vec![2, 4], vec![2, 4]]);
+    assert_eq!(client.get::<Vec<Hit>>("/api/search?q=lodz")[0].excerpt, ["", "Łódź", ""]);
+}
+
+#[test]
+fn hits_come_in_parts_with_their_total_and_follow_the_filters() {
+    let (_folder, server) = Running::fresh(600);
+    let issues = server.client.get::<Page>("/api/issues").issues;
+    let (mut ids, mut next) = (Vec::new(), Some(0));
+    let expected = Vec::from_iter(issues.iter().filter(|issue| issue.status == Status::Open).map(|issue| issue.id));
+    while let Some(skip) = next {
+        let part: Hits = server.client.get(&format!("/api/hits?q=see&status=open&skip={skip}"));
+        assert_eq!(part.total as usize, expected.len());
+        ids.extend(part.hits.iter().map(|hit| hit.id));
+        next = part.next;
+    }
+    ids.sort();
+    assert_eq!(ids, expected);
+    let of_nobody = issues.iter().filter(|issue| issue.assignee.is_empty()).count();
+    assert_eq!(server.client.get::<Hits>("/api/hits?q=see&assignee=").total as usize, of_nobody);
+}
+
+#[test]
+fn an_issue_can_be_named_by_its_key() {
+    let (_folder, server) = Running::fresh(1);
+    let (client, database) = (&server.client, server.client.get::<Page>("/api/issues").database);
+    client.try_send("POST", "/api/issues", &[("idempotency-key", "a/b c")], "{}").unwrap();
+    let id = |key: &str| client.get::<Value>(&format!("/api/issues/~{key}"))["id"].as_i64();
+    let keys = [&format!("{database}-1"), "a%2Fb%20c", &format!("{database}-2"), "0123456789abcdef-1"];
+    assert_eq!(keys.map(id), [Some(1), Some(2), None, None]);
 }

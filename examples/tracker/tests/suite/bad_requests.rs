@@ -10,14 +10,14 @@ fn a_bad_request_gets_its_cause() {
     let (_folder, server) = Running::fresh(1);
     let before: Page = server.client.get("/api/issues");
     let long_title = json!({"title": "é".repeat(201), "status": "done"}).to_string();
-    let too_large = json!({"description": "x".repeat(256 * 1024)}).to_string();
+    let too_large = json!({"description": "x".repeat(512 * 1024)}).to_string();
     let cases = [
         ("PATCH", "/api/issues/1", r#"{"title": "#, 400, "EOF"),
         ("PATCH", "/api/issues/1", r#"{"titel": "a"}"#, 422, "unknown field `titel`"),
         ("PATCH", "/api/issues/1", r#"{"status": "lost"}"#, 422, "expected one of `open`"),
         ("PATCH", "/api/issues/1", r#"{"title": "a\nb"}"#, 422, "single line"),
         ("PATCH", "/api/issues/1", &long_title, 422, "at most 200 characters, and this one has 201"),
-        ("PATCH", "/api/issues/1", &too_large, 413, "at most 262144 bytes"),
+        ("PATCH", "/api/issues/1", &too_large, 413, "at most 524288 bytes"),
         ("PATCH", "/api/issues/1", "", 415, "Content-Type"),
         ("POST", "/api/issues", &long_title, 422, "at most 200"),
         ("PATCH", "/api/issues/2", "{}", 404, "no issue 2"),

@@ -91,6 +91,18 @@ fn after_a_clean_stop_a_copy_of_the_file_alone_is_whole() {
     assert_eq!(Running::on(&copy, 0).client.get::<Issue>("/api/issues/1"), patched);
 }
 
+#[test]
+#[cfg(unix)]
+fn a_stop_says_so_if_another_reader_keeps_the_last_changes_out_of_the_file() {
+    let (folder, mut server) = Running::fresh(1);
+    let reader = Connection::open(folder.path().join("issues.db")).unwrap();
+    reader.execute_batch("BEGIN; SELECT * FROM issues").unwrap();
+    server.client.send("PATCH", "/api/issues/1", json!({"title": "new"}));
+    server.terminate();
+    let (ended_well, errors) = server.wait();
+    assert!(!ended_well && errors.contains("-wal file"), "{errors}");
+}
+
 /// Keeps the server from writing, as a transaction left open in the `sqlite3` shell would.
 fn hold_the_file(folder: &TempDir) -> Connection {
     let other = Connection::open(folder.path().join("issues.db")).unwrap();

@@ -58,3 +58,29 @@ fn a_stalled_reader_holds_nobody_up_and_has_nothing_queued_for_it() {
     }
     assert_eq!(titles, ["20"]);
 }
+
+#[test]
+fn a_client_learns_of_a_restored_backup_even_after_it_has_overtaken_the_clients_revision() {
+    let (folder, server) = Running::fresh(1);
+    let (file, backup) = (folder.path().join("issues.db"), folder.path().join("backup.db"));
+    let create = |server: &Running| server.client.send("POST", "/api/issues", json!({}));
+    let place = |server: &Running| {
+        server.client.events("").next().map(|now| format!("?since={}&run={}", now.revision, now.run))
+    };
+    let before_backup = place(&server).unwrap();
+    rusqlite::Connection::open(&file).unwrap().execute("VACUUM INTO ?", [backup.to_str()]).unwrap();
+    create(&server);
+    let after_backup = place(&server).unwrap();
+    drop(server);
+
+    for (file, diverged) in
+        [(&file, [false, false]), (&backup, [false, true]), (&folder.path().join("other"), [true; 2])]
+    {
+        let server = Running::on(file, 0);
+        (0..3).for_each(|_| drop(create(&server)));
+        assert_eq!(
+            [&before_backup, &after_backup].map(|from| server.client.events(from).next().unwrap().diverged),
+            diverged
+        );
+    }
+}

@@ -10,7 +10,7 @@ use tracker::{
     store::{Commit, StoreError},
     write::{Write, Written},
 };
-use tracker_api::{Id, Patch, Status};
+use tracker_api::{Id, Issue, Patch, Status};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -31,10 +31,10 @@ impl Bench {
             let (disk, log) = (clock.sleep(SECOND), log.clone());
             async move {
                 disk.await;
-                if writes.contains(&Write::Delete(UNLUCKY)) {
+                if writes.contains(&delete(UNLUCKY)) {
                     return Err(StoreError::Io(io::Error::other("disk full")));
                 }
-                let written = vec![None; writes.len()];
+                let written = vec![Ok(Issue::default()); writes.len()];
                 log.lock().push(writes);
                 Ok(Commit { revision: 0, written })
             }
@@ -52,19 +52,23 @@ impl Bench {
 }
 
 fn retitle(id: Id, title: &str) -> Write {
-    Write::Patch(id, Patch { title: Some(title.into()), ..Patch::default() })
+    Write::patch(id, Patch { title: Some(title.into()), ..Patch::default() })
+}
+
+fn delete(id: Id) -> Write {
+    Write::patch(id, Patch::deletion())
 }
 
 #[test]
 fn issues_share_a_commit_and_patches_to_one_are_merged_in_order_but_not_past_a_deletion() {
     let bench = Bench::new(Limits::default());
     let done = Patch { status: Some(Status::Done), ..Patch::default() };
-    let to_one = [retitle(1, "a"), retitle(1, "b"), Write::Patch(1, done.clone()), retitle(1, "c"), Write::Delete(1)];
+    let to_one = [retitle(1, "a"), retitle(1, "b"), Write::patch(1, done.clone()), retitle(1, "c"), delete(1)];
     let ends = bench.write_all(to_one.into_iter().chain([retitle(1, "late"), retitle(2, "other")]));
 
-    let merged = Write::Patch(1, Patch { title: Some("c".into()), ..done });
+    let merged = Write::patch(1, Patch { title: Some("c".into()), ..done });
     let expected =
-        [vec![retitle(1, "a"), retitle(2, "other")], vec![merged], vec![Write::Delete(1)], vec![retitle(1, "late")]];
+        [vec![retitle(1, "a"), retitle(2, "other")], vec![merged], vec![delete(1)], vec![retitle(1, "late")]];
     assert_eq!(*bench.commits.lock(), expected);
     assert_eq!(
         Vec::from_iter(ends.iter().map(|(_, seconds)| *seconds)),
@@ -86,7 +90,7 @@ fn overload_first_slows_writes_and_then_refuses_them_unwritten() {
 #[test]
 fn a_failed_commit_is_acknowledged_to_nobody_and_the_queue_goes_on() {
     let bench = Bench::new(Limits::default());
-    let ends = bench.write_all([retitle(1, "a"), Write::Delete(UNLUCKY), retitle(1, "b")]);
+    let ends = bench.write_all([retitle(1, "a"), delete(UNLUCKY), retitle(1, "b")]);
     assert!(ends[..2].iter().all(|(end, _)| matches!(end, Err(NotWritten::Failed(cause)) if cause == "disk full")));
     assert!(ends[2].0.is_ok());
     assert_eq!(*bench.commits.lock(), [[retitle(1, "b")]]);
@@ -98,7 +102,7 @@ fn clients_that_trickle_in_share_their_commits() {
     let client = async |id| {
         for _ in 0..4 {
             bench.time.clock().sleep(Duration::from_millis(id as u64)).await;
-            bench.queue.write(retitle(id, "x")).await.unwrap();
+            bench.queue.write(retitle(id, "x")).await.unwrap().unwrap();
         }
     };
     bench.time.block_on(join_all((1..=256).map(client)));

@@ -13,10 +13,16 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Client, Running, tracker};
+use tracker_api::{Id, Issue};
+
+use super::{Client, Running, tracker, wait_until};
 
 /// WebDriver's codes for keys that are no characters.
 pub mod keys {
+    pub const BACKSPACE: &str = "\u{E003}";
+    pub const CONTROL: &str = "\u{E009}";
+    pub const HOME: &str = "\u{E011}";
+    pub const PAGE_DOWN: &str = "\u{E00F}";
     pub const ENTER: &str = "\u{E007}";
     pub const ESCAPE: &str = "\u{E00C}";
     pub const TAB: &str = "\u{E004}";
@@ -26,6 +32,10 @@ pub mod keys {
     pub const DOWN: &str = "\u{E015}";
     pub const DELETE: &str = "\u{E017}";
 }
+
+/// The id of the row at the top of the list's frame.
+pub const TOP_ROW: &str =
+    "(r => document.elementFromPoint(r.left + 5, r.top + 5).closest('.row')?.id)($('#list').getBoundingClientRect())";
 
 /// The server with the web client, on a new file.
 pub struct Site {
@@ -44,6 +54,31 @@ impl Site {
         self.server.kill();
         let port = self.server.client.address.rsplit(':').next().unwrap();
         self.server = Site::start(&self.folder, file, 0, port);
+    }
+
+    /// Another server on a file of this site's folder, where the page does not see it.
+    pub fn serve_elsewhere(&self, file: &str, sample: usize) -> Running {
+        Running::on(&self.folder.path().join(file), sample)
+    }
+
+    pub fn back_up(&self, file: &str) {
+        let [live, backup] = ["issues.db", file].map(|name| self.folder.path().join(name));
+        rusqlite::Connection::open(live).unwrap().execute("VACUUM INTO ?", [backup.to_str()]).unwrap();
+    }
+
+    #[track_caller]
+    pub fn issue(&self, id: Id) -> Issue {
+        self.server.client.get(&format!("/api/issues/{id}"))
+    }
+
+    /// As someone else would.
+    pub fn patch(&self, id: Id, patch: Value) {
+        assert_eq!(self.server.client.send("PATCH", &format!("/api/issues/{id}"), patch).status, 200);
+    }
+
+    #[track_caller]
+    pub fn has_description(&self, id: Id, text: &str) {
+        wait_until(&format!("the description is {text:?}"), || self.issue(id).description == text);
     }
 
     fn start(folder: &TempDir, file: &str, sample: usize, port: &str) -> Running {
@@ -111,7 +146,37 @@ impl Browser {
     }
 
     pub fn visit(&self, server: &Running) {
-        self.post("/url", json!({"url": server.client.address}));
+        self.go_to(&server.client.address);
+    }
+
+    pub fn go_to(&self, url: &str) {
+        self.post("/url", json!({"url": url}));
+    }
+
+    /// Closes the tab, and opens another.
+    pub fn reopen_tab(&self, url: &str) {
+        let tab = self.post("/window/new", json!({"type": "tab"}));
+        self.session.send("DELETE", "/window", Value::Null);
+        self.post("/window", tab);
+        self.emulate(1280, 720, "light");
+        self.go_to(url);
+    }
+
+    /// Clicks on an issue, and waits for its description.
+    #[track_caller]
+    pub fn open(&self, id: Id) {
+        self.sees(&format!("#issue-{id} .id"), &format!("#{id}"));
+        self.click(&format!("#issue-{id}"));
+        self.sees("#detail-id", &format!("#{id}"));
+        self.until("$('#description').readOnly", false);
+    }
+
+    pub fn warns_on_leaving(&self) -> bool {
+        self.eval("!dispatchEvent(new Event('beforeunload', {cancelable: true}))") == true
+    }
+
+    pub fn has_stored_everything(&self) {
+        wait_until("the page has stored its changes", || !self.warns_on_leaving());
     }
 
     /// The value of a JavaScript expression, in which `$` finds an element and `$$` all of them.
@@ -156,6 +221,20 @@ impl Browser {
             "/actions",
             json!({"actions": [{"type": "key", "id": "keyboard", "actions": Vec::from_iter(strokes)}]}),
         );
+    }
+
+    /// Presses a key with Ctrl held.
+    pub fn control(&self, key: &str) {
+        let strokes = [("keyDown", keys::CONTROL), ("keyDown", key), ("keyUp", key), ("keyUp", keys::CONTROL)];
+        let strokes = strokes.map(|(kind, key)| json!({"type": kind, "value": key}));
+        self.post("/actions", json!({"actions": [{"type": "key", "id": "keyboard", "actions": strokes}]}));
+    }
+
+    #[track_caller]
+    pub fn replace_text(&self, selector: &str, text: &str) {
+        self.click(selector);
+        self.control("a");
+        self.press(text);
     }
 
     pub fn screenshot(&self, name: &str) {

@@ -3,6 +3,7 @@
 
 pub mod browser;
 pub mod load;
+pub mod proxy;
 
 use std::{
     io::{BufRead, BufReader, Read},

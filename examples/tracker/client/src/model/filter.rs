@@ -1,13 +1,14 @@
 //! Which issues the list shows.
 
 use memchr::memmem::Finder;
-use tracker_api::Status;
+use tracker_api::{Id, Status, text::fold};
 
-use super::row::{Row, fold_case};
+use super::row::Row;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
-    /// Each word must be somewhere in the title, the assignee or the `#id`, in any case.
+    /// Each word must be somewhere in the title, the assignee or the id, whatever its case and accents. A number after
+    /// a `#` must be the whole id.
     pub text: String,
     pub status: Option<Status>,
     pub assignee: Option<String>,
@@ -17,18 +18,26 @@ pub struct Filter {
 #[derive(Clone)]
 pub(super) struct Matcher {
     filter: Filter,
+    ids: Vec<Id>,
     words: Vec<Finder<'static>>,
 }
 
 impl Matcher {
     pub fn new(filter: &Filter) -> Self {
-        let words = fold_case(&filter.text).split_whitespace().map(|word| Finder::new(word).into_owned()).collect();
-        Matcher { filter: filter.clone(), words }
+        let (mut ids, mut words) = (Vec::new(), Vec::new());
+        for word in fold(&filter.text).split_whitespace().filter(|word| *word != "#") {
+            match word.strip_prefix('#').and_then(|number| number.parse().ok()) {
+                Some(id) => ids.push(id),
+                None => words.push(Finder::new(word).into_owned()),
+            }
+        }
+        Matcher { filter: filter.clone(), ids, words }
     }
 
     pub fn accepts(&self, row: &Row) -> bool {
         self.filter.status.is_none_or(|status| status == row.status)
             && self.filter.assignee.as_ref().is_none_or(|name| *name == row.assignee)
+            && self.ids.iter().all(|id| row.id == Some(*id))
             && self.words.iter().all(|word| word.find(row.folded.as_bytes()).is_some())
     }
 }

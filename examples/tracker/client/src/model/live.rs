@@ -1,15 +1,15 @@
-//! Loads the list, and then keeps it up to date for as long as the page lives.
+//! Loads the list unless it is stored, and then keeps it up to date for as long as the page lives.
 
-use std::{pin::pin, rc::Rc, sync::Arc, time::Duration};
+use std::{collections::HashMap, pin::pin, rc::Rc, sync::Arc, time::Duration};
 
 use futures::{
     StreamExt,
     future::{Either, select},
 };
-use seltzer::{CellSink, Clock};
-use tracker_api::Revision;
+use seltzer::{CellSink, Clock, outbox::News};
+use tracker_api::{Changes, Id, Revision, key_of};
 
-use super::{Key, Row, TIMEOUT, replica::Replica};
+use super::{Key, Row, TIMEOUT, issues::Issues};
 use crate::server::Server;
 
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
@@ -22,11 +22,11 @@ pub enum Connection {
     },
     /// The list could not be loaded, for this reason. It will be tried again.
     CannotLoad(String),
+    /// The list is from an earlier visit, and the server has not answered yet.
+    Connecting,
     Live,
     /// The list is there, but news is not coming in.
     Offline,
-    /// The server now has another file, or an older copy. Only loading the page again helps.
-    Replaced,
 }
 
 impl Connection {
@@ -35,55 +35,101 @@ impl Connection {
     }
 }
 
-pub(super) async fn follow(clock: Clock, server: Rc<Server>, replica: Rc<Replica>, state: CellSink<Connection>) {
-    let (database, mut revision) = loop {
-        match load(&clock, &server, &replica, &state).await {
-            Ok(loaded) => break loaded,
-            Err(reason) => state.send(Connection::CannotLoad(reason)),
-        }
-        clock.sleep(RECONNECT_AFTER).await;
-    };
-    server.database.get_or_init(|| database.clone());
-    state.send(Connection::Live);
+pub(super) struct Feed {
+    pub clock: Clock,
+    pub server: Rc<Server>,
+    pub issues: Issues,
+    pub connection: CellSink<Connection>,
+    /// Set when the server turns out to have another database, or a backup of this one.
+    pub was_replaced: CellSink<bool>,
+}
 
-    loop {
-        let mut events = server.events(revision).enumerate();
-        while let Some((number, changes)) = events.next().await {
-            if changes.database != database || changes.revision < revision {
-                return state.send(Connection::Replaced);
+impl Feed {
+    pub async fn follow(self) {
+        let rows = &self.issues.rows;
+        loop {
+            if rows.cursor().with(Option::is_some) {
+                self.take_events().await;
+            } else {
+                match rows.refresh(|| self.load()).await {
+                    Ok(()) => {
+                        self.connection.send(Connection::Connecting);
+                        continue;
+                    }
+                    Err(reason) => self.connection.send(Connection::CannotLoad(reason)),
+                }
             }
-            revision = changes.revision;
-            replica.changed(changes);
-            if number == 0 {
-                replica.reconnected();
-                state.send(Connection::Live);
+            self.clock.sleep(RECONNECT_AFTER).await;
+        }
+    }
+
+    async fn take_events(&self) {
+        let Issues { rows, descriptions, outbox, .. } = &self.issues;
+        let mut events = self.server.events(rows.cursor());
+        while let Some(changes) = events.next().await {
+            if changes.diverged {
+                // Unsent changes name their issues by keys that hold in any database, so they stay.
+                return rows.rows().graph().transaction(|| {
+                    rows.clear();
+                    descriptions.clear();
+                    self.was_replaced.send(true);
+                    self.connection.send(Connection::Loading { done: 0, total: 0 });
+                });
+            }
+            rows.receive(self.news(changes));
+            if self.connection.cell().sample() != Connection::Live {
+                self.connection.send(Connection::Live);
+                outbox.flush();
             }
         }
-        state.send(Connection::Offline);
-        clock.sleep(RECONNECT_AFTER).await;
+        self.connection.send(Connection::Offline);
+    }
+
+    fn news(&self, changes: Changes) -> News<Key, Arc<Row>> {
+        let mut key = keys(&changes.database, changes.creation_keys);
+        let mut news = News::new().cursor(cursor(&changes.run, changes.revision));
+        for issue in changes.issues {
+            news = news.row(key(issue.id), issue.revision as u64, Arc::new(Row::new(issue, false)));
+        }
+        for key in changes.deleted.into_iter().map(key) {
+            let revision = changes.revision;
+            news = match self.issues.rows.confirmed().with(|rows| rows.get(&key).cloned()) {
+                Some(row) => {
+                    news.row(key, revision as u64, Arc::new(Row { revision, is_deleted: true, ..Row::clone(&row) }))
+                }
+                None => news.gone(key, revision as u64),
+            };
+        }
+        news
+    }
+
+    /// Its cursor is that of the first page. Events from there on cover what changes during the rest.
+    async fn load(&self) -> Result<News<Key, Arc<Row>>, String> {
+        let (mut rows, mut first, mut after) = (Vec::new(), None, 0);
+        loop {
+            let page = match select(pin!(self.server.page(after)), pin!(self.clock.sleep(TIMEOUT))).await {
+                Either::Left((page, _)) => page.map_err(|failure| failure.to_string())?,
+                Either::Right(_) => return Err("the server takes too long".into()),
+            };
+            let (run, revision) = first.get_or_insert((page.run.clone(), page.revision));
+            if *run != page.run {
+                return Err("the server was restarted".into());
+            }
+            let mut key = keys(&page.database, page.creation_keys);
+            let issues = page.issues.into_iter();
+            rows.extend(issues.map(|issue| (key(issue.id), issue.revision as u64, Arc::new(Row::new(issue, false)))));
+            self.connection.send(Connection::Loading { done: rows.len(), total: page.total });
+            let Some(next) = page.next else { return Ok(News::from_iter(rows).cursor(cursor(run, *revision))) };
+            after = next;
+        }
     }
 }
 
-/// Gives the database and the revision of the first page. Events from there on cover what changes during the rest.
-async fn load(
-    clock: &Clock,
-    server: &Server,
-    replica: &Replica,
-    state: &CellSink<Connection>,
-) -> Result<(String, Revision), String> {
-    let (mut rows, mut first, mut after) = (Vec::new(), None, 0);
-    loop {
-        let page = match select(pin!(server.page(after)), pin!(clock.sleep(TIMEOUT))).await {
-            Either::Left((page, _)) => page.map_err(|failure| failure.to_string())?,
-            Either::Right(_) => return Err("the server takes too long".into()),
-        };
-        let first = first.get_or_insert((page.database, page.revision));
-        rows.extend(page.issues.into_iter().map(|issue| (Key::Listed(issue.id), Arc::new(Row::from(issue)))));
-        state.send(Connection::Loading { done: rows.len(), total: page.total });
-        let Some(next) = page.next else {
-            replica.load(rows);
-            return Ok(first.clone());
-        };
-        after = next;
-    }
+fn keys(database: &str, creation_keys: Vec<(Id, String)>) -> impl FnMut(Id) -> Key {
+    let mut creation_keys: HashMap<Id, String> = creation_keys.into_iter().collect();
+    move |id| key_of(database, id, creation_keys.remove(&id)).into()
+}
+
+fn cursor(run: &str, revision: Revision) -> String {
+    format!("since={revision}&run={run}")
 }

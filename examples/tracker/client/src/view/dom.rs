@@ -2,9 +2,8 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use js_sys::Reflect;
 use seltzer::{Cell, EventLoop, Key, Table, Value, table::Diff};
-use wasm_bindgen::{JsCast, JsValue, closure::Closure};
+use wasm_bindgen::{JsCast, closure::Closure};
 use web_sys::{Document, Element, Event, EventTarget, HtmlElement, HtmlTemplateElement, Window};
 
 pub fn window() -> Window {
@@ -25,9 +24,6 @@ pub trait ElementExt {
     fn attribute(&self, name: &str, value: impl ToString) -> &Self;
     /// Sets an attribute, or with `None` removes it.
     fn maybe(&self, name: &str, value: Option<impl ToString>) -> &Self;
-    /// Of an `input`, a `textarea` or a `select`.
-    fn entered(&self) -> String;
-    fn enter(&self, value: &str);
 }
 
 impl ElementExt for Element {
@@ -56,14 +52,6 @@ impl ElementExt for Element {
         done.expect("the attribute's name is valid");
         self
     }
-
-    fn entered(&self) -> String {
-        Reflect::get(self, &"value".into()).ok().and_then(|value| value.as_string()).unwrap_or_default()
-    }
-
-    fn enter(&self, value: &str) {
-        Reflect::set(self, &"value".into(), &JsValue::from_str(value)).expect("an element is an object");
-    }
 }
 
 pub fn focus(selector: &str) {
@@ -83,17 +71,6 @@ pub fn on_click(selector: &str, handle: impl Fn() + 'static) {
 /// Calls `show` with the cell's value, and with each new one.
 pub fn watch<T: Value>(cell: &Cell<T>, show: impl FnMut(&T) + 'static) {
     cell.listen_latest_on(&EventLoop::browser(), show).detach();
-}
-
-/// Two-way: the control shows the cell, and what the user enters goes to `send`.
-pub fn bind(selector: &str, cell: &Cell<String>, send: impl Fn(String) + 'static) {
-    let (control, shown) = (find(selector), find(selector));
-    let binding = cell.bind(&EventLoop::browser(), send, move |value| shown.enter(value));
-    for (event, is_composing) in [("compositionstart", true), ("compositionend", false)] {
-        let binding = binding.clone();
-        on(&find(selector), event, move |_| binding.composing(is_composing));
-    }
-    on(&find(selector), "input", move |_| binding.edited(control.entered()));
 }
 
 /// Elements that are kept in step with a table, by its diffs.
@@ -150,12 +127,14 @@ pub fn children<K: Key, V: Value>(
 
 impl<K: Key> Children<K> {
     /// Hears of clicks on the part of a row that matches `selector`.
-    pub fn on_click(self, selector: &'static str, handle: impl Fn(K) + 'static) {
-        let shown = self.shown;
+    pub fn on_click(&self, selector: &'static str, handle: impl Fn(K) + 'static) {
+        let shown = self.shown.clone();
         on(&self.parent, "click", move |event| {
             let part = event.target().and_then(|target| target.unchecked_into::<Element>().closest(selector).ok()?);
             let row = shown.borrow().iter().find(|(_, row)| row.contains(part.as_deref())).map(|(key, _)| key.clone());
-            row.into_iter().for_each(&handle);
+            if let Some(key) = row {
+                handle(key);
+            }
         });
     }
 }

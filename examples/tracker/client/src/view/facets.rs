@@ -11,7 +11,7 @@ use super::{
 };
 
 pub fn show(tracker: &'static Tracker) {
-    let filter = tracker.filter.cell();
+    let filter = tracker.address.cell().project(|address| &address.filter);
 
     let everything =
         tracker.total.lift(&filter, |total, filter| (*total, filter.status.is_none() && filter.assignee.is_none()));
@@ -47,10 +47,8 @@ fn toggle<T: PartialEq>(choice: &mut Option<T>, clicked: T) {
     *choice = Some(clicked).filter(|clicked| choice.as_ref() != Some(clicked));
 }
 
-/// Also leaves the full-text search, which the filter has no effect on.
 pub fn refilter(tracker: &Tracker, change: impl FnOnce(&mut Filter)) {
-    let mut filter = tracker.filter.cell().sample();
-    change(&mut filter);
-    from_the_top(tracker, || tracker.filter.send(filter));
-    tracker.search_text.send(None);
+    let mut address = tracker.address.cell().sample();
+    change(&mut address.filter);
+    from_the_top(tracker, || tracker.address.send(address));
 }

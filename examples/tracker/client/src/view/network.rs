@@ -1,13 +1,15 @@
 //! `fetch` and `EventSource`.
 
+use std::time::Duration;
+
 use futures::{
     FutureExt, StreamExt,
     channel::mpsc,
     future::LocalBoxFuture,
     stream::{self, LocalBoxStream},
 };
-use tracker_api::Revision;
-use tracker_client::server::{Network, Request};
+use seltzer::Cell;
+use tracker_client::server::{Answer, Network, Request};
 use wasm_bindgen::{JsCast, JsValue, closure::Closure};
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{AbortController, Event, EventSource, MessageEvent, RequestInit, Response};
@@ -17,13 +19,13 @@ use super::dom::{document, window};
 pub struct Browser;
 
 impl Network for Browser {
-    fn send(&self, request: Request) -> LocalBoxFuture<'static, Option<(u16, String)>> {
+    fn send(&self, request: Request) -> LocalBoxFuture<'static, Option<Answer>> {
         fetch(request).map(Result::ok).boxed_local()
     }
 
-    fn events(&self, since: Revision) -> LocalBoxStream<'static, String> {
+    fn events(&self, cursor: Cell<Option<String>>) -> LocalBoxStream<'static, String> {
         let next = async |mut events: Events| Some((events.next().await?, events));
-        stream::unfold(Events::new(since), next).boxed_local()
+        stream::unfold(Events::new(cursor), next).boxed_local()
     }
 }
 
@@ -35,7 +37,7 @@ impl Drop for AbortOnDrop {
     }
 }
 
-async fn fetch(Request { method, path, mut headers, json }: Request) -> Result<(u16, String), JsValue> {
+async fn fetch(Request { method, path, mut headers, json }: Request) -> Result<Answer, JsValue> {
     let (options, abort) = (RequestInit::new(), AbortOnDrop(AbortController::new()?));
     options.set_method(method);
     options.set_signal(Some(&abort.0.signal()));
@@ -46,24 +48,26 @@ async fn fetch(Request { method, path, mut headers, json }: Request) -> Result<(
     let request = web_sys::Request::new_with_str_and_init(&path, &options)?;
     headers.iter().try_for_each(|(name, value)| request.headers().set(name, value))?;
     let response: Response = JsFuture::from(window().fetch_with_request(&request)).await?.unchecked_into();
-    Ok((response.status(), JsFuture::from(response.text()?).await?.as_string().unwrap_or_default()))
+    let retry_after = response.headers().get("retry-after")?.and_then(|seconds| seconds.parse().ok());
+    let body = JsFuture::from(response.text()?).await?.as_string().unwrap_or_default();
+    Ok(Answer { status: response.status(), retry_after: retry_after.map(Duration::from_secs), body })
 }
 
 /// A browser makes at most six connections to a server, for all of its tabs together. So a tab that is out of sight
 /// gives up its own, and catches up when it is shown again.
 struct Events {
-    since: String,
+    cursor: Cell<Option<String>>,
     source: Option<EventSource>,
     handler: Closure<dyn Fn(Event)>,
     heard: mpsc::UnboundedReceiver<Event>,
 }
 
 impl Events {
-    fn new(since: Revision) -> Self {
+    fn new(cursor: Cell<Option<String>>) -> Self {
         let (hear, heard) = mpsc::unbounded();
         let handler = Closure::<dyn Fn(Event)>::new(move |event| drop(hear.unbounded_send(event)));
         document().set_onvisibilitychange(Some(handler.as_ref().unchecked_ref()));
-        Events { since: since.to_string(), source: None, handler, heard }
+        Events { cursor, source: None, handler, heard }
     }
 
     async fn next(&mut self) -> Option<String> {
@@ -71,16 +75,13 @@ impl Events {
             if document().hidden() {
                 self.disconnect();
             } else if self.source.is_none() {
-                let source = EventSource::new(&format!("/api/events?since={}", self.since)).ok()?;
+                let source = EventSource::new(&format!("/api/events?{}", self.cursor.sample()?)).ok()?;
                 source.set_onmessage(Some(self.handler.as_ref().unchecked_ref()));
                 source.set_onerror(Some(self.handler.as_ref().unchecked_ref()));
                 self.source = Some(source);
             }
             match self.heard.next().await?.dyn_into::<MessageEvent>() {
-                Ok(message) => {
-                    self.since = message.last_event_id();
-                    return message.data().as_string();
-                }
+                Ok(message) => return message.data().as_string(),
                 Err(event) if event.type_() == "error" => return None,
                 Err(_visibility_change) => {}
             }
@@ -88,7 +89,9 @@ impl Events {
     }
 
     fn disconnect(&mut self) {
-        self.source.take().inspect(|source| source.close());
+        if let Some(source) = self.source.take() {
+            source.close();
+        }
     }
 }
 

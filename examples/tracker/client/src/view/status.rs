@@ -1,50 +1,76 @@
-//! How things stand: the connection, unsaved edits, refusals, and what takes the place of a list that has no rows.
+//! How things stand: the connection, unsaved changes, and what takes the place of a list that has no rows.
 
-use tracker_client::model::{Connection, Content, Tracker};
+use tracker_client::model::{Connection, Content, Saving, Tracker};
 
 use super::{
     detail,
-    dom::{ElementExt, children, find, on, on_click, watch, window},
+    dom::{ElementExt, find, focus, on, on_click, watch, window},
     facets,
     words::{counted, number},
 };
 
-pub fn show(tracker: &'static Tracker) {
-    let standing = tracker.connection.lift(&tracker.unsaved, |connection, unsaved| (connection.clone(), *unsaved));
-    watch(&standing, |(connection, unsaved)| show_standing(connection, *unsaved));
-    on(&window(), "beforeunload", |event| {
-        if tracker.unsaved.sample() > 0 {
+/// `no_storage` is why the browser's storage could not be opened.
+pub fn show(tracker: &'static Tracker, no_storage: Option<String>) {
+    let keeps_nothing = no_storage.is_some();
+    on(&window(), "beforeunload", move |event| {
+        let Saving { unsaved, is_unstored, .. } = tracker.saving.sample();
+        if is_unstored || keeps_nothing && unsaved > 0 || tracker.editor.is_dirty().sample() {
             event.prevent_default();
         }
     });
+    let standing = tracker.connection.lift(&tracker.saving, |connection, saving| (connection.clone(), saving.clone()));
+    watch(&standing, move |(connection, saving)| {
+        show_standing(connection, saving);
+        let failure = saving.failure.as_ref().filter(|_| *connection != Connection::Offline);
+        banner("#failing", failure.map(|reason| format!("Changes are not saved yet: {reason}. Trying again.")));
+        let unstored = no_storage.as_ref().or(saving.storage_error.as_ref());
+        find("#offline").set_hidden(*connection != Connection::Offline || unstored.is_some());
+        let advice = "Keep this tab open until all is saved";
+        banner(
+            "#unstored",
+            unstored.map(|reason| format!("This browser cannot keep your changes: {reason}. {advice}.")),
+        );
+    });
+    watch(&tracker.not_found, |id| banner("#not-found", id.map(|id| format!("There is no issue #{id}."))));
+    watch(&tracker.was_replaced.cell(), |was_replaced| find("#replaced").set_hidden(!was_replaced));
+    on_click("#replaced button", || {
+        tracker.was_replaced.send(false);
+        detail::focus_pane_or_results(tracker);
+    });
 
     watch(&tracker.content, show_content);
-    on_click("#blank-action", move || match tracker.content.sample() {
-        Content::NoIssues => detail::create(tracker),
-        Content::SearchFailed(_) => tracker.search.reload(),
-        _ => facets::refilter(tracker, |filter| *filter = Default::default()),
+    on_click("#blank-action", move || {
+        match tracker.content.sample() {
+            Content::NoIssues => return detail::create(tracker),
+            Content::SearchFailed(_) => tracker.search.reload(),
+            _ => facets::refilter(tracker, |filter| *filter = Default::default()),
+        }
+        focus("#filter");
     });
-
-    let notices = children("#notices", "#notice", &tracker.notices, |element, _, notice| {
-        element.part("p").text(&notice.message);
-        element.part("textarea").enter(&notice.text);
-        element.part("textarea").set_hidden(notice.text.is_empty());
-    });
-    notices.on_click("button", |notice| tracker.dismiss(notice));
 }
 
-fn show_standing(connection: &Connection, unsaved: usize) {
-    let (name, state, text) = match (connection, unsaved) {
-        (Connection::Loading { .. } | Connection::CannotLoad(_), _) => ("loading", "saved", String::new()),
-        (Connection::Live, 0) => ("live", "saved", "All saved".into()),
-        (Connection::Live, _) => ("live", "saving", format!("{} to save", counted(unsaved, "issue"))),
-        (Connection::Offline, 0) => ("offline", "waiting", "Offline".into()),
-        (Connection::Offline, _) => ("offline", "waiting", format!("Offline, {} to save", counted(unsaved, "issue"))),
-        (Connection::Replaced, _) => ("replaced", "waiting", "Out of date".into()),
+fn banner(selector: &str, text: Option<String>) {
+    find(selector).set_hidden(text.is_none());
+    // A screen reader would read it out again at each change.
+    if let Some(text) = text.filter(|text| find(selector).text_content().as_ref() != Some(text)) {
+        find(selector).text(&text);
+    }
+}
+
+fn show_standing(connection: &Connection, saving: &Saving) {
+    let to_save = format!("{} to save", counted(saving.unsaved, "issue"));
+    let (state, text) = match (connection, saving.unsaved) {
+        (Connection::Loading { .. } | Connection::CannotLoad(_), 0) => ("saved", String::new()),
+        _ if saving.refused > 0 => ("refused", format!("{} not saved", counted(saving.refused, "issue"))),
+        (Connection::Connecting, 0) => ("saving", "Connecting…".into()),
+        (Connection::Offline, 0) => ("waiting", "Offline".into()),
+        (Connection::Offline, _) => ("waiting", format!("Offline, {to_save}")),
+        (_, 0) => ("saved", "All saved".into()),
+        _ => (if saving.failure.is_some() { "waiting" } else { "saving" }, to_save),
     };
-    find("body").attribute("data-connection", name);
     find("#sync").text(&text).attribute("data-state", state);
     find("#create").maybe("disabled", (!connection.has_list()).then_some(""));
+    find("#facets").maybe("data-loading", (!connection.has_list()).then_some(""));
 }
 
 fn show_content(content: &Content) {
@@ -78,7 +104,9 @@ fn show_content(content: &Content) {
             blank("empty", "Search every issue", "Type words, or their beginnings, from a title or a description.", "")
         }
         Content::Searching => blank("searching", "Searching…", "", ""),
-        Content::NoHits => blank("empty", "Nothing found", "No issue has all of these words.", ""),
+        Content::NoHits => {
+            blank("empty", "Nothing found", "No issue has all of these words and passes the filters.", "")
+        }
         Content::SearchFailed(reason) => {
             blank("failed", "The search failed", &format!("The reason: {reason}."), "Try again")
         }

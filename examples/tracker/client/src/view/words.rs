@@ -41,7 +41,7 @@ pub fn show_save_state(element: &Element, state: SaveState) {
         SaveState::Edited => ("edited", "Edited"),
         SaveState::Saving => ("saving", "Saving"),
         SaveState::Waiting => ("waiting", "Waiting"),
-        SaveState::Refused => ("refused", "Taken back"),
+        SaveState::Refused => ("refused", "Not saved"),
     };
     element.text(text).attribute("data-state", name);
 }

@@ -6,39 +6,54 @@ use std::{
     time::Duration,
 };
 
-use seltzer::{EventLoop, Graph};
-use tracker_api::Patch;
-use tracker_client::model::{Description, Line, Tracker};
+use seltzer::{EventLoop, outbox::Memory};
+use tracker_api::{Field, Id, Patch};
+use tracker_client::model::{Address, Choice, IssueName, Line, Notice, Tracker};
 
 use crate::fake_server::{FakeServer, State};
 
 pub struct Bench {
     pub tracker: Tracker,
     pub time: EventLoop,
-    pub graph: Graph,
     server: Rc<RefCell<State>>,
+    storage: Memory,
 }
 
 impl Bench {
     /// No time has passed yet. Each issue's description is "about" and its title.
     pub fn unloaded(titles: &[&str]) -> Self {
-        let (time, server) = (EventLoop::with_virtual_time(), Rc::new(RefCell::new(State::default())));
+        let server = Rc::new(RefCell::new(State::default()));
         for text in titles {
-            server.borrow_mut().create(title(text).then(description(&format!("about {text}"))), None);
+            server.borrow_mut().create(title(text).then(description(&format!("about {text}"))));
         }
-        let graph = Graph::on(&time);
-        let tracker = Tracker::new(&graph, &time, FakeServer(server.clone(), time.clock()), "page".into());
-        tracker.list.scroll_to(0..100);
-        Bench { tracker, time, graph, server }
+        Bench::open(server, Memory::default(), Address::default())
     }
 
     /// Loaded, with the first issue open.
     pub fn new(titles: &[&str]) -> Self {
         let bench = Bench::unloaded(titles);
-        bench.tracker.select_id(1);
+        bench.select(1);
         bench.settle();
         bench.server().log.clear();
         bench
+    }
+
+    fn open(server: Rc<RefCell<State>>, storage: Memory, address: Address) -> Self {
+        let time = EventLoop::with_virtual_time();
+        let (network, made) = (FakeServer(server.clone(), time.clock()), std::cell::Cell::new(0));
+        let new_key = move || format!("page-{}", made.replace(made.get() + 1));
+        let tracker = Tracker::new(&time, network, storage.clone(), address, new_key).unwrap();
+        tracker.list.scroll_to(0..100);
+        Bench { tracker, time, server, storage }
+    }
+
+    /// Opens the page again at the same address, as after a crash: the old one gets no chance to do anything.
+    pub fn reload(self) -> Self {
+        self.time.run_until_stalled();
+        let reloaded =
+            Bench::open(self.server.clone(), self.storage.clone(), Address::parse(&self.tracker.link.sample().query()));
+        std::mem::forget(self);
+        reloaded
     }
 
     pub fn server(&self) -> RefMut<'_, State> {
@@ -54,6 +69,23 @@ impl Bench {
         self.wait(30_000);
     }
 
+    pub fn go(&self, change: impl FnOnce(&mut Address) + Send + 'static) {
+        self.tracker.address.update(change);
+    }
+
+    pub fn select(&self, id: Id) {
+        self.go(move |address| address.issue = Some(IssueName::Id(id)));
+    }
+
+    pub fn enter(&self, field: Field, text: &str) {
+        self.tracker.editor.field(field).send(text.into());
+        self.tracker.editor.commit();
+    }
+
+    pub fn shown(&self, field: Field) -> String {
+        self.tracker.editor.field(field).cell().sample()
+    }
+
     pub fn titles(&self) -> Vec<String> {
         self.tracker.lines.sample().into_iter().map(|(_, line)| line.row.title.clone()).collect()
     }
@@ -62,20 +94,34 @@ impl Bench {
         self.tracker.selected.sample().unwrap()
     }
 
-    pub fn writes(&self) -> Vec<String> {
-        self.server().log.iter().filter(|request| !request.starts_with("GET")).cloned().collect()
+    pub fn writes(&self) -> usize {
+        self.server().log.iter().filter(|request| !request.starts_with("GET")).count()
+    }
+
+    pub fn unsaved(&self) -> usize {
+        self.tracker.saving.sample().unsaved
     }
 
     #[track_caller]
-    pub fn assert_description(&self, text: &str) {
-        assert_eq!(self.tracker.description.sample(), Description::Ready(text.into()));
+    pub fn notice(&self) -> Notice {
+        let [(_, notice)] = &self.tracker.notices.sample()[..] else { panic!("one notice is expected") };
+        notice.clone()
+    }
+
+    /// Chooses on the one notice, and waits until all is saved.
+    #[track_caller]
+    pub fn choose(&self, choice: Choice) {
+        assert!(self.notice().choices.contains(&choice));
+        self.tracker.choose(&self.tracker.notices.sample()[0].0, choice);
+        self.settle();
+        assert_eq!((self.unsaved(), self.tracker.notices.sample()), (0, vec![]));
     }
 }
 
 pub fn title(text: &str) -> Patch {
-    Patch { title: Some(text.into()), ..Patch::default() }
+    Patch::of(Field::Title, text)
 }
 
 pub fn description(text: &str) -> Patch {
-    Patch { description: Some(text.into()), ..Patch::default() }
+    Patch::of(Field::Description, text)
 }
