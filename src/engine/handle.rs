@@ -54,6 +54,15 @@ impl Attachments {
         self.names.borrow_mut().remove(&node.key());
     }
 
+    fn add_weak(&self, weak: WeakNode, node: Node<'_>) {
+        assert!(!node.is(flag::LISTENER | flag::HAS_WEAK));
+        if !node.is(flag::DISCONNECTED) {
+            node.set(flag::HAS_WEAK);
+            weak.0.get(node.core()).replace(Some(node.to_ref()));
+            self.weak_nodes.borrow_mut().insert(node.key(), weak);
+        }
+    }
+
     #[cold]
     pub(super) fn cut_weak(&self, node: Node<'_>) {
         node.clear(flag::HAS_WEAK);
@@ -128,11 +137,6 @@ impl Engine {
     pub(crate) fn insist_on_owning(&self, handle: &AnyHandle) {
         assert!(ptr::eq(handle.engine(), self), "{MIXED_GRAPHS}");
     }
-
-    /// It leads nowhere until [`Core::bind`].
-    pub(crate) fn weak_node(&self) -> WeakNode {
-        WeakNode(Arc::new(Guarded::new(self, RefCell::new(None))))
-    }
 }
 
 impl Core {
@@ -153,16 +157,13 @@ impl Core {
         }
     }
 
-    /// Points `weak`, which must lead nowhere, at a node. A node has at most one.
-    pub(crate) fn bind(&self, weak: &WeakNode, handle: &AnyHandle) {
-        let nodes = self.nodes();
-        let node = nodes.of(handle);
-        assert!(self.reach(weak, &nodes).is_none() && !node.is(flag::LISTENER | flag::HAS_WEAK));
-        if !node.is(flag::DISCONNECTED) {
-            node.set(flag::HAS_WEAK);
-            weak.0.get(self).replace(Some(node.to_ref()));
-            self.attachments.weak_nodes.borrow_mut().insert(node.key(), weak.clone());
-        }
+    /// Has `add` add a node, given a weak reference that leads to that node once `add` has returned.
+    #[inline]
+    pub(super) fn add_with_weak<T, S>(&self, add: impl FnOnce(WeakNode) -> (Handle<T>, S)) -> (Handle<T>, S) {
+        let weak = WeakNode(Arc::new(Guarded::new(self.engine(), RefCell::new(None))));
+        let (handle, shared) = add(weak.clone());
+        self.attachments.add_weak(weak, self.nodes().of(handle.as_any()));
+        (handle, shared)
     }
 
     #[inline]

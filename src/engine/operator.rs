@@ -189,7 +189,6 @@ impl<T> Staged<T> {
 
     /// The change so far, to add to. Use it in [`Core::edit`] or after [`Cx::watch_instant`], since it does not ask for
     /// [`Operator::finish`] itself.
-    #[allow(dead_code)]
     pub(crate) fn get_or_insert_with(&mut self, first: impl FnOnce() -> T) -> &mut T {
         self.0.get_or_insert_with(first)
     }

@@ -22,7 +22,6 @@ use super::{
 use crate::Panic;
 
 /// Why [`Core::deliver`] is trying again.
-#[allow(dead_code)]
 pub(crate) struct Refusal {
     /// How many transactions have been rolled back so far, from 1.
     pub(crate) count: usize,
@@ -45,7 +44,6 @@ impl Engine {
     }
 }
 
-#[allow(dead_code)]
 impl Core {
     /// Adds a node in the open transaction. `make` is given a weak reference to that node, and returns its operator
     /// and whatever else the caller wants back, which is usually state that the two share.
@@ -58,11 +56,10 @@ impl Core {
         sources: impl Sources<Inputs = O::Inputs>,
         make: impl FnOnce(WeakNode) -> (O, S),
     ) -> (Handle<O::Output>, S) {
-        let weak = self.engine().weak_node();
-        let (operator, shared) = make(weak.clone());
-        let handle = self.add(origin, role, sources, operator);
-        self.bind(&weak, handle.as_any());
-        (handle, shared)
+        self.add_with_weak(|weak| {
+            let (operator, shared) = make(weak);
+            (self.add(origin, role, sources, operator), shared)
+        })
     }
 
     /// Adds a hidden node that reads `owner`, and that later readers will share.
