@@ -3,6 +3,7 @@
 mod computed;
 mod fetched;
 mod forms;
+mod outbox;
 mod tables;
 mod widgets;
 
@@ -17,6 +18,8 @@ use seltzer::{
 use self::computed::compute;
 use self::fetched::{make_cache, make_resource, use_cache};
 use self::forms::{make_history, use_draft, use_history};
+pub use self::outbox::Offline;
+use self::outbox::{make_outbox, use_outbox};
 use self::tables::{build_for_each_row, derive_table, edit_table, read_table};
 use self::widgets::{bind, derive_for_widgets, feed};
 use crate::{
@@ -64,6 +67,8 @@ actions! {
     1 make_resource,
     1 make_cache,
     5 use_cache,
+    2 make_outbox,
+    8 use_outbox,
     12 send,
     3 transaction,
     2 read,

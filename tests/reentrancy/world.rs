@@ -14,7 +14,10 @@ use seltzer::{
     StreamSink, Table, TableSink,
 };
 
-use crate::token::{Token, opportunity};
+use crate::{
+    actions::Offline,
+    token::{Token, opportunity},
+};
 
 /// Where a call is made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,6 +60,7 @@ pub struct Pools {
     pub histories: Vec<History>,
     pub scopes: Vec<Scope>,
     pub pipelines: Vec<Rc<Pipeline<Token, Token, Token>>>,
+    pub outboxes: Vec<Offline>,
     pub caches: Vec<Cache<Token, Token, Token>>,
     /// What is only kept for a while, such as listeners.
     pub others: Vec<Box<dyn Any>>,
@@ -176,6 +180,7 @@ pub fn drop_everything() {
         drop_each(pools.histories);
         drop_each(pools.pipelines);
         drop_each(pools.caches);
+        drop_each(pools.outboxes);
         drop_each(pools.scopes);
     }
 }
