@@ -86,7 +86,7 @@ pub fn build(world: &World, plan: Plan) -> Part {
             table.position(&wanted()),
             rows.lift(selected, |rows, key| rows.iter().position(|row| row.0 == *key)),
         ),
-        Kind::Diffs => diffs_part(plan, &table, &rows),
+        Kind::Diffs => diffs_part(world, plan, &table, &rows),
         Kind::CacheGet => fetched_part(world, plan, world.cache.get(key), world.graph.constant(key)),
         Kind::CacheFollow => fetched_part(world, plan, world.cache.follow(&wanted()), selected.map(|key| *key)),
         Kind::Resource => {
@@ -161,15 +161,21 @@ fn cell_part<T: Value + PartialEq + Debug>(plan: Plan, cell: Cell<T>, expected: 
 }
 
 /// A list that follows a table's diffs must have what a plain listener hears.
-fn diffs_part(plan: Plan, table: &Table<u8, i32>, rows: &Cell<Rows>) -> Part {
-    let [shown, heard] = [(); 2].map(|()| Arc::new(Mutex::new(Rows::new())));
+fn diffs_part(world: &World, plan: Plan, table: &Table<u8, i32>, rows: &Cell<Rows>) -> Part {
+    let [shown, heard] = [(); 2].map(|()| Arc::new(Mutex::new(None)));
     let listeners = (
-        table.listen(with!(shown => move |diffs| diffs.iter().for_each(|diff| diff.apply(&mut shown.lock().unwrap())))),
-        rows.listen(with!(heard => move |rows| *heard.lock().unwrap() = rows.clone())),
+        table.listen(with!(shown => move |diffs| {
+            diffs.iter().for_each(|diff| diff.apply(shown.lock().unwrap().get_or_insert_default()));
+        })),
+        rows.listen(with!(heard => move |rows| *heard.lock().unwrap() = Some(rows.clone()))),
     );
-    let check = move |_: &World, _| {
-        let _kept = &listeners;
-        assert_eq!(*shown.lock().unwrap(), *heard.lock().unwrap(), "{plan:?}");
+    let pings = world.pings.map(|count| *count);
+    let check = move |world: &World, _| {
+        let (_kept, shown, heard) = (&listeners, shown.lock().unwrap().clone(), heard.lock().unwrap().clone());
+        // If the transaction that built them failed, only one may have been called while that waited its turn.
+        if shown.is_some() && heard.is_some() || pings.sample() == world.pings.sample() {
+            assert_eq!(shown, heard, "{plan:?}");
+        }
     };
     Part { plan, table: None, check: Box::new(check) }
 }

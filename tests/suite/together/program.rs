@@ -137,7 +137,7 @@ pub fn program(seed: u64) -> Vec<Step> {
 }
 
 fn action(random: &mut Rng, depth: u32) -> Action {
-    let inner = |random: &mut Rng| (0..random.usize(1..5)).map(|_| action(random, depth + 1)).collect();
+    let inner = |random: &mut Rng| actions(random, depth + 1);
     match random.u8(..if depth < 3 { 36 } else { 22 }) {
         0..3 => Action::Edit(row_edit(random)),
         3..5 => Action::EditByStream(row_edit(random)),
@@ -160,6 +160,16 @@ fn action(random: &mut Rng, depth: u32) -> Action {
             Action::InConstruct(actions)
         }
     }
+}
+
+fn actions(random: &mut Rng, depth: u32) -> Vec<Action> {
+    let mut actions = Vec::from_iter((0..random.usize(1..5)).map(|_| action(random, depth)));
+    // Like parts share hidden nodes. So one is sometimes built both in a transaction that fails and just after it.
+    if random.u8(..4) == 0 {
+        let build = Action::Build(plan(random));
+        actions.extend([Action::Transaction(vec![build.clone(), Action::Poison]), build]);
+    }
+    actions
 }
 
 fn row_edit(random: &mut Rng) -> RowEdit {
