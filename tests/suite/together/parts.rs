@@ -148,6 +148,17 @@ pub fn build(world: &World, plan: Plan) -> Part {
     }
 }
 
+/// For a `per_row` inside a new row. It starts empty, and stays so if the transaction that adds that row fails.
+pub fn while_connected(world: &World, part: Part) -> Part {
+    let pings = world.pings.map(|count| *count);
+    let check = move |world: &World, is_settled| {
+        if pings.sample() == world.pings.sample() {
+            (part.check)(world, is_settled);
+        }
+    };
+    Part { plan: part.plan, table: None, check: Box::new(check) }
+}
+
 fn table_part(plan: Plan, table: Table<u8, i32>, rows: Cell<Rows>) -> Part {
     Part { table: Some(Checked { table: table.clone(), rows: rows.clone() }), ..rows_part(plan, table, rows) }
 }

@@ -19,7 +19,7 @@ use seltzer::{
 };
 
 use super::{
-    parts::{Checked, Part, Rows, build},
+    parts::{Checked, Part, Rows, build, while_connected},
     program::{Action, KEYS, Kind, Place, Plan, RowEdit, SCOPES, Step},
 };
 use crate::support::{self, Log, ms, with};
@@ -253,7 +253,10 @@ impl World {
     /// A part and its plain cell are built in one transaction, so that they share their fate.
     fn build(&self, plan: Plan, place: Place) {
         if self.parts.lock().unwrap().len() < MOST_PARTS {
-            let part = self.graph.transaction(|| build(self, plan));
+            let part = self.graph.transaction(|| match (plan.kind, place) {
+                (Kind::RowCells, Place::Row) => while_connected(self, build(self, plan)),
+                _ => build(self, plan),
+            });
             self.built.lock().unwrap().insert((part.plan.kind, place));
             self.parts.lock().unwrap().push(Arc::new(part));
         }
