@@ -343,7 +343,7 @@ fn make_pipeline(side: Side) -> Option<()> {
         let input = operate(input).await?;
         Ok(move || (act_a_few_times(Place::Function), input).1)
     };
-    let pipeline = match below(6) {
+    let pipeline = match below(7) {
         0 => inputs.map_async(SwitchLatest::new(), |input, _| operate(input)),
         1 => inputs.map_async(QueuePerGroup::new(function()), |input, _| operate(input)),
         2 => inputs.map_async_with(KeepLatest::new()).cancel_matching(&stream(side)?).run(|input, _| operate(input)),
@@ -360,6 +360,12 @@ fn make_pipeline(side: Side) -> Option<()> {
             let each = move |_: &Token| Limit::following(&cell.map(|_| 1 + below(2)), Parallel::new());
             inputs.map_async(PerGroup::with(function(), each), |input, _| operate(input))
         }
+        5 => {
+            let paused = side.pick(|pools| &mut pools.cell_sinks)?.cell().map(|_| chance(2));
+            let options = inputs.map_async_with(KeepLatest::new()).paused(&paused).cancel_all(&stream(side)?);
+            // It is kept from `execute`, since a call that a pause holds for good keeps its pipeline alive.
+            return keep_stream(side, options.run(|input, _| operate(input)).results());
+        }
         _ => inputs.map_async_with(Parallel::new()).run_construct(construct),
     };
     keep_stream(side, pipeline.results());
@@ -369,11 +375,12 @@ fn make_pipeline(side: Side) -> Option<()> {
 
 fn use_pipeline(side: Side) -> Option<()> {
     let pipeline = side.pick(|pools| &mut pools.pipelines)?;
-    match below(6) {
+    match below(7) {
         0 => pipeline.dispose(),
         1 => keep_other(side, pipeline.drain())?,
         2 => keep_other(side, pipeline.items().listen(|_| opportunity(Place::Listener)))?,
         3 => pipeline.flush(),
+        4 => keep_other(side, pipeline.feed(futures::stream::iter([token(), token()]), 1))?,
         _ => keep_other(side, pipeline.execute(token()))?,
     }
     Some(())
