@@ -164,7 +164,8 @@ impl Core {
         self.instant.has_committed.set(false);
         // The commit is noted along with telling the watchers, so that other instants do not pay for it.
         self.instant.agenda.add(Agenda::WATCHERS);
-        match catch(|| self.transaction(body)).map_err(Engine::reduce) {
+        // Dropping the payload runs user code, whose own transactions must wait, or their commit would pass for this one's.
+        match catch(|| self.transaction(body)).map_err(|payload| self.read(|| Engine::reduce(payload))) {
             Err(panic) if self.instant.has_committed.get() => {
                 self.engine().report(panic);
                 Ok(())
