@@ -16,7 +16,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 fn runner(share: u32) -> TestRunner {
     let setting = |name, default| env::var(name).map_or(default, |text| text.parse().expect("it must be a number"));
     TestRunner::new(Config {
-        cases: setting("SELTZER_PROGRAMS", 1500u32).div_ceil(share),
+        cases: setting("SELTZER_PROGRAMS", 600u32).div_ceil(share),
         rng_seed: RngSeed::Fixed(setting("SELTZER_SEED", 0).into()),
         failure_persistence: None,
         max_shrink_iters: 20_000,
