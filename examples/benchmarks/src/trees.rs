@@ -23,7 +23,8 @@ use crate::meter::median;
 const SCREEN: usize = 50;
 /// Edits are timed in batches of this many, which are short enough that few are interrupted.
 const BATCH: usize = 20;
-const BATCHES: usize = 1001;
+/// One batch is timed for this many nodes.
+const NODES_A_BATCH: usize = 1000;
 
 /// Measures trees of `nodes` files and folders, and returns Markdown tables of the times.
 ///
@@ -117,6 +118,7 @@ impl Bench {
 
     /// The median time of an edit, in microseconds.
     fn time_edit(&mut self, edit: fn(&mut Reference) -> (u32, File)) -> f64 {
+        let batches = self.reference.nodes() / NODES_A_BATCH + 1;
         let batch = |_| {
             let edits: Vec<_> = (0..BATCH).map(|_| (edit(&mut self.reference), self.reference.total)).collect();
             microseconds(|| {
@@ -127,7 +129,7 @@ impl Bench {
                 }
             }) / BATCH as f64
         };
-        let time = median((0..BATCHES).map(batch).collect());
+        let time = median((0..batches).map(batch).collect());
         self.check();
         time
     }
@@ -142,7 +144,7 @@ impl Bench {
         let appearing = all - count.sample();
 
         let (mut openings, mut closings) = (Vec::new(), Vec::new());
-        for _ in 0..(100_000 / appearing).max(9) {
+        for _ in 0..(self.reference.nodes() / 10 / appearing).max(9) {
             openings.push(microseconds(|| self.open.insert(folder, ())));
             assert_eq!(count.sample(), all, "the wrong number of lines appeared");
             closings.push(microseconds(|| self.open.remove(folder)));

@@ -76,10 +76,13 @@ pub(super) struct ReplicaState<C: Change, K, V> {
     pub(super) refreshes: Arc<AtomicU64>,
     layers: BTreeMap<ChangeId, Layer<C, K, V>>,
     /// What a rollback restores, oldest first.
-    layer_log: Vec<(ChangeId, Option<Layer<C, K, V>>)>,
+    layer_log: Vec<FormerLayer<C, K, V>>,
     backlog: Backlog<K>,
     saving: Option<Saving<K, V>>,
 }
+
+/// A change, and the layer that it had before an edit, if any.
+type FormerLayer<C, K, V> = (ChangeId, Option<Layer<C, K, V>>);
 
 /// A replica, without the types of its rows.
 pub(in crate::outbox) trait AnyReplica<C: Change>: Any + Send {

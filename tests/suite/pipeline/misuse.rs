@@ -1,6 +1,6 @@
 //! Misuse panics at the caller's line, names the cause, and leaves the graph working.
 
-use seltzer::strategy::{Parallel, Queue, QueuePerGroup};
+use seltzer::strategy::{Queue, QueuePerGroup};
 
 use super::support::*;
 use crate::engine::misuse::{assert_misuse, blame};

@@ -27,9 +27,11 @@ pub struct Part {
     pub plan: Plan,
     /// What later parts may be built on.
     pub table: Option<Checked>,
-    /// It is told whether all work has ended.
-    pub check: Box<dyn Fn(&World, bool) + Send + Sync>,
+    pub check: Check,
 }
+
+/// Compares a part with its model. It is told whether all work has ended.
+type Check = Box<dyn Fn(&World, bool) + Send + Sync>;
 
 fn find(rows: &Rows, key: u8) -> Option<i32> {
     rows.iter().find(|row| row.0 == key).map(|row| row.1)

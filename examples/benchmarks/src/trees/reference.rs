@@ -58,6 +58,10 @@ impl Reference {
         (0..).zip(self.files.iter().cloned())
     }
 
+    pub fn nodes(&self) -> usize {
+        self.files.len()
+    }
+
     /// How many rows have others in them.
     pub fn folders(&self) -> u32 {
         (self.files.len() as u32 - 1).div_ceil(self.fan_out)
