@@ -28,7 +28,8 @@ pub fn test(_: TokenStream, function: TokenStream) -> TokenStream {
     let text = function.to_string().to_lowercase();
     let name = text.split(['(', ' ', '\n']).skip_while(|word| *word != "fn").nth(1);
     let is_native = SIGNS.iter().any(|sign| text.contains(sign)) || NATIVE_ONLY.lines().any(|line| Some(line) == name);
-    let ignore = if is_native { "#[ignore = \"needs threads or unwinding\"]" } else { "" };
+    let is_ignored = text.contains("[ignore");
+    let ignore = if is_native && !is_ignored { "#[ignore = \"needs threads or unwinding\"]" } else { "" };
     let attributes = format!("#[::wasm_bindgen_test::wasm_bindgen_test] {ignore}");
     attributes.parse::<TokenStream>().expect("these are attributes").into_iter().chain(function).collect()
 }

@@ -1,6 +1,6 @@
 //! The job that updates widgets: its order, whose scope it builds in, and what follows a listener's panic.
 
-use seltzer::{Cell, Listener, table::Diff};
+use seltzer::{Cell, Listener};
 
 use super::two_way::settle;
 use crate::support::{Log, virtual_time, with};
@@ -87,6 +87,8 @@ fn a_listener_that_closes_its_own_scope_builds_nothing_that_lasts_but_what_it_se
 #[cfg(panic = "unwind")]
 #[test]
 fn after_a_tables_listener_panics_its_next_call_is_a_reset() {
+    use seltzer::table::Diff;
+
     use crate::support::{panic_of, unlucky};
 
     for is_on_loop in [false, true] {

@@ -1,9 +1,8 @@
 //! Limits and rates that follow a cell.
 
-use futures::FutureExt;
 use seltzer::{
-    Cell, Graph,
-    strategy::{Debounce, FairLimit, Harness, Limit, Parallel, PerGroup, RateLimit},
+    Cell,
+    strategy::{FairLimit, Harness, Limit, Parallel, PerGroup, RateLimit},
 };
 
 use crate::pipeline::support::*;
@@ -104,6 +103,8 @@ fn a_step_in_a_transaction_that_fails_changes_nothing() {
 #[test]
 #[cfg(panic = "unwind")]
 fn a_group_whose_cell_was_built_in_a_transaction_that_failed_is_made_again() {
+    use seltzer::strategy::Debounce;
+
     let world = World::new();
     let (set_most, most) = world.cell_sink(0);
     let each = move |_: &char| Debounce::new(ms(10), Limit::following(&most.map(|most| *most), Parallel::new()));
@@ -138,6 +139,9 @@ fn the_cell_may_depend_on_the_counts_of_its_own_pipeline() {
 #[test]
 #[cfg(panic = "unwind")]
 fn a_cell_of_another_graph_fails_the_items_and_says_why() {
+    use futures::FutureExt;
+    use seltzer::Graph;
+
     let world = World::new();
     let rig = world.rig(Limit::following(&Graph::new().constant(1), Parallel::new()));
     let answer = describe(&rig.pipeline.execute("a").now_or_never().unwrap());
