@@ -193,7 +193,9 @@ impl Core {
         let instant = &self.instant;
         if instant.agenda.has(Agenda::BUILT) {
             let mut built = instant.built.borrow_mut();
-            for node in built.drain(..).map(|node| nodes.take(node)) {
+            // Cheaper than a `drain` for the usual one or two nodes.
+            built.reverse();
+            while let Some(node) = built.pop().map(|node| nodes.take(node)) {
                 node.clear(flag::FRESH);
                 self.enqueue_first_call(node);
             }

@@ -5,7 +5,7 @@
 
 use std::{
     any::Any,
-    cell::RefCell,
+    cell::{Cell, RefCell},
     sync::{Arc, Weak},
 };
 
@@ -81,36 +81,42 @@ impl Records {
 
 /// The recordings that are open. There are several when the edits of different histories nest.
 #[derive(Default)]
-pub(super) struct Recordings(RefCell<Vec<(Recorder, Records)>>);
+pub(super) struct Recordings {
+    open: RefCell<Vec<(Recorder, Records)>>,
+    /// Whether there are any. This is all that an ordinary send looks at.
+    any: Cell<bool>,
+}
 
 impl Recordings {
     pub(super) fn check(&self) {
-        assert!(self.0.borrow().is_empty(), "a recording ends with its transaction");
+        assert!(self.open.borrow().is_empty() && !self.any.get(), "a recording ends with its transaction");
     }
 }
 
 impl Core {
     /// Opens a recording. The caller must stop it by the end of the instant, even if that fails.
     pub(crate) fn start_recording(&self, recorder: &Recorder) {
-        self.recordings.0.borrow_mut().push((recorder.clone(), Records::default()));
+        self.recordings.open.borrow_mut().push((recorder.clone(), Records::default()));
+        self.recordings.any.set(true);
     }
 
     /// `None` if the recorder has no recording open.
     pub(crate) fn stop_recording(&self, recorder: &Recorder) -> Option<Records> {
-        let mut open = self.recordings.0.borrow_mut();
+        let mut open = self.recordings.open.borrow_mut();
         let index = open.iter().position(|(other, _)| other.is(recorder))?;
+        self.recordings.any.set(open.len() > 1);
         Some(open.remove(index).1)
     }
 
     #[inline]
     pub(crate) fn is_recording(&self) -> bool {
-        !self.recordings.0.borrow().is_empty()
+        self.recordings.any.get()
     }
 
     /// Whether an open recording tracks the sink, and has no record of it yet.
     pub(super) fn lacks_record(&self, sink: &AnyHandle, trackers: &Trackers) -> bool {
         let key = self.nodes().of(sink).key();
-        let open = self.recordings.0.borrow();
+        let open = self.recordings.open.borrow();
         open.iter().any(|(recorder, records)| trackers.has(recorder) && !records.0.contains_key(&key))
     }
 
@@ -122,7 +128,7 @@ impl Core {
         make: impl Fn() -> Arc<R>,
     ) -> Vec<Arc<R>> {
         let key = self.nodes().of(sink).key();
-        let mut open = self.recordings.0.borrow_mut();
+        let mut open = self.recordings.open.borrow_mut();
         let tracking = open.iter_mut().filter(|(recorder, _)| trackers.has(recorder));
         tracking
             .map(|(_, records)| {

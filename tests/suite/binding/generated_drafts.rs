@@ -4,7 +4,8 @@ use proptest::{collection::vec, option, prelude::*};
 
 use crate::support::{
     graph, hear,
-    transactions::{Places, config, place},
+    programs::config,
+    transactions::{Places, place},
     with,
 };
 

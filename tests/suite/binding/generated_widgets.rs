@@ -3,7 +3,7 @@
 use proptest::{collection::vec, prelude::*};
 
 use super::two_way::{Widget, settle};
-use crate::support::{transactions::config, virtual_time, with};
+use crate::support::{programs::config, virtual_time, with};
 
 #[derive(Clone, Debug)]
 enum Action {

@@ -8,7 +8,8 @@ use seltzer::{CellSink, History, TableSink, table::Edit};
 use super::model::{Model, Order, Send, Step};
 use crate::support::{
     ms,
-    transactions::{Place, Places, config, place},
+    programs::config,
+    transactions::{Place, Places, place},
     virtual_time, with,
 };
 

@@ -1,8 +1,10 @@
 //! What the scenarios share.
 
+pub mod programs;
 #[cfg(not(target_family = "wasm"))]
 pub mod runtimes;
 pub mod tasks;
+#[cfg(panic = "unwind")]
 pub mod transactions;
 
 use std::{

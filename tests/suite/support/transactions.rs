@@ -5,19 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use seltzer::{Cell, CellSink, Graph, Listener, StreamSink};
-
-/// `SELTZER_PROGRAMS` says how many programs to generate, and `SELTZER_SEED` which.
-pub fn config() -> ProptestConfig {
-    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
-    ProptestConfig {
-        cases: number("SELTZER_PROGRAMS", 500),
-        rng_seed: RngSeed::Fixed(number("SELTZER_SEED", 1).into()),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Place(Caller, End);
