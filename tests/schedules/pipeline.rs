@@ -32,8 +32,7 @@ enum Workers {
 impl Workers {
     fn start() -> (Self, Executor) {
         if thread_rng().gen_bool(0.5) {
-            let (threads, executor) = Threads::start();
-            return (Workers::Threads(threads), executor);
+            return Self::threads();
         }
         let ((ready, is_ready), (_stop, stopped)) = (oneshot::channel(), oneshot::channel());
         thread::spawn(move || {
@@ -43,6 +42,11 @@ impl Workers {
         });
         let (handle, executor) = block_on(is_ready).unwrap();
         (Workers::Loop { handle, _stop }, executor)
+    }
+
+    fn threads() -> (Self, Executor) {
+        let (threads, executor) = Threads::start();
+        (Workers::Threads(threads), executor)
     }
 
     /// Waits until no task can go on.
@@ -80,12 +84,14 @@ struct Rig {
     listeners: [Listener; 2],
 }
 
+async fn yield_once(input: Probe, _: Attempt, _: Trace) -> Probe {
+    yield_now().await;
+    input
+}
+
 impl Rig {
     fn new(strategy: impl AsyncConcurrencyStrategy<Probe>) -> Self {
-        Self::with(strategy, |input, _, _| async {
-            yield_now().await;
-            input
-        })
+        Self::with(strategy, yield_once)
     }
 
     /// Notes "overlap" if an operation begins while the future of another is alive.
@@ -93,7 +99,15 @@ impl Rig {
         strategy: impl AsyncConcurrencyStrategy<Probe>,
         operation: impl Fn(Probe, Attempt, Trace) -> Fut + Send + Sync + 'static,
     ) -> Self {
-        let (trace, (workers, executor)) = (Trace::default(), Workers::start());
+        Self::on(Workers::start(), strategy, operation)
+    }
+
+    fn on<Fut: Future<Output = Probe> + Send + 'static>(
+        (workers, executor): (Workers, Executor),
+        strategy: impl AsyncConcurrencyStrategy<Probe>,
+        operation: impl Fn(Probe, Attempt, Trace) -> Fut + Send + Sync + 'static,
+    ) -> Self {
+        let trace = Trace::default();
         let graph = Graph::builder().executor(executor).clock(Clock::from_source(Frozen(Instant::now()))).build();
         let ((inputs, source), (cancel, cancels)) = (graph.stream_sink(), graph.stream_sink());
         let (running, results, canceled) = (trace.clone(), trace.clone(), trace.clone());
@@ -386,7 +400,9 @@ fn completion_against_dropping_the_last_handle() {
 #[test]
 fn a_feed_against_a_shutdown() {
     explore(&["nothing was taken", "all that was taken is accounted for"], || {
-        let (rig, taken) = (Rig::new(Queue::new()), Trace::default());
+        // Not on a loop. A feed is woken under a lock that the explorer does not see, and waking a loop's task would have
+        // the explorer switch threads while that is held.
+        let (rig, taken) = (Rig::on(Workers::threads(), Queue::new(), yield_once), Trace::default());
         let (trace, taking) = (rig.trace.clone(), taken.clone());
         let source = stream::iter(["a", "b"]).map(move |name| {
             taking.note(name);
