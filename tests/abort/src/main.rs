@@ -7,7 +7,7 @@
 use std::{convert::Infallible, env, hint::black_box, process::Command, sync::mpsc, thread, time::Duration};
 
 use seltzer::{
-    EventLoop, Graph,
+    Error, EventLoop, Graph, Unhandled,
     pipeline::Retry,
     strategy::{Parallel, Queue, SwitchLatest},
 };
@@ -71,7 +71,9 @@ impl Program {
 
 fn tokio() -> (Runtime, Graph) {
     let runtime = Builder::new_multi_thread().worker_threads(2).enable_time().build().unwrap();
-    let graph = runtime.block_on(async { Graph::new() });
+    // These programs drop the runtime under their work, which is reported. Nothing else may be.
+    let expect_abandoned = |report: &Unhandled| assert!(matches!(report.error(), Error::Abandoned), "{report}");
+    let graph = runtime.block_on(async { Graph::builder().on_unhandled(expect_abandoned).build() });
     (runtime, graph)
 }
 
