@@ -65,6 +65,7 @@ fn a_query_that_is_too_long_is_refused() {
 }
 
 #[test]
+#[ignore = "takes over a minute without optimization, so .ci/long runs it in a release build"]
 fn reaching_the_cap_is_said_apart_from_the_hits() {
     let root = tree(&[("a", "x\n".repeat(MAX_HITS + 1).as_bytes())]);
     let (code, output, errors) = finish(start(root.path(), &[]), b"x");
