@@ -99,7 +99,7 @@ mod model {
         cm: f64,
     }
 
-    /// What decides whether the form can be submitted, at one instant.
+    /// The values that decide whether the form can be submitted.
     #[derive(Clone, Debug, PartialEq)]
     pub struct View {
         pub name: String,
@@ -158,8 +158,8 @@ mod model {
                     },
                 );
 
-                // A new name calls for a new verdict. So does any edit after a failed lookup, and the end of a sign-up,
-                // which changes who is registered.
+                // Look the name up again when it changes, after any edit that follows a failed lookup, and when a
+                // sign-up ends, since that changes who is registered.
                 let edits = draft.updates().snapshot(&view, |draft, view| {
                     (draft.name != view.name || matches!(view.verdict, Verdict::Unknown(_))).then(|| draft.name.clone())
                 });
@@ -186,7 +186,7 @@ mod model {
         }
     }
 
-    /// The verdict on the last of `names`, and never on an earlier one.
+    /// The result of looking up the latest of `names`. It never shows the result for an earlier name.
     fn verdict(names: &Stream<String>, folder: Arc<Path>) -> Cell<Verdict> {
         let clock = names.graph().clock();
         // With the count in the key, the same name is looked up afresh.
@@ -232,7 +232,7 @@ mod terminal {
 
     #[derive(Default)]
     struct Screen {
-        /// Those of the entries, and then the status.
+        /// The texts of the entries, followed by the status.
         texts: RefCell<[String; 4]>,
         drawn: RefCell<String>,
     }

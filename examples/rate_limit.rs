@@ -31,7 +31,8 @@ impl<I> Wrapper<I> for RateLimit {
     fn on_call(&mut self, call: &Call<'_, I>, _: &Items<I>, _: &mut Starts, plan: &mut Plan) {
         if let Call::Event(Event::AttemptBegun(id)) = *call {
             self.expiries.push_back((plan.now() + self.period, id));
-            // The wake has `room` asked again. It also keeps a `PerGroup` from dropping this count while it matters.
+            // The wake makes the library call `room` again. It also keeps a `PerGroup` from dropping this count while
+            // it matters.
             plan.wake_at(plan.now() + self.period);
         } else if let Call::Event(Event::AttemptRecalled(id)) = *call
             && let Some(index) = self.expiries.iter().rposition(|(_, counted)| *counted == id)

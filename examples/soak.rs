@@ -84,11 +84,11 @@ struct Soak {
     graph: Graph,
     numbers: StreamSink<u64>,
     pipelines: [Numbers; 3],
-    /// What each pipeline has ended, then what came through the switch of streams and of cells.
+    /// The tally of each pipeline's ended inputs, followed by those of the stream switch and the cell switch.
     tallies: [Cell<Tally>; 5],
     /// Whether the queues have given each thread's numbers back in order.
     in_order: Cell<bool>,
-    /// The first failure or lost input that nothing heard of.
+    /// The first failure or lost input that was reported as unhandled.
     unhandled: Arc<OnceLock<String>>,
 }
 

@@ -17,7 +17,7 @@ use std::{
 
 use crate::CancelReason;
 
-/// Unique within a pipeline, never reused, and ordered by admission.
+/// Identifies an item. Ids are unique within a pipeline, are never reused, and are ordered by admission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ItemId(pub(crate) u64);
 
@@ -34,14 +34,15 @@ impl fmt::Display for ItemId {
 pub enum ItemState {
     /// Its strategy has not started it.
     Queued,
-    /// Started by its strategy, but held back by `paused` or a wrapper such as [`Limit`](crate::strategy::Limit), or
-    /// in a batch that has not begun. A strategy also sees this for the rest of the instant in which it starts an item.
+    /// Its strategy has started it, but it is held back by `paused` or a wrapper such as
+    /// [`Limit`](crate::strategy::Limit), or is in a batch that has not begun. A strategy also sees this state for the
+    /// rest of the transaction in which it starts an item.
     Starting,
     /// Its operation is under way, is to be retried, or waits only for earlier work to stop.
     Running,
 }
 
-/// What an item has come to, in a [`Transition`](crate::pipeline::Transition).
+/// The stage that an item enters in a [`Transition`](crate::pipeline::Transition).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Stage {
@@ -59,7 +60,7 @@ pub enum Stage {
     Canceled(CancelReason),
 }
 
-/// [`ItemState`], with `Running` told apart. It is what an item shows of its phase, which its pipeline's ledger owns.
+/// Like [`ItemState`], but it splits `Running` in two. The pipeline's ledger derives it from the item's phase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Progress {
     Queued,
@@ -75,9 +76,9 @@ const STOPPING: u8 = 0b100;
 /// An input that a pipeline has admitted. Clones share the input.
 pub struct Item<I> {
     record: Arc<Record<I>>,
-    /// How far the item has come in the list that this copy is in, which can be ahead of the pipeline's.
+    /// The item's progress in the list that holds this copy. A group's list can be ahead of the pipeline's own.
     pub(crate) progress: Progress,
-    /// In a snapshot it no longer follows the record.
+    /// Whether this copy is in a snapshot, and so ignores later changes to `record`.
     frozen: bool,
 }
 
@@ -87,10 +88,11 @@ struct Record<I> {
     input: I,
 }
 
-/// Written only under the graph's lock, between calls of the strategy.
+/// The item's progress and its `STOPPING` bit. It is written only under the graph's lock, between calls of the
+/// strategy.
 enum Status {
     Own(AtomicU8),
-    /// That of the item which this one was mapped from.
+    /// The status of the item that this one was mapped from.
     Of(Arc<dyn HasStatus + Send + Sync>),
 }
 
@@ -113,7 +115,7 @@ impl<I> Item<I> {
         Self { record, progress: Progress::Queued, frozen: false }
     }
 
-    /// The input and nothing else, for code that drops it without knowing its type.
+    /// Erases the item's type, for code that only needs to drop it.
     pub(crate) fn into_garbage(self) -> Arc<dyn Any>
     where
         I: 'static,
@@ -121,7 +123,7 @@ impl<I> Item<I> {
         self.record
     }
 
-    /// What names it to a [`Plan`](crate::strategy::Plan) or to [`cancel`](crate::Pipeline::cancel).
+    /// The id that identifies the item to a [`Plan`](crate::strategy::Plan) or to [`cancel`](crate::Pipeline::cancel).
     pub fn id(&self) -> ItemId {
         self.record.id
     }
@@ -131,7 +133,8 @@ impl<I> Item<I> {
         &self.record.input
     }
 
-    /// Its state when the snapshot was taken, or, in a strategy, now. An item that has ended keeps its last state.
+    /// The item's state. In a snapshot, this is the state when the snapshot was taken, and in a strategy it is the
+    /// current one. An item that has ended keeps its last state.
     pub fn state(&self) -> ItemState {
         match self.furthest() {
             Progress::Queued => ItemState::Queued,
@@ -140,12 +143,14 @@ impl<I> Item<I> {
         }
     }
 
-    /// Whether its operation has been let go. A running item has not while it waits for earlier work to stop.
+    /// Whether an attempt has started for the item. This is still false for a running item that waits for earlier work
+    /// to stop.
     pub fn has_begun(&self) -> bool {
         self.furthest() == Progress::Begun
     }
 
-    /// Whether it ended before its work had stopped. If so, a strategy hears of it again in `on_stopped`.
+    /// Whether the item has ended and its work has not stopped yet. If so, the strategy receives it again in
+    /// `on_stopped`.
     pub fn is_stopping(&self) -> bool {
         !self.frozen && self.record.status().load(Relaxed) & STOPPING != 0
     }
@@ -165,7 +170,7 @@ impl<I> Item<I> {
         self.progress.max(ALL[usize::from(recorded)])
     }
 
-    /// Shows this copy's progress in all the others.
+    /// Makes this copy's progress visible to all other copies of the item.
     pub(crate) fn record_progress(&self) {
         self.record.status().store(self.progress as u8, Relaxed);
     }

@@ -1,8 +1,8 @@
 //! Asynchronous work in a graph.
 //!
-//! A transaction is instantaneous, and a future is not. So a [`Pipeline`] admits each firing of its source as an
-//! [`Item`], a [strategy](crate::strategy) decides when the item's *operation* runs, and the outcome comes back in a
-//! transaction of its own.
+//! A transaction cannot wait for a future. So a [`Pipeline`] admits each event of its source as an [`Item`], a
+//! [strategy](crate::strategy) decides when the item's *operation* runs, and the outcome comes back in a transaction of
+//! its own.
 //!
 //! ```
 //! use seltzer::{EventLoop, Graph, strategy::SwitchLatest};
@@ -23,13 +23,15 @@
 //! # Tracing
 //!
 //! At the level `DEBUG`, with the target `seltzer::pipeline`, each item has a span `item` with its `id`. Its events are
-//! `admitted`; `running`, `retrying`, `succeeded` and `failed`, with the `attempt`; and `canceled`, with the `reason`. The
-//! operation runs in that span, and so do its blocking closures. At `INFO` it runs in the span of whoever called `execute`.
+//! `admitted`, `running`, `retrying`, `succeeded`, `failed` and `canceled`. They carry the number of the `attempt` or
+//! the `reason` for the cancellation. The operation runs in that span, and so do its blocking closures. At `INFO` it
+//! runs in the span of the code that called `execute`.
 //!
-//! An item's span is a child of the span that it was sent or executed in. So that spans never nest without end, an input
-//! that an operation sends is a sibling of that operation's item, and so is one that it executes beyond eight levels.
+//! An item's span is a child of the span that it was sent or executed in. There are two exceptions, which keep spans
+//! from nesting without end. If an operation sends an input, the new item's span is a sibling of that operation's span.
+//! The same holds for calls of `execute` that are nested more than eight levels deep.
 
-// Each file uses only the groups above its own, and no two files use each other. The contributors' guide follows an item
+// Each file uses only the groups above its own, and no two files use each other. `guide/pipeline.md` follows an item
 // through them.
 
 // Small parts.
@@ -53,7 +55,7 @@ pub(crate) mod harness;
 mod ledger;
 mod roster;
 
-// Attempts, which know their pipeline only as an `Owner` to call back.
+// Attempts. They reach their pipeline only through the `Owner` trait.
 mod attempt;
 mod host;
 mod operation;
@@ -61,7 +63,7 @@ mod run;
 mod spawner;
 mod task;
 
-// The pipeline's state, and the steps of its instants.
+// The pipeline's state, and what it does in each of its transactions.
 mod admission;
 mod control;
 mod ending;
@@ -69,7 +71,7 @@ mod publish;
 mod reports;
 mod settle;
 
-// The node, which takes those steps in order.
+// The node, which calls those parts in order.
 mod node;
 
 // The typed handles.
@@ -101,8 +103,8 @@ pub use crate::item::{Item, ItemId, ItemState, Stage, items::Items};
 use crate::{AsyncConcurrencyStrategy, Graph, Stream, Value};
 
 impl Graph {
-    /// A pipeline with no source stream, for [`execute`](Pipeline::execute), [`submit`](Pipeline::submit) and
-    /// [`feed`](Pipeline::feed).
+    /// Starts building a pipeline that has no source stream. Give it inputs with [`execute`](Pipeline::execute),
+    /// [`submit`](Pipeline::submit) or [`feed`](Pipeline::feed).
     ///
     /// ```
     /// use seltzer::{EventLoop, Graph, strategy::Queue};
@@ -121,9 +123,9 @@ impl Graph {
 }
 
 impl<T: Value> Stream<T> {
-    /// Runs `operation` for each value, when `strategy` says, on the graph's executor.
+    /// Runs `operation` on the graph's executor for each event. `strategy` decides when.
     ///
-    /// The pipeline lives while it, or any stream or cell of it, is needed. After that it
+    /// The pipeline lives as long as you keep it, or any stream or cell that comes from it. After that it
     /// [finishes its writes, or cancels its reads](Pipeline#how-a-pipeline-ends).
     ///
     /// ```

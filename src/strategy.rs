@@ -1,6 +1,6 @@
-//! When a pipeline's items run.
+//! Strategies, which decide when a pipeline's items run.
 //!
-//! A strategy is a plain decision: it is told what has happened, and writes what should follow into a [`Plan`].
+//! A strategy only makes decisions. It is told what has happened, and writes what should follow into a [`Plan`].
 //!
 //! | strategy | a new item, while another is in flight |
 //! | --- | --- |
@@ -22,10 +22,14 @@
 //! | [`Debounce`] | waits for a pause in the inputs |
 //! | [`MapInput`] | shows the inner strategy another type of input |
 //!
-//! For another order, implement [`AsyncConcurrencyStrategy`]. To wrap other strategies, implement [`Wrapper`]. A
-//! [`Harness`] tests either with no graph or executor.
+//! To choose a strategy at run time, pass a `Box<dyn AsyncConcurrencyStrategy<I>>`. If a closure that you give to a
+//! built-in strategy panics, only the input that it was called for fails.
+//!
+//! For an order that these cannot give, implement [`AsyncConcurrencyStrategy`]. To wrap other strategies, implement
+//! [`Wrapper`]. A [`Harness`] tests either with no graph or executor.
 
 mod batch;
+mod bound;
 mod call;
 mod debounce;
 mod fair_limit;
@@ -33,7 +37,6 @@ mod ignore_while_busy;
 mod keep_latest;
 mod limit;
 mod map_input;
-mod most;
 mod parallel;
 mod per_group;
 mod plan;
@@ -49,6 +52,7 @@ mod wrapper;
 use std::any::Any;
 
 pub use batch::Batch;
+pub(crate) use bound::Follower;
 pub use call::Call;
 pub use debounce::Debounce;
 pub use fair_limit::FairLimit;
@@ -56,7 +60,6 @@ pub use ignore_while_busy::IgnoreWhileBusy;
 pub use keep_latest::KeepLatest;
 pub use limit::Limit;
 pub use map_input::MapInput;
-pub(crate) use most::Follower;
 pub use parallel::Parallel;
 pub use per_group::PerGroup;
 pub use plan::Plan;
@@ -77,15 +80,16 @@ use crate::{
 
 /// Decides when each item of one pipeline starts, and which are canceled.
 ///
-/// It hears of each item once in [`admit`](Self::admit), and once more in [`on_completed`](Self::on_completed) or
-/// [`on_canceled`](Self::on_canceled). Within a transaction the order is completion, cancellation, admission. `queue`
-/// holds the items that are queued or running at the time of the call.
+/// The strategy receives each item once in [`admit`](Self::admit), and once more in
+/// [`on_completed`](Self::on_completed) or [`on_canceled`](Self::on_canceled). Within a transaction, completions come
+/// first, then cancellations, then admissions. `queue` holds the items that are queued or running at the time of the
+/// call.
 ///
-/// The methods run under the graph's lock, so they should only decide. If one panics, the pipeline is disposed and the
-/// graph's `on_panic` hears of it.
+/// The methods run under the graph's lock, so they must be quick. If one panics, the pipeline is disposed and the panic
+/// goes to the graph's `on_panic`.
 ///
-/// Do not call another strategy's methods from these: it needs every call, including those that later versions add.
-/// Implement [`Wrapper`] instead.
+/// Do not forward these methods to another strategy yourself, since that needs every call, including those that later
+/// versions add. Implement [`Wrapper`] instead.
 ///
 /// ```
 /// use seltzer::{
@@ -116,10 +120,11 @@ use crate::{
     note = "a `Wrapper` becomes a strategy with `Wrapped::new(wrapper, inner)`"
 )]
 pub trait AsyncConcurrencyStrategy<I>: Send + 'static {
-    /// A new item, which `queue` does not hold yet. It stays queued until a plan starts or cancels it.
+    /// Called for a new item, which is not in `queue` yet. The item stays queued until a plan starts or cancels it.
     fn admit(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan);
 
-    /// An item has returned or failed, and `queue` no longer holds it. Says whether to publish that.
+    /// Called when an item has succeeded or failed, and is no longer in `queue`. Returns whether to publish its
+    /// outcome.
     fn on_completed(
         &mut self,
         item: &Item<I>,
@@ -128,24 +133,25 @@ pub trait AsyncConcurrencyStrategy<I>: Send + 'static {
         plan: &mut Plan,
     ) -> Publish;
 
-    /// All the items that one cancellation ended, even one of this strategy's own. `queue` holds none of them.
+    /// Called with all the items that were canceled together, even if this strategy canceled them. None of them is in
+    /// `queue`.
     fn on_canceled(&mut self, items: &[Item<I>], queue: &Items<I>, plan: &mut Plan);
 
-    /// The work of an item that [was stopping](Item::is_stopping) when it ended is now really gone.
+    /// Called when the work of an item that [was stopping](Item::is_stopping) has stopped.
     fn on_stopped(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {}
 
-    /// A time asked for with [`Plan::wake_at`] has come. One call stands for all the times that have.
+    /// Called when a time that was given to [`Plan::wake_at`] has come. One call covers all the times that have passed.
     fn on_wake(&mut self, queue: &Items<I>, plan: &mut Plan) {}
 
-    /// The wait for a retry is over, and the attempt that failed has stopped. The retry begins once a plan starts `id`
-    /// again, as the default does at once.
+    /// Called when the wait for a retry is over and the failed attempt has stopped. The retry starts once a plan starts
+    /// `id` again. The default does that at once.
     ///
     /// For a batch, `id` is that of its first item, even if that has been canceled and `queue` no longer holds it.
     fn on_retry(&mut self, id: ItemId, queue: &Items<I>, plan: &mut Plan) {
         plan.start_now(id);
     }
 
-    /// Tells of something that needs no decision.
+    /// Called for an [`Event`], which needs no decision.
     fn on_event(&mut self, event: Event, queue: &Items<I>, plan: &mut Plan) {}
 
     /// Only the library's own strategies override this.
@@ -160,18 +166,18 @@ mod profile {
     #[derive(Clone, Copy, Debug, Default)]
     #[expect(unnameable_types, reason = "only the library's own strategies make one")]
     pub struct Profile {
-        /// Whether it is one for work that can be dropped when nothing wants the result.
+        /// Whether the strategy is meant for reads, which can be canceled when nothing wants their results.
         pub(crate) only_reads: bool,
         /// Whether it is known to be a `Batch`.
         pub(crate) makes_batches: bool,
     }
 }
 
-/// What [`AsyncConcurrencyStrategy::on_event`] hears of. A batch goes by the id of its first item.
+/// What [`AsyncConcurrencyStrategy::on_event`] receives. A batch is identified by the id of its first item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Event {
-    /// An attempt, first or later, has begun in the instant that is just over.
+    /// A first attempt or a retry has started in the transaction that has just committed.
     AttemptBegun(ItemId),
     /// A pause came before the attempt's operation was called, so the attempt does not count. The item is still started,
     /// and begins again when the pause ends.
@@ -182,17 +188,17 @@ pub enum Event {
     Closed,
     /// [`flush`](crate::Pipeline::flush) was called, so the items that have been admitted should wait for no more inputs.
     Flush,
-    /// The cell of a [limit](Limit::following) that governs this item has changed.
+    /// The cell of a [limit](Limit::following) that applies to this item has changed.
     LimitChanged(ItemId),
 }
 
-/// How an item ended by itself. It never shows the result.
+/// Whether an item succeeded or failed. A strategy never sees the result's value.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Completion<'a> {
     /// The operation returned `Ok`.
     Returned,
-    /// It did not. The operation's own error can be had by downcasting.
+    /// The item failed. Downcast the content of `Error::Failed` to get the operation's own error.
     Failed(Error<&'a (dyn Any + Send + Sync)>),
 }
 

@@ -2,11 +2,12 @@
 
 use crate::capacity::Shrink;
 
-/// Such use costs O(1), and any other look-up or removal O(log n), amortized.
+/// Appending a key and removing the oldest cost O(1). Any other look-up or removal costs O(log n), amortized.
 pub(crate) struct IdMap<T> {
-    /// Sorted by key. A removed entry leaves a gap, until there are many gaps. The last is never one.
+    /// The entries, sorted by key. A removed entry leaves a gap, and gaps are closed once there are many. The last
+    /// entry is never a gap.
     entries: Vec<(u64, Option<T>)>,
-    /// The place of the first entry that is not a gap.
+    /// The index of the first entry that is not a gap.
     start: usize,
     len: usize,
 }
@@ -20,11 +21,11 @@ impl<T> IdMap<T> {
         self.len
     }
 
-    /// Where `key` is, or else where it belongs.
+    /// Returns the index of `key`, or else the index at which it belongs.
     #[inline(always)]
     fn search(&self, key: u64) -> Result<usize, usize> {
         let Some(&(first, _)) = self.entries.get(self.start) else { return Err(0) };
-        // Right whenever no key has been skipped.
+        // This guess is right if no key has been skipped.
         let guess = self.start.wrapping_add(key.wrapping_sub(first) as usize);
         if self.has_at(guess, key) { Ok(guess) } else { self.search_from_end(key) }
     }
@@ -57,7 +58,7 @@ impl<T> IdMap<T> {
         self.entries.last().is_none_or(|last| last.0 < key)
     }
 
-    /// The key must not be there.
+    /// Adds an entry. The key must not be in the map already.
     #[inline]
     pub(crate) fn insert(&mut self, key: u64, value: T) {
         self.len += 1;

@@ -6,9 +6,9 @@ use super::{Item, ItemId, id_map::IdMap, snapshot::Snapshot};
 
 /// The items that are queued or running, in order of admission.
 ///
-/// What [`Pipeline::items`](crate::Pipeline::items) holds is a snapshot: it never changes, and cloning it costs O(1).
-/// The one that a strategy is lent is the pipeline's own record, and cloning that takes a snapshot, in O(n log n). All other
-/// methods but `iter` cost O(log n) at most.
+/// The value of [`Pipeline::items`](crate::Pipeline::items) is a snapshot: it never changes, and cloning it costs O(1).
+/// A strategy borrows the pipeline's own list instead, and cloning that takes a snapshot in O(n log n). All other
+/// methods except `iter` cost at most O(log n).
 pub struct Items<I> {
     pub(super) store: Store<I>,
     pub(super) running: usize,
@@ -57,7 +57,7 @@ impl<I> Items<I> {
         }
     }
 
-    /// Oldest first.
+    /// Iterates over the items, oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Item<I>> {
         let (live, frozen) = match &self.store {
             Store::Live(map) => (Some(map.values()), None),
@@ -77,7 +77,7 @@ impl<I> Clone for Items<I> {
     }
 }
 
-/// No items.
+/// An empty list.
 impl<I> Default for Items<I> {
     fn default() -> Self {
         Self { store: Store::Live(IdMap::new()), running: 0, first_queued: None }

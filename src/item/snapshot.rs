@@ -18,7 +18,7 @@ pub(crate) struct Snapshot<I> {
     bin: EmptyOnDrop<I>,
 }
 
-/// Takes the items that the map lets go of. All the versions of one map share it.
+/// Collects the items that the map drops, so that their `Drop` runs outside it. All versions of one map share a bin.
 type Bin<I> = Arc<Mutex<Vec<Item<I>>>>;
 
 struct Entry<I> {
@@ -68,7 +68,8 @@ impl<I> Snapshot<I> {
         Iter { snapshot: self, forward: self.map.iter(), below: u64::MAX, left: self.map.len() }
     }
 
-    /// The item with the highest id below `limit`. It doubles its distance until it finds any, and then halves it.
+    /// The item with the highest id below `limit`. It searches backwards in doubling steps until it finds any item, and
+    /// then bisects.
     fn last_below(&self, limit: u64) -> Option<&Item<I>> {
         let first_from = |id: u64| self.map.range(ItemId(id)..).next().filter(|(found, _)| found.0 < limit);
         let (mut distance, mut none_from) = (1u64, limit);
@@ -90,7 +91,7 @@ impl<I> Snapshot<I> {
         best.1.item.as_ref()
     }
 
-    /// The items that the map has let go of, for the caller to drop where user code may run.
+    /// Takes the items that the map has removed, for the caller to drop where user code may run.
     pub(crate) fn take_removed(&self) -> Vec<Item<I>> {
         mem::take(&mut *self.bin.0.lock())
     }

@@ -7,7 +7,7 @@ use crate::capacity::{Shrink, push_purging};
 
 /// What a start waits for.
 pub(crate) enum WaitFor<'a> {
-    /// All that is stopping now.
+    /// All the work that is stopping now.
     All,
     These(&'a [ItemId]),
 }
@@ -15,16 +15,16 @@ pub(crate) enum WaitFor<'a> {
 #[derive(Default)]
 pub(crate) struct Stopping {
     items: BTreeMap<ItemId, Ended>,
-    /// The numbers of those items, which are given as they end.
+    /// The sequence numbers of those items, which are assigned as they end.
     numbers: BTreeSet<u64>,
-    /// Each item here waits for all the numbers below the one that it comes with.
+    /// The starts that wait for all earlier work. Each waits for every sequence number below the one stored with it.
     behind_all: VecDeque<(u64, ItemId)>,
     next_number: u64,
 }
 
 struct Ended {
     number: u64,
-    /// The starts that have named it.
+    /// The starts that wait for this item in particular.
     waiting: Vec<ItemId>,
 }
 
@@ -33,7 +33,7 @@ impl Stopping {
         self.items.len()
     }
 
-    /// It does nothing if the item is there already.
+    /// Marks an item as stopping, unless it is already.
     pub(crate) fn insert(&mut self, id: ItemId) {
         self.items.entry(id).or_insert_with(|| {
             let number = self.next_number;
@@ -43,7 +43,8 @@ impl Stopping {
         });
     }
 
-    /// Returns how many times `remove` will name the item. Those that wait and are not `is_live` may be forgotten.
+    /// Makes the start of `id` wait, and returns the number of its waits. `remove` returns `id` once for each of them.
+    /// Waiting items that `is_live` rejects may be dropped from the lists.
     #[inline]
     pub(crate) fn make_wait(&mut self, id: ItemId, wait: WaitFor<'_>, is_live: impl Fn(&ItemId) -> bool) -> u32 {
         match wait {
@@ -64,7 +65,8 @@ impl Stopping {
         }
     }
 
-    /// Returns the items that have one wait less, or `None` if this one was not stopping.
+    /// Records that an item has stopped. Returns the items that now have one wait fewer, or `None` if it was not
+    /// stopping.
     pub(crate) fn remove(&mut self, id: ItemId) -> Option<Vec<ItemId>> {
         let Ended { number, mut waiting } = self.items.remove(&id)?;
         self.numbers.remove(&number);

@@ -19,7 +19,7 @@ impl<I> View<I> {
         Self(Items::default())
     }
 
-    /// A view of the same items, which is edited apart from this one.
+    /// An independent copy of this view.
     pub(crate) fn duplicate(&self) -> Self {
         let mut map = IdMap::new();
         for item in self.iter() {
@@ -59,7 +59,7 @@ impl<I> View<I> {
         }
     }
 
-    /// An item never goes back to `Queued`.
+    /// Sets an item's progress. `to` must not be `Queued`.
     #[inline]
     pub(crate) fn set_progress(&mut self, id: ItemId, to: Progress) -> Option<&Item<I>> {
         let item = self.map().get_mut(id.0)?;
@@ -70,7 +70,8 @@ impl<I> View<I> {
         self.get(id)
     }
 
-    /// The search only ever moves forward, so it costs O(1) for each item.
+    /// Updates `first_queued` after `id` has started or ended. The search only moves forward, so it costs O(1) for each
+    /// item.
     #[inline]
     fn leave_queue(&mut self, id: ItemId) {
         if self.0.first_queued == Some(id) {

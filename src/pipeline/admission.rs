@@ -1,17 +1,17 @@
-//! What comes into a pipeline: its inputs, and what its cancel streams fire.
+//! Admitting inputs, and applying what the cancel streams fire.
 
 use std::any::Any;
 
 use super::{
     caller::Caller,
-    control::{Admitted, Control, Extras, State},
+    control::{Admitted, Control, Extras, PipelineState},
     late_inputs::Matcher,
     link::ItemLink,
     trace::{Origin, Trace},
 };
 use crate::{CancelReason, engine::Core, item::ItemId};
 
-/// How an input has come.
+/// How an input reached the pipeline.
 pub(super) enum Arrival {
     /// The source stream has fired it.
     Sent,
@@ -25,13 +25,13 @@ pub(super) struct Call {
     pub(super) caller: Caller,
     pub(super) link: ItemLink,
     pub(super) origin: Origin,
-    /// Whether it has waited for room, so that `max_queued` does not refuse it.
+    /// Whether the call has already waited for room, in which case `max_queued` does not refuse it.
     pub(super) has_room: bool,
 }
 
 impl Control {
-    /// Inside an instant of the pipeline. `item` is an `Option<Item<I>>` with the ledger's next id.
-    pub(super) fn admit(&self, state: &mut State, item: &mut dyn Any, arrival: Arrival) {
+    /// Admits an input in the open transaction. `item` is an `Option<Item<I>>` with the ledger's next id.
+    pub(super) fn admit(&self, state: &mut PipelineState, item: &mut dyn Any, arrival: Arrival) {
         let (id, is_fed) = (state.ledger().next_id(), matches!(arrival, Arrival::Fed));
         let (caller, link, origin, may_refuse) = match arrival {
             Arrival::Called(call) => (Some(call.caller), Some(call.link), Some(call.origin), !call.has_room),
@@ -42,11 +42,11 @@ impl Control {
             state.extras.insert(id.0, Extras { caller, link, trace });
         }
         if state.is_closed && !is_fed {
-            return state.ledger_mut().turn_away(item, CancelReason::Disposed);
+            return state.ledger_mut().cancel_unadmitted(item, CancelReason::Disposed);
         }
         let displaced_another = state.ledger_mut().admit(item);
         state.admitted.push(Admitted { id, displaced_another, may_refuse });
-        // A value that a feed held as the pipeline closed shares the fate of the items that were waiting then.
+        // A feed may have held this value while the pipeline closed. Treat it like the items that were waiting then.
         if state.has_canceled_waiting_items {
             state.ledger_mut().cancel([id], CancelReason::Disposed);
         } else if state.is_closed {
@@ -54,7 +54,7 @@ impl Control {
         }
     }
 
-    /// Cancels the items that any of `matchers` picks, inside an instant of the pipeline.
+    /// Cancels the items that any of `matchers` accepts. The pipeline's node must run in the open transaction.
     pub(super) fn cancel_matching<'a>(&self, core: &Core, matchers: impl Iterator<Item = &'a Matcher> + Clone) {
         if matchers.clone().next().is_none() {
             return;

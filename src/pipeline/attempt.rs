@@ -1,4 +1,4 @@
-//! What an operation is given for one try at one item.
+//! The handle that an operation receives for one attempt.
 
 use std::{fmt, future::pending, panic::resume_unwind, sync::Arc};
 
@@ -11,9 +11,9 @@ use super::{
 };
 use crate::{Error, StreamSink, Value, item::ItemId};
 
-/// One try at one item. Its operation is given this, to learn of cancellation and to report progress.
+/// One call of a pipeline's operation. The operation uses this handle to learn of cancellation and to report progress.
 ///
-/// An operation that only awaits needs none of it: when the item is canceled, its future is dropped.
+/// An operation that only awaits can ignore it: when the item is canceled, its future is dropped.
 ///
 /// ```
 /// use seltzer::{EventLoop, Graph, strategy::SwitchLatest};
@@ -36,25 +36,25 @@ use crate::{Error, StreamSink, Value, item::ItemId};
 pub struct Attempt(pub(super) Arc<Run>);
 
 impl Attempt {
-    /// The item that this is a try at. For a batch, it is the first of its items.
+    /// The id of this attempt's item. For a batch, it is the id of the first item.
     pub fn id(&self) -> ItemId {
         self.0.items[0]
     }
 
-    /// From 1. A retry has the next number.
+    /// The number of this attempt. The first is 1, and each retry has the next number.
     pub fn number(&self) -> u32 {
         self.0.number
     }
 
     /// Whether the item was canceled, or this attempt timed out or was dropped by its executor. A batch's attempt is
-    /// canceled once all its items are. Blocking work should ask often, and return if so.
+    /// canceled once all its items are. Blocking work should check this often, and return when it is true.
     #[doc(alias = "is_cancelled")]
     pub fn is_canceled(&self) -> bool {
         self.0.is_canceled()
     }
 
-    /// Ends when the attempt is canceled. The operation's own future lives to see that only with a
-    /// [`cancel_grace`](super::Builder::cancel_grace).
+    /// Waits until the attempt is canceled. A canceled operation is normally dropped at once, so set a
+    /// [`cancel_grace`](super::Builder::cancel_grace) if the operation itself awaits this.
     #[doc(alias = "cancelled")]
     pub async fn canceled(&self) {
         self.0.tokens()[0].cancelled().await;
@@ -63,15 +63,20 @@ impl Attempt {
     /// This attempt's token, for other libraries and tasks. It is canceled when the attempt is, before the
     /// operation's future is dropped. If the runtime shuts down, it is canceled just after that drop.
     ///
-    /// An attempt that succeeds or fails by itself leaves it as it is. To stop helpers then too, keep a `drop_guard` of
-    /// it in the operation: canceling the token stops those who hold it, and does not cancel the attempt.
+    /// The token is not canceled when the attempt succeeds or fails by itself. To stop helper tasks then too, keep the
+    /// token's `drop_guard` in the operation. Canceling the token stops the tasks that hold it, and does not cancel the
+    /// attempt.
+    ///
+    /// If a waker that waits on the token panics, the panic goes to the graph's `on_panic`, and not to the code that
+    /// canceled.
     pub fn token(&self) -> CancellationToken {
         self.0.tokens()[1].clone()
     }
 
-    /// For progress and partial results: sends only if this attempt is still live in that transaction.
+    /// Sends progress or a partial result to `sink`, unless this attempt has ended or been canceled by the time of that
+    /// transaction.
     ///
-    /// So nothing from a superseded search shows after the next has begun.
+    /// So nothing from a canceled search is shown after the next one has started.
     ///
     /// # Panics
     ///
@@ -85,15 +90,15 @@ impl Attempt {
 
     /// Runs `work` on a thread where it may block.
     ///
-    /// The attempt has not stopped until `work` returns, even if it is canceled meanwhile. So the next item of a queue
-    /// never overlaps it. If a runtime that is shutting down drops `work`, the attempt ends as `Abandoned`, and this
-    /// future is dropped with the operation's and never returns.
+    /// The attempt counts as running until `work` returns, even if it is canceled meanwhile. So the next item of a
+    /// queue never overlaps it. If a runtime that is shutting down drops `work`, the attempt ends as `Abandoned`. This
+    /// future then never returns, and is dropped with the operation.
     ///
     /// # Panics
     ///
     /// If `work` does, which fails the item like any panic in its operation.
     pub async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        // In this order, so that `work` is gone before the worker even if it is never called.
+        // A tuple drops its fields in order, so `work` is dropped before the worker even if it is never called.
         let parts = (work, Worker::join(&self.0), Span::current(), self.0.trace.clone());
         let task = self.0.host().options.executor.execute_blocking(move || {
             let parts = parts;
@@ -104,7 +109,7 @@ impl Attempt {
             Ok(value) => value,
             Err(Error::Panicked(panic)) => resume_unwind(Box::new(panic.message().to_owned())),
             Err(_) => {
-                self.0.break_off(Error::Abandoned);
+                self.0.abort(Error::Abandoned);
                 pending().await
             }
         }

@@ -55,18 +55,18 @@ use crate::{
 ///
 /// # Panics
 ///
-/// Each method that is given a stream, a cell or a sink does if that is of another graph. The `run` methods do if
-/// the strategy has a [`Batch`](crate::strategy::Batch), and there is neither `merge` nor `run_batched`.
+/// A method panics if it is given a stream, a cell or a sink of another graph. The `run` methods panic if the strategy
+/// has a [`Batch`](crate::strategy::Batch), and you use neither `merge` nor `run_batched`.
 #[must_use = "nothing happens until one of the `run` methods is called"]
 pub struct Builder<I, R, E> {
     source: Stream<I>,
-    /// Never locked: it makes the builder `Sync`, which a strategy need not be.
+    /// This mutex is never locked. It makes the builder `Sync` even if the strategy is not.
     strategy: Mutex<Box<dyn AsyncConcurrencyStrategy<I>>>,
     settings: Settings,
     outputs: PhantomData<fn(R, E)>,
 }
 
-/// All of a builder that does not name its types.
+/// The part of a builder that does not depend on its type parameters.
 struct Settings {
     options: Options,
     attempt_options: AttemptOptions,
@@ -111,13 +111,13 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         self
     }
 
-    /// Each firing of `when` cancels every item at that instant, short of an input that fires in the same one.
+    /// Cancels every item whenever `when` fires. An input that fires in the same transaction is not canceled.
     #[track_caller]
     pub fn cancel_all<T: Value>(self, when: &Stream<T>) -> Self {
         self.cancel_where(when, |_, _| true)
     }
 
-    /// Each firing of `inputs` cancels the items whose input equals it.
+    /// Whenever `inputs` fires, cancels the items whose input equals the event.
     #[track_caller]
     pub fn cancel_matching(self, inputs: &Stream<I>) -> Self
     where
@@ -126,7 +126,11 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         self.cancel_where(inputs, I::eq)
     }
 
-    /// Each firing of `keys` cancels the items for which `matches(key, input)` holds. It is asked of every item.
+    /// Whenever `keys` fires, cancels the items for which `matches(key, input)` is true. The function is called for
+    /// every item that has not ended. An input that fires in the same transaction is not canceled.
+    ///
+    /// Since each event looks at every item, canceling a long queue one key at a time takes quadratic time. The same
+    /// goes for [`cancel_matching`](Self::cancel_matching). [`Pipeline::cancel`] finds its item directly, by id.
     #[track_caller]
     pub fn cancel_where<K: Value>(
         mut self,
@@ -140,24 +144,26 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
             let test = |key| move |core: &Core, item: &dyn Any| matches.get(core)(&key, typed::<I>(item).input());
             Fire::value(key.map(|key| Arc::new(test(key)) as Matcher))
         });
-        // It belongs to the scope of `keys`, so that it goes on while the pipeline finishes after its own scope has closed.
+        // The node belongs to the scope of `keys`. So it still works while the pipeline finishes its items after the
+        // pipeline's own scope has closed.
         let origin = Location::caller();
         let add = |core: &Core| core.beside(keys.0.as_any(), || core.add(origin, Role::STREAM, keys.0.trigger(), rule));
         self.settings.cancels.push(Stream(keys.0.engine().transaction(add)));
         self
     }
 
-    /// Whether the items are canceled when the pipeline [ends](Pipeline#how-a-pipeline-ends), whatever ends it and
-    /// whatever its strategy. With `false`, what was admitted runs to its end, with no limit on the time.
+    /// Sets whether the items are canceled when the pipeline [ends](Pipeline#how-a-pipeline-ends), whatever ends it and
+    /// whatever its strategy. With `false`, every admitted item runs to its end, with no time limit.
     ///
-    /// By default `dispose` cancels, and the other ends cancel only under `Parallel` and `SwitchLatest`. So set `false`
-    /// for writes that run in `Parallel`, and `true` for reads that run in a `Queue`.
+    /// By default `dispose` always cancels the items. Dropping the pipeline or closing its scope cancels them only
+    /// under `Parallel` and `SwitchLatest`. So set `false` for writes that run in `Parallel`, and `true` for reads that
+    /// run in a `Queue`.
     pub fn cancel_on_dispose(mut self, cancel: bool) -> Self {
         self.settings.options.cancel_on_dispose = Some(cancel);
         self
     }
 
-    /// How long a canceled or timed-out operation is still polled, so that it can wind down. Default zero.
+    /// Keeps polling a canceled or timed-out operation for this long, so that it can clean up. The default is zero.
     ///
     /// ```
     /// use std::time::Duration;
@@ -189,32 +195,33 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
 
     /// Cancels an attempt that takes longer than this, counted from when its operation is called. It ends as `TimedOut`.
     ///
-    /// So the time does not run while [`run_blocking`](Self::run_blocking) waits for a thread.
+    /// The time that [`run_blocking`](Self::run_blocking) spends waiting for a thread does not count.
     ///
-    /// A result that is ready beats its timeout, as with `tokio::time::timeout`: an operation that is waiting at its
-    /// deadline is polled once more. So if the executor stalls, the operations that have finished meanwhile succeed. One
-    /// that is busy at its deadline, in a long poll or on a thread, times out then.
+    /// As with `tokio::time::timeout`, an operation that is waiting at its deadline is polled once more, and succeeds
+    /// if it is ready. So if the executor stalls, the operations that have finished meanwhile do not time out. An
+    /// operation that is busy at its deadline, in a long poll or on a thread, times out at the deadline.
     pub fn timeout(mut self, per_attempt: Duration) -> Self {
         self.settings.attempt_options.timeout = Some(per_attempt);
         self
     }
 
-    /// Tries a failed item again. It keeps its place and stays running, and only its last error is published.
+    /// Retries a failed item. The item keeps its place in the order and counts as running, and only its last error is
+    /// published.
     ///
-    /// When an item fails for good, the next one still runs.
+    /// When an item has used up its retries and fails, the next item still runs.
     pub fn retry(mut self, policy: Retry<E>) -> Self {
         self.settings.outlet.retry = Some(Box::new(move |number, end| match end {
             End::Failed(error) => policy.back_off(number, value_of(error)),
-            End::Broke(error) => policy.back_off(number, &error.clone().widen()),
+            End::Aborted(error) => policy.back_off(number, &error.clone().widen()),
             _ => None,
         }));
         self
     }
 
-    /// Makes one input of those of a [`Batch`](crate::strategy::Batch), oldest first, for an operation that takes one.
-    /// Each item of the batch then ends with the one result or error.
+    /// Combines the inputs of a [`Batch`](crate::strategy::Batch) into one, oldest first, for an operation that takes a
+    /// single input. Every item of the batch then ends with that operation's result or error.
     ///
-    /// It runs on the executor, for each attempt. If it panics, the batch fails.
+    /// `merge` runs on the executor, again for each attempt. If it panics, the batch fails.
     ///
     /// ```
     /// use seltzer::{EventLoop, Graph, strategy::Batch};
@@ -234,24 +241,24 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         self
     }
 
-    /// Fails a new item with `QueueFull` if more than `items` would then wait. Default: no bound.
+    /// Fails a new item with `QueueFull` if more than `items` would then be waiting. By default there is no bound.
     ///
-    /// Those that `paused` or the strategy holds back count as waiting, and those between attempts do not.
-    /// An input that replaces another is never refused. [`submit`](Pipeline::submit) waits for room instead of failing.
+    /// Items that `paused` or the strategy holds back count as waiting, and items that wait for a retry do not. An
+    /// input that replaces another is never refused. [`submit`](Pipeline::submit) waits for room instead of failing.
     pub fn max_queued(mut self, items: usize) -> Self {
         self.settings.options.max_queued = Some(items);
         self
     }
 
-    /// While `when` is true no operation or retry begins. Those under way go on, and inputs are still admitted.
+    /// Starts no attempt while `when` is true. Attempts that are under way go on, and inputs are still admitted.
     ///
-    /// An item whose operation has not been called yet goes back to waiting, and what waits takes no place in a limit and
-    /// no share of a rate. The pause also holds during a [`drain`](Pipeline::drain) or a
-    /// [`shutdown`](Pipeline::shutdown), so end it first to save on quitting. Its end
-    /// [cuts back-offs short](Retry#cutting-a-back-off-short).
+    /// An item whose operation has not been called yet goes back to waiting. A waiting item does not count against a
+    /// limit or a rate. The pause also holds during a [`drain`](Pipeline::drain) or a [`shutdown`](Pipeline::shutdown),
+    /// so end it first if you save on quitting. When the pause ends,
+    /// [waiting retries start at once](Retry#cutting-a-back-off-short).
     ///
-    /// A step of `when` takes effect in its own transaction, so it can follow this pipeline's
-    /// [`is_running`](Pipeline::is_running) or [`items`](Pipeline::items) only through a delay.
+    /// A change of `when` takes effect in the same transaction. So if `when` depends on this pipeline's
+    /// [`is_running`](Pipeline::is_running) or [`items`](Pipeline::items), that loop needs a delay in it.
     #[track_caller]
     pub fn paused(mut self, when: &Cell<bool>) -> Self {
         self.check(when.0.as_any());
@@ -259,19 +266,23 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         self
     }
 
-    /// Where operations run. Default: the graph's executor.
+    /// Sets where operations run. The default is the graph's executor.
+    ///
+    /// The task of a canceled attempt stays in the executor's queue until it is polled. Once 256 such tasks wait for a
+    /// busy executor, new attempts get their tasks only when one of those is polled.
     pub fn executor(mut self, executor: Executor) -> Self {
         self.settings.attempt_options.executor = executor;
         self
     }
 
-    /// For a pipeline that the library keeps to itself, whose owner deals with every end: nothing goes to `on_unhandled`.
+    /// Reports nothing to `on_unhandled`. It is for the library's internal pipelines, whose owners handle every
+    /// outcome.
     pub(crate) fn without_reports(mut self) -> Self {
         self.settings.reports_unhandled = false;
         self
     }
 
-    /// Makes the pipeline. All of `operation`, its call too, runs on the executor.
+    /// Builds the pipeline. `operation` is called on the executor, and its future is polled there.
     #[track_caller]
     pub fn run<Fut>(self, operation: impl Fn(I, Attempt) -> Fut + Send + Sync + 'static) -> Pipeline<I, R, E>
     where
@@ -285,9 +296,10 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     /// Makes a pipeline whose operation takes a whole [`Batch`](crate::strategy::Batch), oldest first. With any other
     /// strategy a batch is one input.
     ///
-    /// It answers each input in that order, and an error for one input is final. Or it fails as a whole, and a
-    /// [`retry`](Self::retry) then has those of the inputs that have not been canceled. An answer of the wrong length
-    /// fails them all as `Panicked`. [`merge`](Self::merge) is not used.
+    /// The operation returns a result for each input, in the same order. An error for one input is final, and is not
+    /// retried. The operation can also fail as a whole, and a [`retry`](Self::retry) then gets the inputs that have not
+    /// been canceled. If it returns too many or too few results, every item fails as `Panicked`. [`merge`](Self::merge)
+    /// is not used.
     ///
     /// ```
     /// use seltzer::{EventLoop, Graph, strategy::Batch};
@@ -329,8 +341,11 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
 
     /// Makes a pipeline whose operation returns a function, which builds the result in the publishing transaction.
     ///
-    /// So a result can hold streams and cells that miss nothing from that instant on. The function runs only if the
-    /// item publishes. Its sends wait their turn, and if it panics, the item fails.
+    /// So a result can hold streams and cells that receive every event from that transaction on. The function runs
+    /// once, and only if the result is published. Its sends are queued, like those of a listener.
+    ///
+    /// If the function panics, what it built is disconnected and the item fails as `Panicked`. The strategy has already
+    /// been told by then that the operation returned.
     ///
     /// ```
     /// use seltzer::{EventLoop, Graph, strategy::SwitchLatest};

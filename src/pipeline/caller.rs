@@ -9,7 +9,8 @@ use crate::{
     promise::Unheard,
 };
 
-/// It settles its promise when it is dropped, once the lock is released. So no path can leave a call unanswered.
+/// Dropping a caller settles its promise, as soon as the graph's lock is released. So no code path can leave a call
+/// unanswered.
 pub(super) struct Caller {
     settle: Option<Settle>,
     answer: Answer,
@@ -24,7 +25,7 @@ type Settle = Box<dyn FnOnce(Answer, Option<Unheard>) + Send>;
 const UNANSWERED: Answer = Err(Error::Canceled(CancelReason::Discarded));
 
 impl Caller {
-    /// `convert` turns the answer into what the promise wants.
+    /// `convert` turns the type-erased answer into the promise's own types.
     pub(super) fn new<T: Send + 'static, E: Send + 'static>(
         promise: Promise<T, E>,
         convert: impl FnOnce(Answer) -> Result<T, Error<E>> + Send + 'static,
@@ -34,12 +35,12 @@ impl Caller {
         Self { settle: Some(settle), answer: UNANSWERED, unheard: None, _pipeline: pipeline }
     }
 
-    /// Returns the answer that this replaces, to be dropped where user code may run.
+    /// Stores the answer. Returns the previous one, which must be dropped where user code may run.
     pub(super) fn answer(&mut self, answer: Answer) -> Answer {
         mem::replace(&mut self.answer, answer)
     }
 
-    /// For a call that has no answer of the user's yet.
+    /// Answers with a cancellation. The current answer must hold no value of the user's, since it is dropped here.
     pub(super) fn cancel(&mut self, reason: CancelReason) {
         self.answer = Err(Error::Canceled(reason));
     }

@@ -1,10 +1,10 @@
-//! Ending a pipeline in good order: `drain` and `shutdown`.
+//! Closing a pipeline gracefully: `drain` and `shutdown`.
 
 use std::{sync::Arc, time::Duration};
 
 use super::{
     caller::Caller,
-    control::{Control, Fate, Shutdown},
+    control::{Control, Shutdown, UnfinishedReason},
     ending::Cancel,
     erased::{Answer, restore_failure, unbox},
     handle::Pipeline,
@@ -23,11 +23,11 @@ use crate::{
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Unfinished<I, E> {
-    /// These have had no effect.
+    /// The inputs whose operation never started. They have had no effect.
     pub never_begun: Vec<I>,
-    /// These had begun, or were between attempts. They may or may not have had their effect.
+    /// The inputs that were running or waiting for a retry. They may or may not have had their effect.
     pub interrupted: Vec<I>,
-    /// These have failed since `shutdown` was called.
+    /// The inputs that have failed since `shutdown` was called, each with its error.
     pub failed: Vec<(I, Error<Arc<E>>)>,
 }
 
@@ -49,13 +49,15 @@ impl<I: Clone, E> Clone for Unfinished<I, E> {
 }
 
 impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
-    /// Stops admitting and cancels nothing. It settles once everything admitted has ended and its work has stopped.
+    /// Stops admitting inputs, and lets the admitted items finish. The `Deferred` settles once every item has ended and
+    /// its work has stopped.
     ///
-    /// It takes its turn after the sends and posts already made, even if the transaction that it was called in fails,
-    /// and then ends the waits that a [`flush`](Self::flush) ends. A [pause](super::Builder::paused) still holds. Values
-    /// that are still inside a stream's `debounce` have not been admitted, and are not
-    /// drained. If a `dispose` cancels items that it was waiting for, it is `Canceled`. Items that fail do not
-    /// make it fail: look at [`errors`](Self::errors) for those.
+    /// The drain starts after the sends and posts that were already made, even if the transaction that it was called in
+    /// fails. It ends the same waits as [`flush`](Self::flush), but a [pause](super::Builder::paused) still holds. A
+    /// value that is still inside a stream's `debounce` has not been admitted, and is not drained.
+    ///
+    /// Items that fail do not make the drain fail, so read [`errors`](Self::errors) for those. If a `dispose` cancels
+    /// items that the drain was waiting for, the drain is `Canceled`.
     ///
     /// ```
     /// use seltzer::{EventLoop, Graph, strategy::Queue};
@@ -78,8 +80,9 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
 
     /// Drains for at most `patience`, then cancels the rest as `Disposed`, and reports what did not succeed.
     ///
-    /// Each input that was live has then succeeded, has been canceled for another reason, or is in the report. With no
-    /// patience, nothing more begins. Later inputs are turned away, and are not in the report. It does not wait for canceled work to stop: a [`drain`](Self::drain) after it does.
+    /// Every admitted input has then succeeded, has been canceled for another reason, or is in the report. If
+    /// `patience` is zero, no further attempt starts. Inputs that come later are canceled, and are not in the report. A
+    /// shutdown does not wait for canceled work to stop. To wait for that too, call [`drain`](Self::drain) afterwards.
     ///
     /// ```
     /// use std::time::Duration;
@@ -105,21 +108,21 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
 }
 
 fn typed_report<I: Value, E: Send + Sync + 'static>(answer: Answer) -> Result<Unfinished<I, E>, Error> {
-    let mut report = *unbox::<Vec<(ItemId, AnyItem, Fate)>>(answer.map_err(why_unanswered)?);
+    let mut report = *unbox::<Vec<(ItemId, AnyItem, UnfinishedReason)>>(answer.map_err(why_unanswered)?);
     report.sort_by_key(|(id, ..)| *id);
     let mut unfinished = Unfinished { never_begun: Vec::new(), interrupted: Vec::new(), failed: Vec::new() };
-    for (_, item, fate) in report {
+    for (_, item, reason) in report {
         let input = Item::<I>::input_of(&item).clone();
-        match fate {
-            Fate::NeverBegun => unfinished.never_begun.push(input),
-            Fate::Interrupted => unfinished.interrupted.push(input),
-            Fate::Failed(error) => unfinished.failed.push((input, restore_failure(error))),
+        match reason {
+            UnfinishedReason::NeverBegun => unfinished.never_begun.push(input),
+            UnfinishedReason::Interrupted => unfinished.interrupted.push(input),
+            UnfinishedReason::Failed(error) => unfinished.failed.push((input, restore_failure(error))),
         }
     }
     Ok(unfinished)
 }
 
-/// A call that is not about one item can only be canceled.
+/// Converts the error of a `drain` or a `shutdown`, which can only be a cancellation.
 fn why_unanswered<E>(error: Error<E>) -> Error {
     Error::Canceled(if let Error::Canceled(reason) = error { reason } else { CancelReason::Discarded })
 }
@@ -156,7 +159,7 @@ impl Control {
     }
 }
 
-/// The end of a shutdown's patience.
+/// The timer that cancels the remaining items when a shutdown's time is up.
 struct ShutdownTimer(Arc<Control>);
 
 impl Expire for ShutdownTimer {
@@ -164,7 +167,7 @@ impl Expire for ShutdownTimer {
         self.0.transact(core, |state| self.0.close(state, Cancel::All));
     }
 
-    /// With its clock gone, the shutdown would otherwise have no end.
+    /// The clock has been dropped. Cancel the items now, or the shutdown would never end.
     fn abandon(self: Arc<Self>, core: &Core, key: TimerKey) {
         self.expire(core, key);
     }

@@ -36,12 +36,12 @@ use crate::{
 /// The options that concern a pipeline as a whole, and do not depend on its types.
 #[derive(Debug, Default)]
 pub(super) struct Options {
-    /// `None` leaves it to the strategy, and to how the pipeline ends.
+    /// With `None`, the answer depends on the strategy and on how the pipeline ends.
     pub(super) cancel_on_dispose: Option<bool>,
     pub(super) max_queued: Option<usize>,
 }
 
-/// What a builder makes a pipeline of.
+/// The parts that a builder hands over to make a pipeline.
 pub(super) struct Parts {
     pub(super) options: Options,
     pub(super) attempt_options: AttemptOptions,
@@ -63,93 +63,97 @@ pub(super) struct Control {
     pub(super) engine: Arc<Engine>,
     pub(super) options: Options,
     pub(super) host: Host,
-    /// How `on_unhandled` names it. `None` for one of the library's own, which reports nothing.
+    /// How reports to `on_unhandled` name the pipeline. It is `None` for an internal pipeline, which reports nothing.
     pub(super) source: Option<Source>,
-    /// `None` if it has neither a pause nor a cancel stream.
+    /// `None` if the pipeline has neither a pause nor a cancel stream.
     pub(super) late_inputs: Option<LateInputs>,
-    /// Makes an `AnyItem` of the `Item<I>` that the roster lends.
+    /// Clones an `Item<I>` that is borrowed from the roster into an `AnyItem`.
     pub(super) share_item: fn(&dyn Any) -> AnyItem,
-    /// It admits no more, and all its work has stopped.
+    /// Whether the pipeline has closed and all its work has stopped.
     pub(super) is_retired: AtomicBool,
     pub(super) submitters: Submitters,
-    /// Each cell of `items` holds a clone.
+    /// Each cell made by `items` holds a clone, so the reference count tells whether any exists.
     pub(super) item_cells: Arc<()>,
     locked: Guarded<Locked>,
 }
 
-/// What the graph's lock guards. The parts are borrowed apart, since user code runs while some of them are.
+/// The state that the graph's lock guards. Each part is borrowed separately, since user code runs while some are
+/// borrowed.
 pub(super) struct Locked {
-    /// The pipeline's own node, or the latest one that has stood in for it.
+    /// The pipeline's own node or, once that is gone, the latest temporary node.
     pub(super) node: RefCell<WeakNode>,
-    pub(super) state: RefCell<State>,
-    /// `None` once the pipeline has retired, so that nothing of the user's is kept beyond that.
+    pub(super) state: RefCell<PipelineState>,
+    /// `None` once the pipeline has retired, which frees the user's sinks and closures.
     pub(super) outlet: RefCell<Option<Outlet>>,
     pub(super) published: Cell<Option<Published>>,
     pub(super) mirror: RefCell<Option<Box<dyn Mirror>>>,
 }
 
-pub(super) struct State {
+pub(super) struct PipelineState {
     pub(super) ledger: Box<Ledger<dyn Roster + Send>>,
     /// `None` once the pipeline has retired.
     pub(super) spawner: Option<Arc<Spawner>>,
-    pub(super) instant: InstantState,
+    pub(super) transaction: TransactionState,
     pub(super) times: Times,
-    /// Whether it was paused at the last commit, by its cell or by `waits_for_older_row`.
+    /// Whether the pipeline was paused at the last commit, by its cell or by `waits_for_older_row`.
     pub(super) is_paused: bool,
-    /// The same for the open instant.
+    /// Whether it is paused in the open transaction.
     pub(super) is_pausing: bool,
     /// Its entry among the write pipelines of its `per_row` key, if it was built in a row.
     pub(super) row_writer: Option<Writer>,
-    /// Whether an earlier row of that key has left a pipeline behind that is still at work.
+    /// Whether a pipeline of an earlier row with that key is still finishing its items.
     pub(super) waits_for_older_row: bool,
     /// The items that the ledger has just refused, which are to fail with these errors.
     pub(super) refused: Vec<(ItemId, Error)>,
-    /// What the open instant has admitted.
+    /// The items that the open transaction has admitted.
     pub(super) admitted: Vec<Admitted>,
-    /// What a failed instant admitted, which the next one cancels.
+    /// The items that a failed transaction admitted. The next transaction cancels them.
     pub(super) discarded: Vec<ItemId>,
-    /// The counts as of the last instant that committed.
-    pub(super) shown_stats: Stats,
-    /// Whether changes have left the journal that the graph was never shown.
+    /// The counts as of the last transaction that committed.
+    pub(super) committed_stats: Stats,
+    /// Whether the journal has been emptied of changes that no transaction could commit, so that the views are out of
+    /// date.
     pub(super) graph_is_behind: bool,
-    /// For the few items that have any.
+    /// The callers, links and spans of the items that have any.
     pub(super) extras: IdMap<Extras>,
-    /// The error that the open instant publishes, if nothing in the graph reads it and no shutdown lists it.
-    pub(super) unheard_failure: Option<(ItemId, Failure)>,
+    /// The error that the open transaction publishes, if nothing in the graph reads it and no shutdown lists it.
+    pub(super) unhandled_failure: Option<(ItemId, Failure)>,
     /// Whether the cancellations in the journal have been shown to a reader of `canceled`.
     pub(super) cancellations_were_read: bool,
     /// Whether the program has asked for its items to be canceled as it closes, so that they do not count as lost.
     pub(super) was_told_to_cancel: bool,
     pub(super) is_closed: bool,
     pub(super) has_canceled_waiting_items: bool,
-    /// It is set once the pipeline has ended without canceling its items.
+    /// Set once the pipeline has ended without canceling its items.
     pub(super) finishing: Option<Finishing>,
-    /// It is made for the first feed.
+    /// Created by the first call of `feed`.
     pub(super) feed_gate: Option<Arc<FeedGate>>,
-    /// Whether the first of the submitters has found no room.
+    /// Whether the oldest waiting call of `submit` has found no room, and must be woken when there is some.
     pub(super) wants_room: bool,
     pub(super) drains: Vec<Caller>,
     pub(super) shutdowns: Vec<Shutdown>,
-    /// By [`TimerFor`].
+    /// The timers that are set, indexed by [`TimerFor`].
     pub(super) timers: [Option<TimerKey>; 3],
 }
 
-/// What the pipeline does about the open instant, or the next one. The contributors' guide has the transitions.
+/// The kind of the pipeline's open transaction, or of its next one. It decides how the pipeline recovers from a
+/// failure. `guide/pipeline.md` has a table.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum InstantState {
-    /// If it fails, another shows the graph what the ledger has come to.
+pub(super) enum TransactionState {
+    /// If the transaction fails, the pipeline opens another to bring its views up to date.
     Ordinary,
-    /// It publishes an end. If it fails, the publisher follows it up.
+    /// The transaction publishes an outcome. If it fails, the `Publisher` retries with a simpler outcome.
     Publishing,
-    /// It follows one that failed. If it fails too, the work goes on and the graph is left behind.
+    /// The transaction follows one that failed. If it fails too, the work goes on and the views stay out of date.
     Recovering,
-    /// It has committed, and its listeners are being called.
+    /// The transaction has committed, and its listeners are being called.
     Committed,
 }
 
 pub(super) struct Admitted {
     pub(super) id: ItemId,
-    /// Whether the strategy canceled another item for it. It then stays even if the instant fails.
+    /// Whether the strategy canceled another item to admit this one. If so, this one stays even if the transaction
+    /// fails.
     pub(super) displaced_another: bool,
     /// Whether `max_queued` may refuse it.
     pub(super) may_refuse: bool,
@@ -167,11 +171,11 @@ pub(super) struct Extras {
 pub(super) struct Shutdown {
     pub(super) caller: Caller,
     pub(super) patience: Option<TimerKey>,
-    pub(super) report: Vec<(ItemId, AnyItem, Fate)>,
+    pub(super) report: Vec<(ItemId, AnyItem, UnfinishedReason)>,
 }
 
 /// Why an item is in a shutdown's report.
-pub(super) enum Fate {
+pub(super) enum UnfinishedReason {
     NeverBegun,
     Interrupted,
     Failed(Failure),
@@ -179,11 +183,12 @@ pub(super) enum Fate {
 
 /// The snapshot behind `items`, which is kept only while it is of use.
 pub(super) trait Mirror: Any + Send {
-    /// Takes in the journal, which is about to be emptied. Returns whether to keep the mirror, and what to drop.
+    /// Applies the journal, which is about to be emptied. Returns whether to keep the mirror, and values for the caller
+    /// to drop.
     fn settle(&mut self, ledger: &Ledger, is_read: bool) -> (bool, Box<dyn Any>);
 }
 
-impl State {
+impl PipelineState {
     pub(super) fn ledger(&self) -> &Ledger {
         &*self.ledger
     }
@@ -220,10 +225,10 @@ impl Control {
     pub(super) fn new(engine: &Engine, parts: Parts, node: WeakNode, late_inputs: Option<LateInputs>) -> Arc<Self> {
         let Parts { options, attempt_options, source, ledger, share_item, outlet, operation } = parts;
         let host = Host::new(engine, attempt_options);
-        let state = State {
+        let state = PipelineState {
             ledger,
             spawner: Some(Spawner::new(operation)),
-            instant: InstantState::Ordinary,
+            transaction: TransactionState::Ordinary,
             times: Times::new(&host.clock),
             is_paused: false,
             is_pausing: false,
@@ -232,10 +237,10 @@ impl Control {
             refused: Vec::new(),
             admitted: Vec::new(),
             discarded: Vec::new(),
-            shown_stats: Stats::default(),
+            committed_stats: Stats::default(),
             graph_is_behind: false,
             extras: IdMap::new(),
-            unheard_failure: None,
+            unhandled_failure: None,
             cancellations_were_read: false,
             was_told_to_cancel: false,
             is_closed: false,
@@ -276,7 +281,7 @@ impl Control {
         self.locked.get(core)
     }
 
-    pub(super) fn state<'a>(&'a self, core: &'a Core) -> &'a RefCell<State> {
+    pub(super) fn state<'a>(&'a self, core: &'a Core) -> &'a RefCell<PipelineState> {
         &self.locked(core).state
     }
 
@@ -284,15 +289,16 @@ impl Control {
         self.is_retired.load(SeqCst)
     }
 
-    /// Changes the state from the body of a transaction, in which the node then runs. The strategy may be called, as an
-    /// operator's function. The pipeline must have a node, or else this does nothing.
-    pub(super) fn edit<R>(&self, core: &Core, change: impl FnOnce(&mut State) -> R) -> Option<R> {
+    /// Changes the state from the body of a transaction, and has the node run in that transaction. `change` may call
+    /// the strategy, under the same rules as an operator's function. If the pipeline has no node, this does nothing.
+    pub(super) fn edit<R>(&self, core: &Core, change: impl FnOnce(&mut PipelineState) -> R) -> Option<R> {
         core.edit(&self.node(core), || change(&mut self.state(core).borrow_mut()))
     }
 
     pub(super) fn describe(&self, title: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct(title);
-        let look = |state: &State| (state.ledger().live_count(), state.ledger.journal.stats.running, state.is_closed);
+        let look =
+            |state: &PipelineState| (state.ledger().live_count(), state.ledger.journal.stats.running, state.is_closed);
         match self.engine.peek(|core| self.state(core).try_borrow().ok().as_deref().map(look)).flatten() {
             Some((items, running, is_closed)) => {
                 fields.field("items", &items).field("running", &running).field("admitting", &!is_closed).finish()
@@ -301,17 +307,20 @@ impl Control {
         }
     }
 
-    /// Panics if anything is out of order. For a pipeline with no transaction open or queued.
+    /// Panics if an invariant is broken. No transaction may be open or queued.
     #[cfg_attr(not(feature = "_invariants"), allow(dead_code))]
     pub(super) fn check_invariants(&self, core: &Core) {
         let state = self.state(core).borrow();
         let ledger = state.ledger();
         ledger.check_invariants(state.is_paused);
-        assert_eq!(state.instant, InstantState::Ordinary);
+        assert_eq!(state.transaction, TransactionState::Ordinary);
         assert!(
             state.admitted.is_empty() && state.discarded.is_empty() && self.locked(core).published.take().is_none()
         );
-        assert!(state.graph_is_behind || state.shown_stats == ledger.journal.stats, "the graph has seen the counts");
+        assert!(
+            state.graph_is_behind || state.committed_stats == ledger.journal.stats,
+            "the graph has seen the counts"
+        );
         assert!(
             state.extras.iter().all(|(id, _)| ledger.is_live(ItemId(id))),
             "every call of an ended item is answered"

@@ -3,9 +3,9 @@
 use std::{mem, time::Duration};
 
 use super::{
-    control::{Control, State},
+    control::{Control, PipelineState},
     finishing::Finishing,
-    journal::Shown,
+    journal::ItemStatus,
 };
 use crate::{
     CancelReason,
@@ -30,15 +30,15 @@ pub(super) enum Ending {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cancel {
     Nothing,
-    /// Those that have had no attempt.
+    /// The items that have had no attempt.
     NotBegun,
-    /// Those that wait, for a first attempt or for a retry.
+    /// The items that wait for a first attempt or for a retry.
     NotRunning,
     All,
 }
 
 impl Cancel {
-    fn picks(self, item: Shown) -> bool {
+    fn picks(self, item: ItemStatus) -> bool {
         match self {
             Cancel::Nothing => false,
             Cancel::NotBegun => item.progress < Progress::Begun,
@@ -49,18 +49,19 @@ impl Cancel {
 }
 
 impl Control {
-    /// Whether it would finish its items if nothing needed it.
-    pub(super) fn finishes_items(&self, state: &State) -> bool {
+    /// Whether the pipeline finishes its items when it is dropped or its scope closes.
+    pub(super) fn finishes_items(&self, state: &PipelineState) -> bool {
         !self.options.cancel_on_dispose.unwrap_or_else(|| state.ledger().only_reads())
     }
 
-    /// Whether its inputs are taken to be writes, whose loss is reported and whose order matters.
-    pub(super) fn is_write_pipeline(&self, state: &State) -> bool {
+    /// Whether the pipeline's inputs count as writes. If so, lost inputs are reported, and a `per_row` keeps them in
+    /// order.
+    pub(super) fn is_write_pipeline(&self, state: &PipelineState) -> bool {
         self.options.cancel_on_dispose == Some(false) || !state.ledger().only_reads()
     }
 
     /// Closes the pipeline, and either cancels its items or leaves them to finish.
-    pub(super) fn end(&self, state: &mut State, ending: Ending) {
+    pub(super) fn end(&self, state: &mut PipelineState, ending: Ending) {
         let is_default = self.options.cancel_on_dispose.is_none();
         if is_default && ending == Ending::Disposed || !self.finishes_items(state) {
             state.was_told_to_cancel = true;
@@ -71,7 +72,7 @@ impl Control {
     }
 
     /// Stops admitting, and cancels some items as `Disposed`.
-    pub(super) fn close(&self, state: &mut State, cancel: Cancel) {
+    pub(super) fn close(&self, state: &mut PipelineState, cancel: Cancel) {
         if cancel != Cancel::Nothing {
             state.has_canceled_waiting_items = true;
             let ids: Vec<_> = state.ledger().live().filter(|(_, item)| cancel.picks(*item)).map(|(id, _)| id).collect();
@@ -87,8 +88,8 @@ impl Control {
         }
     }
 
-    /// A pipeline that is finishing would wait for ever in a pause that cannot end, so it cancels what that holds.
-    pub(super) fn give_up_if_paused_for_good(&self, core: &Core, state: &mut State) {
+    /// Cancels the waiting items of a pipeline that is finishing, if its pause can never end.
+    pub(super) fn give_up_if_paused_for_good(&self, core: &Core, state: &mut PipelineState) {
         let stats = state.ledger.journal.stats;
         if state.finishing.is_some()
             && stats.waiting + stats.retrying > 0
@@ -98,9 +99,9 @@ impl Control {
         }
     }
 
-    /// For a pipeline that has closed: answers its shutdowns once every item has ended, and retires it once they have
-    /// stopped too. Returns what is to be dropped.
-    pub(super) fn wind_up(&self, core: &Core, state: &mut State) -> Option<impl Sized + use<>> {
+    /// Call this after each transaction of a closed pipeline. It answers the shutdowns once every item has ended, and
+    /// retires the pipeline once all work has stopped too. Returns values of the user's, for the caller to drop.
+    pub(super) fn finish_closing(&self, core: &Core, state: &mut PipelineState) -> Option<impl Sized + use<>> {
         let expects_an_input = state.feed_gate.as_ref().is_some_and(|gate| gate.has_permits_out());
         if state.ledger().live_count() == 0 && !expects_an_input {
             for mut shutdown in state.shutdowns.drain(..) {

@@ -4,7 +4,7 @@ use std::{any::Any, sync::Arc};
 
 use crate::Error;
 
-/// A pipeline's `R`, unless its place says otherwise.
+/// A value of any type. It is the pipeline's `R`, except where a comment says otherwise.
 pub(super) type Boxed = Box<dyn Any + Send>;
 
 /// A pipeline's `Error<Arc<E>>`.
@@ -16,14 +16,14 @@ pub(super) type Answer = Result<Boxed, Failure>;
 /// How an attempt ended.
 pub(super) enum End {
     Value(Boxed),
-    /// Builds the value, in the transaction that publishes it.
+    /// A function that builds the value in the transaction that publishes it.
     Construct(Box<dyn FnOnce() -> Boxed + Send>),
     /// An answer for each item of a batch.
     Each(Vec<Answer>),
     /// The operation's own error, as an `Error<E>` for the retry policy to look at.
     Failed(Boxed),
-    /// An error of the library's.
-    Broke(Error),
+    /// An error that does not come from the operation's return value: a panic, a timeout or `Abandoned`.
+    Aborted(Error),
 }
 
 impl End {

@@ -1,4 +1,4 @@
-//! Putting one input through a pipeline, and answering for it.
+//! Running one input through a pipeline, and returning its outcome to the caller.
 
 use std::{future::poll_fn, sync::Arc, task::Poll};
 
@@ -21,11 +21,13 @@ use crate::{
 };
 
 impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
-    /// Puts `input` through the pipeline's strategy like any other, and answers with its end.
+    /// Admits `input` like any other, and returns a [`Deferred`] for its outcome.
     ///
-    /// The result still fires on `results`, and an error on `errors`. It is meant for an operation that needs another
-    /// pipeline. It acts when it is called, not when it is polled; inside a transaction or a listener it is posted.
-    /// An operation that awaits its own pipeline waits for ever if the strategy has the new item wait for the old.
+    /// The result still fires on `results`, and an error on `errors`. The input is admitted when you call this, and not
+    /// when you poll the `Deferred`. Inside a transaction or a listener, the call is posted.
+    ///
+    /// An operation must not await `execute` on its own pipeline if the strategy makes the new item wait for the old
+    /// one. Both would wait for ever.
     ///
     /// | the answer | when |
     /// | --- | --- |
@@ -35,9 +37,13 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// | `Canceled(Disposed)` | the pipeline has closed, or cancels it as it ends |
     /// | `Canceled(Discarded)` | the transaction that carried the call fails |
     ///
-    /// Dropping the [`Deferred`] leaves the item alone, and an error then goes to
-    /// [`on_unhandled`](crate::GraphBuilder::on_unhandled) unless something else reads it. Canceling the `Deferred` cancels
-    /// the item. Until the item ends, the call keeps the pipeline alive, even a paused one.
+    /// Dropping the [`Deferred`] does not cancel the item. An error then goes to
+    /// [`on_unhandled`](crate::GraphBuilder::on_unhandled), unless something else reads it. Canceling the `Deferred`
+    /// cancels the item. The call keeps the pipeline alive until the item ends, even if the pipeline is paused.
+    ///
+    /// If you await this in the operation of another pipeline, do not give that outer pipeline a `timeout` and a
+    /// `retry`. The inner item goes on after the timeout and the retry adds a second one, so the input can be written
+    /// twice. Put both options on the inner pipeline.
     ///
     /// ```
     /// use seltzer::{EventLoop, Graph, strategy::Queue};
@@ -52,7 +58,9 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
         self.monitor.execute(input, typed_answer)
     }
 
-    /// Like [`execute`](Self::execute), with the value that the cell has in the very transaction that admits it.
+    /// Like [`execute`](Self::execute), with the value that the cell has in the transaction that admits the item. With
+    /// `execute(cell.sample())`, another thread could save a newer value between the two calls, and yours would
+    /// overwrite it.
     ///
     /// # Panics
     ///
@@ -82,11 +90,12 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
         deferred
     }
 
-    /// As [`execute`](Self::execute), but it waits its turn for room under [`max_queued`](super::Builder::max_queued).
+    /// Like [`execute`](Self::execute), but it first waits for room under [`max_queued`](super::Builder::max_queued).
     ///
-    /// It waits until fewer than that many items wait, or the pipeline is empty. The item is then admitted in the poll
-    /// that returns, and is never refused. Dropping the future before that admits nothing. Turns date from the first
-    /// poll, and sends and `execute` may overtake them. If the pipeline closes meanwhile, the answer is `Canceled`.
+    /// The future waits until fewer than that many items are waiting, or the pipeline is empty. The item is admitted in
+    /// the poll that returns, and is never refused. If you drop the future before that, nothing is admitted. Waiting
+    /// calls are served in the order of their first polls, but sends and `execute` may overtake them. If the pipeline
+    /// closes meanwhile, the answer is `Canceled`.
     ///
     /// ```
     /// use seltzer::{EventLoop, Graph, strategy::Queue};
@@ -127,7 +136,7 @@ struct Request {
 }
 
 impl<I: Value> Monitor<I> {
-    /// `convert` makes the call's answer of the item's.
+    /// `convert` turns the item's type-erased outcome into the caller's types.
     pub(super) fn execute<T: Send + 'static, F: Send + 'static>(
         &self,
         input: I,
@@ -152,7 +161,7 @@ impl<I: Value> Monitor<I> {
 }
 
 impl Request {
-    /// Admits what `input` gives, after the sends and posts already made.
+    /// Admits the value that `input` returns, after the sends and posts that were already made.
     fn post<I: Value>(mut self, input: impl FnOnce(&Core) -> Option<Box<I>> + Send + 'static) {
         let control = self.control.clone();
         control.post(Box::new(move |core| match core.read(|| input(core)) {
@@ -161,7 +170,7 @@ impl Request {
         }));
     }
 
-    /// With no transaction open.
+    /// Admits the input in a transaction of its own. No transaction may be open.
     #[expect(clippy::boxed_local, reason = "a large input is not to be copied from frame to frame")]
     fn admit<I: Value>(self, core: &Core, input: Box<I>) {
         let id = self.control.state(core).borrow().ledger().next_id();
@@ -172,7 +181,7 @@ impl Request {
         let (control, link) = (self.control, self.call.link.clone());
         control.transact(core, |state| {
             control.admit(state, item, Arrival::Called(self.call));
-            // The call can be canceled first, while it waits for a thread to leave another graph.
+            // The call may have been canceled already, while it waited for its thread to leave another graph.
             if link.0.id.set(Some(id)).is_err() {
                 control.cancel(id);
             }
@@ -181,7 +190,7 @@ impl Request {
 }
 
 impl Control {
-    /// Like posted work, `job` is discarded if the instant that it is posted in fails. Its panic goes to `on_panic`.
+    /// Queues `job`. Like posted work, it is discarded if the open transaction fails, and its panic goes to `on_panic`.
     fn post(&self, job: Box<dyn FnOnce(&Core) + Send>) {
         if self.engine.is_entered() {
             self.engine.enter(|core| core.post(|core| _ = core.engine().contain(|| job(core))));
@@ -190,7 +199,8 @@ impl Control {
         }
     }
 
-    /// What canceling a call does. A drop can be what cancels, so it does not wait for the lock.
+    /// Returns the callback that cancels a call's item. It can run inside a `Drop`, so it never waits for the graph's
+    /// lock.
     fn cancellation(self: &Arc<Self>, link: ItemLink) -> impl FnOnce() + Send + use<> {
         let control = self.clone();
         move || {

@@ -1,4 +1,4 @@
-//! Reading a `futures` stream into a pipeline, no faster than that works.
+//! Reading a `futures` stream into a pipeline, no faster than the pipeline works.
 
 use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll};
 
@@ -21,19 +21,23 @@ use crate::{
     item::Item,
 };
 
-/// After this many, a source that is always ready lets other work have a turn.
+/// After this many inputs the feed yields, so that a source which is always ready does not starve other tasks.
 const INPUTS_PER_TURN: u64 = 64;
 
 impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// Admits each value of `source`, and reads it only while fewer than `room` items are waiting or between attempts.
     ///
-    /// The task ends with `source`, or when the pipeline closes, and keeps the pipeline alive until then. It does not
-    /// wait for the items: [`drain`](Self::drain) does. A value that has been taken from `source` is always admitted,
-    /// even if the pipeline closes or the task is dropped at that moment, so a [`shutdown`](Self::shutdown) accounts for
-    /// every one. A feed also waits for room under [`max_queued`](super::Builder::max_queued), and is never refused.
+    /// The task ends when `source` does or the pipeline closes, and keeps the pipeline alive until then. It does not
+    /// wait for the items to end, so call [`drain`](Self::drain) for that.
+    ///
+    /// A value that has been taken from `source` is always admitted, even if the pipeline closes or the task is dropped
+    /// at that moment. So a [`shutdown`](Self::shutdown) accounts for every value. A feed also waits for room under
+    /// [`max_queued`](super::Builder::max_queued), and its values are never refused.
     ///
     /// With [`Parallel`](crate::strategy::Parallel) alone nothing ever waits, so put a [`Limit`](crate::strategy::Limit)
     /// around it. A `room` of zero reads nothing. Feeds that run side by side can each go one item beyond their room.
+    ///
+    /// If `source` is always ready, the task yields to other tasks after every 64 values.
     ///
     /// ```
     /// use std::time::Duration;
@@ -59,7 +63,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
             let _keeps_the_pipeline = node;
             read_into(&control, source, room).await;
         });
-        // A refused future is dropped, which tells the task.
+        // If the executor refuses the future, it drops it, and that ends the task.
         after_unlock(move || _ = executor.submit(Box::pin(future)));
         task
     }
@@ -107,7 +111,8 @@ impl Control {
     }
 }
 
-/// Leave to take one value. However it is dropped, it is returned, and a value that was taken is admitted.
+/// Permission to take one value from the source. Dropping it returns it to the gate, and admits the value if one was
+/// taken.
 struct Permit<'a, I: Value> {
     control: &'a Arc<Control>,
     gate: &'a Arc<FeedGate>,
@@ -127,7 +132,7 @@ impl<I: Value> Drop for Permit<'_, I> {
     }
 }
 
-/// Returns a permit and admits its value, with no transaction open.
+/// Gives a permit back to the gate, and admits its value. No transaction may be open.
 fn admit<I: Value>(core: &Core, control: &Arc<Control>, gate: &FeedGate, value: Option<Box<I>>) {
     control.transact(core, |state| {
         gate.return_permit();

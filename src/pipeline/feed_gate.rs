@@ -1,7 +1,7 @@
 //! Tells a pipeline's feeds, which do not hold the graph's lock, whether they may take a value from their sources.
 //!
 //! A feed holds a *permit* from just before it polls its source until it has admitted the value. A pipeline that closes
-//! meanwhile still admits that value, and does not finish closing before that.
+//! meanwhile waits for that value and admits it.
 
 use std::sync::Arc;
 
@@ -11,12 +11,12 @@ use crate::{engine::after_unlock, sync::Mutex};
 
 #[derive(Default)]
 pub(super) struct FeedGate {
-    state: Mutex<State>,
+    state: Mutex<GateState>,
     changes: Event,
 }
 
 #[derive(Default)]
-struct State {
+struct GateState {
     /// How many items wait or are between attempts, or `None` if `max_queued` has no room.
     backlog: Option<usize>,
     is_closed: bool,
@@ -29,7 +29,7 @@ pub(super) enum Refusal {
 }
 
 impl FeedGate {
-    /// Ends when it is worth asking for a permit again.
+    /// Returns a future that resolves when the feed should ask for a permit again.
     pub(super) fn listen(&self) -> EventListener {
         self.changes.listen()
     }
@@ -44,7 +44,7 @@ impl FeedGate {
         Ok(())
     }
 
-    /// Returns whether the pipeline has closed, and so may be waiting for this.
+    /// Gives a permit back. Returns whether the pipeline has closed, in which case it may be waiting for this permit.
     pub(super) fn return_permit(&self) -> bool {
         let mut state = self.state.lock();
         state.permits -= 1;

@@ -1,8 +1,8 @@
 //! The timer of a pipeline that has ended and is still finishing its items.
 //!
-//! It counts down the pipeline's patience, which starts again whenever an item ends and stands still during a pause.
-//! In a pause it has the pipeline check, less and less often, that the pause can still end: nothing announces that the
-//! last sink of a cell has been dropped.
+//! The timer counts down the time limit, which restarts whenever an item ends and stands still during a pause. During a
+//! pause it makes the pipeline check, at growing intervals, that the pause can still end. It has to poll for that,
+//! since nothing notifies a node when the last sink of a cell is dropped.
 
 use std::time::Duration;
 
@@ -11,12 +11,12 @@ use crate::{Clock, Instant};
 const FIRST_CHECK: Duration = Duration::from_secs(1);
 
 pub(super) struct Finishing {
-    /// `None` if there is no limit.
+    /// The time limit, or `None` if there is none.
     patience: Option<Duration>,
-    /// What was left of that when the countdown last stopped.
+    /// The time that was left when the countdown last stopped.
     left: Option<Duration>,
     timer: Timer,
-    /// How long it is from one check to the next.
+    /// The interval until the next check of the pause.
     check_after: Duration,
     /// How many items were live at the last update.
     live: usize,
@@ -36,7 +36,7 @@ impl Finishing {
         Self { patience, left: patience, timer: Timer::Off, check_after: FIRST_CHECK, live: 0 }
     }
 
-    /// After each instant of the pipeline.
+    /// Starts, stops or restarts the countdown. Call this after each transaction of the pipeline.
     pub(super) fn update(&mut self, clock: &Clock, live: usize, is_paused: bool) {
         if let Timer::Broken = self.timer {
             return;
@@ -67,7 +67,7 @@ impl Finishing {
         }
     }
 
-    /// The deadline has come. Returns whether the patience has run out.
+    /// Call this at the deadline. Returns whether the time limit has passed.
     pub(super) fn expire(&mut self) -> bool {
         let has_run_out = matches!(self.timer, Timer::CountsDown(_));
         (self.timer, self.check_after) = (Timer::Off, self.check_after.saturating_mul(2));

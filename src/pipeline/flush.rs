@@ -8,8 +8,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// [`Batch`](crate::strategy::Batch), and the [back-offs](super::Retry#cutting-a-back-off-short) between attempts.
     /// Call it when the user presses Save, or the window loses the focus.
     ///
-    /// It takes its turn after the sends and posts already made. The pipeline stays open, and pauses, limits and rates
-    /// still hold. To close the pipeline and wait for its items, use [`drain`](Self::drain).
+    /// The flush happens after the sends and posts that were already made. The pipeline stays open, and pauses, limits
+    /// and rates still hold. To close the pipeline and wait for its items, use [`drain`](Self::drain).
     ///
     /// ```
     /// use std::time::Duration;

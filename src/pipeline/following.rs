@@ -1,4 +1,4 @@
-//! Calling the strategy when the cell of one of its limits steps.
+//! Calling the strategy when the cell of one of its limits changes.
 
 use std::{
     panic::Location,
@@ -11,11 +11,11 @@ use crate::{
     strategy::Follower,
 };
 
-/// Listens to a limit's cell for as long as the limit lasts. After a step that concerns the limit, it calls `notify` with
-/// one of the limit's items, and with no transaction open.
+/// Listens to a limit's cell for as long as the limit exists. When the limit has to act on a new value, this calls
+/// `notify` with one of the limit's items. No transaction is open during that call.
 ///
-/// The listener is made in a transaction of its own, because the limit outlasts a failure of the transaction that made
-/// it. Its first call covers any step that has happened meanwhile.
+/// The listener is made in a transaction of its own, because the limit survives if the transaction that made it fails.
+/// The listener's first call covers any change that has happened meanwhile.
 pub(super) fn follow(
     engine: &Engine,
     follower: Weak<Follower>,

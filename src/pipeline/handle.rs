@@ -14,12 +14,19 @@ use crate::{
     item::{Item, ItemId, items::Items},
 };
 
-/// Inputs of type `I` on their way to a result `R` or an error `E`. Made by [`Stream::map_async`].
+/// Runs an asynchronous operation for each input of type `I`, and publishes its result `R` or its error `E`. Made by
+/// [`Stream::map_async`].
 ///
 /// Every input ends exactly once: on [`outcomes`](Self::outcomes) or on [`canceled`](Self::canceled).
 ///
-/// Its streams and cells, its narrower handles, a [`feed`](Self::feed), and calls such as `execute` and `drain` that have
-/// not settled all keep it alive. The [module](crate::pipeline) has an example.
+/// The pipeline stays alive while you keep this handle, any of its streams or cells, a [`Monitor`] or a [`Status`]. A
+/// [`feed`](Self::feed) keeps it alive too, and so does a call such as `execute` or `drain` until it has settled. The
+/// [module](crate::pipeline) has an example.
+///
+/// Each attempt is a task of its own, so an operation never runs inside `send`. If one operation's future was dropped
+/// before another operation returned, its outcome is published first. That order holds among all the pipelines of a
+/// graph that run on the same [`Executor`](crate::Executor) or on clones of it. So a future that is slow to drop after
+/// it has returned holds back the outcomes behind it.
 ///
 /// # How a pipeline ends
 ///
@@ -30,16 +37,18 @@ use crate::{
 ///
 /// - The waits of `Debounce` and `Batch` end. Retries, limits and rates go on as before.
 /// - Its pause and its cancel streams still work, for as long as their own scopes are open. They now take effect just
-///   after their transaction. If the pause can never end, the items that it holds are canceled. That is so once its
-///   cell's scope has closed, or if the cell was computed from this pipeline and was freed with it. The pipeline also
-///   notices, after a while, that you have dropped both ends of every sink that the cell depends on.
+///   after their transaction.
+/// - If the pause can never end, the items that it holds are canceled. That happens when the scope of the pause's cell
+///   has closed, or when the cell was computed from this pipeline and was freed with it. The pipeline also notices,
+///   after a while, if you have dropped both ends of every sink that the cell depends on. It keeps its items as long as
+///   a timer, a table or another pipeline might still change the cell, or a call of `execute` is unanswered.
 /// - If five minutes pass in which no item ends, not counting pauses, the rest are canceled.
 /// - Its errors and those cancellations go to [`on_unhandled`](crate::GraphBuilder::on_unhandled), unless a sink of
-///   `errors_to` or a caller hears of them.
+///   `errors_to` or a caller receives them.
 ///
-/// Nothing orders these writes with those of another pipeline, except within one key of a `per_row`. Nor does the process
-/// wait for them: call [`shutdown`](Self::shutdown) before you quit. [`dispose`](Self::dispose) cancels the items of any
-/// pipeline, and [`cancel_on_dispose`](super::Builder::cancel_on_dispose) overrides all of this.
+/// These writes are not ordered with those of another pipeline, except within one key of a `per_row`. The process does
+/// not wait for them either, so call [`shutdown`](Self::shutdown) before you quit. [`dispose`](Self::dispose) cancels
+/// the items of any pipeline, and [`cancel_on_dispose`](super::Builder::cancel_on_dispose) overrides all of this.
 ///
 /// # When a transaction fails
 ///
@@ -54,13 +63,14 @@ use crate::{
 /// | a result was published | `errors` and `outcomes` fire `Panicked` in its place. If nothing reads them, or that fails too, the panic goes to `on_panic` |
 /// | an error was published | The same, but `outcomes` still fires the item's own error, unless the panic is there |
 ///
-/// The caller of `execute` and the report of a `shutdown` go by the operation's own result in any case. Only with
-/// [`run_construct`](super::Builder::run_construct) do they get `Panicked`, since what was built has been undone.
+/// In every case, the caller of `execute` and the report of a `shutdown` get the operation's own result. The exception
+/// is [`run_construct`](super::Builder::run_construct), where they get `Panicked` because what was built has been
+/// rolled back.
 ///
 /// # Panics
 ///
-/// `canceled`, `items`, `stats`, `table`, `transitions` and `results_in_order` build a node on each call. So, like any operator, they panic in a transaction
-/// or callback of another graph.
+/// `canceled`, `items`, `stats`, `table`, `transitions` and `results_in_order` build a node on each call. So, like any
+/// operator, they panic in a transaction or callback of another graph.
 #[must_use = "a pipeline that nothing reads is disposed at once"]
 pub struct Pipeline<I, R, E> {
     pub(super) monitor: Monitor<I>,
@@ -70,12 +80,13 @@ pub struct Pipeline<I, R, E> {
 }
 
 impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
-    /// What operations return, in order of completion, each in a transaction of its own.
+    /// Fires the value of each item that succeeds, in order of completion. Each fires in a transaction of its own.
     pub fn results(&self) -> Stream<R> {
         self.results.clone()
     }
 
-    /// How items fail: with the operation's error, a panic, a timeout, a full queue, or an executor that gave up.
+    /// Fires the error of each item that fails: `Failed` with the operation's own error, `Panicked`, `TimedOut`,
+    /// `QueueFull`, or `Abandoned` if the executor dropped the work.
     ///
     /// An error that nothing reads goes to the graph's [`on_unhandled`](crate::GraphBuilder::on_unhandled).
     pub fn errors(&self) -> Stream<Error<Arc<E>>> {
@@ -87,20 +98,21 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
         self.outcomes.clone()
     }
 
-    /// The items that ended with nothing published, in the transaction that ended them. A canceled item never shows on
-    /// `results` or `errors`, even if its operation had just returned.
+    /// Fires the canceled items with their reasons, in the transaction that canceled them. A canceled item never fires
+    /// on `results` or `errors`, even if its operation had just returned.
     #[track_caller]
     pub fn canceled(&self) -> Stream<Vec<(Item<I>, CancelReason)>> {
         self.monitor.canceled()
     }
 
-    /// Whether some item is [running](super::ItemState::Running). It steps only when that changes, in the transaction of the
-    /// cause, and does not dip when one item hands over to the next.
+    /// Whether some item is [running](super::ItemState::Running). The cell changes in the same transaction as the
+    /// items. It stays true when one item ends and the next starts.
     pub fn is_running(&self) -> Cell<bool> {
         self.monitor.is_running()
     }
 
-    /// The items, counted. It steps in the transaction of the cause, and costs next to nothing.
+    /// How many items are waiting, running and ended. The cell changes in the same transaction as the items, and is
+    /// very cheap to keep.
     ///
     /// # Panics
     ///
@@ -110,7 +122,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
         self.monitor.stats()
     }
 
-    /// The queued and running items. It steps in the transaction of the cause.
+    /// The queued and running items. The cell changes in the same transaction as the items.
     ///
     /// While such a cell is alive, each change costs a snapshot. [`stats`](Self::stats) and [`table`](Self::table) cost
     /// less.
@@ -123,7 +135,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
         self.monitor.items()
     }
 
-    /// Each change of each item, in the children of the transaction that made it.
+    /// Fires each change of each item, in a child of the transaction that made the change.
     ///
     /// An input that comes after `drain` or `dispose` shows only as `Canceled`.
     ///
@@ -149,14 +161,15 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
         self.monitor.transitions()
     }
 
-    /// Cancels one item, unless it has ended. It takes its turn after the sends and posts already made.
+    /// Cancels one item, unless it has ended. This happens after the sends and posts that were already made, even if
+    /// the transaction that it was called in fails.
     pub fn cancel(&self, id: ItemId) {
         self.monitor.control.cancel(id);
     }
 
     /// Stops admitting, and cancels every item unless [`cancel_on_dispose`](super::Builder::cancel_on_dispose) is `false`.
     ///
-    /// It takes its turn after the sends and posts already made. Later inputs are canceled.
+    /// This happens after the sends and posts that were already made. Inputs that come later are canceled.
     pub fn dispose(&self) {
         self.monitor.dispose();
     }

@@ -1,4 +1,4 @@
-//! Testing a strategy by hand.
+//! Testing a strategy without a pipeline.
 
 use std::{
     any::Any,
@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use super::{ledger::Ledger, phase::Halt, retry::BackOff, roster::TypedRoster};
+use super::{ledger::Ledger, phase::AttemptHandle, retry::BackOff, roster::TypedRoster};
 use crate::{
     CancelReason, Error, Instant,
     capacity::recycle,
@@ -33,7 +33,7 @@ use crate::{
 ///
 /// # Panics
 ///
-/// Each method does if the strategy does.
+/// A method panics if the strategy does.
 pub struct Harness<I> {
     ledger: Ledger<TypedRoster<I>>,
     begun: Vec<ItemId>,
@@ -44,10 +44,10 @@ pub struct Harness<I> {
 }
 
 /// An attempt whose work goes on until the test says that it has stopped.
-struct Pretend;
+struct FakeAttempt;
 
-impl Halt for Pretend {
-    fn halt(self: Arc<Self>) -> bool {
+impl AttemptHandle for FakeAttempt {
+    fn cancel_attempt(self: Arc<Self>) -> bool {
         true
     }
 
@@ -57,7 +57,7 @@ impl Halt for Pretend {
 }
 
 impl<I: 'static> Harness<I> {
-    /// With no items, and a time that moves only in [`advance`](Self::advance).
+    /// Creates a harness with no items. Its time moves only in [`advance`](Self::advance).
     pub fn new(strategy: impl AsyncConcurrencyStrategy<I>) -> Self {
         let ledger = Ledger::new(TypedRoster::new(Box::new(strategy)), Plan::at(Instant::now()));
         Self { ledger, begun: Vec::new(), canceled: Vec::new(), is_paused: false, followers: Vec::new() }
@@ -67,7 +67,8 @@ impl<I: 'static> Harness<I> {
         &mut self.ledger
     }
 
-    /// The source fires. An item that a function of a built-in strategy panics at, such as a key, fails at once.
+    /// Admits an input. If a function that was given to a built-in strategy, such as a key, panics for this input, the
+    /// item fails at once.
     pub fn admit(&mut self, input: I) -> ItemId {
         let id = self.ledger().next_id();
         self.ledger().admit(&mut Some(Item::new(id, input)));
@@ -75,7 +76,7 @@ impl<I: 'static> Harness<I> {
         id
     }
 
-    /// The item's operation returns `Ok`. Each item of a batch needs a call of its own.
+    /// Ends the item as if its operation had returned `Ok`. Each item of a batch needs a call of its own.
     ///
     /// # Panics
     ///
@@ -85,7 +86,7 @@ impl<I: 'static> Harness<I> {
         self.end(id, Completion::Returned)
     }
 
-    /// The item fails. After `TimedOut`, work that had begun goes on until [`stop`](Self::stop).
+    /// Fails the item. After `TimedOut`, work that had started goes on until you call [`stop`](Self::stop).
     ///
     /// # Panics
     ///
@@ -95,23 +96,23 @@ impl<I: 'static> Harness<I> {
         self.end(id, Completion::Failed(error))
     }
 
-    /// The attempt at this item, or at its batch, fails and stops. A retry is due after `wait`.
+    /// Fails the current attempt of this item or of its batch, and schedules a retry after `wait`.
     ///
     /// For an item with no attempt under way this does nothing.
     pub fn retry(&mut self, id: ItemId, wait: Duration) {
-        if let Some(first) = self.ledger().first_of(id) {
-            self.ledger().retry(first, BackOff { wait, at_least: Duration::ZERO }, false);
+        if let Some(leader) = self.ledger().leader_of(id) {
+            self.ledger().retry(leader, BackOff { wait, at_least: Duration::ZERO }, false);
             self.settle();
         }
     }
 
-    /// The pipeline stops admitting, as for a drain.
+    /// Tells the strategy that the pipeline has stopped admitting, as a drain does.
     pub fn close(&mut self) {
         self.ledger().close();
         self.settle();
     }
 
-    /// The waits for more inputs and for retries end, as for [`Pipeline::flush`](crate::Pipeline::flush).
+    /// Ends the waits for more inputs and for retries, as [`Pipeline::flush`](crate::Pipeline::flush) does.
     pub fn flush(&mut self) {
         self.ledger().flush();
         self.settle();
@@ -123,21 +124,22 @@ impl<I: 'static> Harness<I> {
         self.settle();
     }
 
-    /// One cancellation ends these items. Work that had begun goes on until [`stop`](Self::stop).
+    /// Cancels these items together. Work that had started goes on until you call [`stop`](Self::stop).
     pub fn cancel(&mut self, ids: impl IntoIterator<Item = ItemId>) {
         self.ledger().cancel(ids, CancelReason::Requested);
         self.settle();
     }
 
-    /// The work of a canceled or timed-out item is gone. For any other item this does nothing.
+    /// Reports that the work of a canceled or timed-out item has stopped. For any other item this does nothing.
     pub fn stop(&mut self, id: ItemId) {
         self.ledger().stopped(id);
         self.settle();
     }
 
-    /// Moves time on, and stops on the way at each retry, and at each wake that the strategy asks for.
+    /// Advances the time. On the way it handles each retry that falls due, and each wake that the strategy has asked
+    /// for.
     ///
-    /// First it tells each [limit that follows a cell](crate::strategy::Limit::following) if that has changed.
+    /// First it notifies each [limit that follows a cell](crate::strategy::Limit::following) whose cell has changed.
     pub fn advance(&mut self, time: Duration) {
         self.followers.retain(|follower| follower.strong_count() > 0);
         for follower in self.followers.clone() {
@@ -162,10 +164,10 @@ impl<I: 'static> Harness<I> {
         self.ledger.roster.items()
     }
 
-    /// The live items that share their attempts with this one, which is among them. They are oldest first.
+    /// The items of this item's batch that have not ended, including itself, oldest first.
     pub fn batch(&self, id: ItemId) -> Vec<ItemId> {
         let ledger: &Ledger = &self.ledger;
-        ledger.first_of(id).map_or_else(Vec::new, |_| ledger.sharing(id).into_vec())
+        ledger.leader_of(id).map_or_else(Vec::new, |_| ledger.items_led_by(id).into_vec())
     }
 
     /// The items whose operations have begun since the last call, in that order. A retry counts again.
@@ -180,16 +182,16 @@ impl<I: 'static> Harness<I> {
 
     #[track_caller]
     fn end(&mut self, id: ItemId, completion: Completion<'_>) -> Publish {
-        let Some(first) = self.ledger().first_of(id) else { panic!("item {id} has already ended") };
+        let Some(leader) = self.ledger().leader_of(id) else { panic!("item {id} has already ended") };
         if self.items().get(id).is_some_and(Item::has_begun) {
-            self.ledger().end_attempts(first, matches!(completion, Completion::Failed(Error::TimedOut)));
+            self.ledger().end_attempts(leader, matches!(completion, Completion::Failed(Error::TimedOut)));
         }
         let completed = self.ledger().complete(id, completion);
         self.settle();
         if completed.is_some() { Publish::Yes } else { Publish::No }
     }
 
-    /// Does what a pipeline does at the end of an instant, and in the instants that this leads to.
+    /// Does what a pipeline does at the end of a transaction, and repeats that until nothing more changes.
     fn settle(&mut self) {
         let ledger: &mut Ledger = &mut self.ledger;
         loop {
@@ -206,12 +208,12 @@ impl<I: 'static> Harness<I> {
             recycle(&mut ledger.journal.changes);
             recycle(&mut ledger.journal.replacements);
             drop(ledger.roster.take_ended());
-            ledger.launch(&mut |ledger, first, _| {
-                self.begun.extend(ledger.sharing(first));
-                Arc::new(Pretend)
+            ledger.launch(&mut |ledger, leader, _| {
+                self.begun.extend(ledger.items_led_by(leader));
+                Arc::new(FakeAttempt)
             });
             self.followers.append(&mut ledger.plan.followers);
-            if !ledger.needs_instant(self.is_paused) {
+            if !ledger.needs_transaction(self.is_paused) {
                 return;
             }
         }

@@ -24,7 +24,7 @@ pub(super) struct AttemptOptions {
     pub(super) cancel_grace: Duration,
 }
 
-/// Those options, with the services of the graph that attempts use.
+/// The attempts' options, and the services of the graph that attempts use.
 pub(super) struct Host {
     pub(super) options: AttemptOptions,
     pub(super) engine: Arc<Engine>,
@@ -55,11 +55,11 @@ impl Host {
 /// An attempt that is over.
 pub(super) struct Finished {
     /// The item that it was started for.
-    pub(super) first: ItemId,
+    pub(super) leader: ItemId,
     /// The items that it was given, some of which may have been canceled since.
     pub(super) items: SmallVec<[ItemId; 1]>,
     pub(super) end: End,
-    /// Whether work of it is still under way.
+    /// Whether some of its work, such as a blocking closure, is still running.
     pub(super) is_stopping: bool,
 }
 
@@ -67,9 +67,9 @@ pub(super) struct Finished {
 pub(super) trait Owner: Send + Sync {
     fn host(&self) -> &Host;
 
-    /// Takes the end of an attempt. Returns the rest of a batch, which is to be delivered next.
+    /// Handles the end of an attempt. For a batch it publishes one item, and returns the rest to be delivered next.
     fn attempt_finished(self: Arc<Self>, core: &Core, finished: Finished) -> Option<Arc<dyn Completion>>;
 
-    /// The work of an attempt that had ended earlier is gone.
-    fn attempt_stopped(self: Arc<Self>, core: &Core, first: ItemId);
+    /// Reports that the remaining work of an attempt that ended earlier has stopped.
+    fn attempt_stopped(self: Arc<Self>, core: &Core, leader: ItemId);
 }

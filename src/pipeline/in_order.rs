@@ -10,10 +10,11 @@ use crate::{
 };
 
 impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
-    /// [`results`](Self::results), held back to the order of admission. Items that fail or are canceled are skipped.
+    /// The values of [`results`](Self::results), in the order in which their inputs were admitted. Items that fail or
+    /// are canceled are skipped.
     ///
-    /// A result fires in a child of the transaction in which the last item before it ends. Results wait in memory
-    /// behind a slow item, and `max_queued` does not count them: give the pipeline a `timeout`.
+    /// A result fires once all earlier items have ended, in a child of that transaction. Results wait in memory behind
+    /// a slow item, and `max_queued` does not count them, so give the pipeline a `timeout`.
     ///
     /// ```
     /// use std::time::Duration;
@@ -52,7 +53,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
 struct InOrder<I, R, E> {
     control: Arc<Control>,
     held: BTreeMap<ItemId, R>,
-    /// What the open instant does to `held` if it commits: the result that comes, and the oldest item that is live.
+    /// What to apply to `held` if the open transaction commits: the new result to hold, and the oldest item that has
+    /// not ended.
     staged: Option<(Option<(ItemId, R)>, ItemId)>,
     types: std::marker::PhantomData<fn(I, E)>,
 }

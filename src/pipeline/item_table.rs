@@ -1,9 +1,9 @@
-//! A pipeline's live items as a table, which follows the ledger by its journal.
+//! A pipeline's live items as a table, which is updated from the ledger's journal.
 
 use std::{collections::BTreeMap, panic::Location};
 
 use super::{
-    control::{InstantState, State},
+    control::{PipelineState, TransactionState},
     handle::Pipeline,
     monitor::Monitor,
     outcome::Transition,
@@ -17,8 +17,8 @@ use crate::{
 };
 
 impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
-    /// The items that have not ended, each with its last transition, in the order of admission. It steps in the
-    /// transaction of the cause, and a change costs only the row that it is about.
+    /// The items that have not ended, each with its last transition, in the order of admission. The table changes in
+    /// the same transaction as the items, and each change touches only one row.
     ///
     /// ```
     /// use seltzer::{EventLoop, Graph, strategy::Queue};
@@ -55,7 +55,7 @@ impl<I: Value> Monitor<I> {
         self.control.engine.transaction(|core| {
             let state = self.control.state_for(core, "table");
             let mut initial = rows(&state);
-            if state.instant != InstantState::Committed {
+            if state.transaction != TransactionState::Committed {
                 undo_journal(&state, &mut initial);
             }
             drop(state);
@@ -66,13 +66,13 @@ impl<I: Value> Monitor<I> {
 }
 
 /// The live items, with their times as of the last commit.
-fn rows<I: Value>(state: &State) -> BTreeMap<ItemId, Transition<I>> {
+fn rows<I: Value>(state: &PipelineState) -> BTreeMap<ItemId, Transition<I>> {
     let live = state.ledger().live().zip(state.ledger().typed::<I>().items().iter());
-    live.map(|((id, shown), item)| (id, Transition::new(item, shown, state.times.committed(id)))).collect()
+    live.map(|((id, status), item)| (id, Transition::new(item, status, state.times.committed(id)))).collect()
 }
 
-/// For a table that has missed changes.
-fn replace_all<I: Value>(state: &State) -> Edit<ItemId, Transition<I>> {
+/// An edit that replaces every row, for a table that has missed changes.
+fn replace_all<I: Value>(state: &PipelineState) -> Edit<ItemId, Transition<I>> {
     let mut rows = rows(state);
     for change in state.ledger.journal.changes.iter().filter(|change| change.is_transition) {
         if let Some(row) = rows.get_mut(&change.id) {
@@ -82,7 +82,7 @@ fn replace_all<I: Value>(state: &State) -> Edit<ItemId, Transition<I>> {
     Edit::new().clear().extend(rows)
 }
 
-fn undo_journal<I: Value>(state: &State, rows: &mut BTreeMap<ItemId, Transition<I>>) {
+fn undo_journal<I: Value>(state: &PipelineState, rows: &mut BTreeMap<ItemId, Transition<I>>) {
     let ledger = state.ledger();
     for change in ledger.journal.changes.iter().rev() {
         let later = rows.remove(&change.id).map(|row| row.item);
@@ -93,14 +93,15 @@ fn undo_journal<I: Value>(state: &State, rows: &mut BTreeMap<ItemId, Transition<
     }
 }
 
-/// What the journal does to the table, unless that is nothing.
-fn edit<I: Value>(state: &State) -> Option<Edit<ItemId, Transition<I>>> {
+/// The edit that the journal makes to the table, or `None` if it changes no row.
+fn edit<I: Value>(state: &PipelineState) -> Option<Edit<ItemId, Transition<I>>> {
     let ledger = state.ledger();
     let live = ledger.typed::<I>().items();
     let mut changes = ledger.journal.changes.iter().filter(|change| change.is_transition).peekable();
     let mut edit = None;
     while let Some(change) = changes.next() {
-        // An item is often admitted and started in a row.
+        // Consecutive changes are often about one item, which is admitted and then started. Only the last needs an
+        // edit.
         if changes.peek().is_none_or(|next| next.id != change.id) {
             let so_far = edit.take().unwrap_or_else(Edit::new);
             edit = Some(match live.get(change.id) {

@@ -1,8 +1,8 @@
-//! What has happened to a pipeline's items since the graph was last shown them, and how many there are.
+//! The changes to a pipeline's items that its views have not committed yet, and the counts of the items.
 
 use crate::item::{ItemId, Progress, Stage};
 
-/// A pipeline's items, counted. From [`Pipeline::stats`](super::Pipeline::stats).
+/// How many of a pipeline's items are in each stage. From [`Pipeline::stats`](super::Pipeline::stats).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
@@ -16,12 +16,12 @@ pub struct Stats {
     pub succeeded: u64,
     /// How many have ended with an error.
     pub failed: u64,
-    /// How many have ended with nothing published, inputs that came too late included.
+    /// How many were canceled. This includes inputs that came after the pipeline had closed.
     pub canceled: u64,
 }
 
 impl Stats {
-    /// `by` is 1 or -1.
+    /// Adds `by`, which is 1 or -1, to the count for `stage`.
     #[inline]
     pub(super) fn count(&mut self, stage: Stage, by: isize) {
         match stage {
@@ -38,9 +38,9 @@ impl Stats {
     }
 }
 
-/// What can be seen of an item's phase.
+/// The part of an item's phase that users and strategies can see.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Shown {
+pub(super) struct ItemStatus {
     pub(super) progress: Progress,
     pub(super) stage: Stage,
     /// The number of its latest attempt, or zero if it has never been running.
@@ -50,18 +50,19 @@ pub(super) struct Shown {
 pub(super) struct Change {
     pub(super) id: ItemId,
     /// `None` for an input that has just come.
-    pub(super) before: Option<Shown>,
-    pub(super) after: Shown,
-    /// Whether it shows on `transitions`. One that has been undone does not, and nor does its undoing.
+    pub(super) before: Option<ItemStatus>,
+    pub(super) after: ItemStatus,
+    /// Whether `transitions` fires this change. It fires neither a change that was rolled back nor the change that
+    /// reverses it.
     pub(super) is_transition: bool,
-    /// If this is the item's end, its place among the roster's ended items.
+    /// If the item ends with this change, its index among the roster's ended items.
     pub(super) ended: Option<usize>,
 }
 
 impl Change {
-    /// Whether a snapshot of the items shows it.
+    /// Whether this change makes a difference to the `items` cell.
     pub(super) fn edits_items(&self) -> bool {
-        let state = |shown: Shown| shown.progress.min(Progress::Blocked);
+        let state = |status: ItemStatus| status.progress.min(Progress::Blocked);
         self.before.map(state) != self.ended.is_none().then(|| state(self.after))
     }
 }
@@ -71,13 +72,13 @@ pub(super) struct Journal {
     pub(super) changes: Vec<Change>,
     /// Each item that the strategy has replaced in these changes, with the later item that does its work.
     pub(super) replacements: Vec<(ItemId, ItemId)>,
-    /// With the changes.
+    /// The counts after these changes.
     pub(super) stats: Stats,
 }
 
 impl Journal {
     #[inline]
-    pub(super) fn record(&mut self, id: ItemId, before: Option<Shown>, after: Shown, ended: Option<usize>) {
+    pub(super) fn record(&mut self, id: ItemId, before: Option<ItemStatus>, after: ItemStatus, ended: Option<usize>) {
         let is_transition = before.map(|before| before.stage) != Some(after.stage);
         if is_transition {
             before.inspect(|before| self.stats.count(before.stage, -1));
@@ -86,7 +87,7 @@ impl Journal {
         self.changes.push(Change { id, before, after, is_transition, ended });
     }
 
-    /// Corrects the end that `change` records, which is known for sure only once it has been published.
+    /// Changes the final stage that the entry `change` records. Publishing can still turn a success into a failure.
     pub(super) fn correct_end(&mut self, change: usize, stage: Stage) {
         let before = std::mem::replace(&mut self.changes[change].after.stage, stage);
         if before != stage {

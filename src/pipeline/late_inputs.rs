@@ -18,19 +18,19 @@ use crate::{
     sync::Mutex,
 };
 
-/// What a cancel stream fires: a test of an `Item<I>`.
+/// What a cancel stream fires: a function that says whether to cancel an `Item<I>`.
 pub(super) type Matcher = Arc<dyn Fn(&Core, &dyn Any) -> bool + Send + Sync>;
 
-/// Is given what the cancel streams have fired, or nothing if it is the pause that has changed.
+/// A callback that receives what the cancel streams have fired. The list is empty if the pause has changed instead.
 type Notify = Arc<dyn Fn(&Core, &[Matcher]) + Send + Sync>;
 
 pub(super) struct LateInputs {
     shared: Arc<Shared>,
-    /// The pause's comes first, if there is one.
+    /// The watching nodes. If there is a pause, its node is the first.
     nodes: Vec<WeakNode>,
 }
 
-/// It is used only under the graph's lock.
+/// What the watching nodes share with the pipeline. It is used only under the graph's lock.
 #[derive(Default)]
 struct Shared {
     is_paused: AtomicBool,
@@ -70,7 +70,7 @@ impl LateInputs {
         self.shared.is_paused.load(Relaxed)
     }
 
-    /// Whether the pause is on, and its cell will never step again.
+    /// Whether the pause is on, and its cell can never change again.
     pub(super) fn is_paused_for_good(&self, core: &Core) -> bool {
         self.is_paused() && !core.can_still_run(&self.nodes[0])
     }
@@ -103,7 +103,7 @@ impl Shared {
 
 struct PauseWatch {
     shared: Arc<Shared>,
-    /// The cell's value in the open instant.
+    /// The cell's value in the open transaction.
     step: bool,
 }
 

@@ -1,12 +1,22 @@
 //! The record of one pipeline's items, and the only owner of their [`Phase`]s.
 //!
-//! It runs nothing itself. A pipeline, or a harness, tells it what has happened. It asks the strategy, carries out the
-//! plan, and notes in the journal what has changed. It knows items by their ids alone, so it is compiled once.
+//! The ledger runs nothing itself. A pipeline, or a harness, tells it what has happened. It calls the strategy, carries
+//! out the plan, and records the changes in the journal. It knows items only by their ids, so it is compiled once for
+//! all input types.
 //!
-//! This file has the record and the step that every change goes through. Each part below builds on those before it:
-//! `ending` takes items out, `plans` carries out what the strategy decides, `back_offs` times the retries, `events`
-//! takes the news, `beginning` lets started items go at the end of an instant, `pausing` calls them back, and `check`
-//! states the invariants.
+//! An item is *live* until it ends. It is *stopping* if it has ended and some of its work is still running. The
+//! *leader* of a batch is the item that is started and retried for all of them. An item in no batch is its own leader.
+//!
+//! This file has the data, and the function that every change of phase goes through. Each submodule builds on those
+//! before it:
+//!
+//! - `ending` removes items;
+//! - `plans` carries out what the strategy decides;
+//! - `back_offs` times the retries;
+//! - `events` has the methods that the pipeline calls;
+//! - `beginning` releases started items at the end of a transaction;
+//! - `pausing` recalls them;
+//! - `check` states the invariants.
 
 mod back_offs;
 mod beginning;
@@ -25,7 +35,7 @@ use std::{
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    journal::{Journal, Shown},
+    journal::{ItemStatus, Journal},
     phase::Phase,
     roster::{Roster, TypedRoster},
 };
@@ -35,7 +45,7 @@ use crate::{
     strategy::{Plan, Profile},
 };
 
-/// Its methods are those of a `Ledger<dyn Roster>`, to which a reference to any other coerces.
+/// The methods are defined on `Ledger<dyn Roster>`. A reference to any other `Ledger<R>` coerces to that.
 pub(super) struct Ledger<R: ?Sized = dyn Roster> {
     /// The live items, and those that are stopping.
     entries: IdMap<Entry>,
@@ -44,29 +54,31 @@ pub(super) struct Ledger<R: ?Sized = dyn Roster> {
     stopping: Stopping,
     /// How many are in the phase `Refused`.
     refused: usize,
-    /// The refused items that a function of the strategy's has panicked at, until the pipeline sets about failing them.
+    /// The items for which a function of the strategy, such as a key, has panicked. The pipeline takes them and fails
+    /// them.
     pub(super) rejected: Vec<(ItemId, Panic)>,
     /// The items that await release, in the order of their starts. Some may have ended since.
     starts: Vec<ItemId>,
-    /// What the open instant's release has changed, with the phase and the attempt from before.
+    /// The items that the open transaction has released, each with its previous phase and attempt number, for a
+    /// rollback.
     released: Vec<(ItemId, Phase, u32)>,
-    /// Where that release begins in the journal.
+    /// The index in the journal of the first change that this release made.
     release_mark: usize,
     /// The items that were released since the last pause, each with the number of its attempt. Some attempts are over.
     recallable: Vec<(ItemId, u32)>,
-    /// Whether the open instant, or else the last one, is paused.
+    /// Whether the open transaction is paused. Between transactions it describes the last one.
     is_paused: bool,
-    /// Whether the last instant that committed was.
+    /// Whether the last transaction that committed was paused.
     was_paused: bool,
     retried: BTreeMap<ItemId, back_offs::Retries>,
     /// When retries are due, and when the strategy wants to be woken.
     retries: BTreeSet<(Instant, ItemId)>,
     wakes: BTreeSet<Instant>,
-    /// The place among the roster's ended items from which on the strategy has yet to hear of cancellations.
+    /// The index, among the roster's ended items, of the first cancellation that the strategy has not been told of.
     unreported: Option<usize>,
-    /// Canceled firsts whose batches have ended and stopped, which the strategy has yet to hear.
-    finished_firsts: Vec<ItemId>,
-    strategy: Health,
+    /// Canceled leaders whose batches have now ended and stopped. The strategy has not been told of that yet.
+    finished_leaders: Vec<ItemId>,
+    strategy: StrategyHealth,
     has_reported_misuse: bool,
     pub(super) plan: Plan,
     pub(super) journal: Journal,
@@ -75,7 +87,7 @@ pub(super) struct Ledger<R: ?Sized = dyn Roster> {
 
 struct Entry {
     phase: Phase,
-    /// False once the item has ended. The first of a batch then goes through the phases of the attempts all the same.
+    /// False once the item has ended. A canceled leader still goes through the phases of its batch's attempts.
     is_live: bool,
     /// The number of its latest attempt, or zero if it has never been running.
     attempt: u32,
@@ -88,29 +100,29 @@ struct Entry {
 /// Items that share their attempts. Its key is the id of the item that began it.
 struct Batch {
     /// The item whose phase is that of the attempts.
-    first: ItemId,
-    /// The live ones, which may or may not include `first`.
+    leader: ItemId,
+    /// The live items. They include `leader` unless it has been canceled.
     items: BTreeSet<ItemId>,
 }
 
-enum Health {
-    Sound,
-    /// It is called no more. The panic is here until the pipeline takes it.
+enum StrategyHealth {
+    Working,
+    /// The strategy has panicked, and is never called again. The panic stays here until the pipeline takes it.
     Panicked(Option<Panic>),
 }
 
-/// An item whose end is to be published. It is good until the journal is emptied.
+/// An item whose outcome is to be published. The indexes are valid until the journal is emptied.
 #[derive(Clone, Copy)]
 pub(super) struct Completed {
-    /// Its end in the journal.
+    /// The index of the item's last change in the journal.
     pub(super) change: usize,
-    /// Its place among the roster's ended items.
+    /// The item's index among the roster's ended items.
     pub(super) place: usize,
 }
 
 impl Entry {
-    fn shown(&self) -> Shown {
-        Shown { progress: self.phase.progress(), stage: self.phase.stage(), attempt: self.attempt }
+    fn status(&self) -> ItemStatus {
+        ItemStatus { progress: self.phase.progress(), stage: self.phase.stage(), attempt: self.attempt }
     }
 }
 
@@ -133,8 +145,8 @@ impl<R> Ledger<R> {
             retries: BTreeSet::new(),
             wakes: BTreeSet::new(),
             unreported: None,
-            finished_firsts: Vec::new(),
-            strategy: Health::Sound,
+            finished_leaders: Vec::new(),
+            strategy: StrategyHealth::Working,
             has_reported_misuse: false,
             plan,
             journal: Journal::default(),
@@ -162,9 +174,9 @@ impl Ledger {
         matches!(self.phase(id), Some(Phase::Refused { .. }))
     }
 
-    /// Oldest first.
-    pub(super) fn live(&self) -> impl Iterator<Item = (ItemId, Shown)> {
-        self.entries.iter().filter(|(_, entry)| entry.is_live).map(|(id, entry)| (ItemId(id), entry.shown()))
+    /// The live items, oldest first.
+    pub(super) fn live(&self) -> impl Iterator<Item = (ItemId, ItemStatus)> {
+        self.entries.iter().filter(|(_, entry)| entry.is_live).map(|(id, entry)| (ItemId(id), entry.status()))
     }
 
     pub(super) fn live_count(&self) -> usize {
@@ -195,13 +207,13 @@ impl Ledger {
         self.retries.first().map(|(time, _)| *time)
     }
 
-    /// The item whose attempts `id` shares, which may be itself. `None` if `id` has ended.
-    pub(super) fn first_of(&self, id: ItemId) -> Option<ItemId> {
+    /// The leader of the item's batch, or the item itself if it is in none. Returns `None` if the item has ended.
+    pub(super) fn leader_of(&self, id: ItemId) -> Option<ItemId> {
         let entry = self.entries.get(id.0).filter(|entry| entry.is_live)?;
-        Some(entry.batch.map_or(id, |batch| self.batches[&batch].first))
+        Some(entry.batch.map_or(id, |batch| self.batches[&batch].leader))
     }
 
-    /// The live items of the batch that `id` is in or is the first of, oldest first, or `None` if there is no such batch.
+    /// The live items of the batch that `id` belongs to or leads, or `None` if there is no such batch.
     #[inline]
     pub(super) fn batch_of(&self, id: ItemId) -> Option<&BTreeSet<ItemId>> {
         if self.batches.is_empty() {
@@ -210,9 +222,9 @@ impl Ledger {
         Some(&self.batches.get(&self.entries.get(id.0)?.batch?)?.items)
     }
 
-    /// The live items that share the attempts of `first`, oldest first.
-    pub(super) fn sharing(&self, first: ItemId) -> SmallVec<[ItemId; 1]> {
-        self.batch_of(first).map_or_else(|| smallvec![first], |items| items.iter().copied().collect())
+    /// The live items that share the attempts of `leader`, oldest first.
+    pub(super) fn items_led_by(&self, leader: ItemId) -> SmallVec<[ItemId; 1]> {
+        self.batch_of(leader).map_or_else(|| smallvec![leader], |items| items.iter().copied().collect())
     }
 
     /// Whether the innermost strategy is `Parallel` or `SwitchLatest`.
@@ -226,12 +238,12 @@ impl Ledger {
 
     pub(super) fn take_panic(&mut self) -> Option<Panic> {
         match &mut self.strategy {
-            Health::Sound => None,
-            Health::Panicked(panic) => panic.take(),
+            StrategyHealth::Working => None,
+            StrategyHealth::Panicked(panic) => panic.take(),
         }
     }
 
-    /// Gives a message, once, if a wrapper has found that calls do not reach it. The pipeline can go on.
+    /// Returns a message, only once, if a wrapper has found that it misses calls. The pipeline can go on.
     #[inline]
     pub(super) fn take_misuse(&mut self) -> Option<Panic> {
         const MESSAGE: &str = "a strategy calls a limit, a rate or another wrapper itself, and does not pass on \
@@ -240,7 +252,7 @@ impl Ledger {
         is_new.then(|| Panic::from_payload(&MESSAGE))
     }
 
-    /// For a ledger that is idle and will admit no more.
+    /// Takes the strategy out, so that it can be dropped. The ledger must be idle and closed.
     pub(super) fn take_strategy(&mut self) -> Option<Box<dyn Any>> {
         self.wakes.clear();
         self.roster.take_strategy()
@@ -250,13 +262,14 @@ impl Ledger {
         self.entries.get(id.0).map(|entry| &entry.phase)
     }
 
-    /// Moves an item to another phase, and shows that wherever it can be seen.
+    /// Moves an item to another phase, and updates the roster and the journal.
     #[inline]
     fn set_phase(&mut self, id: ItemId, phase: Phase) {
         self.advance(id, phase, None);
     }
 
-    /// As [`Self::set_phase`], for a move that shows nowhere. It is made only if `is_from` accepts the phase.
+    /// Like [`Self::set_phase`], for a change that users cannot see. It does nothing unless `is_from` accepts the old
+    /// phase.
     #[inline]
     fn set_phase_quietly(&mut self, id: ItemId, is_from: fn(&Phase) -> bool, phase: Phase) {
         if let Some(entry) = self.entries.get_mut(id.0).filter(|entry| is_from(&entry.phase)) {
@@ -265,13 +278,13 @@ impl Ledger {
         }
     }
 
-    /// As [`Self::set_phase`], with a new number for the attempt. Returns the phase and the number from before.
+    /// Like [`Self::set_phase`], and also sets the attempt number if one is given. Returns the old phase and number.
     fn advance(&mut self, id: ItemId, phase: Phase, attempt: Option<u32>) -> (Phase, u32) {
         let entry = self.entries.get_mut(id.0).expect("the item has an entry");
-        let before = entry.shown();
+        let before = entry.status();
         let old = mem::replace(&mut entry.phase, phase);
         entry.attempt = attempt.unwrap_or(entry.attempt);
-        let after = entry.shown();
+        let after = entry.status();
         if entry.is_live && after != before {
             if after.progress != before.progress {
                 self.roster.set_progress(id, after.progress);
@@ -281,8 +294,8 @@ impl Ledger {
         (old, before.attempt)
     }
 
-    /// The items of the batch of `first`, short of that one.
-    fn followers(&self, first: ItemId) -> Vec<ItemId> {
-        self.batch_of(first).into_iter().flatten().copied().filter(|id| *id != first).collect()
+    /// The items of the leader's batch, without the leader itself.
+    fn followers(&self, leader: ItemId) -> Vec<ItemId> {
+        self.batch_of(leader).into_iter().flatten().copied().filter(|id| *id != leader).collect()
     }
 }

@@ -7,8 +7,8 @@ use std::sync::{
 
 use crate::{Deferred, item::ItemId};
 
-/// Stands for one item, also before it is admitted and after it has ended. It keeps neither the input nor the pipeline
-/// alive. Two links are equal if they stand for the same item.
+/// Identifies one item, even before it is admitted and after it has ended. It keeps neither the input nor the pipeline
+/// alive. Two links are equal if they identify the same item.
 #[derive(Clone, Default)]
 pub(crate) struct ItemLink(pub(super) Arc<Record>);
 
@@ -27,12 +27,12 @@ impl ItemLink {
         answer.subject()?.downcast().ok().map(Self)
     }
 
-    /// It is true from just before the first call of the item's operation.
+    /// Whether the item's operation has been called. It becomes true just before the first call.
     pub(crate) fn has_begun(&self) -> bool {
         self.0.has_begun.load(SeqCst)
     }
 
-    /// It is true from the beginning of the transaction that publishes the item's result.
+    /// Whether the item has succeeded. It becomes true at the start of the transaction that publishes the result.
     pub(crate) fn has_succeeded(&self) -> bool {
         self.0.has_succeeded.load(SeqCst)
     }

@@ -1,4 +1,4 @@
-//! The snapshot behind `items`. It follows the ledger by its journal, so that each one shares most of the one before.
+//! The snapshot behind the `items` cell. It is updated from the journal, so each version shares most of the one before.
 
 use std::{any::Any, mem};
 
@@ -10,9 +10,9 @@ use crate::{
 
 pub(super) struct TypedMirror<I> {
     snapshot: Snapshot<I>,
-    /// How much of the journal it has seen.
+    /// How many entries of the journal it has applied.
     seen: usize,
-    /// How many changes it has followed since anything read it.
+    /// How many changes it has applied since anything read it.
     unread: usize,
 }
 
@@ -43,7 +43,7 @@ impl<I: Value> TypedMirror<I> {
         Items::frozen(self.snapshot.clone(), ledger.typed::<I>().items().first_queued().map(Item::id))
     }
 
-    /// The items as they were before all that is in the journal.
+    /// The items as they were before the changes in the journal.
     pub(super) fn before(&mut self, ledger: &Ledger) -> Items<I> {
         self.catch_up(ledger);
         let (roster, changes, mut snapshot) = (ledger.typed::<I>(), &ledger.journal.changes, self.snapshot.clone());
@@ -59,7 +59,7 @@ impl<I: Value> TypedMirror<I> {
 }
 
 impl<I: Value> Mirror for TypedMirror<I> {
-    /// One that no cell reads is kept until it has cost as much as a new one would.
+    /// A mirror that no cell reads is kept until updating it has cost as much as building a new one would.
     fn settle(&mut self, ledger: &Ledger, is_read: bool) -> (bool, Box<dyn Any>) {
         self.unread = if is_read { 0 } else { self.unread + ledger.journal.changes.len() };
         self.catch_up(ledger);

@@ -1,9 +1,9 @@
-//! What can be seen of a pipeline without its results.
+//! The views of a pipeline that do not depend on its result and error types.
 
 use std::{cell::Ref, collections::HashMap, fmt, marker::PhantomData, panic::Location, sync::Arc};
 
 use super::{
-    control::{Control, InstantState, State},
+    control::{Control, PipelineState, TransactionState},
     ending::Ending,
     journal::Stats,
     mirror::TypedMirror,
@@ -34,7 +34,7 @@ pub struct Status {
 type Origin = &'static Location<'static>;
 
 impl<I: Value> Monitor<I> {
-    /// In the transaction that has made `node`.
+    /// Call this in the transaction that added `node`.
     pub(super) fn new(core: &Core, origin: Origin, control: Arc<Control>, node: Handle<()>) -> Self {
         Self { is_running: is_running(core, origin, control.clone(), &node), control, node, inputs: PhantomData }
     }
@@ -63,7 +63,7 @@ impl<I: Value> Monitor<I> {
             let mut mirror = self.control.locked(core).mirror.borrow_mut();
             let (typed, ledger) = (TypedMirror::of(&mut mirror, state.ledger()), state.ledger());
             let initial =
-                if state.instant == InstantState::Committed { typed.now(ledger) } else { typed.before(ledger) };
+                if state.transaction == TransactionState::Committed { typed.now(ledger) } else { typed.before(ledger) };
             drop((mirror, state));
             core.beside(self.node.as_any(), || core.add_cell(origin, initial, self.node.trigger(), rule))
         }))
@@ -102,24 +102,24 @@ impl<I: Value> Monitor<I> {
         self.control.engine.schedule(self.control.end_job(Ending::Disposed));
     }
 
-    /// A still narrower handle.
+    /// A handle on the same pipeline that names none of its types.
     pub fn status(&self) -> Status {
         Status { control: self.control.clone(), is_running: self.is_running() }
     }
 
     #[track_caller]
-    fn changes<T: Value>(&self, kind: impl Kind, list: fn(&State) -> Vec<T>) -> Stream<Vec<T>> {
+    fn changes<T: Value>(&self, kind: impl Kind, list: fn(&PipelineState) -> Vec<T>) -> Stream<Vec<T>> {
         let origin = Location::caller();
         self.control.engine.transaction(|core| self.changes_at(core, origin, kind, list))
     }
 
-    /// Fires what `list` finds in each instant's journal, unless that is nothing.
+    /// Adds a stream that fires what `list` finds in each transaction's journal, unless the list is empty.
     fn changes_at<T: Value>(
         &self,
         core: &Core,
         origin: Origin,
         kind: impl Kind,
-        list: fn(&State) -> Vec<T>,
+        list: fn(&PipelineState) -> Vec<T>,
     ) -> Stream<Vec<T>> {
         let control = self.control.clone();
         let rule = Rule::new(kind, move |_: &Input<()>, cx| {
@@ -130,8 +130,9 @@ impl<I: Value> Monitor<I> {
 }
 
 impl Control {
-    /// The state, for the method `name` of a handle, which the strategy must not call.
-    pub(super) fn state_for<'a>(&'a self, core: &'a Core, name: &str) -> Ref<'a, State> {
+    /// Borrows the state for the public method `name`. It panics if the strategy is the caller, since the state is then
+    /// borrowed.
+    pub(super) fn state_for<'a>(&'a self, core: &'a Core, name: &str) -> Ref<'a, PipelineState> {
         self.state(core).try_borrow().unwrap_or_else(|_| {
             misuse(format!("a strategy cannot call `{name}` on its own pipeline: read the `queue` that it is given"))
         })
@@ -154,12 +155,12 @@ fn stats(origin: Origin, control: &Arc<Control>, node: &Handle<()>) -> Cell<Stat
         Fire::value((cx.current() != Some(&stats)).then_some(stats))
     });
     Cell(control.engine.transaction(|core| {
-        let initial = control.state_for(core, "stats").shown_stats;
+        let initial = control.state_for(core, "stats").committed_stats;
         core.beside(node.as_any(), || core.add_cell(origin, initial, node.trigger(), rule))
     }))
 }
 
-fn transitions<I: Value>(state: &State) -> Vec<Transition<I>> {
+fn transitions<I: Value>(state: &PipelineState) -> Vec<Transition<I>> {
     let ledger = state.ledger();
     let (roster, changes) = (ledger.typed::<I>(), &ledger.journal.changes);
     let ended: HashMap<_, _> = changes.iter().filter_map(|change| Some((change.id, change.ended?))).collect();

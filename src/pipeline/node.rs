@@ -1,14 +1,16 @@
-//! A pipeline's node, and the ways back into the pipeline from its attempts, its timers and the graph.
+//! A pipeline's node, and the callbacks by which its attempts, its timers and the graph reach it.
 //!
-//! Every edit of the ledger happens in an instant in which the node runs, after the edits of the body. The node fires
-//! when the ledger has changed. What the ledger then wants done, such as to launch attempts, waits until that instant is
-//! over. This is the only file that both settles an instant and opens the next, so those below it need not use each other.
+//! The ledger is edited only in transactions in which the node runs. The node runs after the edits of the transaction's
+//! body, and fires if the ledger has changed. Effects, such as launching attempts, wait until the transaction is over.
+//!
+//! This is the only file that both settles a transaction and opens the next, so the files below it need not use each
+//! other.
 
 use std::{marker::PhantomData, mem, panic::Location, sync::Arc};
 
 use super::{
     admission::Arrival,
-    control::{Control, State, TimerFor},
+    control::{Control, PipelineState, TimerFor},
     ending::{Cancel, Ending},
     finishing::Finishing,
     following,
@@ -32,8 +34,8 @@ use crate::{
 /// The node's operator.
 struct PipelineNode<I> {
     control: Arc<Control>,
-    /// A stand-in has no inputs. It lasts for one job, once the pipeline's own node is gone.
-    is_stand_in: bool,
+    /// Whether this is a temporary node with no inputs. Once the pipeline's own node is gone, each job adds one.
+    is_temporary: bool,
     inputs: PhantomData<fn(I)>,
 }
 
@@ -60,7 +62,7 @@ impl<I: Value> Operator for PipelineNode<I> {
     }
 
     fn finish(&mut self, core: &Core, committed: bool) {
-        self.control.after_instant(core, committed);
+        self.control.after_transaction(core, committed);
     }
 
     fn before_close(&self) -> Option<Action> {
@@ -68,7 +70,7 @@ impl<I: Value> Operator for PipelineNode<I> {
     }
 
     fn disconnected(&mut self, core: &Core) {
-        if !self.is_stand_in {
+        if !self.is_temporary {
             self.control.lose_node(core);
         }
     }
@@ -93,13 +95,14 @@ impl Control {
         );
         let (node, control) = core.add_stateful(origin, Role::JOIN | Role::OUTLIVES_QUEUE, wires, |node| {
             let control = make(node, late_inputs);
-            (PipelineNode { control: control.clone(), is_stand_in: false, inputs: PhantomData }, control)
+            (PipelineNode { control: control.clone(), is_temporary: false, inputs: PhantomData }, control)
         });
         control.join_row(core);
         (node, control)
     }
 
-    /// Has a write pipeline that is built in a row of a `per_row` wait for those that the row's key has left behind.
+    /// If this is a write pipeline in a row of a `per_row`, makes it wait for the pipelines of earlier rows with that
+    /// key.
     fn join_row(self: &Arc<Self>, core: &Core) {
         let mut state = self.state(core).borrow_mut();
         if self.source.is_none() || !self.is_write_pipeline(&state) {
@@ -114,50 +117,51 @@ impl Control {
         state.waits_for_older_row = state.row_writer.as_ref().is_some_and(Writer::must_wait);
     }
 
-    /// Calls `work` while the pipeline has a node: its own, or else a stand-in. With no transaction open.
+    /// Calls `work` while the pipeline has a node, and adds a temporary one if its own is gone. No transaction may be
+    /// open.
     #[inline]
     pub(super) fn with_node<R>(self: &Arc<Self>, core: &Core, work: impl FnOnce() -> R) -> R {
         let mut work = Some(work);
         let mut call = || work.take().expect("the work is done once")();
         let worked = core.while_needed(&self.node(core), &mut call);
         worked.unwrap_or_else(|| {
-            let _stand_in = self.add_stand_in(core);
+            let _temporary = self.add_temporary_node(core);
             call()
         })
     }
 
-    fn add_stand_in(self: &Arc<Self>, core: &Core) -> Option<Handle<()>> {
-        let mut stand_in = None;
+    fn add_temporary_node(self: &Arc<Self>, core: &Core) -> Option<Handle<()>> {
+        let mut temporary = None;
         let added = core.try_transaction(|| {
             let no_cancels = Vec::<Wire<'_, Matcher>>::new();
             let wires = (Wire::open(Wiring::Read), no_cancels, Wire::open(Wiring::Read), Vec::<Wire<'_, ()>>::new());
-            let operator = PipelineNode::<()> { control: self.clone(), is_stand_in: true, inputs: PhantomData };
+            let operator = PipelineNode::<()> { control: self.clone(), is_temporary: true, inputs: PhantomData };
             let add = || core.add_stateful(Location::caller(), Role::JOIN, wires, |node| (operator, node));
             let (handle, node) = core.outside_scopes(add);
             self.locked(core).node.replace(node);
-            stand_in = Some(handle);
+            temporary = Some(handle);
         });
         added.unwrap_or_else(|panic| self.engine.report(panic));
-        stand_in
+        temporary
     }
 
-    /// Makes one change in a transaction of its own. With no transaction open. It unwinds with that transaction's panic.
-    pub(super) fn transact(self: &Arc<Self>, core: &Core, change: impl FnOnce(&mut State)) {
+    /// Makes one change in a transaction of its own, and resumes that transaction's panic. No transaction may be open.
+    pub(super) fn transact(self: &Arc<Self>, core: &Core, change: impl FnOnce(&mut PipelineState)) {
         let mut change = Some(change);
         self.transact_dyn(core, &mut |state| change.take().map_or((), |change| change(state)));
     }
 
-    fn transact_dyn(self: &Arc<Self>, core: &Core, change: &mut dyn FnMut(&mut State)) {
+    fn transact_dyn(self: &Arc<Self>, core: &Core, change: &mut dyn FnMut(&mut PipelineState)) {
         self.with_node(core, || core.transaction(|| _ = self.edit(core, change)));
     }
 
-    /// Cancels an item. It takes its turn after the sends and posts already made.
+    /// Cancels an item, after the sends and posts that were already made.
     pub(super) fn cancel(self: &Arc<Self>, id: ItemId) {
         let control = self.clone();
         self.engine.schedule(move |core| control.cancel_now(core, id));
     }
 
-    /// With no transaction open.
+    /// Cancels an item in a transaction of its own. No transaction may be open.
     pub(super) fn cancel_now(self: &Arc<Self>, core: &Core, id: ItemId) {
         if self.state(core).borrow().ledger().is_live(id) {
             self.transact(core, |state| state.ledger_mut().cancel([id], CancelReason::Requested));
@@ -174,10 +178,10 @@ impl Control {
         })
     }
 
-    /// The pipeline's own node has been disconnected.
+    /// Ends the pipeline, because its own node has been disconnected.
     fn lose_node(self: &Arc<Self>, core: &Core) {
         if !self.is_retired() {
-            // It cannot wait for the job, since the sweep would free the nodes of the late inputs.
+            // Do this before the job runs, or the engine would free the nodes of the late inputs first.
             self.follow_late_inputs(core);
             self.engine.schedule(self.end_job(Ending::Unneeded));
         }
@@ -196,7 +200,8 @@ impl Control {
         self.cancel_matching(core, cancels.iter().filter_map(Input::fired));
     }
 
-    /// `paused` is the value of the pause's cell, if the node reads one. Returns whether the node fires.
+    /// Finishes the node's run, and returns whether the node fires. `paused` is the value of the pause's cell, if the
+    /// node reads one.
     fn end_of_run(self: &Arc<Self>, core: &Core, paused: Option<bool>) -> bool {
         let state = &mut *self.state(core).borrow_mut();
         self.finish_edits(core, state, paused);
@@ -206,7 +211,7 @@ impl Control {
 
     /// Fails each item that the ledger has refused, in a transaction of its own.
     #[inline]
-    fn fail_refused(self: &Arc<Self>, state: &mut State) {
+    fn fail_refused(self: &Arc<Self>, state: &mut PipelineState) {
         for (id, error) in mem::take(&mut state.refused) {
             let control = self.clone();
             self.engine.schedule(move |core| {
@@ -222,20 +227,20 @@ impl Control {
         self.with_node(core, || Publisher::of_failure(id, error).publish_next(self, core));
     }
 
-    fn after_instant(self: &Arc<Self>, core: &Core, committed: bool) {
-        let needs_instant = match if committed { Recovery::Settle } else { self.recover(core) } {
+    fn after_transaction(self: &Arc<Self>, core: &Core, committed: bool) {
+        let needs_transaction = match if committed { Recovery::Settle } else { self.recover(core) } {
             Recovery::LeaveToPublisher => false,
-            Recovery::NeedsInstant => true,
+            Recovery::NeedsTransaction => true,
             Recovery::Settle => self.settle(core),
         };
-        if needs_instant {
+        if needs_transaction {
             let control = self.clone();
             core.schedule_first(move |core| control.transact(core, |_| ()));
         }
     }
 
-    /// After an instant that stands: answers the calls of what has ended, launches attempts and sets the timers. Returns
-    /// whether that has made changes which the graph has yet to be shown.
+    /// Applies the effects of a transaction: it answers the callers of ended items, launches attempts and sets the
+    /// timers. Returns whether that has made new changes, which need another transaction.
     fn settle(self: &Arc<Self>, core: &Core) -> bool {
         // These hold values of the user's, whose drops may call back. So they are dropped last, with nothing borrowed.
         let (_ended, _retired);
@@ -255,10 +260,10 @@ impl Control {
         if state.finishing.is_some() && state.ledger().live_count() > 0 {
             self.follow_late_inputs(core);
         }
-        let needs_instant = state.ledger().needs_instant(state.is_paused);
-        _retired = (state.is_closed && !needs_instant).then(|| self.wind_up(core, state));
+        let needs_transaction = state.ledger().needs_transaction(state.is_paused);
+        _retired = (state.is_closed && !needs_transaction).then(|| self.finish_closing(core, state));
         self.set_timers(state, &|purpose| Arc::new(Timer(self.clone(), purpose)));
-        needs_instant
+        needs_transaction
     }
 }
 
@@ -268,16 +273,16 @@ impl Owner for Control {
     }
 
     fn attempt_finished(self: Arc<Self>, core: &Core, finished: Finished) -> Option<Arc<dyn Completion>> {
-        let rest = self.with_node(core, || self.conclude(core, finished))?;
+        let rest = self.with_node(core, || self.retry_or_publish(core, finished))?;
         Some(Arc::new(RestOfBatch { control: self, publisher: Mutex::new(rest) }))
     }
 
-    fn attempt_stopped(self: Arc<Self>, core: &Core, first: ItemId) {
-        self.transact(core, |state| state.ledger_mut().stopped(first));
+    fn attempt_stopped(self: Arc<Self>, core: &Core, leader: ItemId) {
+        self.transact(core, |state| state.ledger_mut().stopped(leader));
     }
 }
 
-/// The items of a batch that have yet to be published. They wait their turn for the lock like any other end.
+/// The items of a batch that have not been published yet. They wait for the graph's lock like any other completion.
 struct RestOfBatch {
     control: Arc<Control>,
     publisher: Mutex<Publisher>,
@@ -294,12 +299,12 @@ impl Completion for RestOfBatch {
 struct Timer(Arc<Control>, TimerFor);
 
 impl Timer {
-    /// Returns whether `key` was still the timer that is wanted.
+    /// Forgets the timer `key`. Returns `false` if another timer has replaced it.
     fn unset(&self, core: &Core, key: TimerKey) -> bool {
         self.0.state(core).borrow_mut().timers[self.1 as usize].take_if(|set| *set == key).is_some()
     }
 
-    /// The clock is gone, so what waits for it fails with `error`.
+    /// Fails the items that wait for this timer with `error`, because the clock cannot fire it.
     fn give_up(&self, core: &Core, key: TimerKey, error: Error) {
         if !self.unset(core, key) {
             return;

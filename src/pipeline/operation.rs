@@ -1,4 +1,4 @@
-//! The user's operation, behind types that do not name its own.
+//! The user's operation, with its types erased.
 
 use std::{
     pin::Pin,
@@ -13,7 +13,7 @@ use crate::{Error, Panic, event_loop::LoopLocal, item::AnyItem};
 
 pub(super) type LocalCall = Box<dyn Fn(&[AnyItem], Attempt) -> LocalBoxFuture<'static, End>>;
 
-/// Each is given one item, unless it takes whole batches.
+/// The function to call. It receives one item, unless it was given to `run_batched`.
 #[expect(clippy::type_complexity, reason = "each is used here alone")]
 pub(super) enum Call {
     Async(Box<dyn Fn(&[AnyItem], Attempt) -> BoxFuture<'static, End> + Send + Sync>),
@@ -26,7 +26,7 @@ pub(super) const NO_MERGE: &str = "the strategy makes batches, but the operation
 
 pub(super) type Merge = Box<dyn Fn(&[AnyItem]) -> AnyItem + Send + Sync>;
 
-/// What the operation makes of a batch.
+/// How a batch is passed to the operation.
 pub(super) enum Batching {
     Refused,
     Merged(Merge),
@@ -39,7 +39,7 @@ pub(super) struct Operation {
 }
 
 impl Batching {
-    /// Calls `operation` with what it takes of `inputs`.
+    /// Calls `operation` with the inputs, which are merged first if the pipeline has `merge`.
     pub(super) fn call<R>(&self, inputs: Inputs, operation: impl FnOnce(&[AnyItem]) -> R) -> Result<R, Error> {
         inputs.links.iter().for_each(ItemLink::note_begun);
         match self {
@@ -51,8 +51,8 @@ impl Batching {
 }
 
 pin_project! {
-    /// Gives a future's output as an [`End`]. Unlike `FutureExt::map`, it keeps the future until it is dropped itself,
-    /// so that the end can take its place in line before that.
+    /// Converts a future's output to an [`End`]. Unlike `FutureExt::map`, it does not drop the future when that
+    /// returns. So the end can be queued before the future's `Drop` runs.
     pub(super) struct Erased<Fut, F> {
         #[pin]
         pub(super) future: Fut,

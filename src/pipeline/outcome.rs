@@ -1,10 +1,10 @@
-//! What a pipeline tells of one item.
+//! What a pipeline publishes about one item: its outcome and its transitions.
 
 use std::{fmt, sync::Arc};
 
 use super::{
     erased::{restore_failure, unbox},
-    journal::Shown,
+    journal::ItemStatus,
     outlet::{OnErrors, Published},
     times::ItemTimes,
 };
@@ -47,9 +47,9 @@ impl<I, R, E> Outcome<I, R, E> {
         self.item.input()
     }
 
-    /// What fires on `results`, or on `errors`, at the same instant.
+    /// The value that fires on `results`, or the error that fires on `errors`, in the same transaction.
     ///
-    /// If a function on `errors` panics at an item's error, this is still the item's own.
+    /// If an operator on `errors` panics on the item's error, this still returns the item's own error.
     pub fn result(&self) -> Result<&R, &Error<Arc<E>>> {
         self.result.as_deref()
     }
@@ -77,7 +77,7 @@ pub struct Transition<I> {
 }
 
 impl<I> Transition<I> {
-    pub(super) fn new(item: &Item<I>, Shown { stage, attempt, .. }: Shown, times: ItemTimes) -> Self {
+    pub(super) fn new(item: &Item<I>, ItemStatus { stage, attempt, .. }: ItemStatus, times: ItemTimes) -> Self {
         Self { item: item.clone(), attempt, stage, times }
     }
 
@@ -96,7 +96,7 @@ impl<I> Transition<I> {
         self.attempt
     }
 
-    /// What the item has come to.
+    /// The stage that the item has entered.
     pub fn stage(&self) -> Stage {
         self.stage
     }

@@ -1,4 +1,4 @@
-//! Where a pipeline's ends leave the part that is compiled once, and take their types again.
+//! The typed functions and sinks through which the type-erased code publishes outcomes.
 
 use std::any::Any;
 
@@ -15,7 +15,8 @@ use crate::{
 /// Puts a value in a sink, in the body of the publishing transaction.
 pub(super) type ToSink<T> = Box<dyn Fn(&Core, &T) + Send + Sync>;
 
-/// Given how often an item has failed and its last end, how long to wait for the retry. It is `None` for no retry.
+/// Takes an item's number of failures and how its last attempt ended. Returns the wait before the retry, or `None` for
+/// no retry.
 pub(super) type RetryPolicy = Box<dyn Fn(u32, &End) -> Option<BackOff> + Send + Sync>;
 
 pub(super) struct Outlet {
@@ -26,7 +27,7 @@ pub(super) struct Outlet {
     pub(super) error_sinks: Vec<(AnyHandle, ToSink<Failure>)>,
     pub(super) retry: Option<RetryPolicy>,
     pub(super) clone_value: fn(&Boxed) -> Boxed,
-    /// For what is in an [`End::Failed`].
+    /// Converts the content of an [`End::Failed`] to a `Failure`.
     pub(super) share_error: fn(Boxed) -> Failure,
 }
 
@@ -47,14 +48,15 @@ pub(super) fn value_of<T: Any>(value: &Boxed) -> &T {
     value.downcast_ref().expect("a value has its pipeline's type")
 }
 
-/// An outcome, from the body of its transaction until the node that fires it runs.
+/// An outcome that the body of a transaction has left for the `outcomes` node to fire.
 pub(super) struct Published {
     pub(super) item: AnyItem,
     pub(super) answer: Answer,
     pub(super) on_errors: OnErrors,
 }
 
-/// What `errors` fires for a failed item. A function on that stream may have panicked at the item's own error.
+/// What `errors` fires for a failed item. It is not the item's own error if an operator on that stream has panicked on
+/// it.
 #[derive(Clone)]
 pub(super) enum OnErrors {
     TheError,

@@ -1,4 +1,4 @@
-//! Where an item is on its way. The contributors' guide has the table of transitions.
+//! The phases of an item. `guide/pipeline.md` describes how an item moves through them.
 
 use std::sync::Arc;
 
@@ -7,12 +7,13 @@ use crate::{
     item::{Progress, Stage},
 };
 
-/// An attempt, as the ledger knows it.
-pub(super) trait Halt: Send + Sync {
-    /// Cancels it. Returns whether work of it is still under way, in which case the ledger is told when that stops.
-    fn halt(self: Arc<Self>) -> bool;
+/// The ledger's handle on a running attempt.
+pub(super) trait AttemptHandle: Send + Sync {
+    /// Cancels the attempt. Returns whether some of its work is still running. If so, the ledger is told when that
+    /// stops.
+    fn cancel_attempt(self: Arc<Self>) -> bool;
 
-    /// Cancels it if its operation has not been called, so that it never is. Returns whether it did.
+    /// Cancels the attempt only if its operation has not been called yet. Returns whether it did.
     fn recall(self: Arc<Self>) -> bool;
 }
 
@@ -20,39 +21,41 @@ pub(super) trait Halt: Send + Sync {
 pub(super) enum Phase {
     /// Its strategy has not started it.
     Queued,
-    /// Its start is held back by a wrapper, or has yet to be planned for the new first of a batch.
+    /// A wrapper holds its start back. Or it has just become the leader of a batch, and has not been started yet.
     Held,
-    /// It is in a batch that has not begun, behind the first.
+    /// It has joined a batch that has not begun, and is not the leader.
     Joined,
-    /// It is beyond `max_queued`, and is about to fail.
+    /// It is about to fail, because it is beyond `max_queued` or a function of the strategy panicked for it.
     Refused {
         was_queued: bool,
     },
-    /// It has been started, and waits for the end of the instant or of a pause. It then has `waits` to sit out.
+    /// The strategy has started it, and it waits for the end of the transaction or of a pause. `waits` counts the
+    /// pieces of earlier work that must stop before it can begin.
     Started {
         waits: u32,
     },
-    /// It waits for earlier work to stop. With no waits left, it begins as one that is `Started` does.
+    /// It has been released, and waits for earlier work to stop. When `waits` reaches zero, it is released again and
+    /// begins.
     Blocked {
         waits: u32,
     },
-    /// Its attempt is launched if the open instant commits.
+    /// Its attempt is launched if the open transaction commits.
     Beginning,
-    Attempting(Arc<dyn Halt>),
-    /// It is in a batch that has begun, behind the first.
+    Attempting(Arc<dyn AttemptHandle>),
+    /// It is in a batch that has begun, and is not the leader.
     Following {
         is_retrying: bool,
     },
-    /// An attempt has failed. The retry is due when there is no time to wait for, and that attempt has stopped.
+    /// An attempt has failed. The retry is due once `until` is `None` and the failed attempt has stopped.
     AwaitingRetry {
         until: Option<Instant>,
         is_stopping: bool,
     },
     /// The strategy has been asked about the retry, and has not started it.
     RetryDue,
-    /// The retry has been started, and waits for the end of the instant or of a pause.
+    /// The retry has been started, and waits for the end of the transaction or of a pause.
     RetryStarted,
-    /// Its last attempt is over, and the ends of the batch are being published.
+    /// Its last attempt is over, and the outcomes of its batch are being published.
     Ending {
         is_stopping: bool,
     },
@@ -79,7 +82,7 @@ impl Phase {
         }
     }
 
-    /// Whether the end of an instant that is not paused moves it on.
+    /// Whether the item is released at the end of the next transaction that is not paused.
     pub(super) fn awaits_release(&self) -> bool {
         matches!(self, Phase::Started { .. } | Phase::Blocked { waits: 0 } | Phase::RetryStarted)
     }

@@ -1,6 +1,6 @@
-//! The end of an attempt becomes a retry, or an outcome in a transaction of its own.
+//! Turning the end of an attempt into a retry, or into an outcome that is published in a transaction of its own.
 //!
-//! Everything here is called with no transaction open, while the pipeline has a node.
+//! The entry points are called with no transaction open, while the pipeline has a node.
 
 use std::{
     any::Any,
@@ -12,7 +12,7 @@ use std::{
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    control::{Control, Fate, InstantState},
+    control::{Control, TransactionState, UnfinishedReason},
     erased::{Answer, Boxed, End, Failure},
     host::Finished,
     ledger::Completed,
@@ -26,50 +26,52 @@ use crate::{
     strategy,
 };
 
-/// The items of an attempt whose ends have yet to be published.
+/// The items of a finished attempt whose outcomes have not been published yet.
 pub(super) struct Publisher {
     items: smallvec::IntoIter<[ItemId; 1]>,
-    /// What the next item ends with. Unless there is an answer for `each`, so do the rest.
-    next: Product,
+    /// The result of the next item. If `each` is `None`, all the remaining items share it.
+    next: PendingResult,
     each: Option<vec::IntoIter<Answer>>,
 }
 
-enum Product {
+enum PendingResult {
     Answer(Answer),
     Construct(Box<dyn FnOnce() -> Boxed + Send>),
 }
 
-const TAKEN: Product = Product::Answer(Err(Error::Abandoned));
+const TAKEN: PendingResult = PendingResult::Answer(Err(Error::Abandoned));
 
 impl Control {
-    /// Publishes one item, and returns the rest of a batch.
-    pub(super) fn conclude(&self, core: &Core, finished: Finished) -> Option<Publisher> {
-        let Finished { first, items, end, is_stopping } = finished;
-        if let Some(back_off) = self.back_off(core, first, &end) {
+    /// Schedules a retry, or else publishes the first item's outcome. Returns the remaining items of a batch.
+    pub(super) fn retry_or_publish(&self, core: &Core, finished: Finished) -> Option<Publisher> {
+        let Finished { leader, items, end, is_stopping } = finished;
+        if let Some(back_off) = self.back_off(core, leader, &end) {
             core.discard(end);
-            core.transaction(|| self.edit(core, |state| state.ledger_mut().retry(first, back_off, is_stopping)));
+            core.transaction(|| self.edit(core, |state| state.ledger_mut().retry(leader, back_off, is_stopping)));
             return None;
         }
-        self.state(core).borrow_mut().ledger_mut().end_attempts(first, is_stopping);
+        self.state(core).borrow_mut().ledger_mut().end_attempts(leader, is_stopping);
         let (next, each) = match end {
-            End::Value(value) => (Product::Answer(Ok(value)), None),
-            End::Construct(build) => (Product::Construct(build), None),
+            End::Value(value) => (PendingResult::Answer(Ok(value)), None),
+            End::Construct(build) => (PendingResult::Construct(build), None),
             End::Each(answers) if answers.len() == items.len() => (TAKEN, Some(answers.into_iter())),
             End::Each(answers) => {
                 let error = wrong_length(items.len(), answers.len());
                 core.discard(answers);
-                (Product::Answer(Err(error)), None)
+                (PendingResult::Answer(Err(error)), None)
             }
-            End::Failed(error) => (Product::Answer(Err(self.outlet(core, |outlet| (outlet.share_error)(error)))), None),
-            End::Broke(error) => (Product::Answer(Err(error.widen())), None),
+            End::Failed(error) => {
+                (PendingResult::Answer(Err(self.outlet(core, |outlet| (outlet.share_error)(error)))), None)
+            }
+            End::Aborted(error) => (PendingResult::Answer(Err(error.widen())), None),
         };
         let mut publisher = Publisher { items: items.into_iter(), next, each };
         publisher.publish_next(self, core).then_some(publisher)
     }
 
-    fn back_off(&self, core: &Core, first: ItemId, end: &End) -> Option<BackOff> {
-        let (End::Failed(_) | End::Broke(_)) = end else { return None };
-        let number = self.state(core).borrow().ledger().failure_number(first);
+    fn back_off(&self, core: &Core, leader: ItemId, end: &End) -> Option<BackOff> {
+        let (End::Failed(_) | End::Aborted(_)) = end else { return None };
+        let number = self.state(core).borrow().ledger().failure_number(leader);
         self.outlet(core, |outlet| {
             let policy = outlet.retry.as_ref()?;
             self.engine.contain(|| core.read(|| policy(number, end)))?
@@ -80,7 +82,7 @@ impl Control {
         use_it(self.locked(core).outlet.borrow().as_ref().expect("a pipeline with items has not retired"))
     }
 
-    /// Tells the item's caller, and any shutdown, how it has ended. Returns the answer to publish.
+    /// Gives the outcome to the item's caller and to any shutdown. Returns the outcome to publish in the graph.
     ///
     /// The caller gets the original, so it has its answer even if cloning that for the graph panics.
     fn answer_callers(&self, core: &Core, completed: Completed, answer: Answer) -> Answer {
@@ -88,7 +90,10 @@ impl Control {
         let id = state.ledger.journal.changes[completed.change].id;
         if let Some(failure) = answer.as_ref().err().filter(|_| !state.shutdowns.is_empty()) {
             let item = (self.share_item)(state.ledger.roster.ended(completed.place));
-            state.shutdowns.iter_mut().for_each(|s| s.report.push((id, item.clone(), Fate::Failed(failure.clone()))));
+            state
+                .shutdowns
+                .iter_mut()
+                .for_each(|s| s.report.push((id, item.clone(), UnfinishedReason::Failed(failure.clone()))));
         }
         if let Some(link) = state.extras.get(id.0).and_then(|extras| extras.link.as_ref()) {
             link.note_end(answer.is_ok());
@@ -107,9 +112,9 @@ impl Control {
     /// Notes the item's error for `on_unhandled`, unless it `is_read` in the graph or a shutdown lists it.
     fn note_failure(&self, core: &Core, completed: Completed, failure: &Failure, is_read: bool) {
         let mut state = self.state(core).borrow_mut();
-        let (id, is_heard) =
+        let (id, is_handled) =
             (state.ledger.journal.changes[completed.change].id, is_read || !state.shutdowns.is_empty());
-        state.unheard_failure = (!is_heard).then(|| (id, failure.clone()));
+        state.unhandled_failure = (!is_handled).then(|| (id, failure.clone()));
     }
 
     /// Whether anything in the graph would see an error that is published now.
@@ -124,7 +129,7 @@ impl Control {
         answer.as_ref().map(|value| core.function(|| clone_value(value))).map_err(Failure::clone)
     }
 
-    /// Puts an end in the sinks, and has `outcomes` fire it.
+    /// Sends an outcome to the sinks of `results_to` or `errors_to`, and has `outcomes` fire it.
     fn fire(&self, core: &Core, completed: Completed, answer: Answer, on_errors: OnErrors) {
         let stage = if answer.is_ok() { Stage::Succeeded } else { Stage::Failed };
         self.state(core).borrow_mut().ledger.journal.correct_end(completed.change, stage);
@@ -143,10 +148,11 @@ impl Control {
         if is_read { self.locked(core).published.set(Some(published)) } else { core.discard(published) }
     }
 
-    /// Offers the graph a simpler outcome, after an operator has panicked on the item's own. Returns whether that shows
-    /// the panic to a reader.
+    /// Publishes a simpler outcome, after an operator has panicked on the item's own. Returns whether some reader
+    /// receives the panic that way.
     ///
-    /// `own_error` is `None` if the item succeeded. Otherwise `outcomes` still fires it, unless that is where the panic is.
+    /// `own_error` is `None` if the item succeeded. Otherwise `outcomes` still fires that error, unless the operator
+    /// that panics reads `outcomes`.
     fn fire_fallback(
         &self,
         core: &Core,
@@ -175,24 +181,24 @@ impl Control {
         shows_panic
     }
 
-    /// An instant that fails early leaves its outcome behind.
+    /// Drops the outcome that is left over if a transaction fails before the `outcomes` node has run.
     fn drop_unfired(&self, core: &Core) {
         core.discard(self.locked(core).published.take());
     }
 }
 
 impl Publisher {
-    /// For an item that has no attempt under way.
+    /// A publisher that fails an item which has no attempt under way.
     pub(super) fn of_failure(id: ItemId, error: Error) -> Self {
         let items: SmallVec<_> = smallvec![id];
-        Self { items: items.into_iter(), next: Product::Answer(Err(error.widen())), each: None }
+        Self { items: items.into_iter(), next: PendingResult::Answer(Err(error.widen())), each: None }
     }
 
     /// Publishes the next item that is still live. Returns whether there are more.
     pub(super) fn publish_next(&mut self, control: &Control, core: &Core) -> bool {
         while let Some(id) = self.items.next() {
             if let Some(answer) = self.each.as_mut().and_then(Iterator::next) {
-                self.replace_next(core, Product::Answer(answer));
+                self.replace_next(core, PendingResult::Answer(answer));
             }
             if control.state(core).borrow().ledger().is_live(id) {
                 self.publish(control, core, id);
@@ -206,17 +212,17 @@ impl Publisher {
         has_more
     }
 
-    fn replace_next(&mut self, core: &Core, next: Product) {
+    fn replace_next(&mut self, core: &Core, next: PendingResult) {
         match mem::replace(&mut self.next, next) {
-            Product::Answer(Err(Error::Abandoned)) => {}
+            PendingResult::Answer(Err(Error::Abandoned)) => {}
             unpublished => core.discard(unpublished),
         }
     }
 
     fn publish(&mut self, control: &Control, core: &Core, id: ItemId) {
         let (mut completed, mut own_error, mut is_answered, mut unseen_panic) = (None, None, false, None);
-        let constructs = matches!(self.next, Product::Construct(_));
-        let fallbacks = if let Product::Answer(Ok(_)) = self.next { 1 } else { 3 };
+        let constructs = matches!(self.next, PendingResult::Construct(_));
+        let fallbacks = if let PendingResult::Answer(Ok(_)) = self.next { 1 } else { 3 };
         let has_committed = core.deliver(fallbacks, |refusal| {
             let Some(refusal) = refusal else {
                 completed = self.complete(control, core, id);
@@ -231,14 +237,14 @@ impl Publisher {
                 return control.fire(core, completed, answer, OnErrors::TheError);
             };
             unseen_panic = Some(refusal.last.clone());
-            // With nothing to publish, the pipeline recovers as it does from any other failed instant.
+            // There is nothing to publish, so the pipeline recovers as it does from any other failed transaction.
             let Some(completed) = completed else { return };
             if refusal.count == 1 {
                 let failure = || Err(Error::Panicked(refusal.first.clone()));
                 // What was built has been disconnected, so neither the caller nor the rest of a batch can have it.
                 let is_undone = constructs && own_error.is_none();
                 if is_undone {
-                    self.replace_next(core, Product::Answer(failure()));
+                    self.replace_next(core, PendingResult::Answer(failure()));
                 }
                 if is_undone || !is_answered {
                     drop(control.answer_callers(core, completed, failure()));
@@ -249,33 +255,35 @@ impl Publisher {
             }
         });
         if !has_committed {
-            // With no outcome in it, a transaction can still bring the cells up to date. One report is enough.
+            // No outcome would commit. Try a transaction without one, to update the cells. The panic has been reported
+            // already.
             control.drop_unfired(core);
-            let _ = core.try_transaction(|| _ = control.edit(core, |state| state.instant = InstantState::Recovering));
+            let _ = core
+                .try_transaction(|| _ = control.edit(core, |state| state.transaction = TransactionState::Recovering));
         } else if let Some(panic) = unseen_panic {
             control.engine.report(panic);
         }
     }
 
-    /// Ends the item in the ledger. It is `None` if the strategy does not want that published.
+    /// Ends the item in the ledger. Returns `None` if the strategy does not want its outcome published.
     fn complete(&self, control: &Control, core: &Core, id: ItemId) -> Option<Completed> {
         let how = match &self.next {
-            Product::Answer(Err(error)) => {
+            PendingResult::Answer(Err(error)) => {
                 strategy::Completion::Failed(error.as_ref().map(|error| &**error as &(dyn Any + Send + Sync)))
             }
             _ => strategy::Completion::Returned,
         };
         control.edit(core, |state| {
             let completed = state.ledger_mut().complete(id, how)?;
-            state.instant = InstantState::Publishing;
+            state.transaction = TransactionState::Publishing;
             Some(completed)
         })?
     }
 
     fn take_answer(&mut self, control: &Control, core: &Core) -> Answer {
         let answer = match mem::replace(&mut self.next, TAKEN) {
-            Product::Answer(answer) => answer,
-            Product::Construct(build) => {
+            PendingResult::Answer(answer) => answer,
+            PendingResult::Construct(build) => {
                 let built = core.within_that_of(&control.node(core), || core.construct(build));
                 built.map_err(|payload| Error::Panicked(Engine::reduce(payload)))
             }
@@ -283,8 +291,8 @@ impl Publisher {
         if self.each.is_some() || self.items.len() == 0 {
             return answer;
         }
-        self.next = Product::Answer(answer);
-        let Product::Answer(shared) = &self.next else { unreachable!("it has just been set") };
+        self.next = PendingResult::Answer(answer);
+        let PendingResult::Answer(shared) = &self.next else { unreachable!("it has just been set") };
         control.clone_answer(core, shared)
     }
 }

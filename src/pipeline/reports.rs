@@ -1,9 +1,9 @@
-//! Who hears how an item has ended: its caller, a shutdown, the graph's streams, or else `on_unhandled`.
+//! Reporting how an item has ended: to its caller, to a shutdown, or to `on_unhandled` if nothing else receives it.
 
 use super::{
-    control::{Control, Fate, State},
+    control::{Control, PipelineState, UnfinishedReason},
     erased::Failure,
-    journal::{Change, Shown},
+    journal::{Change, ItemStatus},
     ledger::Ledger,
     outlet::Outlet,
     trace,
@@ -36,14 +36,14 @@ impl Control {
         core.any_dependent(&self.node(core), |kind, is_read| kind == "canceled" && is_read)
     }
 
-    /// Tells tracing, callers, shutdowns and `on_unhandled` of what is in the journal.
+    /// Reports the changes in the journal to tracing, callers, shutdowns and `on_unhandled`.
     #[inline]
-    pub(super) fn report_changes(&self, state: &mut State) {
+    pub(super) fn report_changes(&self, state: &mut PipelineState) {
         let may_be_lost = |change: &Change| {
             matches!(change.after.stage, Stage::Canceled(CancelReason::Disposed | CancelReason::Discarded))
         };
         if state.extras.len() > 0
-            || state.unheard_failure.is_some()
+            || state.unhandled_failure.is_some()
             || trace::is_on()
             || state.ledger.journal.changes.iter().any(may_be_lost)
         {
@@ -51,22 +51,26 @@ impl Control {
         }
     }
 
-    fn report_each_change(&self, state: &mut State) {
+    fn report_each_change(&self, state: &mut PipelineState) {
         if state.extras.len() > 0 {
             link_replacements(state);
         }
         let reports_losses = !state.cancellations_were_read && self.is_write_pipeline(state);
-        let State { ledger, extras, shutdowns, unheard_failure, was_told_to_cancel, .. } = state;
+        let PipelineState { ledger, extras, shutdowns, unhandled_failure, was_told_to_cancel, .. } = state;
         for change in ledger.journal.changes.iter().filter(|change| change.is_transition) {
-            let Shown { progress, stage, attempt } = change.after;
+            let ItemStatus { progress, stage, attempt } = change.after;
             trace::announce(extras.get(change.id.0).and_then(|extras| extras.trace.as_deref()), stage, attempt);
             let Some(place) = change.ended else { continue };
             let was_admitted = change.before.is_some();
             let unheard: Option<Failure> = match stage {
                 Stage::Canceled(CancelReason::Disposed) if was_admitted => {
                     for shutdown in &mut *shutdowns {
-                        let fate = if progress == Progress::Begun { Fate::Interrupted } else { Fate::NeverBegun };
-                        shutdown.report.push((change.id, (self.share_item)(ledger.roster.ended(place)), fate));
+                        let reason = if progress == Progress::Begun {
+                            UnfinishedReason::Interrupted
+                        } else {
+                            UnfinishedReason::NeverBegun
+                        };
+                        shutdown.report.push((change.id, (self.share_item)(ledger.roster.ended(place)), reason));
                     }
                     let is_lost = reports_losses && shutdowns.is_empty() && !*was_told_to_cancel;
                     is_lost.then_some(Error::Canceled(CancelReason::Disposed))
@@ -74,10 +78,10 @@ impl Control {
                 Stage::Canceled(reason @ (CancelReason::Disposed | CancelReason::Discarded)) => {
                     reports_losses.then_some(Error::Canceled(reason))
                 }
-                _ => unheard_failure.take_if(|(id, _)| *id == change.id).map(|(_, failure)| failure),
+                _ => unhandled_failure.take_if(|(id, _)| *id == change.id).map(|(_, failure)| failure),
             };
             let unheard = self.source.zip(unheard);
-            // Dropping a caller settles its call. One whose item was published has had its answer.
+            // Dropping a caller settles its call. If the item's outcome was published, the caller already holds it.
             if let Some(mut caller) = extras.remove(change.id.0).and_then(|extras| extras.caller) {
                 if let Stage::Canceled(reason) = stage {
                     caller.cancel(reason);
@@ -91,7 +95,7 @@ impl Control {
 }
 
 /// Points the link of each item that was replaced at the item that replaced it.
-fn link_replacements(State { ledger, extras, .. }: &mut State) {
+fn link_replacements(PipelineState { ledger, extras, .. }: &mut PipelineState) {
     let ledger: &Ledger = &**ledger;
     for &(old, new) in &ledger.journal.replacements {
         let Some(link) = extras.get(old.0).and_then(|extras| extras.link.clone()) else { continue };

@@ -1,4 +1,4 @@
-//! When a failed attempt is followed by another.
+//! The policy that decides whether, and when, a failed attempt is retried.
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -58,8 +58,11 @@ impl<E> Retry<E> {
         Self { has_jitter: true, ..self }
     }
 
-    /// Where `hint` gives a time, such as a server's Retry-After, the wait is at least that, even beyond
-    /// [`max_wait`](Self::max_wait). If it panics, that is treated as for [`when`](Self::when).
+    /// If `hint` returns a time for an error, such as a server's Retry-After, the wait is at least that long, even
+    /// beyond [`max_wait`](Self::max_wait). A panic in `hint` is treated like one in [`when`](Self::when).
+    ///
+    /// This delays only the item that failed. To hold back every request to that server, see
+    /// [`Wrapper::room`](crate::strategy::Wrapper::room).
     #[doc(alias = "retry_after")]
     pub fn at_least(self, hint: impl Fn(&Error<E>) -> Option<Duration> + Send + Sync + 'static) -> Self {
         Self { least_wait: Some(Arc::new(hint)), ..self }
@@ -67,7 +70,7 @@ impl<E> Retry<E> {
 
     /// Retries only those errors and timeouts that `worth_retrying` accepts. A panic is never retried.
     ///
-    /// If `worth_retrying` panics, the graph's `on_panic` hears of it and the item fails with its own error.
+    /// If `worth_retrying` panics, the panic goes to the graph's `on_panic`, and the item fails with its own error.
     pub fn when(self, worth_retrying: impl Fn(&Error<E>) -> bool + Send + Sync + 'static) -> Self {
         Self { worth_retrying: Some(Arc::new(worth_retrying)), ..self }
     }
@@ -86,7 +89,7 @@ impl<E> Retry<E> {
 
     /// The wait after so many failures, counted from 1, with its jitter.
     pub(crate) fn wait(&self, failures: u32) -> Duration {
-        // After 128 doublings, any wait but none at all has saturated.
+        // After 128 doublings, every wait except zero has reached `Duration::MAX`.
         let doubled = (1..failures.min(128)).fold(self.first_wait, |wait, _| wait.saturating_mul(2));
         let wait = doubled.min(self.longest_wait);
         wait - self.jitter_for(wait)
@@ -98,7 +101,7 @@ impl<E> Retry<E> {
     }
 }
 
-/// The wait before a retry, which is the longer of the two. Only `wait` can be cut short.
+/// The wait before a retry is the longer of these two times. Only `wait` can be cut short.
 #[derive(Clone, Copy)]
 pub(super) struct BackOff {
     pub(super) wait: Duration,

@@ -15,14 +15,14 @@ use crate::{
     strategy::{Completion, Event, Plan, Profile, Publish},
 };
 
-/// A call of the strategy. A number is a place among the ended items.
+/// A call to make on the strategy. Each `usize` is an index among the roster's ended items.
 pub(super) enum Call<'a> {
-    /// Of the item that has arrived.
+    /// Admits the item that was last passed to [`Roster::arrive`].
     Admit,
     Completed(usize, Completion<'a>),
     /// The completion of an item that has just been [hidden](Roster::hide).
     Rejected(ItemId, &'a Panic),
-    /// All from this place on.
+    /// Reports every ended item from this index on as canceled.
     Canceled(usize),
     Stopped(usize),
     Wake,
@@ -33,7 +33,8 @@ pub(super) enum Call<'a> {
 /// Inputs to be dropped where user code may run.
 pub(super) type Garbage = SmallVec<[Arc<dyn Any>; 2]>;
 
-/// An item that has *ended* stays here until the journal that tells of it is emptied. It is found by its place.
+/// The type-erased interface of a [`TypedRoster`]. An ended item stays in a list, where it is found by its index, until
+/// the journal that records its end is emptied.
 pub(super) trait Roster: Any {
     /// Takes the item out of an `Option<Item<I>>`.
     fn arrive(&mut self, item: &mut dyn Any);
@@ -41,21 +42,21 @@ pub(super) trait Roster: Any {
     /// Makes the item that has arrived a live one.
     fn enqueue(&mut self);
 
-    /// Keeps a live item, and its end, from the strategy.
+    /// Hides a live item from the strategy, which is then not told of its end either.
     fn hide(&mut self, id: ItemId);
 
     fn set_progress(&mut self, id: ItemId, progress: Progress);
 
-    /// Returns the item's place among the ended.
+    /// Moves a live item to the ended items, and returns its index there.
     fn end(&mut self, id: ItemId) -> usize;
 
-    /// Keeps the item that has just ended as one that is stopping.
+    /// Marks the item that has just ended as stopping, and keeps it until it stops.
     fn keep_stopping(&mut self);
 
-    /// Puts an item that has stopped among the ended again, and returns its place.
+    /// Puts an item that has stopped among the ended items again, and returns its index there.
     fn stop(&mut self, id: ItemId) -> usize;
 
-    fn consult(&mut self, call: Call<'_>, plan: &mut Plan) -> Publish;
+    fn call_strategy(&mut self, call: Call<'_>, plan: &mut Plan) -> Publish;
 
     fn profile(&self) -> Profile;
 
@@ -69,7 +70,7 @@ pub(super) trait Roster: Any {
 
     fn take_strategy(&mut self) -> Option<Box<dyn Any>>;
 
-    /// How many items are live, and how far one of them has come: for a check of invariants.
+    /// How many items are live. This and `progress` are only for checking invariants.
     fn len(&self) -> usize;
 
     fn progress(&self, id: ItemId) -> Option<Progress>;
@@ -78,13 +79,14 @@ pub(super) trait Roster: Any {
 pub(super) struct TypedRoster<I> {
     /// `None` once the pipeline has retired.
     strategy: Option<Box<dyn AsyncConcurrencyStrategy<I>>>,
-    /// That of the strategy when it was taken.
+    /// The strategy's profile at the time when the strategy was taken out.
     last_profile: Profile,
     arrived: Option<Item<I>>,
     live: View<I>,
-    /// What the strategy sees in place of `live`, from when an item is first hidden until none is live.
+    /// The live items without the hidden ones. The strategy sees this in place of `live`, from when an item is first
+    /// hidden until no item is live.
     unhidden: Option<View<I>>,
-    /// The hidden items whose ends are still to be kept from the strategy.
+    /// The hidden items that have not ended yet.
     hidden: BTreeSet<ItemId>,
     ended: Vec<Item<I>>,
     stopping: BTreeMap<ItemId, Item<I>>,
@@ -162,7 +164,7 @@ impl<I: 'static> Roster for TypedRoster<I> {
         self.ended.len() - 1
     }
 
-    fn consult(&mut self, call: Call<'_>, plan: &mut Plan) -> Publish {
+    fn call_strategy(&mut self, call: Call<'_>, plan: &mut Plan) -> Publish {
         let Some(strategy) = &mut self.strategy else { return Publish::Yes };
         let queue = &**self.unhidden.as_ref().unwrap_or(&self.live);
         match call {

@@ -1,7 +1,8 @@
-//! One attempt, as its pipeline, its task, its timer and its operation share it.
+//! The state of one attempt, which its pipeline, its task, its timer and its operation share.
 //!
-//! They race to decide how it ends, and the first wins. It has *stopped* once its task has left, which counts only when
-//! that is delivered under the graph's lock, and its blocking closures have returned.
+//! Any of them can decide how the attempt ends, and the first to do so wins. The attempt has *stopped* once its
+//! blocking closures have returned and its task has dropped the operation's future. That drop counts only when it has
+//! been delivered under the graph's lock.
 
 use std::{
     mem,
@@ -16,7 +17,7 @@ use super::{
     erased::End,
     host::{Finished, Host, Owner},
     link::ItemLink,
-    phase::Halt,
+    phase::AttemptHandle,
     trace::Trace,
 };
 use crate::{
@@ -47,51 +48,54 @@ pub(super) struct Inputs {
 
 pub(super) struct Run {
     owner: Arc<dyn Owner>,
-    /// The item that the ledger knows it by.
-    first: ItemId,
+    /// The item by which the ledger knows this attempt.
+    leader: ItemId,
     /// The items that were live when it began, oldest first.
     pub(super) items: SmallVec<[ItemId; 1]>,
     pub(super) number: u32,
     pub(super) trace: Option<Arc<Trace>>,
     /// Set along with `state`, and read without its lock.
     is_canceled: AtomicBool,
-    /// Whether the ledger has taken its end or wants none. It is set and read under the graph's lock.
+    /// Whether the ledger has received the attempt's end, or has canceled the attempt. It is used only under the
+    /// graph's lock.
     is_over: AtomicBool,
-    /// Whether its task has left, so that its place among the completions holds back no others.
+    /// Whether the task has dropped the operation's future. Until then, the attempt holds back the completions behind
+    /// it.
     has_left: AtomicBool,
     /// Whether its operation is at work on a thread, or in a poll that began before the timeout. It is false while the
     /// operation waits to be polled.
     is_busy: AtomicBool,
-    state: Mutex<State>,
-    /// Made when first asked for, which most operations never do. The second is a child of the first, and is the one
-    /// that the operation is given: canceling that does not cancel the attempt.
+    state: Mutex<RunState>,
+    /// The cancellation tokens, which are created on first use since most operations need none. The operation gets the
+    /// second, which is a child of the first. So canceling that token does not cancel the attempt.
     tokens: OnceLock<[CancellationToken; 2]>,
 }
 
-struct State {
-    status: Status,
-    task: TaskShare,
-    /// Its task while that counts, and its blocking closures.
+struct RunState {
+    status: RunStatus,
+    task: TaskState,
+    /// How many pieces of work have not stopped: the task until it is `Counted`, and each blocking closure.
     workers: u32,
-    /// Whether it has been put among the completions.
+    /// Whether the attempt has been pushed onto the queue of completions.
     is_queued: bool,
     waker: Option<Waker>,
 }
 
-enum Status {
-    /// Its operation has yet to be called. The inputs wait here, so that a task which is never needed holds none.
+enum RunStatus {
+    /// The operation has not been called yet. The inputs are kept here and not in the task, so that canceling frees
+    /// them at once.
     Launched(Inputs),
     Called,
     /// The end waits to be delivered.
     Decided(End),
-    /// The ledger has taken the end, or wants none.
+    /// The ledger has received the end, or has canceled the attempt.
     Over,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum TaskShare {
+enum TaskState {
     Working,
-    /// Its future is gone, and the ledger has yet to hear of that.
+    /// The task has dropped the operation's future, and the ledger has not been told yet.
     Left,
     Counted,
 }
@@ -99,22 +103,22 @@ enum TaskShare {
 impl Run {
     pub(super) fn new(
         owner: Arc<dyn Owner>,
-        first: ItemId,
+        leader: ItemId,
         number: u32,
         items: SmallVec<[ItemId; 1]>,
         inputs: Inputs,
         trace: Option<Arc<Trace>>,
     ) -> Arc<Self> {
-        let state = State {
-            status: Status::Launched(inputs),
-            task: TaskShare::Working,
+        let state = RunState {
+            status: RunStatus::Launched(inputs),
+            task: TaskState::Working,
             workers: 1,
             is_queued: false,
             waker: None,
         };
         Arc::new(Self {
             owner,
-            first,
+            leader,
             items,
             number,
             trace,
@@ -132,7 +136,7 @@ impl Run {
         self.owner.host()
     }
 
-    /// For the task of an attempt that has a timeout. It must have left its waker before it stops being busy.
+    /// Called by the task of an attempt that has a timeout. The task must store its waker before it passes `false`.
     pub(super) fn set_busy(&self, is_busy: bool) {
         self.is_busy.store(is_busy, Release);
     }
@@ -142,12 +146,12 @@ impl Run {
         self.is_canceled.load(Acquire)
     }
 
-    /// Under the graph's lock.
+    /// Whether the attempt has neither ended nor been canceled. Call this under the graph's lock.
     pub(super) fn is_live(&self) -> bool {
         !self.is_over.load(Relaxed) && !self.is_canceled()
     }
 
-    /// For its task, which is about to wait.
+    /// Returns `Ready` if the attempt is canceled. Otherwise a cancellation will wake the task.
     pub(super) fn poll_canceled(&self, cx: &mut Context<'_>) -> Poll<()> {
         let waker = cx.waker().clone();
         let _replaced = self.state.lock().waker.replace(waker);
@@ -156,7 +160,7 @@ impl Run {
 
     /// The attempt's own token, and the one for its operation.
     pub(super) fn tokens(&self) -> &[CancellationToken; 2] {
-        // Under the lock, so that a cancellation either finds the tokens or is found here.
+        // Hold the lock, so that either a cancellation finds the tokens or this code sees the cancellation.
         let state = self.state.lock();
         let mut is_new = false;
         let tokens = self.tokens.get_or_init(|| {
@@ -172,39 +176,39 @@ impl Run {
         tokens
     }
 
-    /// For an attempt that is canceled.
+    /// Cancels the tokens, if they exist. The attempt must be canceled already.
     pub(super) fn cancel_tokens(&self) {
         self.tokens.get().inspect(|[own, _]| own.cancel());
     }
 
-    /// Gives the inputs, if the operation may be called.
+    /// Marks the operation as called and returns its inputs, unless the attempt has been canceled.
     pub(super) fn call(&self) -> Option<Inputs> {
         let status = &mut self.state.lock().status;
-        match mem::replace(status, Status::Called) {
-            Status::Launched(inputs) => Some(inputs),
+        match mem::replace(status, RunStatus::Called) {
+            RunStatus::Launched(inputs) => Some(inputs),
             other => (*status = other, None).1,
         }
     }
 
-    /// The operation has returned. Unless the end is decided already, this takes its place among the completions, ahead
-    /// of whatever returns later. Returns whether it did.
+    /// Records what the operation has returned, and queues the attempt ahead of any that returns later. Returns
+    /// `false`, and drops `end`, if the attempt's end was decided already.
     pub(super) fn finish(self: &Arc<Self>, end: End) -> bool {
         let mut state = self.state.lock();
-        let Status::Called = state.status else {
+        let RunStatus::Called = state.status else {
             drop(state);
             self.host().engine.contain(|| drop(end));
             return false;
         };
-        (state.status, state.is_queued) = (Status::Decided(end), true);
+        (state.status, state.is_queued) = (RunStatus::Decided(end), true);
         self.host().completions.push(self.clone());
         true
     }
 
-    /// Cancels it, and has it end with `error`, unless the end is decided already.
-    pub(super) fn break_off(self: &Arc<Self>, error: Error) {
+    /// Cancels the attempt and makes it end with `error`, unless its end is decided already.
+    pub(super) fn abort(self: &Arc<Self>, error: Error) {
         let mut state = self.state.lock();
-        if let Status::Launched(_) | Status::Called = state.status {
-            let before = mem::replace(&mut state.status, Status::Decided(End::Broke(error)));
+        if let RunStatus::Launched(_) | RunStatus::Called = state.status {
+            let before = mem::replace(&mut state.status, RunStatus::Decided(End::Aborted(error)));
             self.is_canceled.store(true, Release);
             let waker = state.waker.take();
             drop(state);
@@ -212,8 +216,9 @@ impl Run {
         }
     }
 
-    /// `unwanted` may hold values of the user's.
-    fn announce_cancellation(self: &Arc<Self>, waker: Option<Waker>, unwanted: Status) {
+    /// Once the graph's lock is released, cancels the tokens, wakes the task and drops `unwanted`, which may hold user
+    /// values.
+    fn announce_cancellation(self: &Arc<Self>, waker: Option<Waker>, unwanted: RunStatus) {
         let run = self.clone();
         after_unlock(move || {
             run.host().engine.contain(|| run.cancel_tokens());
@@ -222,20 +227,20 @@ impl Run {
         });
     }
 
-    /// The task is about to drop a future that did not return. An error that is still to be published takes its place
-    /// among the completions now, as [`Self::finish`] does for any other end.
+    /// Called by the task just before it drops a future that did not return. If the attempt has an error to publish,
+    /// this queues it now, as [`Self::finish`] does for any other end.
     pub(super) fn queue_error(self: &Arc<Self>) {
         let mut state = self.state.lock();
-        if matches!(state.status, Status::Decided(_)) && !mem::replace(&mut state.is_queued, true) {
+        if matches!(state.status, RunStatus::Decided(_)) && !mem::replace(&mut state.is_queued, true) {
             self.host().completions.push(self.clone());
         }
     }
 
-    /// The task has dropped the operation's future. The caller must go on to deliver the completions.
+    /// Records that the task has dropped the operation's future. The caller must then deliver the completions.
     pub(super) fn leave(self: &Arc<Self>) {
         let mut state = self.state.lock();
-        if state.task == TaskShare::Working {
-            state.task = TaskShare::Left;
+        if state.task == TaskState::Working {
+            state.task = TaskState::Left;
             if !mem::replace(&mut state.is_queued, true) {
                 self.host().completions.push(self.clone());
             }
@@ -243,19 +248,19 @@ impl Run {
         self.has_left.store(true, Release);
     }
 
-    /// The executor has dropped the task, so the next holder of the graph's lock delivers in its place.
+    /// Called when the executor drops the task. The next holder of the graph's lock delivers the attempt's end instead.
     pub(super) fn leave_unpolled(self: &Arc<Self>) {
-        self.break_off(Error::Abandoned);
+        self.abort(Error::Abandoned);
         let mut state = self.state.lock();
         let (task, is_queued) = (state.task, state.is_queued);
-        if task == TaskShare::Working {
-            (state.task, state.is_queued) = (TaskShare::Left, true);
+        if task == TaskState::Working {
+            (state.task, state.is_queued) = (TaskState::Left, true);
         }
         self.has_left.store(true, Release);
         drop(state);
         if is_queued {
             self.host().completions.deliver_without_task();
-        } else if task == TaskShare::Working {
+        } else if task == TaskState::Working {
             let run = self.clone();
             self.host().engine.schedule_without_waiting(move |core| {
                 let mut rest = run.deliver(core);
@@ -267,17 +272,17 @@ impl Run {
     }
 
     fn report_stopped(&self, core: &Core) {
-        self.owner.clone().attempt_stopped(core, self.first);
+        self.owner.clone().attempt_stopped(core, self.leader);
     }
 }
 
-impl Halt for Run {
+impl AttemptHandle for Run {
     fn recall(self: Arc<Self>) -> bool {
         let mut state = self.state.lock();
-        let Status::Launched(_) = state.status else { return false };
+        let RunStatus::Launched(_) = state.status else { return false };
         // Its task may be about to call the operation on another thread, so the lock is held from the test to here.
-        let before = mem::replace(&mut state.status, Status::Over);
-        (state.task, state.workers) = (TaskShare::Counted, 0);
+        let before = mem::replace(&mut state.status, RunStatus::Over);
+        (state.task, state.workers) = (TaskState::Counted, 0);
         self.is_over.store(true, Relaxed);
         self.is_canceled.store(true, Release);
         let waker = state.waker.take();
@@ -286,19 +291,20 @@ impl Halt for Run {
         true
     }
 
-    fn halt(self: Arc<Self>) -> bool {
+    fn cancel_attempt(self: Arc<Self>) -> bool {
         self.is_over.store(true, Relaxed);
         let mut state = self.state.lock();
         self.is_canceled.store(true, Release);
-        let (before, waker) = (mem::replace(&mut state.status, Status::Over), state.waker.take());
-        if let Status::Launched(_) = before {
+        let (before, waker) = (mem::replace(&mut state.status, RunStatus::Over), state.waker.take());
+        if let RunStatus::Launched(_) = before {
             // Its task will find nothing to do, so there is nothing to wait for.
-            (state.task, state.workers) = (TaskShare::Counted, 0);
+            (state.task, state.workers) = (TaskState::Counted, 0);
         }
         let is_stopping = state.workers > 0;
         drop(state);
-        // The input of an attempt that is no batch is among the ledger's ended items, so this is not its last drop.
-        if waker.is_some() || !matches!(&before, Status::Launched(inputs) if !inputs.is_batch) {
+        // Skip the callback for a single item whose operation was never called. Its input is still among the ledger's
+        // ended items, so dropping `before` here runs no user code.
+        if waker.is_some() || !matches!(&before, RunStatus::Launched(inputs) if !inputs.is_batch) {
             self.announce_cancellation(waker, before);
         }
         is_stopping
@@ -313,15 +319,15 @@ impl Completion for Run {
     /// Tells the ledger what is new: the end, that the attempt has stopped, or both.
     fn deliver(self: Arc<Self>, core: &Core) -> Option<Arc<dyn Completion>> {
         let mut state = self.state.lock();
-        let has_just_left = state.task == TaskShare::Left;
+        let has_just_left = state.task == TaskState::Left;
         if has_just_left {
-            (state.task, state.workers) = (TaskShare::Counted, state.workers - 1);
+            (state.task, state.workers) = (TaskState::Counted, state.workers - 1);
         }
-        let (status, is_stopping) = (mem::replace(&mut state.status, Status::Over), state.workers > 0);
+        let (status, is_stopping) = (mem::replace(&mut state.status, RunStatus::Over), state.workers > 0);
         drop(state);
         self.is_over.store(true, Relaxed);
-        if let Status::Decided(end) = status {
-            let finished = Finished { first: self.first, items: SmallVec::from_slice(&self.items), end, is_stopping };
+        if let RunStatus::Decided(end) = status {
+            let finished = Finished { leader: self.leader, items: SmallVec::from_slice(&self.items), end, is_stopping };
             return self.owner.clone().attempt_finished(core, finished);
         }
         if has_just_left && !is_stopping {
@@ -339,7 +345,7 @@ impl Expire for Run {
             let waker = self.state.lock().waker.clone();
             return waker.map_or((), |waker| after_unlock(|| waker.wake()));
         }
-        self.break_off(Error::TimedOut);
+        self.abort(Error::TimedOut);
         let completions = self.host().completions.clone();
         if let Some(rest) = self.is_canceled().then(|| self.deliver(core)).flatten() {
             completions.push(rest);
@@ -352,11 +358,12 @@ impl Expire for Run {
     }
 }
 
-/// Keeps an attempt from counting as stopped, for a blocking closure.
+/// A guard that a blocking closure holds. The attempt does not count as stopped while one exists.
 pub(super) struct Worker(Arc<Run>);
 
 impl Worker {
-    /// `None` if it has stopped already, as it can have for a clone of its `Attempt` that outlives the operation.
+    /// Returns `None` if the attempt has stopped already. That can happen if a clone of `Attempt` outlives the
+    /// operation.
     pub(super) fn join(run: &Arc<Run>) -> Option<Self> {
         let workers = &mut run.state.lock().workers;
         (*workers > 0).then(|| {
@@ -369,7 +376,7 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        // There are none if it was canceled before its operation was called.
+        // The count is already zero if the attempt was canceled before its operation was called.
         let was_last = state.workers == 1;
         state.workers = state.workers.saturating_sub(1);
         drop(state);

@@ -1,14 +1,14 @@
-//! How a pipeline's instant ends: its last edits, and then the steps that follow from its commit or its failure.
+//! The end of a pipeline's transaction: its last edits, and what follows when it commits or fails.
 //!
-//! A strategy cannot be rolled back. So after a failed instant the journal is kept, nothing begins, and another
-//! transaction shows the graph what the ledger has come to.
+//! A strategy cannot be rolled back. So after a failed transaction the journal is kept, no attempt starts, and another
+//! transaction brings the views up to date with the ledger.
 
 use std::{mem, sync::Arc};
 
 use smallvec::SmallVec;
 
 use super::{
-    control::{Control, InstantState, State, TimerFor},
+    control::{Control, PipelineState, TimerFor, TransactionState},
     ending::Cancel,
     host::Owner,
     ledger::Ledger,
@@ -16,22 +16,23 @@ use super::{
 };
 use crate::{CancelReason, Error, capacity::recycle, engine::Core, graph::timers::Expire, item::ItemId};
 
-/// What follows an instant that has failed.
+/// What the pipeline must do after a failed transaction.
 #[must_use]
 pub(super) enum Recovery {
-    /// It was publishing an outcome, and the publisher tries again.
+    /// The transaction was publishing an outcome, and the publisher will retry.
     LeaveToPublisher,
-    /// A transaction of the pipeline's own must show the graph what has changed.
-    NeedsInstant,
-    /// The changes are settled as if the instant had committed.
+    /// The pipeline must open a transaction of its own to update its views.
+    NeedsTransaction,
+    /// The changes are settled as if the transaction had committed.
     Settle,
 }
 
 impl Control {
-    /// The last edits of an instant: it cleans up after failures, lets what was started go, and refuses the excess.
+    /// Makes the last edits of a transaction. It cancels what a failed transaction admitted, releases the started
+    /// items, and refuses those beyond `max_queued`.
     ///
-    /// `paused` is the value of the pause's cell in this instant, or `None` for its committed value.
-    pub(super) fn finish_edits(&self, core: &Core, state: &mut State, paused: Option<bool>) {
+    /// `paused` is the value of the pause's cell in this transaction, or `None` for its committed value.
+    pub(super) fn finish_edits(&self, core: &Core, state: &mut PipelineState, paused: Option<bool>) {
         if !state.discarded.is_empty() {
             let discarded = mem::take(&mut state.discarded);
             state.ledger_mut().cancel(discarded, CancelReason::Discarded);
@@ -61,18 +62,18 @@ impl Control {
         }
     }
 
-    /// Before any listener is called.
+    /// Records the commit. It runs before any listener is called.
     pub(super) fn commit(&self, core: &Core) {
         let state = &mut *self.state(core).borrow_mut();
-        (state.instant, state.graph_is_behind) = (InstantState::Committed, false);
-        let has_canceled = state.shown_stats.canceled != state.ledger.journal.stats.canceled;
+        (state.transaction, state.graph_is_behind) = (TransactionState::Committed, false);
+        let has_canceled = state.committed_stats.canceled != state.ledger.journal.stats.canceled;
         state.cancellations_were_read = has_canceled && self.canceled_is_read(core);
-        state.shown_stats = state.ledger.journal.stats;
+        state.committed_stats = state.ledger.journal.stats;
         state.is_paused = state.is_pausing;
         state.times.commit(&state.ledger.journal);
     }
 
-    /// After an instant that has failed.
+    /// Rolls back what can be rolled back after a failed transaction, and says what must follow.
     pub(super) fn recover(&self, core: &Core) -> Recovery {
         let state = &mut *self.state(core).borrow_mut();
         state.ledger_mut().undo_release();
@@ -80,15 +81,15 @@ impl Control {
         let undone = state.admitted.drain(..).filter(|admitted| !admitted.displaced_another);
         state.discarded.extend(undone.map(|admitted| admitted.id));
         let has_changes = !state.ledger.journal.changes.is_empty();
-        match state.instant {
-            InstantState::Publishing => return Recovery::LeaveToPublisher,
-            instant if has_changes && (instant != InstantState::Recovering || has_admitted) => {
-                state.instant = InstantState::Recovering;
-                return Recovery::NeedsInstant;
+        match state.transaction {
+            TransactionState::Publishing => return Recovery::LeaveToPublisher,
+            transaction if has_changes && (transaction != TransactionState::Recovering || has_admitted) => {
+                state.transaction = TransactionState::Recovering;
+                return Recovery::NeedsTransaction;
             }
             _ => {}
         }
-        // The graph cannot be told. The work goes on all the same.
+        // No transaction can commit these changes. The work goes on, and the views catch up later.
         self.finish_edits(core, state, None);
         state.is_paused = state.is_pausing;
         state.graph_is_behind |= !state.ledger.journal.changes.is_empty();
@@ -98,8 +99,8 @@ impl Control {
 
     /// Reports what is in the journal, and empties it. Returns the user's values, to be dropped with nothing borrowed.
     #[inline]
-    pub(super) fn empty_journal(&self, core: &Core, state: &mut State) -> impl Sized + use<> {
-        state.instant = InstantState::Ordinary;
+    pub(super) fn empty_journal(&self, core: &Core, state: &mut PipelineState) -> impl Sized + use<> {
+        state.transaction = TransactionState::Ordinary;
         state.admitted.clear();
         self.report_changes(state);
         state.cancellations_were_read = false;
@@ -117,17 +118,21 @@ impl Control {
     }
 
     /// Makes an attempt for each item or batch that was released. Their tasks are spawned once the lock is released.
-    pub(super) fn launch(&self, State { ledger, spawner, extras, .. }: &mut State, owner: &dyn Fn() -> Arc<dyn Owner>) {
+    pub(super) fn launch(
+        &self,
+        PipelineState { ledger, spawner, extras, .. }: &mut PipelineState,
+        owner: &dyn Fn() -> Arc<dyn Owner>,
+    ) {
         let ledger: &mut Ledger = &mut **ledger;
-        ledger.launch(&mut |ledger, first, number| {
-            let ids: SmallVec<[ItemId; 1]> = ledger.sharing(first);
+        ledger.launch(&mut |ledger, leader, number| {
+            let ids: SmallVec<[ItemId; 1]> = ledger.items_led_by(leader);
             let inputs = Inputs {
                 items: ids.iter().map(|id| (self.share_item)(ledger.roster.live(*id))).collect(),
-                is_batch: ledger.batch_of(first).is_some(),
+                is_batch: ledger.batch_of(leader).is_some(),
                 links: ids.iter().filter_map(|id| extras.get(id.0)?.link.clone()).collect(),
             };
-            let trace = extras.get(ids.first().unwrap_or(&first).0).and_then(|extras| extras.trace.clone());
-            let run = Run::new(owner(), first, number, ids, inputs, trace);
+            let trace = extras.get(ids.first().unwrap_or(&leader).0).and_then(|extras| extras.trace.clone());
+            let run = Run::new(owner(), leader, number, ids, inputs, trace);
             let spawner = spawner.as_ref().expect("a pipeline with items has not retired");
             spawner.spawn_after_unlock(run.clone(), ledger.journal.stats.running);
             run
@@ -136,7 +141,7 @@ impl Control {
 
     /// Tells the calls of `submit` and the feeds that wait for room how much there is.
     #[inline]
-    pub(super) fn wake_producers(&self, state: &mut State) {
+    pub(super) fn wake_producers(&self, state: &mut PipelineState) {
         if state.wants_room && state.has_room(&self.options) {
             state.wants_room = false;
             self.submitters.wake_first();
@@ -144,9 +149,9 @@ impl Control {
         state.update_feed_gate(&self.options);
     }
 
-    /// `timer` makes what a timer calls when it expires.
+    /// Sets, moves or cancels the pipeline's timers. `timer` creates the callback for a new one.
     #[inline]
-    pub(super) fn set_timers(&self, state: &mut State, timer: &dyn Fn(TimerFor) -> Arc<dyn Expire>) {
+    pub(super) fn set_timers(&self, state: &mut PipelineState, timer: &dyn Fn(TimerFor) -> Arc<dyn Expire>) {
         let live = state.ledger().live_count();
         if let Some(finishing) = &mut state.finishing {
             finishing.update(&self.host.clock, live, state.is_paused);
@@ -164,7 +169,7 @@ impl Control {
     }
 }
 
-fn refuse_beyond(room: usize, State { admitted, ledger, refused, .. }: &mut State) {
+fn refuse_beyond(room: usize, PipelineState { admitted, ledger, refused, .. }: &mut PipelineState) {
     let ledger: &mut Ledger = &mut **ledger;
     for id in admitted.iter().filter(|admitted| admitted.may_refuse).map(|admitted| admitted.id) {
         if ledger.refuse_beyond(room, id) {

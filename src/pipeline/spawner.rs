@@ -1,8 +1,9 @@
 //! Giving attempts their tasks.
 //!
-//! The task of an attempt that is canceled before its first poll holds no input, but it still sits in the executor's
-//! queue. So that those do not pile up behind a busy executor, new attempts are *deferred* once there are
-//! [`SPARE_TASKS`] of them. The first of the tasks that is polled spawns those that are still wanted by then.
+//! If an attempt is canceled before its task is first polled, the task holds no input, but it still sits in the
+//! executor's queue. Such tasks could pile up behind a busy executor. So once there are [`SPARE_TASKS`] of them, new
+//! attempts are *deferred*. The next task that is polled spawns the deferred attempts that have not been canceled by
+//! then.
 
 use std::{mem, sync::Arc};
 
@@ -16,8 +17,8 @@ use crate::{
     },
 };
 
-/// More than a runtime has workers, each of which may keep one task from the others while it is busy. So some of these
-/// tasks are always as free to run as a new one would be.
+/// This is more than any runtime has workers. A busy worker can keep one task where others cannot steal it, so with
+/// this many, some task is always free to be polled and to spawn the deferred attempts.
 const SPARE_TASKS: usize = 256;
 
 pub(super) struct Spawner {
@@ -39,7 +40,8 @@ impl Spawner {
         })
     }
 
-    /// No more than `running` of the unpolled tasks can be those of live attempts.
+    /// Spawns the attempt's task once the graph's lock is released. `running` is the number of running items, and so a
+    /// bound on how many of the unpolled tasks belong to live attempts.
     pub(super) fn spawn_after_unlock(self: &Arc<Self>, run: Arc<Run>, running: usize) {
         let spawner = self.clone();
         after_unlock(move || spawner.spawn_or_defer(run, running));
@@ -53,7 +55,7 @@ impl Spawner {
         push_purging(&mut deferred, run, |run| !run.is_canceled());
         self.has_deferred.store(true, SeqCst);
         drop(deferred);
-        // They may all have been polled meanwhile.
+        // All the tasks may have been polled meanwhile, and then none would spawn this attempt.
         if self.unpolled.load(SeqCst) <= SPARE_TASKS {
             self.spawn_deferred();
         }
@@ -73,7 +75,7 @@ impl Spawner {
         }
         self.unpolled.fetch_add(1, SeqCst);
         let (task, unpolled) = (AttemptTask::new(run.clone()), Unpolled(self));
-        // A task that is refused is dropped, and then tells the pipeline.
+        // If the executor refuses the task, it drops it, and that ends the attempt as abandoned.
         let _ = run.host().options.executor.submit(Box::pin(async move {
             let operation = unpolled.0.operation.clone();
             drop(unpolled);

@@ -9,7 +9,7 @@ pub(super) struct Submitters(Mutex<Line>);
 
 #[derive(Default)]
 struct Line {
-    /// By turn. One that has been woken has no waker.
+    /// The waiting calls, by their number in line. A call that has been woken has no waker.
     waiting: BTreeMap<u64, Option<Waker>>,
     last_turn: u64,
     /// The pipeline admits no more, so there is no order to keep.
@@ -48,7 +48,7 @@ impl Submitters {
 }
 
 impl Turn<'_> {
-    /// Returns whether this one's turn has come. Either way `waker` is woken when it is worth asking again.
+    /// Returns whether this call is first in line. In either case, `waker` is woken when the call should check again.
     pub(super) fn has_come(&self, waker: &Waker) -> bool {
         let waker = waker.clone();
         let mut line = self.submitters.0.lock();

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{Error, EventLoop, engine::Engine, graph::timers::TimerKey, item::AnyItem};
 
-/// However it is dropped, the pipeline hears that the attempt is over: with its end, or else as abandoned.
+/// If this is dropped before the attempt has ended, the attempt ends as `Abandoned`.
 pub(super) struct AttemptTask {
     run: Arc<Run>,
     has_reported: bool,
@@ -49,7 +49,8 @@ impl AttemptTask {
         self.report().await;
     }
 
-    /// This task is on the operation's loop, but only a local task can hold a future that is not `Send`.
+    /// Moves the attempt to a local task. This task already runs on the operation's loop, but only a local task can
+    /// hold a future that is not `Send`.
     fn move_to_loop(mut self, operation: Arc<Operation>) {
         let Some(event_loop) = EventLoop::current() else { return };
         let local = async move {
@@ -95,12 +96,12 @@ async fn drive<F: Future<Output = End> + Unpin>(
     let mut future = match started.flatten() {
         Ok(future) => future,
         Err(error) => {
-            run.finish(End::Broke(error));
+            run.finish(End::Aborted(error));
             return;
         }
     };
     let mut poll = |cx: &mut Context<'_>| {
-        in_operation(run, || Pin::new(&mut future).poll(cx)).unwrap_or_else(|error| Poll::Ready(End::Broke(error)))
+        in_operation(run, || Pin::new(&mut future).poll(cx)).unwrap_or_else(|error| Poll::Ready(End::Aborted(error)))
     };
     let mut has_waited = false;
     let has_returned = poll_fn(|cx| {
@@ -153,7 +154,7 @@ async fn drive<F: Future<Output = End> + Unpin>(
 async fn on_blocking_thread(run: &Arc<Run>, operation: Arc<Operation>) {
     let (shared, worker) = (run.clone(), Worker::join(run));
     let work = run.host().options.executor.execute_blocking(move || {
-        // In this order, so that the operation is gone before the worker.
+        // Locals are dropped in reverse order, so the operation is dropped before the worker.
         let (run, worker, operation) = (shared, worker, operation);
         let Some(inputs) = run.call() else { return };
         let timeout = Timeout::start(&run);
@@ -162,18 +163,19 @@ async fn on_blocking_thread(run: &Arc<Run>, operation: Arc<Operation>) {
             let Call::Blocking(call) = &operation.call else { return Err(Error::Abandoned) };
             operation.batching.call(inputs, |items| call(items, attempt))
         });
-        // From here, so that a busy executor changes neither the order of the ends nor whether this one was in time.
+        // Decide the end on this thread, so that a busy executor changes neither the order of outcomes nor whether this
+        // one timed out.
         if timeout.as_ref().is_some_and(Timeout::has_passed) {
-            run.break_off(Error::TimedOut);
+            run.abort(Error::TimedOut);
         }
-        let is_the_end = run.finish(end.flatten().unwrap_or_else(End::Broke));
+        let is_the_end = run.finish(end.flatten().unwrap_or_else(End::Aborted));
         drop((timeout, worker));
         if is_the_end {
             run.leave();
         }
     });
     if let Either::Left((Err(_), _)) = select(work, poll_fn(|cx| run.poll_canceled(cx))).await {
-        run.break_off(Error::Abandoned);
+        run.abort(Error::Abandoned);
     }
 }
 
@@ -192,9 +194,10 @@ impl<'a> Timeout<'a> {
         Some(Self(run, host.set_timer(host.clock.after(host.options.timeout?), run.clone())))
     }
 
-    /// Times the attempt out. The timer is set afresh to publish that, so that it need not wait for the operation's grace.
+    /// Times the attempt out. It sets the timer again to publish the error, which then need not wait for
+    /// `cancel_grace`.
     fn expire_now(&mut self) {
-        self.0.break_off(Error::TimedOut);
+        self.0.abort(Error::TimedOut);
         *self = Self(self.0, self.0.host().set_timer(self.1.deadline, self.0.clone()));
     }
 

@@ -1,4 +1,4 @@
-//! A strategy over futures of any type.
+//! Running futures of any type under one strategy.
 
 use std::{fmt, sync::Arc};
 
@@ -7,10 +7,11 @@ use futures::future::BoxFuture;
 use super::{attempt::Attempt, handle::Pipeline, journal::Stats};
 use crate::{AsyncConcurrencyStrategy, Cell, Deferred, Graph, Value, strategy::MapInput, sync::Mutex};
 
-/// A strategy over futures of any type. It sees only each one's tag, so nothing else need be `Clone`.
+/// Runs futures of any type under one strategy. The strategy sees only the tag of each, so nothing else needs to be
+/// `Clone`.
 ///
-/// It lives while a clone of it, its `stats` or a call that has not settled does. Each piece of work runs at most once,
-/// so there are no retries, and the strategy cannot have a [`Batch`](crate::strategy::Batch).
+/// The queue lives as long as a clone of it, its `stats` cell or an unsettled call does. Each piece of work runs at
+/// most once, so there are no retries, and the strategy cannot have a [`Batch`](crate::strategy::Batch).
 ///
 /// ```
 /// use seltzer::{EventLoop, Graph, strategy::QueuePerGroup};
@@ -32,7 +33,7 @@ struct Tagged<T> {
 }
 
 impl Graph {
-    /// Runs futures of any type, when `strategy` says, on the graph's executor.
+    /// Creates a queue that runs futures of any type on the graph's executor. `strategy` decides when.
     #[track_caller]
     pub fn task_queue<T: Value>(&self, strategy: impl AsyncConcurrencyStrategy<T>) -> TaskQueue<T> {
         let by_tag = MapInput::new(|tagged: &Tagged<T>| tagged.tag.clone(), strategy);
@@ -44,9 +45,9 @@ impl Graph {
 }
 
 impl<T: Value> TaskQueue<T> {
-    /// Queues `work` under `tag`, and answers with its end, as [`Pipeline::execute`] does.
+    /// Queues `work` under `tag`, and returns a `Deferred` for its outcome, as [`Pipeline::execute`] does.
     ///
-    /// The strategy hears whether it failed, but not with what.
+    /// The strategy is told whether the work failed, but does not get its error.
     pub fn run<R: Send + 'static, E: Send + 'static, Fut>(
         &self,
         tag: T,
@@ -55,7 +56,7 @@ impl<T: Value> TaskQueue<T> {
     where
         Fut: Future<Output = Result<R, E>> + Send + 'static,
     {
-        // What the work returns goes past the graph, which would have to clone it.
+        // The return value bypasses the graph, which would need to clone it.
         let returned = Arc::new(Mutex::new(None));
         let shared = returned.clone();
         let work: Work = Box::new(move |attempt| {

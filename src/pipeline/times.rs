@@ -15,7 +15,7 @@ pub(super) struct ItemTimes {
 pub(super) struct Times {
     /// The time of the changes that are in the journal.
     now: Instant,
-    /// As of the last commit.
+    /// The times of each live item, as of the last commit.
     items: IdMap<ItemTimes>,
 }
 
@@ -24,7 +24,8 @@ impl Times {
         Self { now: clock.now(), items: IdMap::new() }
     }
 
-    /// Dates the changes that are in the journal. A clock that panics must not stop the pipeline, so that is ignored.
+    /// Reads the time for the changes in the journal. If the clock panics, the last time is used, so that the pipeline
+    /// goes on.
     #[inline]
     pub(super) fn read_clock(&mut self, clock: &Clock) {
         self.now = Panic::catch(|| clock.now()).unwrap_or(self.now);

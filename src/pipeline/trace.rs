@@ -1,8 +1,8 @@
 //! What `tracing` shows of an item: a span around its operation, and an event for each transition.
 //!
 //! An item's span is a child of the span that it was sent or executed in. But operations that send each other's inputs
-//! would nest their spans without end. So an input that an operation sends is a sibling of that operation's item, and
-//! so is one that it executes, beyond [`DEEPEST`] levels.
+//! would nest their spans without end. So if an operation sends an input, the new span is a sibling of that operation's
+//! span. The same holds for calls of `execute` beyond [`DEEPEST`] levels.
 
 use std::{cell::RefCell, sync::Arc};
 
@@ -17,7 +17,7 @@ const TARGET: &str = "seltzer::pipeline";
 const DEEPEST: u32 = 8;
 
 thread_local! {
-    /// That of the item whose operation this thread is running.
+    /// The trace of the item whose operation this thread is running.
     static RUNNING: RefCell<Option<Arc<Trace>>> = const { RefCell::new(None) };
 }
 
@@ -36,14 +36,15 @@ pub(super) struct Trace {
 }
 
 impl Origin {
-    /// For a value that the source has fired. It is `None` where there would be no span for the item.
+    /// The origin of a value that the source has fired. Returns `None` if the item's span would be disabled.
     #[inline]
     pub(super) fn of_send() -> Option<Self> {
         (tracing::level_enabled!(Level::DEBUG) && tracing::span_enabled!(target: TARGET, Level::DEBUG))
             .then(|| Self::here(0))
     }
 
-    /// For the caller of `execute`. The operation logs in its span even where the item has none.
+    /// The origin of a call of `execute`. The operation logs in the caller's span even if the item's own span is
+    /// disabled.
     pub(super) fn of_call() -> Self {
         Self::here(DEEPEST)
     }

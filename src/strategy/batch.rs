@@ -49,9 +49,9 @@ struct Batches {
     most: usize,
     wait: Duration,
     at_once: usize,
-    /// Each goes by the id of the item that began it. Only the last takes new items, so its items' ids come before
-    /// the next one's.
-    all: BTreeMap<ItemId, Gathered>,
+    /// The batches, each under the id of the item that began it. Only the last batch takes new items, so all ids in one
+    /// batch are lower than those in the next.
+    all: BTreeMap<ItemId, BatchState>,
     /// How many of them have been started.
     started: usize,
     /// No batch before this one waits to be started.
@@ -60,14 +60,15 @@ struct Batches {
 }
 
 #[derive(Debug)]
-struct Gathered {
+struct BatchState {
     /// The item that is started for all.
     first: ItemId,
     live: BTreeSet<ItemId>,
     /// Whether `first` has ended and is stopping.
     is_stopping: bool,
     is_started: bool,
-    /// Until when it waits for more. It is `None` once it has been full or flushed, or another has come after it.
+    /// The time until which the batch waits for more inputs. It is `None` once the batch is full, is flushed or has a
+    /// successor.
     waits_until: Option<Instant>,
     takes_more: bool,
 }
@@ -107,9 +108,9 @@ impl<I> Batch<I> {
         self
     }
 
-    /// An input that may not follow the one before it begins a new batch, as a deletion might. The batch before it
-    /// then waits no longer. `may_follow(earlier, later)` is asked only at admission, and if it panics the later item
-    /// fails.
+    /// Starts a new batch for an input that must not share one with the input before it, such as a deletion. The
+    /// earlier batch then stops waiting for more. `may_follow(earlier, later)` is called once, when `later` is
+    /// admitted. If it panics, that item fails.
     #[must_use]
     pub fn together(self, may_follow: impl Fn(&I, &I) -> bool + Send + Sync + 'static) -> Self {
         Self { may_follow: Some(Arc::new(may_follow)), ..self }
@@ -130,7 +131,7 @@ impl Batches {
             }
             let waits_until = (!self.wait.is_zero()).then(|| after(plan.now(), self.wait));
             let (live, is_stopping, is_started) = Default::default();
-            self.all.insert(id, Gathered { first: id, live, is_stopping, is_started, waits_until, takes_more: true });
+            self.all.insert(id, BatchState { first: id, live, is_stopping, is_started, waits_until, takes_more: true });
         }
         let mut newest = self.all.last_entry().expect("there is a batch to join");
         let newest = newest.get_mut();
@@ -139,11 +140,11 @@ impl Batches {
         plan.join(id, newest.first);
     }
 
-    fn batch_of(&mut self, id: ItemId) -> Option<(ItemId, &mut Gathered)> {
+    fn batch_of(&mut self, id: ItemId) -> Option<(ItemId, &mut BatchState)> {
         self.all.range_mut(..=id).next_back().map(|(key, batch)| (*key, batch))
     }
 
-    /// For an item that has ended, and again once it has stopped.
+    /// Removes an item from its batch. It is called when the item ends, and again when its work has stopped.
     fn leave(&mut self, id: ItemId, is_stopping: bool) {
         let Some((key, batch)) = self.batch_of(id) else { return };
         batch.live.remove(&id);

@@ -4,7 +4,7 @@ use std::slice;
 
 use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish};
 
-/// One call of a method of [`AsyncConcurrencyStrategy`], as a [`Wrapper`](super::Wrapper) is told of it.
+/// One call of a method of [`AsyncConcurrencyStrategy`], as a [`Wrapper`](super::Wrapper) receives it.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Call<'a, I> {

@@ -11,8 +11,8 @@ use crate::Instant;
 
 type Test<I> = Arc<dyn Fn(&I) -> bool + Send + Sync>;
 
-/// Holds back what `inner` starts until no input has come for `quiet`. Inside [`PerGroup`](super::PerGroup), that is
-/// for each key.
+/// Holds back the items that `inner` starts until no input has come for the time `quiet`. Inside
+/// [`PerGroup`](super::PerGroup), each key has its own wait.
 ///
 /// ```
 /// use std::time::Duration;
@@ -26,14 +26,14 @@ type Test<I> = Arc<dyn Fn(&I) -> bool + Send + Sync>;
 /// assert_eq!(saves.take_begun(), [newest, other]);
 /// ```
 ///
-/// Unlike [`Stream::debounce`](crate::Stream::debounce) it drops nothing itself, and what waits is in the pipeline: it
-/// shows in `stats`, and a drain or a [`flush`](crate::Pipeline::flush) ends the wait.
+/// Unlike [`Stream::debounce`](crate::Stream::debounce), it drops no input itself. The waiting items are in the
+/// pipeline, so `stats` counts them, and a drain or a [`flush`](crate::Pipeline::flush) ends their wait.
 ///
 /// When the wait ends, all items are released, even those that `inner` has yet to start. A newer input that replaces or
 /// joins a released item does not wait again. A clone has a clone of the inner strategy, and no items.
-pub struct Debounce<I, S>(Wrapped<Pacing<I>, S>);
+pub struct Debounce<I, S>(Wrapped<DebounceWrapper<I>, S>);
 
-struct Pacing<I> {
+struct DebounceWrapper<I> {
     urgent: Option<Test<I>>,
     wait: Wait,
 }
@@ -45,7 +45,7 @@ struct Wait {
     longest: Duration,
     /// The items that it holds.
     items: BTreeSet<ItemId>,
-    /// When its first and its last input came. It is `None` while there are no items.
+    /// When the first and the last input of the current wait came. It is `None` while no item is held.
     inputs: Option<(Instant, Instant)>,
     wake: Wake,
 }
@@ -55,7 +55,7 @@ impl<I, S> Debounce<I, S> {
     pub fn new(quiet: Duration, inner: S) -> Self {
         let longest = quiet.saturating_mul(10);
         let wait = Wait { quiet, longest, items: BTreeSet::new(), inputs: None, wake: Wake::default() };
-        Self(Wrapped::new(Pacing { urgent: None, wait }, inner))
+        Self(Wrapped::new(DebounceWrapper { urgent: None, wait }, inner))
     }
 
     /// Waits no longer than this, from the first input of the wait. The default is ten times the quiet period. With
@@ -67,7 +67,8 @@ impl<I, S> Debounce<I, S> {
         self
     }
 
-    /// Such an input ends the wait, as when the user has pressed Save. If `urgent` panics, the item fails.
+    /// Ends the wait for an input that `urgent` accepts, as when the user has pressed Save. If `urgent` panics, the
+    /// item fails.
     #[must_use]
     pub fn unless(mut self, urgent: impl Fn(&I) -> bool + Send + Sync + 'static) -> Self {
         self.0.wrapper.urgent = Some(Arc::new(urgent));
@@ -77,7 +78,7 @@ impl<I, S> Debounce<I, S> {
 
 impl Wait {
     fn add(&mut self, id: ItemId, starts: &mut Starts, plan: &mut Plan) {
-        // The wake may be late.
+        // The previous wait may be over even though its timer has not fired yet.
         self.end_if_over(starts, plan);
         self.inputs = Some((self.inputs.map_or(plan.now(), |(first, _)| first), plan.now()));
         self.items.insert(id);
@@ -98,7 +99,7 @@ impl Wait {
     }
 }
 
-impl<I: 'static> Wrapper<I> for Pacing<I> {
+impl<I: 'static> Wrapper<I> for DebounceWrapper<I> {
     fn admit(&mut self, item: &Item<I>, _: &Items<I>, starts: &mut Starts, plan: &mut Plan) -> bool {
         match plan.reject_on_panic(|| self.urgent.as_ref().is_some_and(|urgent| urgent(item.input()))) {
             Some(true) => self.wait.end(starts),
@@ -131,8 +132,8 @@ impl<I: 'static, S: AsyncConcurrencyStrategy<I>> AsyncConcurrencyStrategy<I> for
 
 impl<I, S: Clone> Clone for Debounce<I, S> {
     fn clone(&self) -> Self {
-        let Pacing { urgent, wait } = &self.0.wrapper;
-        Self(Wrapped::new(Pacing { urgent: urgent.clone(), wait: wait.clone() }, self.0.inner.clone()))
+        let DebounceWrapper { urgent, wait } = &self.0.wrapper;
+        Self(Wrapped::new(DebounceWrapper { urgent: urgent.clone(), wait: wait.clone() }, self.0.inner.clone()))
     }
 }
 

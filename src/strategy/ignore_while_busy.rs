@@ -1,15 +1,15 @@
-//! One at a time, and none waits.
+//! The strategy that runs one item at a time, and cancels new ones meanwhile.
 
 use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Publish};
 
-/// Cancels a new item while another is in flight. For a submit button.
+/// Cancels a new item while another is in flight. Use it for a submit button.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 #[doc(alias = "exhaust_map")]
 pub struct IgnoreWhileBusy;
 
 impl IgnoreWhileBusy {
-    /// It has no settings.
+    /// Creates the strategy, which has no settings.
     pub fn new() -> Self {
         Self
     }

@@ -1,8 +1,8 @@
-//! One at a time, and only the newest waits.
+//! The strategy that runs one item at a time, and keeps only the newest waiting.
 
 use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish, queue::start_next};
 
-/// Finishes the running item, while the newest input replaces any that has not begun. For saves.
+/// Lets the running item finish, while each new input replaces the one that is waiting. Use it to save a whole state.
 ///
 /// The new input takes over the place of the one that it replaces, so a document that is edited without pause still
 /// gets its turn in a [`Limit`](super::Limit).
@@ -10,20 +10,20 @@ use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Pl
 #[doc(alias = "conflate")]
 pub struct KeepLatest {
     supersedes_retries: bool,
-    /// A retry that this has started, and that something else still holds back.
+    /// A retry that this strategy has started, and that a pause or a wrapper still holds back.
     held_retry: Option<ItemId>,
 }
 
 impl KeepLatest {
-    /// A failed item has all its retries before the next input runs.
+    /// Creates the strategy. By default a failed item uses all its retries before the next input runs.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// When a retry is due and a newer input waits, that runs in its place.
+    /// When a retry is due and a newer input is waiting, runs the newer input instead.
     ///
-    /// The old item is canceled, with its error unpublished, and the new one counts its attempts from 1. A retry that
-    /// is due but held back, by a pause or a limit, gives way to a new input too.
+    /// The old item is canceled and its error is not published. The new item counts its attempts from 1. A new input
+    /// also replaces a retry that is due but held back by a pause or a limit.
     #[must_use]
     pub fn supersede_retries(self) -> Self {
         Self { supersedes_retries: true, ..self }

@@ -3,11 +3,11 @@
 use std::fmt;
 
 use super::{
-    AsyncConcurrencyStrategy, Call, Item, Items, Plan, Starts, Wrapped, Wrapper, call::delegate_to_field, most::Most,
+    AsyncConcurrencyStrategy, Call, Item, Items, Plan, Starts, Wrapped, Wrapper, bound::Bound, call::delegate_to_field,
 };
 use crate::Cell;
 
-/// At most so many of the operations that the inner strategy starts run at once. The rest wait, oldest first.
+/// Limits how many of the operations that the inner strategy starts run at once. The rest wait, oldest first.
 ///
 /// ```
 /// use seltzer::strategy::{Harness, Limit, Parallel};
@@ -19,20 +19,21 @@ use crate::Cell;
 /// assert_eq!(downloads.take_begun(), [c]);
 /// ```
 ///
-/// An input that replaces a waiting one counts as being as old as that. An item that waits for earlier work to stop
-/// takes no place, but the canceled or timed-out work keeps its own until it has stopped. So does an item that waits
-/// for a retry, unless the inner strategy holds the retry back when it is due: it then queues again. For groups that
-/// should take turns, and for priorities, see [`FairLimit`](super::FairLimit).
+/// An input that replaces a waiting one takes over its position in line. Canceled or timed-out work counts against the
+/// limit until it has stopped, and an item that waits for that work does not count.
+///
+/// An item that waits for a retry counts too. If the inner strategy holds the retry back when it is due, the item goes
+/// to the back of the line. For groups that should take turns, and for priorities, see [`FairLimit`](super::FairLimit).
 #[derive(Clone)]
-pub struct Limit<S>(Wrapped<Places, S>);
+pub struct Limit<S>(Wrapped<LimitWrapper, S>);
 
 #[derive(Clone)]
-struct Places(Most);
+struct LimitWrapper(Bound);
 
 impl<S> Limit<S> {
     /// Lets `running` of the operations that `inner` starts run at once. Zero holds them all.
     pub fn new(running: usize, inner: S) -> Self {
-        Self(Wrapped::new(Places(Most::Fixed(running)), inner))
+        Self(Wrapped::new(LimitWrapper(Bound::Fixed(running)), inner))
     }
 
     /// A limit that changes with a cell of the pipeline's graph. Lowering it cancels nothing.
@@ -54,18 +55,17 @@ impl<S> Limit<S> {
     /// assert_eq!(downloads.stats().sample().running, 2);
     /// ```
     ///
-    /// A step of the cell takes effect just after its transaction, before the `send` returns. So the cell may depend on
-    /// the pipeline's own [`stats`](crate::Pipeline::stats) or results. The limit then holds a handle to its own loop, as
-    /// a closure can, and dropping the pipeline does not free that loop. Build it in a [`Scope`](crate::Scope), or drain or
-    /// dispose the pipeline.
+    /// A change of the cell takes effect just after its transaction, before the `send` returns. So the cell may depend
+    /// on the pipeline's own [`stats`](crate::Pipeline::stats) or results. That forms a reference cycle, which dropping
+    /// the pipeline does not free. Build such a pipeline in a [`Scope`](crate::Scope), or drain or dispose it.
     ///
     /// If the cell is of another graph, each item fails as `Panicked`.
     pub fn following(most: &Cell<usize>, inner: S) -> Self {
-        Self(Wrapped::new(Places(Most::following(most)), inner))
+        Self(Wrapped::new(LimitWrapper(Bound::following(most)), inner))
     }
 }
 
-impl<I> Wrapper<I> for Places {
+impl<I> Wrapper<I> for LimitWrapper {
     fn admit(&mut self, item: &Item<I>, _: &Items<I>, starts: &mut Starts, plan: &mut Plan) -> bool {
         starts.send_to_back(item.id());
         self.0.admit(plan)
@@ -73,7 +73,8 @@ impl<I> Wrapper<I> for Places {
 
     fn on_call(&mut self, call: &Call<'_, I>, _: &Items<I>, starts: &mut Starts, _: &mut Plan) {
         if let Call::Retry(id) = *call {
-            // It gets back the place that it has kept, but only if the inner strategy has started it at once.
+            // The retry goes first, since its item still counted against the limit. `send_to_front` does nothing if the
+            // inner strategy has held the retry back, and the item then stays at the back.
             starts.send_to_back(id);
             starts.send_to_front(id);
         }

@@ -1,4 +1,4 @@
-//! A strategy for one type of input, governing a pipeline of another.
+//! Using a strategy for one type of input in a pipeline of another type.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{AsyncConcurrencyStrategy, Call, Item, ItemId, Items, Plan, Profile, Publish, call::handle_calls_with};
 use crate::{Value, item::view::View};
 
-/// Lets a strategy written for `J` govern a pipeline of `I`. Each input is converted once.
+/// Lets a pipeline with inputs of type `I` use a strategy that was written for `J`. Each input is converted once.
 ///
 /// A clone has a clone of the inner strategy, and no items.
 ///
@@ -44,7 +44,7 @@ impl<I: Value, J, S: AsyncConcurrencyStrategy<J>> MapInput<I, J, S> {
             (Call::Completed(_, completion), Some(item)) => Call::Completed(item, completion),
             (Call::Canceled(_), Some(_)) => Call::Canceled(&converted),
             (Call::Stopped(_), Some(item)) => Call::Stopped(item),
-            // The input could not be converted, so the inner strategy never hears of it.
+            // The input could not be converted, so the inner strategy is never told of it.
             (Call::Admit(_) | Call::Completed(..) | Call::Canceled(_) | Call::Stopped(_), None) => return Publish::Yes,
             (Call::Wake, _) => Call::Wake,
             (Call::Retry(id), _) => Call::Retry(id),

@@ -1,4 +1,4 @@
-//! All at once.
+//! The strategy that runs every item at once.
 
 use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Profile, Publish};
 
@@ -9,7 +9,7 @@ use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Profile, Pu
 pub struct Parallel;
 
 impl Parallel {
-    /// It has no settings.
+    /// Creates the strategy, which has no settings.
     pub fn new() -> Self {
         Self
     }

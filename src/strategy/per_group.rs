@@ -33,9 +33,9 @@ use crate::{
 /// assert_eq!(saves.take_canceled(), [replaced]);
 /// ```
 ///
-/// A group's strategy is made for its first item. It is dropped when the group has no item, no work that is still
-/// stopping and no wake to come, so idle groups take no memory. If finding an item's key or making its group panics,
-/// only that item fails. A clone of a `PerGroup` has no groups.
+/// A group's strategy is created for its first item. It is dropped when the group has no item, no work that is still
+/// stopping and no pending wake, so idle groups take no memory. If computing an item's key or creating its group
+/// panics, only that item fails. A clone of a `PerGroup` has no groups.
 ///
 /// # "type annotations needed"
 ///
@@ -58,17 +58,17 @@ use crate::{
 pub struct PerGroup<I, K, S> {
     key: Arc<dyn Fn(&I) -> K + Send + Sync>,
     make: Arc<dyn Fn(&K) -> S + Send + Sync>,
-    /// What `make` clones, if that is all that it does.
+    /// The strategy that `make` clones, if this was made with `new`.
     template: Option<Arc<Mutex<S>>>,
-    /// Whether all the groups so far have only read. It is `None` before the first.
+    /// Whether the strategies of all groups so far were for reads. It is `None` until the first group is made.
     groups_only_read: Option<bool>,
-    /// Numbers are never reused, so the map can close the gaps that ended groups leave.
+    /// The groups by number. Numbers are never reused, so the map can close the gaps that removed groups leave.
     groups: IdMap<Box<Group<I, K, S>>>,
     last_number: GroupNumber,
     /// The hash of each group's key is kept, so that a key's own code runs only when an item is admitted.
     by_key: HashTable<(u64, GroupNumber)>,
     hasher: RandomState,
-    /// From admission until the item has ended and stopped.
+    /// The group of each item, from its admission until it has ended and stopped.
     by_item: IdMap<GroupNumber>,
     wakes: BTreeSet<(Instant, GroupNumber)>,
 }
@@ -80,7 +80,7 @@ struct Group<I, K, S> {
     hash: u64,
     strategy: S,
     items: View<I>,
-    /// Those that the group has canceled or that have ended, for as long as their work may be under way.
+    /// The group's canceled or ended items whose work may still be running.
     stopping: BTreeSet<ItemId>,
     wakes: usize,
     priorities: Priorities,
@@ -160,7 +160,8 @@ impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
         only_group.map_or(Publish::Yes, |number| self.call_group(number, &call, plan))
     }
 
-    /// All the user's code runs before anything is changed, so that its panic leaves no trace.
+    /// Finds or creates the item's group. All user code runs before anything is changed, so a panic leaves the groups
+    /// intact.
     fn find_or_make_group(&mut self, item: &Item<I>) -> GroupNumber {
         let key = (self.key)(item.input());
         let hash = self.hasher.hash_one(&key);
@@ -191,7 +192,7 @@ impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
         number
     }
 
-    /// Takes an item that has ended or stopped out of its group, and returns that.
+    /// Removes an item that has ended or stopped from its group, and returns the group's number.
     fn take_out(&mut self, item: &Item<I>) -> Option<GroupNumber> {
         let id = item.id();
         let number = if item.is_stopping() { *self.by_item.get(id.0)? } else { self.by_item.remove(id.0)? };
@@ -217,7 +218,7 @@ impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
         due
     }
 
-    /// Every group, and first the one that has the oldest item.
+    /// Every group, in the order of their oldest items.
     fn all_groups(&self) -> IndexSet<GroupNumber> {
         let oldest_item = |group: &Group<I, K, S>| group.items.iter().next().map_or(ItemId(u64::MAX), Item::id);
         let mut groups: Vec<_> = self.groups.iter().map(|(number, group)| (oldest_item(group), number)).collect();
@@ -237,7 +238,7 @@ impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
             group.items.insert(item.clone());
             self.groups_only_read = Some(self.groups_only_read != Some(false) && group.strategy.profile().only_reads);
         }
-        // Starts go last, when it is known what this plan cancels.
+        // Add the starts last, since they must wait for the items that this plan cancels.
         let mut starts = SmallVec::<[ItemId; 2]>::new();
         for step in steps {
             group.items.follow(&step);

@@ -11,14 +11,15 @@ use smallvec::SmallVec;
 use super::{Follower, ItemId, priorities::Priority};
 use crate::{Clock, Instant, Panic, engine::Engine, item::view::View};
 
-/// Takes a strategy's decisions, which the pipeline carries out when the call returns: cancellations first.
+/// Collects a strategy's decisions. The pipeline carries them out when the call returns, beginning with the
+/// cancellations.
 ///
 /// Naming an item that has ended, or starting one twice, does nothing.
 pub struct Plan {
     pub(crate) steps: Vec<Step>,
     /// The priority of the item that is being admitted, on its way to the innermost wrapper.
     pub(super) priority: Option<Priority>,
-    /// The panic that the item which is being admitted is to fail with.
+    /// Set if the item that is being admitted must fail with this panic.
     pub(crate) rejection: Option<Panic>,
     /// The limits whose cells the pipeline has yet to listen to.
     pub(crate) followers: Vec<Weak<Follower>>,
@@ -26,7 +27,7 @@ pub struct Plan {
     pub(crate) has_missed_calls: bool,
     /// `None` in a harness, which sets `now` itself.
     clock: Option<Clock>,
-    /// Read at most once in a call, and only if it is asked for.
+    /// The clock is read at most once in a call, and only if the strategy asks for the time.
     now: OnceLock<Instant>,
 }
 
@@ -47,7 +48,7 @@ pub(crate) enum Step {
         from: ItemId,
         to: ItemId,
     },
-    /// A `Cancel` of `old` comes with it.
+    /// It is always followed by a `Cancel` of `old`.
     Replace {
         old: ItemId,
         new: ItemId,
@@ -117,7 +118,7 @@ impl Plan {
         self.push(Step::Start(id));
     }
 
-    /// Starts the item, without that wait.
+    /// Starts the item without waiting for canceled or timed-out work to stop.
     #[inline]
     pub fn start_now(&mut self, id: ItemId) {
         self.push(Step::StartNow(id));
@@ -134,18 +135,18 @@ impl Plan {
         self.push(Step::Hold(id));
     }
 
-    /// Has `item` share the attempts of `first`, unless either has been let go already. Joining an item to itself makes
-    /// it the first of a new batch.
+    /// Makes `item` share the attempts of `first`, unless either has begun already. Joining an item to itself makes it
+    /// the first item of a new batch.
     ///
-    /// Only a batch's first item is started. If that ends before the batch begins, the oldest of the rest becomes the
-    /// first, and needs a start of its own. If it is canceled later, it [is stopping](super::Item::is_stopping) until
-    /// the batch has ended.
+    /// Start only the first item of a batch. If it ends before the batch begins, the oldest remaining item becomes the
+    /// first, and you must start that one. If it is canceled after the batch has begun, it
+    /// [is stopping](super::Item::is_stopping) until the batch has ended.
     pub fn join(&mut self, item: ItemId, first: ItemId) {
         self.push(Step::Join { item, first });
     }
 
-    /// Tells the strategies around this one that `to` stands in for `from`, which is waiting and is being canceled. It
-    /// then takes that item's place in their lines. Plan it before the start of `to`.
+    /// Tells the wrappers around this strategy that `to` replaces `from`, a waiting item that is being canceled. `to`
+    /// then takes the position of `from` in their lines. Call this before you start `to`.
     pub fn pass_place(&mut self, from: ItemId, to: ItemId) {
         self.push(Step::PassPlace { from, to });
     }
@@ -184,8 +185,8 @@ impl Plan {
 
     /// Runs a function of the user's for the item that is being admitted. If that panics, the item fails with the panic.
     ///
-    /// The caller must then return without admitting the item. It gets an `on_completed` for it as its very next call,
-    /// which it must not pass on.
+    /// After a panic, the calling strategy must return without admitting the item. Its very next call is an
+    /// `on_completed` for that item, which it must not pass on.
     pub(super) fn reject_on_panic<R>(&mut self, function: impl FnOnce() -> R) -> Option<R> {
         match catch_unwind(AssertUnwindSafe(function)) {
             Ok(value) => Some(value),

@@ -1,8 +1,8 @@
 //! The priority of each start, as every wrapper of a nesting sees it.
 //!
-//! A [`FairLimit`](super::FairLimit) puts a new item's priority in the plan, on the way in. The wrapper that is next to
-//! the innermost strategy takes it out, since only that one sees which items wait for which. It works out the priority
-//! of each start, and sends that outwards as a step.
+//! A [`FairLimit`](super::FairLimit) puts a new item's priority in the plan before it calls its inner strategy. The
+//! wrapper next to the innermost strategy takes it out, since only that wrapper sees which items wait for which. It
+//! computes the priority of each start, and passes it to the outer wrappers as a `Step::Priority`.
 //!
 //! A start has the highest priority of the items in its batch, and of the items that the innermost strategy has not
 //! started yet, since those wait for it.
@@ -26,17 +26,19 @@ impl Priority {
     const HIGHEST: Self = Self { outermost: i32::MAX, innermost: i32::MAX };
     const LOWEST: Self = Self { outermost: i32::MIN, innermost: i32::MIN };
 
-    /// The priority of an item that a wrapper gives `own`, after the wrappers around it have given it `outer`.
+    /// Combines the priority `own`, which one wrapper gives an item, with the priority `outer` from the wrappers around
+    /// it.
     pub(super) fn within(outer: Option<Self>, own: i32) -> Self {
         outer.map_or(Self { outermost: own, innermost: 0 }, |outer| Self { innermost: own, ..outer })
     }
 }
 
-/// It is empty unless it belongs to the wrapper next to the innermost strategy, and items have priorities.
+/// The priorities of one wrapper's items. Only the wrapper next to the innermost strategy has any.
 #[derive(Default)]
 pub(super) struct Priorities(Option<Box<Table>>);
 
-/// A batch goes by the id of the item that began it. An item that has joined none is a batch of its own.
+/// A batch is identified by the id of the item that began it. An item that has joined no batch counts as a batch of
+/// one.
 #[derive(Default)]
 struct Table {
     /// The batch and the priority of each live item.

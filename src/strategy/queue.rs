@@ -1,15 +1,17 @@
-//! One at a time, in order.
+//! The strategy that runs one item at a time, in order.
 
 use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Publish};
 
-/// Runs one item at a time, in order. The next begins only once the work of the last has stopped.
+/// Runs one item at a time, in order. The next starts only when the work of the previous one has stopped.
+///
+/// If an item fails, the next one still runs.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 #[doc(alias = "concat_map")]
 pub struct Queue;
 
 impl Queue {
-    /// It has no settings.
+    /// Creates the strategy, which has no settings.
     pub fn new() -> Self {
         Self
     }

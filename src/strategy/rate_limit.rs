@@ -4,13 +4,14 @@ use std::{collections::VecDeque, fmt, time::Duration};
 
 use super::{
     AsyncConcurrencyStrategy, Call, Event, Item, ItemId, Items, Plan, Starts, Wrapped, Wrapper,
+    bound::Bound,
     call::delegate_to_field,
-    most::Most,
     wake::{Wake, after},
 };
 use crate::{Cell, Instant, capacity::Shrink};
 
-/// At most so many attempts begin in any `period`, retries included. The rest wait, in the order of their starts.
+/// Limits how many attempts start in any `period`, including retries. The rest wait, in the order in which the inner
+/// strategy started them.
 ///
 /// ```
 /// use std::time::Duration;
@@ -23,15 +24,15 @@ use crate::{Cell, Instant, capacity::Shrink};
 /// assert_eq!(calls.take_begun(), [c]);
 /// ```
 ///
-/// An attempt counts from when it begins, so a pause or a limit around this cannot bunch attempts. Their operations are
-/// called a little later, and a busy executor can bunch those calls. A batch counts once. Neither a drain nor a flush
-/// ends the wait.
+/// An attempt counts from the time when it really starts. So attempts that a pause or an outer limit has held back do
+/// not start in a burst afterwards. The operations are called a little later, and a busy executor can still bunch those
+/// calls. A batch counts once. Neither a drain nor a flush ends the wait.
 #[derive(Clone)]
-pub struct RateLimit<S>(Wrapped<Window, S>);
+pub struct RateLimit<S>(Wrapped<RateLimitWrapper, S>);
 
 #[derive(Clone)]
-struct Window {
-    attempts: Most,
+struct RateLimitWrapper {
+    attempts: Bound,
     period: Duration,
     /// When each attempt that has begun stops counting, soonest first.
     expiries: VecDeque<(Instant, ItemId)>,
@@ -41,21 +42,24 @@ struct Window {
 impl<S> RateLimit<S> {
     /// Lets `attempts` of those that `inner` starts begin in any `period`. Zero holds them all.
     pub fn new(attempts: usize, period: Duration, inner: S) -> Self {
-        Self::of(Most::Fixed(attempts), period, inner)
+        Self::of(Bound::Fixed(attempts), period, inner)
     }
 
     /// A rate that changes with a cell, as for [`Limit::following`](super::Limit::following). The attempts of the last
     /// `period` count against the new number.
     pub fn following(most: &Cell<usize>, period: Duration, inner: S) -> Self {
-        Self::of(Most::following(most), period, inner)
+        Self::of(Bound::following(most), period, inner)
     }
 
-    fn of(attempts: Most, period: Duration, inner: S) -> Self {
-        Self(Wrapped::new(Window { attempts, period, expiries: VecDeque::new(), wake: Wake::default() }, inner))
+    fn of(attempts: Bound, period: Duration, inner: S) -> Self {
+        Self(Wrapped::new(
+            RateLimitWrapper { attempts, period, expiries: VecDeque::new(), wake: Wake::default() },
+            inner,
+        ))
     }
 }
 
-impl<I> Wrapper<I> for Window {
+impl<I> Wrapper<I> for RateLimitWrapper {
     fn admit(&mut self, _: &Item<I>, _: &Items<I>, _: &mut Starts, plan: &mut Plan) -> bool {
         self.attempts.admit(plan)
     }
@@ -78,7 +82,8 @@ impl<I> Wrapper<I> for Window {
         while self.expiries.pop_front_if(|(expiry, _)| *expiry <= now).is_some() {}
         self.expiries.shrink_if_sparse();
         let room = self.attempts.read(starts).saturating_sub(self.expiries.len());
-        // Also with nothing waiting: a `PerGroup` keeps an idle group, and so its count, only while a wake is to come.
+        // Ask for a wake even if nothing waits. A `PerGroup` keeps an idle group, and so this count, only while a wake
+        // is pending.
         if let Some(&(time, _)) = if starts.ready() > room { self.expiries.front() } else { self.expiries.back() } {
             self.wake.by(time, plan);
         }
@@ -92,7 +97,7 @@ impl<I, S: AsyncConcurrencyStrategy<I>> AsyncConcurrencyStrategy<I> for RateLimi
 
 impl<S: fmt::Debug> fmt::Debug for RateLimit<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Wrapped { wrapper: Window { attempts, period, .. }, inner, .. } = &self.0;
+        let Wrapped { wrapper: RateLimitWrapper { attempts, period, .. }, inner, .. } = &self.0;
         let mut fields = f.debug_struct("RateLimit");
         fields.field("attempts", attempts).field("period", period).field("inner", inner).finish_non_exhaustive()
     }

@@ -15,10 +15,10 @@ use crate::item::{
 /// passed over until then. A batch counts once, under the id of its first item.
 pub struct Starts {
     /// Every item, from its admission until it has ended and stopped.
-    items: IdMap<Standing>,
-    /// The starts that could go through if there were room.
+    items: IdMap<ItemEntry>,
+    /// The starts that would be passed on if there were room.
     waiting: BTreeSet<Place>,
-    /// The starts that have gone through, and whose attempts have not begun.
+    /// The starts that have been passed on, and whose attempts have not begun.
     passed: BTreeSet<Place>,
     running: usize,
     retrying: usize,
@@ -26,7 +26,7 @@ pub struct Starts {
     last_turn: u64,
 }
 
-/// A place in line. The least goes first.
+/// A position in line. The smallest goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Place {
     priority: Reverse<Priority>,
@@ -36,10 +36,10 @@ struct Place {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Standing {
+struct ItemEntry {
     next_attempt: NextAttempt,
     priority: Priority,
-    /// An item that has no turn gets one with its start.
+    /// The item's number in line. If it has none yet, it gets one when it is started.
     turn: Option<u64>,
     /// Whether the wrapper has sent it to the front. Unlike a turn, this does not pass to an input that replaces it.
     is_in_front: bool,
@@ -54,9 +54,9 @@ enum NextAttempt {
     /// The inner strategy has not started it.
     #[default]
     Unplanned,
-    /// It is in line, once `waits` more pieces of earlier work have stopped.
+    /// The inner strategy has started it. It joins the line when `waits` more pieces of earlier work have stopped.
     Planned { waits: u32 },
-    /// Its start has gone through.
+    /// Its start has been passed on to the outer wrapper or the pipeline.
     Passed,
     /// It has begun, and its work has not stopped.
     Running,
@@ -80,25 +80,26 @@ impl Starts {
         self.waiting.len() + self.passed.len()
     }
 
-    /// Passes over the item's starts until [`release`](Self::release). A start that has gone through is not affected.
+    /// Holds the item back until you call [`release`](Self::release). A start that has already gone through is not
+    /// affected.
     pub fn hold(&mut self, id: ItemId) {
-        self.update(id, |standing| standing.is_held = true);
+        self.update(id, |entry| entry.is_held = true);
     }
 
     /// Ends a [`hold`](Self::hold). The item has kept its turn.
     pub fn release(&mut self, id: ItemId) {
-        self.update(id, |standing| standing.is_held = false);
+        self.update(id, |entry| entry.is_held = false);
     }
 
-    /// Gives the item's next attempt a turn behind all that have one, even if it has not been started yet.
+    /// Moves the item's next attempt to the back of the line. This works even if the item has not been started yet.
     pub fn send_to_back(&mut self, id: ItemId) {
         let turn = self.next_turn();
-        self.update(id, |standing| (standing.turn, standing.is_in_front) = (Some(turn), false));
+        self.update(id, |entry| (entry.turn, entry.is_in_front) = (Some(turn), false));
     }
 
     /// Puts the item's start ahead of the others of its priority. It does nothing if no start has been planned.
     pub fn send_to_front(&mut self, id: ItemId) {
-        self.update(id, |standing| standing.is_in_front = standing.next_attempt != NextAttempt::Unplanned);
+        self.update(id, |entry| entry.is_in_front = entry.next_attempt != NextAttempt::Unplanned);
     }
 
     pub(super) fn new() -> Self {
@@ -117,9 +118,12 @@ impl Starts {
         self.items.get(id.0).is_some()
     }
 
-    /// Whether the item's start has gone through, and no attempt has been heard to begin.
+    /// Whether the item's start has been passed on, and no `AttemptBegun` has come for it.
     pub(super) fn awaits_first_attempt(&self, id: ItemId) -> bool {
-        matches!(self.items.get(id.0), Some(Standing { next_attempt: NextAttempt::Passed, has_had_attempt: false, .. }))
+        matches!(
+            self.items.get(id.0),
+            Some(ItemEntry { next_attempt: NextAttempt::Passed, has_had_attempt: false, .. })
+        )
     }
 
     pub(super) fn oldest_item(&self) -> Option<ItemId> {
@@ -127,28 +131,28 @@ impl Starts {
     }
 
     pub(super) fn add(&mut self, id: ItemId) {
-        self.items.insert(id.0, Standing::default());
+        self.items.insert(id.0, ItemEntry::default());
     }
 
     pub(super) fn remove(&mut self, id: ItemId) {
-        if let Some(standing) = self.items.remove(id.0) {
-            self.set_counted(id, &standing, false);
+        if let Some(entry) = self.items.remove(id.0) {
+            self.set_counted(id, &entry, false);
         }
     }
 
-    /// Takes in what has happened, before the inner strategy plans what follows from it.
+    /// Records what a call reports, before the inner strategy receives it.
     pub(super) fn before_call<I>(&mut self, call: &Call<'_, I>) {
         for item in call.ended() {
             if item.is_stopping() { self.mark_stopping(item.id()) } else { self.mark_stopped(item.id()) }
         }
         match *call {
-            Call::Event(Event::AttemptBegun(id)) => self.update(id, |standing| {
-                (standing.next_attempt, standing.has_had_attempt) = (NextAttempt::Running, true);
+            Call::Event(Event::AttemptBegun(id)) => self.update(id, |entry| {
+                (entry.next_attempt, entry.has_had_attempt) = (NextAttempt::Running, true);
             }),
             Call::Event(Event::AttemptRecalled(id)) => self.set_next_attempt(id, NextAttempt::Passed),
             Call::Event(Event::AttemptFailed(id)) => self.set_next_attempt(id, NextAttempt::BackingOff),
-            Call::Retry(id) => self.update(id, |standing| {
-                (standing.next_attempt, standing.turn, standing.is_in_front) = (NextAttempt::Unplanned, None, false);
+            Call::Retry(id) => self.update(id, |entry| {
+                (entry.next_attempt, entry.turn, entry.is_in_front) = (NextAttempt::Unplanned, None, false);
             }),
             _ => {}
         }
@@ -160,8 +164,8 @@ impl Starts {
 
     fn mark_stopped(&mut self, id: ItemId) {
         for freed in self.stopping.remove(id).into_iter().flatten() {
-            self.update(freed, |standing| {
-                if let NextAttempt::Planned { waits } = &mut standing.next_attempt {
+            self.update(freed, |entry| {
+                if let NextAttempt::Planned { waits } = &mut entry.next_attempt {
                     *waits -= 1;
                 }
             });
@@ -175,15 +179,15 @@ impl Starts {
             Step::StartNow(id) => return self.put_in_line(id, WaitFor::These(&[]), plan),
             Step::StartAfter(id, ended) => return self.put_in_line(id, WaitFor::These(&ended), plan),
             // An inner wrapper takes its start back. The item keeps its turn for when that comes again.
-            Step::Hold(id) => self.update(id, |standing| {
-                if let NextAttempt::Planned { waits: 0 } | NextAttempt::Passed = standing.next_attempt {
-                    standing.next_attempt = NextAttempt::Unplanned;
+            Step::Hold(id) => self.update(id, |entry| {
+                if let NextAttempt::Planned { waits: 0 } | NextAttempt::Passed = entry.next_attempt {
+                    entry.next_attempt = NextAttempt::Unplanned;
                 }
             }),
-            Step::Priority(id, priority) => self.update(id, |standing| standing.priority = priority),
+            Step::Priority(id, priority) => self.update(id, |entry| entry.priority = priority),
             Step::PassPlace { from, to } => {
-                if let Some(turn) = self.items.get(from.0).and_then(|standing| standing.turn) {
-                    self.update(to, |standing| standing.turn = Some(standing.turn.map_or(turn, |own| own.min(turn))));
+                if let Some(turn) = self.items.get(from.0).and_then(|entry| entry.turn) {
+                    self.update(to, |entry| entry.turn = Some(entry.turn.map_or(turn, |own| own.min(turn))));
                 }
             }
             _ => {}
@@ -192,21 +196,22 @@ impl Starts {
     }
 
     fn put_in_line(&mut self, id: ItemId, wait: WaitFor<'_>, plan: &mut Plan) {
-        let Some(&Standing { next_attempt: NextAttempt::Unplanned, has_had_attempt, .. }) = self.items.get(id.0) else {
+        let Some(&ItemEntry { next_attempt: NextAttempt::Unplanned, has_had_attempt, .. }) = self.items.get(id.0)
+        else {
             return;
         };
         let is_known = |id: &ItemId| self.items.get(id.0).is_some();
         let waits = if has_had_attempt { 0 } else { self.stopping.make_wait(id, wait, is_known) };
         let turn = self.next_turn();
-        self.update(id, |standing| {
-            standing.next_attempt = NextAttempt::Planned { waits };
-            standing.turn.get_or_insert(turn);
+        self.update(id, |entry| {
+            entry.next_attempt = NextAttempt::Planned { waits };
+            entry.turn.get_or_insert(turn);
         });
         plan.hold(id);
     }
 
-    /// Lets starts through, or takes them back, so that at most `room` have gone through without beginning, and none
-    /// of those has a lower priority than one that waits.
+    /// Passes starts on, or takes them back, until two things hold. At most `room` starts have been passed on without
+    /// beginning, and none of them has a lower priority than one that waits.
     pub(super) fn let_through(&mut self, room: usize, plan: &mut Plan) {
         loop {
             let (next, last) = (self.waiting.first().copied(), self.passed.last().copied());
@@ -229,34 +234,34 @@ impl Starts {
     }
 
     fn set_next_attempt(&mut self, id: ItemId, next_attempt: NextAttempt) {
-        self.update(id, |standing| standing.next_attempt = next_attempt);
+        self.update(id, |entry| entry.next_attempt = next_attempt);
     }
 
-    /// Changes an item's standing, and keeps the sets and the counts in step with it.
+    /// Changes an item's entry, and updates the sets and the counts to match.
     #[inline]
-    fn update(&mut self, id: ItemId, change: impl FnOnce(&mut Standing)) {
-        let Some(standing) = self.items.get_mut(id.0) else { return };
-        let before = *standing;
-        change(standing);
-        let after = *standing;
+    fn update(&mut self, id: ItemId, change: impl FnOnce(&mut ItemEntry)) {
+        let Some(entry) = self.items.get_mut(id.0) else { return };
+        let before = *entry;
+        change(entry);
+        let after = *entry;
         self.set_counted(id, &before, false);
         self.set_counted(id, &after, true);
     }
 
-    /// Adds an item to the set or the count that its standing belongs in, or takes it out.
-    fn set_counted(&mut self, id: ItemId, standing: &Standing, is_counted: bool) {
+    /// Adds an item to the set or the count that its entry belongs in, or removes it from there.
+    fn set_counted(&mut self, id: ItemId, entry: &ItemEntry, is_counted: bool) {
         let count = |count: &mut usize| if is_counted { *count += 1 } else { *count -= 1 };
-        let set = match standing.next_attempt {
-            NextAttempt::Planned { waits: 0 } if !standing.is_held => &mut self.waiting,
+        let set = match entry.next_attempt {
+            NextAttempt::Planned { waits: 0 } if !entry.is_held => &mut self.waiting,
             NextAttempt::Passed => &mut self.passed,
             NextAttempt::Running => return count(&mut self.running),
             NextAttempt::BackingOff => return count(&mut self.retrying),
             NextAttempt::Unplanned | NextAttempt::Planned { .. } => return,
         };
         let place = Place {
-            priority: Reverse(standing.priority),
-            is_in_front: Reverse(standing.is_in_front),
-            turn: standing.turn.unwrap_or_default(),
+            priority: Reverse(entry.priority),
+            is_in_front: Reverse(entry.is_in_front),
+            turn: entry.turn.unwrap_or_default(),
             id,
         };
         if is_counted {

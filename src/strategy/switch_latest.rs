@@ -1,15 +1,18 @@
-//! The newest replaces the one in flight.
+//! The strategy in which a new item replaces the one in flight.
 
 use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Profile, Publish};
 
-/// A new item cancels the one in flight, whose result never appears, and starts at once. For searches and previews.
+/// A new item cancels the one in flight and starts at once. The canceled item's result never appears. Use it for
+/// searches and previews.
+///
+/// Do not use it for writes. It does not wait for canceled work to stop, so an old write can land after the new one.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 #[doc(alias = "switch_map")]
 pub struct SwitchLatest;
 
 impl SwitchLatest {
-    /// It has no settings.
+    /// Creates the strategy, which has no settings.
     pub fn new() -> Self {
         Self
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::Plan;
 use crate::Instant;
 
-/// The earliest wake that a strategy has asked for and not yet had. A request cannot be taken back, so a deadline that
-/// moves later makes none: the strategy is woken early, and asks again.
+/// The earliest wake that a strategy is waiting for. A request for a wake cannot be withdrawn. So when a deadline moves
+/// later, no new request is made: the strategy is woken at the old time, and asks again then.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Wake(Option<Instant>);
 

@@ -7,7 +7,8 @@ use super::{
     call::handle_calls_with, plan::Step, priorities::Priorities,
 };
 
-/// What a strategy that wraps another one does differently. [`Wrapped::new`] puts it around the inner strategy.
+/// A policy that decides when the starts of another strategy may go through, such as a limit or a rate.
+/// [`Wrapped::new`] puts it around the inner strategy.
 ///
 /// A wrapper never calls the inner strategy itself. The library passes on every call and every decision, and keeps the
 /// inner strategy's starts in a line, which is called [`Starts`]. The wrapper says how many of them may go through.
@@ -36,16 +37,17 @@ use super::{
 /// ```
 #[expect(unused_variables, reason = "the names are documentation")]
 pub trait Wrapper<I>: Send + 'static {
-    /// Sees a new item before the inner strategy does. If this returns `false`, the item is canceled, and neither the
-    /// inner strategy nor the other methods hear of it.
+    /// Called for a new item, before the inner strategy receives it. If this returns `false`, the item is canceled, and
+    /// neither the inner strategy nor the other methods are told of it.
     fn admit(&mut self, item: &Item<I>, queue: &Items<I>, starts: &mut Starts, plan: &mut Plan) -> bool {
         true
     }
 
-    /// The inner strategy has put `item` in the place of the waiting item `earlier`, or in its batch.
+    /// Called when the inner strategy has replaced the waiting item `earlier` with `item`, or has added `item` to its
+    /// batch.
     fn on_merge(&mut self, item: ItemId, earlier: ItemId, starts: &mut Starts) {}
 
-    /// Hears of every call, just after the inner strategy has.
+    /// Receives every call, just after the inner strategy has.
     fn on_call(&mut self, call: &Call<'_, I>, queue: &Items<I>, starts: &mut Starts, plan: &mut Plan) {}
 
     /// Whether to publish a completion that the inner strategy wants published.
@@ -58,8 +60,9 @@ pub trait Wrapper<I>: Send + 'static {
     /// Count an attempt when it has begun, by [`Starts::running`] or [`Event::AttemptBegun`](super::Event::AttemptBegun).
     /// After [`Event::AttemptRecalled`](super::Event::AttemptRecalled) it counts no more.
     ///
-    /// A start that has gone through may still be held by a pause or an outer wrapper. Until it begins it uses up one
-    /// of this number, and it is taken back if the number falls or a start with a higher priority comes.
+    /// A start that has gone through may still be held back by a pause or an outer wrapper. Until its attempt begins,
+    /// it counts against the number that you return. It is taken back if that number falls, or if a start with a higher
+    /// priority comes.
     fn room(&mut self, starts: &Starts, plan: &mut Plan) -> usize {
         usize::MAX
     }
@@ -97,7 +100,7 @@ impl<W, S> Wrapped<W, S> {
         } else if call.ended().iter().all(was_accepted) {
             publish = self.pass_on(&call, queue, plan);
         } else {
-            // Only a cancellation can name several items, so only that can have any left.
+            // Some of the items were refused. Only a cancellation has several items, so only then can others remain.
             let accepted: Vec<_> = call.ended().iter().filter(|item| was_accepted(item)).cloned().collect();
             if !accepted.is_empty() {
                 self.pass_on(&Call::Canceled(&accepted), queue, plan);

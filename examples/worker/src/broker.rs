@@ -23,7 +23,7 @@ pub const DEAD_LETTERS: &str = "patches.dead";
 /// Every consumer must use the same number. The broker puts returned messages behind those that were returned before,
 /// so a consumer that took only some of those, and returned them, would change their order.
 pub const PREFETCH: u16 = 256;
-/// To change this moves entities between queues, which keeps their order only if all the queues are empty.
+/// Changing this number moves entities between queues. That keeps their order only if all the queues are empty.
 const PARTITIONS: usize = 8;
 const PERSISTENT: u8 = 2;
 
@@ -69,7 +69,8 @@ impl Broker {
         }
     }
 
-    /// Gives back whatever is not acknowledged. If the broker does not hear this, its heartbeat does the same.
+    /// Closes the connection, which returns the unacknowledged messages to their queue. If the request is lost, the
+    /// broker does the same when the heartbeat stops.
     pub async fn close(&self) {
         let _ = within(5, self.connection.close(200, "done".into())).await;
     }

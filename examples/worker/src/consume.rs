@@ -1,4 +1,4 @@
-//! Takes patches from the broker, and answers for each once it is committed.
+//! Takes patches from the broker, and acknowledges each once it is committed.
 
 use std::{
     collections::BTreeMap,
@@ -73,7 +73,8 @@ pub async fn consume(url: &str, store: Store, stop: impl Future<Output = ()>) ->
     Ok(())
 }
 
-/// This worker's part in one queue. Each has a connection of its own, so that its trouble does not reach the others.
+/// This worker's subscription to one queue. Each has a connection of its own, so that a failure does not affect the
+/// others.
 struct Partition<'a> {
     url: &'a str,
     queue: String,
@@ -212,7 +213,8 @@ async fn write(store: Store, channel: Channel, patches: Vec<Patch>) -> Result<Ve
     Ok(outcome.verdicts)
 }
 
-/// Queues the patch at once, which fixes its order. The future tells the broker its verdict, and gives its tag.
+/// Queues the patch at once, which fixes its order. The future acknowledges or rejects the message, and returns its
+/// delivery tag.
 fn handle(mut delivery: Delivery, saves: &Saves) -> impl Future<Output = Result<u64>> + use<> {
     let verdict = match read(&mut delivery) {
         Ok(patch) => Either::Left(saves.execute(patch)),

@@ -14,7 +14,7 @@ use crate::{
     queue::Verdict,
 };
 
-/// How many waiting patches one transaction takes up, so that a long line of them cannot make it time out.
+/// The most waiting patches that one transaction applies, so that a long line of them cannot make it time out.
 const RELEASES: usize = 100;
 
 /// Creates the entity or locks it, and reads it.
@@ -26,7 +26,7 @@ const WRITE: &str = "
     WITH written AS (UPDATE worker.entities SET fields = $2, last_patch = $3 WHERE id = $1)
     INSERT INTO worker.handled (entity, patch, refusal) SELECT $1, * FROM unnest($4::text[], $5::text[])";
 const ANY_WAITING: &str = "SELECT FROM worker.waiting WHERE entity = $1 LIMIT 1";
-/// Gives a row if the patch is new here, which says whether the one that it follows has yet to arrive.
+/// Returns a row only for a patch that has not been seen before. The row says whether its predecessor is still missing.
 const ADD_WAITING: &str = "
     INSERT INTO worker.waiting (entity, patch, after, message) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING
     RETURNING NOT EXISTS (SELECT FROM worker.waiting WHERE entity = $1 AND patch = $3)";
@@ -52,8 +52,8 @@ pub(crate) struct DeadLetter {
     pub reason: String,
 }
 
-/// Handles patches of one entity. `None` means that more waiting patches were released than one transaction takes
-/// up: commit, and call this again with the same patches.
+/// Handles patches of one entity. `None` means that they released more waiting patches than one transaction applies.
+/// The caller must then commit, and call this again with the same patches.
 ///
 /// A worker that has lost the broker may still be writing when the next one begins. The entity's lock makes them take
 /// turns, and each then sees the other's verdicts.

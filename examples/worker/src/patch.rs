@@ -21,7 +21,7 @@ pub type Fields = Map<String, Value>;
 pub struct Patch {
     /// The entity, which its first patch creates.
     pub entity: String,
-    /// Tells this patch from the entity's others. A second one with the same id has no effect.
+    /// Identifies this patch among those of its entity. A second patch with the same id has no effect.
     pub id: String,
     /// `null` removes the field.
     #[serde(default)]
@@ -58,7 +58,7 @@ impl Patch {
         Ok(patch)
     }
 
-    /// Makes this patch follow the one with that id, or says why there can be none.
+    /// Sets the id of the patch that this one must follow, or says why that id is invalid.
     pub fn following(self, id: &[u8]) -> Result<Self, String> {
         match str::from_utf8(id) {
             Ok(id) if is_id(id) && id != self.id => Ok(Self { after: Some(id.into()), ..self }),

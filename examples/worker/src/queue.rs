@@ -27,8 +27,8 @@ pub enum Verdict {
 /// Entities are written side by side, and take turns. Each one's patches go in order, and those that wait together
 /// share a call of `write`. A call that fails is repeated without end, since to give up would let later patches overtake.
 ///
-/// It needs no bound of its own, since the broker sends only so many patches that are not acknowledged, and no timeout,
-/// since the store has one.
+/// The queue needs no bound of its own, since the broker limits how many patches are unacknowledged. It needs no
+/// timeout either, since the store has one.
 pub fn save_queue<E, Fut>(
     graph: &Graph,
     write: impl Fn(Vec<Patch>) -> Fut + Send + Sync + 'static,

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::{Health, Ledger};
+use super::{Ledger, StrategyHealth};
 use crate::{
     Instant,
     clock::CENTURY,
@@ -14,50 +14,50 @@ use crate::{
     strategy::Event,
 };
 
-/// What the ledger keeps of an item, or of the first of a batch, from its first retry on.
+/// The retry state of an item or a batch. It exists from the first failed attempt on.
 #[derive(Default)]
 pub(super) struct Retries {
     /// How many of its attempts have failed, not counting the extra ones.
     used: u32,
-    /// The current back-off is never cut to end before this.
+    /// The earliest time at which the current back-off may end, from `Retry::at_least`.
     not_before: Option<Instant>,
     /// When the current back-off would have ended, if it has been cut short.
     cut_from: Option<Instant>,
 }
 
 impl Ledger {
-    /// The number of the failure that the attempt of `first` ends with, for the retry policy. An extra attempt has the
-    /// number of the failure before it.
-    pub(in crate::pipeline) fn failure_number(&self, first: ItemId) -> u32 {
-        self.retried.get(&first).map_or(1, |retries| retries.used.saturating_add(retries.cut_from.is_none().into()))
+    /// How many failures the retry policy should count if the leader's current attempt fails. An extra attempt adds
+    /// none.
+    pub(in crate::pipeline) fn failure_number(&self, leader: ItemId) -> u32 {
+        self.retried.get(&leader).map_or(1, |retries| retries.used.saturating_add(retries.cut_from.is_none().into()))
     }
 
-    /// An attempt has failed, and another follows after a back-off, once this one has stopped.
-    pub(in crate::pipeline) fn retry(&mut self, first: ItemId, back_off: BackOff, is_stopping: bool) {
-        let Some(Phase::Attempting(_)) = self.phase(first) else { return };
+    /// Schedules a retry for a failed attempt. It is due when the back-off is over and the failed attempt has stopped.
+    pub(in crate::pipeline) fn retry(&mut self, leader: ItemId, back_off: BackOff, is_stopping: bool) {
+        let Some(Phase::Attempting(_)) = self.phase(leader) else { return };
         self.plan.forget_time();
-        let (used, now) = (self.failure_number(first), self.plan.now());
+        let (used, now) = (self.failure_number(leader), self.plan.now());
         let after = |wait: Duration| now + wait.min(CENTURY);
-        let retries = self.retried.entry(first).or_default();
+        let retries = self.retried.entry(leader).or_default();
         let end = retries.cut_from.unwrap_or(after(back_off.wait)).max(after(back_off.at_least));
         *retries = Retries { used, not_before: Some(after(back_off.at_least)), cut_from: None };
 
         let until = Some(end).filter(|end| *end > now);
-        self.retries.extend(until.map(|time| (time, first)));
-        self.set_phase(first, Phase::AwaitingRetry { until, is_stopping: true });
-        for id in self.followers(first) {
+        self.retries.extend(until.map(|time| (time, leader)));
+        self.set_phase(leader, Phase::AwaitingRetry { until, is_stopping: true });
+        for id in self.followers(leader) {
             self.set_phase(id, Phase::Following { is_retrying: true });
         }
         if !is_stopping {
-            self.stopped(first);
+            self.stopped(leader);
         }
     }
 
-    /// The work of a failed attempt is gone.
-    pub(super) fn failed_attempt_stopped(&mut self, first: ItemId, until: Option<Instant>) {
-        self.set_phase(first, Phase::AwaitingRetry { until, is_stopping: false });
-        self.tell(Call::Event(Event::AttemptFailed(first)));
-        self.ask_about_retry(first);
+    /// Records that the work of a failed attempt has stopped.
+    pub(super) fn failed_attempt_stopped(&mut self, leader: ItemId, until: Option<Instant>) {
+        self.set_phase(leader, Phase::AwaitingRetry { until, is_stopping: false });
+        self.notify_strategy(Call::Event(Event::AttemptFailed(leader)));
+        self.ask_about_retry(leader);
     }
 
     /// Ends the back-offs that are under way, as far as `Retry::at_least` allows.
@@ -66,33 +66,34 @@ impl Ledger {
             return;
         }
         self.plan.forget_time();
-        for (end, first) in std::mem::take(&mut self.retries) {
-            let retries = self.retried.get_mut(&first).expect("an item that backs off has been retried");
+        for (end, leader) in std::mem::take(&mut self.retries) {
+            let retries = self.retried.get_mut(&leader).expect("an item that backs off has been retried");
             let until = retries.not_before.map_or(end, |not_before| not_before.min(end));
             if until < end {
                 retries.cut_from.get_or_insert(end);
             }
-            self.retries.insert((until, first));
-            if let Some(&Phase::AwaitingRetry { is_stopping, .. }) = self.phase(first) {
-                self.set_phase(first, Phase::AwaitingRetry { until: Some(until), is_stopping });
+            self.retries.insert((until, leader));
+            if let Some(&Phase::AwaitingRetry { is_stopping, .. }) = self.phase(leader) {
+                self.set_phase(leader, Phase::AwaitingRetry { until: Some(until), is_stopping });
             }
         }
         self.end_back_offs_until(self.plan.now());
     }
 
     pub(super) fn end_back_offs_until(&mut self, now: Instant) {
-        while let Some(&(time, first)) = self.retries.first().filter(|(time, _)| *time <= now) {
-            self.retries.remove(&(time, first));
-            if let Some(&Phase::AwaitingRetry { is_stopping, .. }) = self.phase(first) {
-                self.set_phase(first, Phase::AwaitingRetry { until: None, is_stopping });
-                self.ask_about_retry(first);
+        while let Some(&(time, leader)) = self.retries.first().filter(|(time, _)| *time <= now) {
+            self.retries.remove(&(time, leader));
+            if let Some(&Phase::AwaitingRetry { is_stopping, .. }) = self.phase(leader) {
+                self.set_phase(leader, Phase::AwaitingRetry { until: None, is_stopping });
+                self.ask_about_retry(leader);
             }
         }
     }
 
-    /// A retry is about to begin. If a pause or a limit has held it until the old end of its back-off, it is no extra one.
-    pub(super) fn note_retry_begins(&mut self, first: ItemId) {
-        if let Some(retries) = self.retried.get_mut(&first).filter(|retries| retries.cut_from.is_some()) {
+    /// Call this just before a retry starts. If a pause or a limit has held it until the original end of its back-off,
+    /// it no longer counts as an extra attempt.
+    pub(super) fn note_retry_begins(&mut self, leader: ItemId) {
+        if let Some(retries) = self.retried.get_mut(&leader).filter(|retries| retries.cut_from.is_some()) {
             self.plan.forget_time();
             retries.cut_from.take_if(|end| *end <= self.plan.now());
         }
@@ -100,15 +101,15 @@ impl Ledger {
 
     /// The items whose retries wait for a time.
     pub(in crate::pipeline) fn awaiting_retry(&self) -> Vec<ItemId> {
-        self.retries.iter().flat_map(|(_, first)| self.sharing(*first)).collect()
+        self.retries.iter().flat_map(|(_, leader)| self.items_led_by(*leader)).collect()
     }
 
-    fn ask_about_retry(&mut self, first: ItemId) {
-        if let Some(Phase::AwaitingRetry { until: None, is_stopping: false }) = self.phase(first) {
-            self.set_phase(first, Phase::RetryDue);
+    fn ask_about_retry(&mut self, leader: ItemId) {
+        if let Some(Phase::AwaitingRetry { until: None, is_stopping: false }) = self.phase(leader) {
+            self.set_phase(leader, Phase::RetryDue);
             match self.strategy {
-                Health::Sound => self.tell(Call::Retry(first)),
-                Health::Panicked(_) => self.start(first, WaitFor::All),
+                StrategyHealth::Working => self.notify_strategy(Call::Retry(leader)),
+                StrategyHealth::Panicked(_) => self.start(leader, WaitFor::All),
             }
         }
     }

@@ -1,15 +1,16 @@
-//! Letting started items go: shown at the end of an instant, and then launched if that commits, or undone if it fails.
+//! Releasing started items. They become running at the end of a transaction. If it commits, their attempts are
+//! launched, and if it fails, the release is rolled back.
 
 use std::{mem, sync::Arc};
 
 use smallvec::SmallVec;
 
-use super::{Entry, Health, Ledger};
+use super::{Entry, Ledger, StrategyHealth};
 use crate::{
     capacity::recycle,
     item::ItemId,
     pipeline::{
-        phase::{Halt, Phase},
+        phase::{AttemptHandle, Phase},
         roster::Call,
     },
     strategy::Event,
@@ -51,8 +52,8 @@ impl Ledger {
         self.released.push((id, phase, attempt));
     }
 
-    fn release_followers(&mut self, first: ItemId, attempt: u32) {
-        for id in self.followers(first) {
+    fn release_followers(&mut self, leader: ItemId, attempt: u32) {
+        for id in self.followers(leader) {
             let Some(entry) = self.entries.get_mut(id.0) else { continue };
             if let Phase::Refused { .. } = entry.phase {
                 entry.batch.take().inspect(|key| _ = self.leave_batch(id, *key));
@@ -62,7 +63,8 @@ impl Ledger {
         }
     }
 
-    /// For an instant that has failed, and may have taken the end of a pause with it.
+    /// Rolls back the release of a failed transaction. The items must wait again, since that transaction may be the one
+    /// that ended a pause.
     pub(in crate::pipeline) fn undo_release(&mut self) {
         if self.released.is_empty() {
             return;
@@ -74,10 +76,13 @@ impl Ledger {
         self.journal.changes[self.release_mark..].iter_mut().for_each(|change| change.is_transition = false);
     }
 
-    /// Has `launch` make the attempt of each first that was released, given its number. The strategy then hears of them,
-    /// and what it plans goes into the journal.
+    /// Calls `launch` with each released leader and its attempt number, to create the attempt. It then tells the
+    /// strategy of those attempts, and records what the strategy plans in the journal.
     #[inline]
-    pub(in crate::pipeline) fn launch(&mut self, launch: &mut dyn FnMut(&Ledger, ItemId, u32) -> Arc<dyn Halt>) {
+    pub(in crate::pipeline) fn launch(
+        &mut self,
+        launch: &mut dyn FnMut(&Ledger, ItemId, u32) -> Arc<dyn AttemptHandle>,
+    ) {
         if !self.released.is_empty() {
             self.launch_released(launch);
         }
@@ -85,7 +90,7 @@ impl Ledger {
         self.note_end_of_pause();
     }
 
-    fn launch_released(&mut self, launch: &mut dyn FnMut(&Ledger, ItemId, u32) -> Arc<dyn Halt>) {
+    fn launch_released(&mut self, launch: &mut dyn FnMut(&Ledger, ItemId, u32) -> Arc<dyn AttemptHandle>) {
         let mut begun = SmallVec::<[ItemId; 4]>::new();
         for place in 0..self.released.len() {
             let id = self.released[place].0;
@@ -103,14 +108,14 @@ impl Ledger {
         }
         recycle(&mut self.released);
         for id in begun {
-            self.tell(Call::Event(Event::AttemptBegun(id)));
+            self.notify_strategy(Call::Event(Event::AttemptBegun(id)));
         }
     }
 
-    /// Whether something has happened since the last instant that takes another one.
-    pub(in crate::pipeline) fn needs_instant(&self, is_paused: bool) -> bool {
+    /// Whether the ledger has changes or starts that need another transaction.
+    pub(in crate::pipeline) fn needs_transaction(&self, is_paused: bool) -> bool {
         !self.journal.changes.is_empty()
             || !is_paused && !self.starts.is_empty()
-            || matches!(self.strategy, Health::Panicked(Some(_)))
+            || matches!(self.strategy, StrategyHealth::Panicked(Some(_)))
     }
 }

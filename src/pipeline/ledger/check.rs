@@ -1,4 +1,4 @@
-//! What holds of a ledger between instants.
+//! The invariants of a ledger between transactions.
 
 use std::collections::BTreeSet;
 
@@ -9,17 +9,17 @@ use crate::{
 };
 
 impl Ledger {
-    /// Panics if anything is out of order.
+    /// Panics if an invariant is broken.
     pub(in crate::pipeline) fn check_invariants(&self, is_paused: bool) {
-        assert!(self.journal.changes.is_empty() && self.released.is_empty(), "the last instant has been settled");
-        assert!(self.plan.steps.is_empty() && self.unreported.is_none() && self.finished_firsts.is_empty());
+        assert!(self.journal.changes.is_empty() && self.released.is_empty(), "the last transaction has been settled");
+        assert!(self.plan.steps.is_empty() && self.unreported.is_none() && self.finished_leaders.is_empty());
         assert_eq!(self.roster.len(), self.live().count(), "the strategy sees the live items");
-        for (id, shown) in self.live() {
-            assert_eq!(self.roster.progress(id), Some(shown.progress), "the strategy sees how far {id:?} has come");
+        for (id, status) in self.live() {
+            assert_eq!(self.roster.progress(id), Some(status.progress), "the strategy sees how far {id:?} has come");
         }
 
         let mut counted = Stats { waiting: 0, running: 0, retrying: 0, ..self.journal.stats };
-        self.live().for_each(|(_, shown)| counted.count(shown.stage, 1));
+        self.live().for_each(|(_, status)| counted.count(status.stage, 1));
         assert_eq!(self.journal.stats, counted);
         let ended = counted.succeeded + counted.failed + counted.canceled;
         assert_eq!(ended + self.live_count() as u64, self.last_id.0, "every input is live or has ended");
@@ -47,25 +47,27 @@ impl Ledger {
 
     fn check_entry(&self, id: ItemId, entry: &Entry) {
         let Entry { phase, is_live, attempt, batch, .. } = entry;
-        let first = batch.map(|key| self.batches[&key].first);
+        let leader = batch.map(|key| self.batches[&key].leader);
         assert!(!matches!(phase, Phase::Beginning | Phase::AwaitingRetry { until: None, is_stopping: false }));
         assert_eq!(*attempt > 0, phase.progress() > Progress::Starting, "exactly what runs has an attempt");
         match phase {
             Phase::Stopping => assert!(!is_live && batch.is_none()),
             Phase::Joined => {
-                let first = first.filter(|first| *first != id).and_then(|first| self.phase(first));
+                let leader = leader.filter(|leader| *leader != id).and_then(|leader| self.phase(leader));
                 assert!(
-                    *is_live && first.is_some_and(|first| first.progress() < Progress::Begun),
-                    "{id} waits for a first"
+                    *is_live && leader.is_some_and(|leader| leader.progress() < Progress::Begun),
+                    "{id} waits for a leader"
                 );
             }
-            Phase::Following { .. } => assert!(*is_live && first.is_some_and(|first| first != id)),
+            Phase::Following { .. } => assert!(*is_live && leader.is_some_and(|leader| leader != id)),
             Phase::Refused { .. } => assert!(is_live),
             Phase::Blocked { waits: 1.. } | Phase::Started { waits: 1.. } => {
                 assert!(*is_live && self.stopping.len() > 0, "{id} waits for work that is stopping");
             }
-            _ if *is_live => assert!(first.is_none_or(|first| first == id), "{id} is alone, or the first of its batch"),
-            _ => assert!(first == Some(id), "{id} stands for a batch"),
+            _ if *is_live => {
+                assert!(leader.is_none_or(|leader| leader == id), "{id} is alone, or the leader of its batch")
+            }
+            _ => assert!(leader == Some(id), "{id} stands for a batch"),
         }
     }
 }

@@ -6,21 +6,21 @@ use super::Ledger;
 use crate::{
     CancelReason,
     item::{ItemId, Progress, Stage},
-    pipeline::{journal::Shown, phase::Phase},
+    pipeline::{journal::ItemStatus, phase::Phase},
 };
 
 impl Ledger {
-    /// Ends a live item, and returns its place among the roster's ended items. The strategy has yet to hear of it.
+    /// Ends a live item, and returns its index among the roster's ended items. The caller must tell the strategy.
     pub(super) fn end(&mut self, id: ItemId, stage: Stage) -> Option<usize> {
         let entry = self.entries.get_mut(id.0).filter(|entry| entry.is_live)?;
-        let (before, batch) = (entry.shown(), entry.batch);
+        let (before, batch) = (entry.status(), entry.batch);
         entry.is_live = false;
         self.refused -= usize::from(matches!(entry.phase, Phase::Refused { .. }));
         let place = self.roster.end(id);
-        self.journal.record(id, Some(before), Shown { stage, ..before }, Some(place));
+        self.journal.record(id, Some(before), ItemStatus { stage, ..before }, Some(place));
 
-        let stands_for_others = batch.is_some_and(|batch| self.leave_batch(id, batch));
-        if stands_for_others || self.halt(id) {
+        let leads_others = batch.is_some_and(|batch| self.leave_batch(id, batch));
+        if leads_others || self.cancel_attempt(id) {
             self.stopping.insert(id);
             self.roster.keep_stopping();
         } else {
@@ -29,20 +29,20 @@ impl Ledger {
         Some(place)
     }
 
-    /// Ends an item early, if it is live. The strategy hears of all that are ended so, in one call.
-    pub(super) fn cut_short(&mut self, id: ItemId, reason: CancelReason) {
+    /// Cancels an item, if it is live. The next `carry_out` tells the strategy of all such items in one call.
+    pub(super) fn cancel_one(&mut self, id: ItemId, reason: CancelReason) {
         if let Some(place) = self.end(id, Stage::Canceled(reason)) {
             self.unreported.get_or_insert(place);
         }
     }
 
-    /// Gives up the attempts of an item that has ended. Returns whether work of it is still under way.
-    fn halt(&mut self, id: ItemId) -> bool {
+    /// Cancels the attempt or the retry of an item that has ended. Returns whether some of its work is still running.
+    fn cancel_attempt(&mut self, id: ItemId) -> bool {
         let Some(entry) = self.entries.get_mut(id.0) else { return false };
         entry.batch = None;
         self.retried.remove(&id);
         match mem::replace(&mut entry.phase, Phase::Stopping) {
-            Phase::Attempting(attempt) => attempt.halt(),
+            Phase::Attempting(attempt) => attempt.cancel_attempt(),
             Phase::AwaitingRetry { until, is_stopping } => {
                 until.inspect(|time| _ = self.retries.remove(&(*time, id)));
                 is_stopping
@@ -52,25 +52,29 @@ impl Ledger {
         }
     }
 
-    /// Returns whether the item is the first of a batch whose attempts go on for the others.
+    /// Removes the item from its batch. Returns whether it is the leader of a batch whose attempts go on for the other
+    /// items.
     pub(super) fn leave_batch(&mut self, id: ItemId, key: ItemId) -> bool {
         let batch = self.batches.get_mut(&key).expect("a batch lasts as long as its items");
         batch.items.remove(&id);
-        let first = batch.first;
+        let leader = batch.leader;
         let Some(&oldest) = batch.items.first() else {
             self.batches.remove(&key);
-            // A first that was canceled earlier has only been kept for this one.
-            if first != id && !matches!(self.phase(first), None | Some(Phase::Stopping)) && !self.halt(first) {
-                self.finished_firsts.push(first);
+            // A leader that was canceled earlier has been kept only for this item, so its attempt can be canceled now.
+            if leader != id
+                && !matches!(self.phase(leader), None | Some(Phase::Stopping))
+                && !self.cancel_attempt(leader)
+            {
+                self.finished_leaders.push(leader);
             }
             return false;
         };
-        let phase = self.entries.get(id.0).map(|entry| &entry.phase).filter(|_| id == first);
+        let phase = self.entries.get(id.0).map(|entry| &entry.phase).filter(|_| id == leader);
         match phase {
             None | Some(Phase::Ending { .. }) => false,
             Some(phase) if phase.progress() == Progress::Begun => true,
             Some(_) => {
-                batch.first = oldest;
+                batch.leader = oldest;
                 if let Some(Phase::Joined) = self.phase(oldest) {
                     self.set_phase(oldest, Phase::Held);
                 }

@@ -11,8 +11,8 @@ use crate::{
 };
 
 impl Ledger {
-    /// The last change of an instant. It releases what has been started, or, in a pause, recalls what it still can.
-    /// [`Self::launch`] or [`Self::undo_release`] must follow.
+    /// Makes the last change of a transaction. It releases the started items or, in a pause, recalls those whose
+    /// operations have not been called. The caller must follow it with [`Self::launch`] or [`Self::undo_release`].
     #[inline]
     pub(in crate::pipeline) fn release_or_recall(&mut self, is_paused: bool) {
         self.is_paused = is_paused;
@@ -39,15 +39,15 @@ impl Ledger {
         // These were started before any that still await release.
         self.starts.splice(..0, started);
         for id in recalled.into_iter().rev() {
-            self.tell(Call::Event(Event::AttemptRecalled(id)));
+            self.notify_strategy(Call::Event(Event::AttemptRecalled(id)));
         }
     }
 
-    fn undo_attempt(&mut self, first: ItemId, attempt: u32) {
+    fn undo_attempt(&mut self, leader: ItemId, attempt: u32) {
         let is_retry = attempt > 1;
         let phase = if is_retry { Phase::RetryStarted } else { Phase::Started { waits: 0 } };
-        self.advance(first, phase, Some(attempt - 1));
-        for id in self.followers(first) {
+        self.advance(leader, phase, Some(attempt - 1));
+        for id in self.followers(leader) {
             let phase = if is_retry { Phase::Following { is_retrying: true } } else { Phase::Joined };
             self.advance(id, phase, Some(attempt - 1));
         }
@@ -71,7 +71,7 @@ impl Ledger {
         }
     }
 
-    /// Once an instant has committed: if that ended a pause, the back-offs end too.
+    /// Call this after a commit. If that transaction ended a pause, this ends the back-offs too.
     #[inline]
     pub(super) fn note_end_of_pause(&mut self) {
         if mem::replace(&mut self.was_paused, self.is_paused) && !self.is_paused {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, mem};
 
-use super::{Batch, Health, Ledger};
+use super::{Batch, Ledger, StrategyHealth};
 use crate::{
     CancelReason, Panic,
     capacity::{push_purging, recycle},
@@ -13,14 +13,14 @@ use crate::{
 
 impl Ledger {
     /// Calls the strategy, and leaves its plan to be carried out.
-    pub(super) fn consult(&mut self, call: Call<'_>) -> Publish {
-        let Health::Sound = self.strategy else { return Publish::Yes };
+    pub(super) fn call_strategy(&mut self, call: Call<'_>) -> Publish {
+        let StrategyHealth::Working = self.strategy else { return Publish::Yes };
         self.plan.forget_time();
-        Panic::catch(|| self.roster.consult(call, &mut self.plan)).unwrap_or_else(|panic| {
+        Panic::catch(|| self.roster.call_strategy(call, &mut self.plan)).unwrap_or_else(|panic| {
             self.plan.steps.clear();
             self.plan.rejection = None;
-            self.strategy = Health::Panicked(Some(panic));
-            // What has begun may be left to run, and nothing would start its retry.
+            self.strategy = StrategyHealth::Panicked(Some(panic));
+            // Items that are running may be left to finish, and the strategy can no longer start their retries.
             let due = self.entries.iter().filter(|(_, entry)| matches!(entry.phase, Phase::RetryDue));
             self.plan.steps.extend(due.map(|(id, _)| Step::StartNow(ItemId(id))));
             Publish::Yes
@@ -29,15 +29,15 @@ impl Ledger {
 
     /// Calls the strategy, and carries out all that follows.
     #[inline]
-    pub(super) fn tell(&mut self, call: Call<'_>) {
-        self.consult(call);
+    pub(super) fn notify_strategy(&mut self, call: Call<'_>) {
+        self.call_strategy(call);
         self.carry_out();
     }
 
-    /// A plan that ends items leads to another call, and so to another plan.
+    /// Carries out the plan. If that cancels items, it tells the strategy and carries out the new plan too.
     #[inline]
     pub(super) fn carry_out(&mut self) {
-        if !self.plan.steps.is_empty() || self.unreported.is_some() || !self.finished_firsts.is_empty() {
+        if !self.plan.steps.is_empty() || self.unreported.is_some() || !self.finished_leaders.is_empty() {
             self.carry_out_all();
         }
     }
@@ -48,9 +48,9 @@ impl Ledger {
                 self.carry_out_plan();
             }
             if let Some(from) = self.unreported.take() {
-                self.consult(Call::Canceled(from));
-            } else if let Some(first) = self.finished_firsts.pop() {
-                self.finish_stopping(first);
+                self.call_strategy(Call::Canceled(from));
+            } else if let Some(leader) = self.finished_leaders.pop() {
+                self.finish_stopping(leader);
             } else {
                 return;
             }
@@ -70,7 +70,7 @@ impl Ledger {
         }
         for step in &steps {
             if let Step::Cancel(id) = step {
-                self.cut_short(*id, CancelReason::ByStrategy);
+                self.cancel_one(*id, CancelReason::ByStrategy);
             }
         }
         for step in &steps {
@@ -88,7 +88,7 @@ impl Ledger {
         self.plan.steps = steps;
     }
 
-    /// A queued item that `max_queued` has refused turns out to replace another, so it must not fail after all.
+    /// Takes back the refusal of an item by `max_queued`, because the item turns out to replace another.
     fn withdraw_refusal(&mut self, id: ItemId) {
         if let Some(Phase::Refused { was_queued: true }) = self.phase(id) {
             self.set_phase(id, Phase::Queued);
@@ -96,7 +96,7 @@ impl Ledger {
         }
     }
 
-    /// This also takes back a start that awaits release.
+    /// Marks an item as held by a wrapper. If the item was started and not yet released, that start is taken back.
     fn hold(&mut self, id: ItemId) {
         match self.phase(id) {
             Some(Phase::Queued | Phase::Started { waits: 0 }) => self.set_phase(id, Phase::Held),
@@ -109,7 +109,7 @@ impl Ledger {
         let is_live = |id: &ItemId| self.entries.get(id.0).is_some_and(|entry| entry.is_live);
         let phase = match self.entries.get(id.0).map(|entry| &entry.phase) {
             Some(Phase::Queued | Phase::Held) => Phase::Started { waits: self.stopping.make_wait(id, wait, is_live) },
-            // All that it had to wait for had stopped before its first attempt.
+            // A retry waits for no earlier work, since that had stopped before the first attempt.
             Some(Phase::RetryDue) => Phase::RetryStarted,
             _ => return,
         };
@@ -124,22 +124,23 @@ impl Ledger {
     }
 
     fn join(&mut self, id: ItemId, other: ItemId) {
-        let Some(first) = self.first_of(other) else { return };
-        let is_gathering = self.phase(first).is_some_and(|phase| phase.progress() < Progress::Begun);
+        let Some(leader) = self.leader_of(other) else { return };
+        let is_gathering = self.phase(leader).is_some_and(|phase| phase.progress() < Progress::Begun);
         let is_free =
             |entry: &super::Entry| entry.batch.is_none() && matches!(entry.phase, Phase::Queued | Phase::Held);
-        if !is_gathering || id != first && !self.entries.get(id.0).is_some_and(is_free) {
+        if !is_gathering || id != leader && !self.entries.get(id.0).is_some_and(is_free) {
             return;
         }
-        let Some(key) = self.entries.get_mut(first.0).map(|entry| *entry.batch.get_or_insert(first)) else { return };
-        self.batches.entry(key).or_insert_with(|| Batch { first, items: BTreeSet::from([first]) }).items.insert(id);
-        if let Some(entry) = self.entries.get_mut(id.0).filter(|_| id != first) {
+        let Some(key) = self.entries.get_mut(leader.0).map(|entry| *entry.batch.get_or_insert(leader)) else { return };
+        self.batches.entry(key).or_insert_with(|| Batch { leader, items: BTreeSet::from([leader]) }).items.insert(id);
+        if let Some(entry) = self.entries.get_mut(id.0).filter(|_| id != leader) {
             entry.batch = Some(key);
             self.set_phase(id, Phase::Joined);
         }
     }
 
-    /// The work of an item that has ended is gone. It frees the starts that waited for that, and tells the strategy.
+    /// Records that the work of an ended item has stopped. It unblocks the starts that waited for it, and tells the
+    /// strategy.
     pub(super) fn finish_stopping(&mut self, id: ItemId) {
         let Some(freed) = self.stopping.remove(id) else { return };
         self.entries.remove(id.0);
@@ -156,6 +157,6 @@ impl Ledger {
             }
         }
         let place = self.roster.stop(id);
-        self.consult(Call::Stopped(place));
+        self.call_strategy(Call::Stopped(place));
     }
 }

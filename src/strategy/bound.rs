@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::{ItemId, Plan, Starts};
 use crate::{Cell, engine::AnyHandle};
 
-pub(super) enum Most {
+pub(super) enum Bound {
     Fixed(usize),
     Following {
         follower: Arc<Follower>,
@@ -19,31 +19,31 @@ pub(super) enum Most {
     },
 }
 
-/// What a limit that follows a cell shares with its pipeline, which calls the strategy when the cell steps.
+/// What a limit that follows a cell shares with its pipeline, which calls the strategy when the cell changes.
 pub(crate) struct Follower {
     pub(crate) cell: Cell<usize>,
-    /// The value that the limit last read, and one of its items, by which a call finds the limit's group. It is `None`
-    /// while the limit has no items, and so nothing to decide.
+    /// The value that the limit last read, and one of its items. `PerGroup` uses that item to route the event to this
+    /// limit. It is `None` while the limit has no items, and so has nothing to decide.
     last_read: Mutex<Option<(usize, ItemId)>>,
     /// The pipeline's listener on the cell, which lasts as long as the limit.
     pub(crate) listener: OnceLock<AnyHandle>,
 }
 
 impl Follower {
-    /// If the limit has yet to act on this value of the cell, gives the item to name in the event that tells it.
+    /// If the limit has not acted on this value yet, returns the item to put in `Event::LimitChanged`.
     pub(crate) fn item_to_notify(&self, value: usize) -> Option<ItemId> {
         self.last_read.lock().filter(|(read, _)| *read != value).map(|(_, item)| item)
     }
 }
 
-impl Most {
+impl Bound {
     pub(super) fn following(cell: &Cell<usize>) -> Self {
         let follower = Follower { cell: cell.clone(), last_read: Mutex::new(None), listener: OnceLock::new() };
         Self::Following { follower: Arc::new(follower), is_registered: false }
     }
 
-    /// Call this for each new item. Returns `false`, and fails the item, if the cell cannot be read, as one of another
-    /// graph cannot.
+    /// Call this for each new item. If the cell cannot be read, because it is of another graph, this fails the item and
+    /// returns `false`.
     pub(super) fn admit(&mut self, plan: &mut Plan) -> bool {
         if let Self::Following { follower, is_registered: is_registered @ false } = self {
             if plan.reject_on_panic(|| follower.cell.sample()).is_none() {
@@ -68,7 +68,7 @@ impl Most {
     }
 }
 
-impl Clone for Most {
+impl Clone for Bound {
     fn clone(&self) -> Self {
         match self {
             Self::Fixed(most) => Self::Fixed(*most),
@@ -77,7 +77,7 @@ impl Clone for Most {
     }
 }
 
-impl fmt::Debug for Most {
+impl fmt::Debug for Bound {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fixed(most) => most.fmt(f),
