@@ -30,6 +30,7 @@
 //! | a [`Tree`] | the ancestors of the touched rows, and the rows below one that comes, goes or changes its parent |
 //! | each `position` and `window` | O(log n) at each step of its input, and a window also the rows that come and go |
 //! | a step of a filter's cell | O(n). The tables below pay for the rows that come and go |
+//! | a change of the query of a [`filter_narrowing`](Table::filter_narrowing) | the rows that the last query kept, if the new one narrows it |
 //! | a step of a sort's cell | O(n log n), there and below |
 //! | `retain`, `clear`, `replace`, `to_cell`, `sample`, a step of a `switch`'s cell | O(n) |
 //! | the first use of a filter's positions, and the first `get` of a `group_by` | O(n), to make an index that is kept |
@@ -58,6 +59,7 @@ mod layout;
 mod listen;
 mod lookup;
 mod moves;
+mod narrowing;
 mod node;
 mod order;
 mod overlay;

@@ -6,8 +6,8 @@ use super::{
     Key, Table,
     layout::{Change, Layout, Shape},
     node::{Rule, Setting},
-    stage::Stage,
-    storage::{Slot, retain_unguessable},
+    stage::{Stage, View},
+    storage::Slot,
 };
 use crate::{
     Cell, Value,
@@ -28,7 +28,8 @@ impl<K: Key, V: Value> Table<K, V> {
     /// A [`filter`](Self::filter) that a cell sets. A step of the cell asks about every row, and touches only those
     /// that come or go.
     ///
-    /// Put it after a sort, so that the rows need not be sorted again.
+    /// Put it after a sort, so that the rows need not be sorted again. For a search box over many rows,
+    /// [`filter_narrowing`](Self::filter_narrowing) is faster.
     #[track_caller]
     pub fn filter_with<C: Value>(&self, by: &Cell<C>, keep: impl Fn(&C, &K, &V) -> bool + Send + 'static) -> Self {
         self.filtered(by.0.trigger(), keep)
@@ -100,13 +101,26 @@ impl<K: Key, V: Value> Table<K, V> {
     }
 }
 
-/// The rows of which the instant has no change.
-fn unchanged(core: &Core, layout: &Layout) -> Vec<Slot> {
-    let mut slots = layout.members(core, After);
-    if !layout.changes().is_empty() {
-        slots.retain(|slot| layout.change_of(*slot).is_none());
+/// Gives a new filter its first rows.
+pub(super) fn load_filtered<K, V>(rows: &View<'_, K, V>, out: &Layout, keep: impl Fn(&K, &V) -> bool) {
+    let all = rows.layout.member_set(rows.core, Before);
+    out.load_all(all.filtered(|slot| keep(rows.keys.at(slot), rows.values.at(slot, Before))));
+}
+
+/// Passes the input's changes through a filter. A row that has only moved is tested only if the query has changed too.
+#[inline]
+pub(super) fn filter_changes(
+    core: &Core,
+    input: &Layout,
+    out: &Layout,
+    query_has_changed: bool,
+    keeps: impl Fn(Slot) -> bool,
+) {
+    for &change in input.changes().iter() {
+        let was = change.was && out.contains(core, change.slot, Before);
+        let is = change.is && if query_has_changed || change.touched { keeps(change.slot) } else { was };
+        out.record(change.seen(was, is));
     }
-    slots
 }
 
 struct Filter<K, V, S, F> {
@@ -122,11 +136,8 @@ impl<K: Key, V: Value, S: Setting, F: Fn(&S::Value, &K, &V) -> bool + Send + 'st
     const KIND: &'static str = "table filter";
 
     fn start(&mut self, core: &Core, (table, setting): &Self::Inputs, out: &Stage<K, V>) -> Option<()> {
-        let (setting, rows, out) =
-            (table.value(Before).and(setting.value(Before))?, self.input.view(core), out.layout(core));
-        let mut slots = rows.layout.members(core, Before);
-        retain_unguessable(&mut slots, |slot| (self.keep)(setting, rows.keys.at(slot), rows.values.at(slot, Before)));
-        slots.into_iter().for_each(|slot| out.load(slot));
+        let setting = table.value(Before).and(setting.value(Before))?;
+        load_filtered(&self.input.view(core), out.layout(core), |key, value| (self.keep)(setting, key, value));
         Some(())
     }
 
@@ -134,12 +145,9 @@ impl<K: Key, V: Value, S: Setting, F: Fn(&S::Value, &K, &V) -> bool + Send + 'st
         let (rows, out, all, setting) =
             (self.input.view(core), out.layout(core), setting.has_stepped(), setting.newest());
         let keeps = |slot: Slot| (self.keep)(setting, rows.keys.at(slot), rows.values.at(slot, After));
-        for &change in rows.layout.changes().iter() {
-            let was = change.was && out.contains(core, change.slot, Before);
-            out.record(change.seen(was, change.is && if all || change.touched { keeps(change.slot) } else { was }));
-        }
+        filter_changes(core, rows.layout, out, all, keeps);
         if all {
-            out.refilter(unchanged(core, rows.layout), keeps);
+            out.refilter(&rows.layout.unchanged_rows(core), keeps);
         }
     }
 }
@@ -191,7 +199,7 @@ where
         };
         rows.layout.changes().iter().copied().for_each(apply);
         if all {
-            unchanged(core, rows.layout).into_iter().map(Change::none).for_each(apply);
+            rows.layout.unchanged_rows(core).iter().map(Change::none).for_each(apply);
         }
     }
 }

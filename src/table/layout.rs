@@ -1,14 +1,11 @@
 //! Which rows a table has, in what order, and how the open instant changes that. It deals only in slots.
 
-use std::{
-    cell::{Cell, OnceCell, Ref, RefCell},
-    num::NonZeroU8,
-};
+use std::cell::{Cell, OnceCell, Ref, RefCell};
 
 use super::{
     order::Order,
     stage::{Shared, unlink},
-    storage::{Journal, Sequence, Slot, SlotMap, recycle, retain_unguessable, side},
+    storage::{Journal, Sequence, Slot, SlotMap, SlotSet, recycle, retain_unguessable, side, slots_in_word},
 };
 use crate::engine::{
     Core,
@@ -65,9 +62,8 @@ pub(super) enum Shape {
 pub(super) struct Layout {
     shape: Cell<Shape>,
     input: Option<Shared<Layout>>,
-    /// A subset's rows, with a bit for each version that has them, and how many each has.
-    members: RefCell<SlotMap<NonZeroU8>>,
-    lens: Cell<[usize; 2]>,
+    /// A subset's rows, before the transaction and after it.
+    members: RefCell<[SlotSet; 2]>,
     /// A subset gets one only when something asks for its positions.
     order: OnceCell<RefCell<Sequence>>,
     /// A subset has made all of its changes, and `order` does not have them yet.
@@ -84,9 +80,9 @@ pub(super) const PASS: usize = 16;
 
 impl Layout {
     pub(super) fn new(shape: Shape, input: Option<Shared<Layout>>) -> Self {
-        let (members, lens, order_is_behind, moved, changes, places) = Default::default();
+        let (members, order_is_behind, moved, changes, places) = Default::default();
         let order = if shape == Shape::Ordered { OnceCell::from(RefCell::default()) } else { OnceCell::new() };
-        Self { shape: Cell::new(shape), input, members, lens, order, order_is_behind, moved, changes, places }
+        Self { shape: Cell::new(shape), input, members, order, order_is_behind, moved, changes, places }
     }
 
     /// The nearest layout, from this one up, whose shape is `wanted`, and whether this is the reverse of it.
@@ -132,7 +128,7 @@ impl Layout {
     pub(super) fn len(&self, core: &Core, when: When) -> usize {
         let (layout, _) = self.chooser(core);
         match layout.shape.get() {
-            Shape::Subset => layout.lens.get()[side(when)],
+            Shape::Subset => layout.members.borrow()[side(when)].len(),
             _ => layout.own_order().borrow().len(when),
         }
     }
@@ -141,7 +137,7 @@ impl Layout {
     pub(super) fn contains(&self, core: &Core, slot: Slot, when: When) -> bool {
         let (layout, _) = self.chooser(core);
         match layout.shape.get() {
-            Shape::Subset => layout.members.borrow().get(slot).is_some_and(|bits| has(*bits, when)),
+            Shape::Subset => layout.members.borrow()[side(when)].contains(slot),
             _ => layout.own_order().borrow().contains(slot, when),
         }
     }
@@ -150,11 +146,26 @@ impl Layout {
     pub(super) fn members(&self, core: &Core, when: When) -> Vec<Slot> {
         let (layout, mut slots) = (self.chooser(core).0, Vec::with_capacity(self.len(core, when)));
         if layout.shape.get() == Shape::Subset {
-            layout.members.borrow().iter().filter(|(_, bits)| has(**bits, when)).for_each(|(slot, _)| slots.push(slot));
+            layout.members.borrow()[side(when)].iter().for_each(|slot| slots.push(slot));
         } else {
             layout.own_order().borrow().tree(when).members(when).for_each(|slot| slots.push(slot));
         }
         slots
+    }
+
+    pub(super) fn member_set(&self, core: &Core, when: When) -> SlotSet {
+        let (layout, _) = self.chooser(core);
+        match layout.shape.get() {
+            Shape::Subset => layout.members.borrow()[side(when)].clone(),
+            _ => layout.own_order().borrow().tree(when).members(when).collect(),
+        }
+    }
+
+    /// The rows for which the open transaction has no change.
+    pub(super) fn unchanged_rows(&self, core: &Core) -> SlotSet {
+        let mut rows = self.member_set(core, After);
+        self.changes().iter().for_each(|change| rows.set(change.slot, false));
+        rows
     }
 
     /// The rows in order. It makes no index.
@@ -174,13 +185,13 @@ impl Layout {
 
     fn list_subset(&self, core: &Core, when: When) -> Vec<Slot> {
         let wider = self.wider_order(core);
-        if self.len(core, when) * PASS < wider.len(when) {
+        if self.len(core, when) * 8 * PASS < wider.len(when) {
             let mut slots = self.members(core, when);
             wider.sort(&mut slots, when);
             return slots;
         }
-        let (mut slots, members) = (wider.to_vec(when), self.members.borrow());
-        retain_unguessable(&mut slots, |slot| members.get(slot).is_some_and(|bits| has(*bits, when)));
+        let (mut slots, members) = (wider.to_vec(when), &self.members.borrow()[side(when)]);
+        retain_unguessable(&mut slots, |slot| members.contains(slot));
         slots
     }
 
@@ -188,9 +199,13 @@ impl Layout {
     #[inline]
     pub(super) fn load(&self, slot: Slot) {
         if self.shape.get() == Shape::Subset {
-            self.members.borrow_mut().set(slot, bits(true, true));
-            self.lens.update(|lens| lens.map(|len| len + 1));
+            self.members.borrow_mut().iter_mut().for_each(|members| members.set(slot, true));
         }
+    }
+
+    /// Gives a new subset all its rows, in both versions.
+    pub(super) fn load_all(&self, rows: SlotSet) {
+        *self.members.borrow_mut() = [rows.clone(), rows];
     }
 
     /// Makes room for this many changes.
@@ -206,24 +221,29 @@ impl Layout {
             self.changes.borrow_mut().push(change);
         }
         if change.was != change.is && self.shape.get() == Shape::Subset {
-            self.members.borrow_mut().set(change.slot, bits(change.was, change.is));
-            self.lens.update(|[before, after]| [before, after + usize::from(change.is) - usize::from(change.was)]);
+            self.members.borrow_mut()[side(After)].set(change.slot, change.is);
         }
     }
 
-    /// Has a subset hold those of `slots` that it `keeps`, and notes which come and go. None may have a change yet.
-    pub(super) fn refilter(&self, mut slots: Vec<Slot>, keeps: impl Fn(Slot) -> bool) {
-        let members = self.members.borrow();
-        retain_unguessable(&mut slots, |slot| members.get(slot).is_some() != keeps(slot));
-        drop(members);
-        let (members, [before, mut after]) = (&mut *self.members.borrow_mut(), self.lens.get());
-        self.changes.borrow_mut().extend(slots.iter().map(|&slot| {
-            let was = members.get(slot).is_some();
-            members.set(slot, bits(was, !was));
-            after = after + usize::from(!was) - usize::from(was);
-            Change::none(slot).seen(was, !was)
-        }));
-        self.lens.set([before, after]);
+    /// Tests the rows of `tested` again, and records which of them enter or leave a subset. None of them may have a
+    /// change yet.
+    #[inline]
+    pub(super) fn refilter(&self, tested: &SlotSet, keeps: impl Fn(Slot) -> bool) {
+        self.record_results(tested, &tested.filtered(keeps));
+    }
+
+    fn record_results(&self, tested: &SlotSet, kept: &SlotSet) {
+        let ([before, after], changes) = (&mut *self.members.borrow_mut(), &mut *self.changes.borrow_mut());
+        let differences = || tested.words().map(|(index, word)| (index, word & before.word(index) ^ kept.word(index)));
+        changes.reserve(differences().map(|(_, word)| word.count_ones() as usize).sum());
+        for (index, differing) in differences() {
+            let old = before.word(index);
+            after.update_word(index, |word| word ^ differing);
+            changes.extend(slots_in_word(index, differing).map(|slot| {
+                let was = old >> (slot % 64) & 1 == 1;
+                Change { slot, was, is: !was, touched: true, moved: false }
+            }));
+        }
     }
 
     /// Empty, unless the table has stepped in the open instant.
@@ -266,8 +286,17 @@ impl Layout {
 
     fn apply_changes_to_order(&self, core: &Core) {
         let (changes, wider, order) = (self.changes(), self.wider_order(core), &mut *self.own_order().borrow_mut());
-        if changes.len() > PASS && changes.len() * PASS > order.len(After) {
-            return order.replace(&self.list_subset(core, After));
+        if changes.len() > PASS {
+            let (len, work) = (order.len(After), changes.len() * PASS);
+            if 4 * work > len && !changes.iter().any(|change| change.takes_a_place()) {
+                // Rows have only left, so there is no need to read the input's order, which may be far longer.
+                let (mut slots, members) = (order.tree(After).to_vec(After), &self.members.borrow()[side(After)]);
+                retain_unguessable(&mut slots, |slot| members.contains(slot));
+                return order.replace(&slots);
+            }
+            if work > len || 4 * work > len + wider.len(After) / 2 {
+                return order.replace(&self.list_subset(core, After));
+            }
         }
         changes.iter().filter(|change| change.leaves_its_place()).for_each(|change| _ = order.remove(change.slot));
         for &Change { slot, .. } in changes.iter().filter(|change| change.takes_a_place()) {
@@ -283,12 +312,15 @@ impl Layout {
     #[inline]
     pub(super) fn settle(&self, keep: When) {
         if self.shape.get() == Shape::Subset {
-            let members = &mut *self.members.borrow_mut();
-            for change in self.changes().iter().filter(|change| change.was != change.is) {
-                let stays = if keep == Before { change.was } else { change.is };
-                members.set(change.slot, bits(stays, stays));
+            let ([before, after], changes) = (&mut *self.members.borrow_mut(), self.changes());
+            let (kept, other) = if keep == Before { (before, after) } else { (after, before) };
+            if changes.len() > PASS && changes.len() * PASS > kept.len() {
+                other.clone_from(kept);
+            } else {
+                for change in changes.iter().filter(|change| change.was != change.is) {
+                    other.set(change.slot, if keep == Before { change.was } else { change.is });
+                }
             }
-            self.lens.update(|lens| [lens[side(keep)]; 2]);
             self.order_is_behind.set(false);
         }
         recycle(&mut self.changes.borrow_mut());
@@ -315,14 +347,4 @@ impl Drop for Layout {
     fn drop(&mut self) {
         unlink(self.input.take(), |layout| layout.input.take());
     }
-}
-
-#[inline]
-fn bits(before: bool, after: bool) -> Option<NonZeroU8> {
-    NonZeroU8::new(u8::from(before) | u8::from(after) << 1)
-}
-
-#[inline]
-fn has(bits: NonZeroU8, when: When) -> bool {
-    bits.get() >> side(when) & 1 == 1
 }

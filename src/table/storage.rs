@@ -14,6 +14,7 @@ mod journal;
 mod keys;
 mod sequence;
 mod slot_map;
+mod slot_set;
 
 use std::{cell::RefCell, mem};
 
@@ -24,6 +25,7 @@ pub(super) use journal::Journal;
 pub(super) use keys::Keys;
 pub(super) use sequence::{Cursor, Sequence, Spot};
 pub(super) use slot_map::SlotMap;
+pub(super) use slot_set::{SlotSet, slots_in_word};
 
 pub(super) use crate::capacity::recycle;
 use crate::engine::When;

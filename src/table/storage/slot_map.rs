@@ -8,6 +8,7 @@ use super::{Slot, spread};
 use crate::capacity::smaller_capacity;
 
 /// Its memory is in proportion to its entries, so a window of a large table stays small.
+#[derive(Clone)]
 pub(in crate::table) struct SlotMap<T> {
     /// At most one of these two is in use.
     dense: Vec<Option<T>>,
@@ -36,6 +37,9 @@ impl<T> Drop for SlotMap<T> {
 }
 
 impl<T> SlotMap<T> {
+    /// An array of up to this length is so small that it is worth having for any number of entries.
+    const SHORT_ARRAY: usize = 256 / size_of::<Option<T>>();
+
     /// The longest array that is worth having for `len` entries. One that exists is kept up to four times that.
     fn longest_array(len: usize) -> usize {
         len.saturating_mul(3 * (size_of::<T>() + 8) / size_of::<Option<T>>().max(1))
@@ -83,9 +87,10 @@ impl<T> SlotMap<T> {
     fn insert_outside_array(&mut self, slot: Slot, value: T) -> Option<T> {
         let (span, longest) = (self.span.max(slot as usize + 1), Self::longest_array(self.len));
         let is_dense = !self.dense.is_empty();
-        if if is_dense { span / 4 <= longest } else { self.len > FEW && span <= longest } {
+        let is_worth_it = if is_dense { span / 4 <= longest } else { self.len > FEW && span <= longest };
+        if is_worth_it || span <= Self::SHORT_ARRAY {
             // Growing by an eighth, not by doubling, keeps a large table's memory close to its need.
-            self.make_dense(span + span / 8);
+            self.make_dense((span + span / 8).next_multiple_of(4));
             return self.dense[slot as usize].replace(value);
         }
         if is_dense {
@@ -108,7 +113,7 @@ impl<T> SlotMap<T> {
             None => self.sparse.find_entry(spread(slot), |entry| entry.0 == slot).ok()?.remove().0.1,
         };
         self.len -= 1;
-        if self.dense.len() / 5 > Self::longest_array(self.len) {
+        if self.dense.len() / 5 > Self::longest_array(self.len).max(Self::SHORT_ARRAY / 2) {
             self.make_sparse();
         } else if let Some(capacity) = smaller_capacity::<(Slot, T)>(self.len + FEW, self.sparse.capacity()) {
             self.sparse.shrink_to(capacity, |entry| spread(entry.0));
@@ -128,9 +133,10 @@ impl<T> SlotMap<T> {
     /// Keeps its room only if that is small.
     #[inline]
     pub(in crate::table) fn clear(&mut self) {
-        if !self.dense.is_empty() || self.sparse.capacity() > 8 * FEW {
+        if self.dense.len() > 2 * Self::SHORT_ARRAY || self.sparse.capacity() > 8 * FEW {
             *self = Self::default();
         } else if self.len > 0 {
+            self.dense.clear();
             self.sparse.clear();
             (self.len, self.span) = (0, 0);
         }

@@ -8,6 +8,7 @@ mod generated;
 mod lifetimes;
 mod memory;
 mod mirror;
+mod narrowing;
 mod per_row;
 mod programs;
 mod scopes;

@@ -50,6 +50,9 @@ fn derive(definition: &Definition, tables: &[Built], knobs: &[Cell<u32>]) -> Num
         Operator::FilterWith { knob } => {
             input.filter_with(&knobs[knob], |setting, key, value| keeps(*setting, *key, *value))
         }
+        Operator::FilterNarrowing { knob } => {
+            input.filter_narrowing(&knobs[knob], narrows, |setting, key, value| matches(*setting, *key, *value))
+        }
         Operator::Map => input.map(|_, value| halve(0, *value)),
         Operator::FilterMap => input.filter_map(|key, value| score(2, *key, *value)),
         Operator::FilterMapWith { knob } => {

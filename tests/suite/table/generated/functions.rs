@@ -32,6 +32,18 @@ pub fn keeps(setting: u32, key: u32, value: i64) -> bool {
     (i64::from(setting + key) + value) % (2 + i64::from(setting) % 3) != 0
 }
 
+/// A setting stands for a query: a lower limit, and whether the row must be even too.
+pub fn matches(setting: u32, key: u32, value: i64) -> bool {
+    tick();
+    let number = (i64::from(key) * 5 + value) % 12;
+    number >= i64::from(setting % 10) && (setting < 30 || number % 2 == 0)
+}
+
+pub fn narrows(narrow: &u32, wide: &u32) -> bool {
+    tick();
+    narrow % 10 >= wide % 10 && (*narrow >= 30 || *wide < 30)
+}
+
 pub fn halve(setting: u32, value: i64) -> i64 {
     tick();
     (value + i64::from(setting % 2)) / 2

@@ -47,7 +47,7 @@ fn tables_agree_with_the_model() {
 }
 
 /// Each operator, each moment to build at, and four kinds of event.
-const CASES: usize = 31 + 4 + 4;
+const CASES: usize = 32 + 4 + 4;
 
 fn run(seed: u64, script: &mut Vec<String>, reached: &mut Reached) {
     let ((main, graph), mut generator) = (virtual_time(), Generator::new(seed));

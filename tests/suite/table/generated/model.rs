@@ -157,6 +157,7 @@ impl Model {
             }
             Operator::Filter => rows.retain(|row| keeps(1, row.0, row.1)),
             Operator::FilterWith { knob } => rows.retain(|row| keeps(self.knobs[knob], row.0, row.1)),
+            Operator::FilterNarrowing { knob } => rows.retain(|row| matches(self.knobs[knob], row.0, row.1)),
             Operator::Map => rows = filter_map(&|_, value| Some(halve(0, value))),
             Operator::FilterMap => rows = filter_map(&|key, value| score(2, key, value)),
             Operator::FilterMapWith { knob } => {

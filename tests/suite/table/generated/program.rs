@@ -44,6 +44,9 @@ pub enum Operator {
     FilterWith {
         knob: usize,
     },
+    FilterNarrowing {
+        knob: usize,
+    },
     Map,
     FilterMap,
     FilterMapWith {
@@ -205,7 +208,7 @@ impl Generator {
         let (knob, other) = (self.random.below(KNOBS), self.random.below(tables.max(1)));
         let classes = [2, 3, 100][self.random.below(3)];
         let shape = [TreeShape::Tangled, TreeShape::Deep, TreeShape::Wide][self.random.below(3)];
-        let operator = match self.random.below(if tables == 0 { 2 } else { 41 }) {
+        let operator = match self.random.below(if tables == 0 { 2 } else { 44 }) {
             0 => Operator::Sink(self.rows()),
             1 => Operator::FromStream(self.rows()),
             2 => Operator::FromCell { knob },
@@ -236,6 +239,7 @@ impl Generator {
             33 => Operator::GroupReduce,
             34..38 => Operator::Visible { shape, other, is_inverse: self.random.one_in(2) },
             38 | 39 => Operator::RollUp(shape),
+            40..43 => Operator::FilterNarrowing { knob },
             _ => Operator::Detached(shape),
         };
         let input = if self.random.one_in(3) { self.random.below(tables.max(1)) } else { tables.saturating_sub(1) };
