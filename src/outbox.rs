@@ -1,8 +1,8 @@
-//! Edits that show at once, survive a crash, and reach the server once and in order.
+//! A save queue that survives a crash. Edits show at once, and reach the server once and in order.
 //!
-//! An [`Outbox`] stores each [`Change`], and sends it until the server has taken it. A [`Replica`] is a table of the
-//! server's rows with the pending changes laid over it. They work with any server that applies each
-//! [idempotency key](Delivery::idempotency_key) once. This module needs the feature `outbox`.
+//! An [`Outbox`] stores each [`Change`], and sends it until the server has accepted it. A [`Replica`] is a table of the
+//! server's rows with the pending changes applied on top. They work with any server that applies each [idempotency
+//! key](Delivery::idempotency_key) only once. This module needs the feature `outbox`.
 //!
 //! | to | see |
 //! | --- | --- |

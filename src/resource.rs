@@ -1,8 +1,8 @@
-//! State that is fetched: a [`Resource`] for the key that one cell holds, a [`Cache`] that many readers share, and
-//! [`Pages`] for a list that comes in parts.
+//! State that is fetched asynchronously. A [`Resource`] fetches for the key that one cell holds, a [`Cache`] shares
+//! values between many readers, and [`Pages`] load a list one page at a time.
 //!
-//! Each gives a cell of a [`Load`], which has the value, the error and whether it is loading. It steps in the same
-//! instant as the key does, so one key's value or error is never shown as another's.
+//! Each of them gives you a cell of a [`Load`], which has the value, the error and whether a fetch is under way. That
+//! cell changes in the same transaction as the key, so one key's value or error is never shown for another key.
 //!
 //! ```
 //! use seltzer::{EventLoop, Graph};
@@ -35,14 +35,15 @@ pub use pages::{Extent, Page, Pages};
 
 use crate::{Cell, Value};
 
-/// What is fetched for the key that a cell holds. Made by [`Cell::resource`]. It is a handle, and cheap to clone.
+/// A value that is fetched for the key that a cell holds. Made by [`Cell::resource`]. It is a handle, and cheap to
+/// clone.
 ///
-/// In the instant in which the key changes, it is loading, the error and the value are gone, and the old fetch is
-/// canceled. A step to an equal key does nothing, and nor does one that is rolled back. If an operator downstream
-/// panics on a value, the fetch ends as `Panicked`.
+/// The transaction that changes the key also clears the value and the error, marks the resource as loading, and cancels
+/// the old fetch. Nothing happens if the new key is equal to the old one, or if the transaction is rolled back. If an
+/// operator downstream panics on a fetched value, the fetch ends with the error `Panicked`.
 ///
-/// It lives while a clone of it or its [`state`](Self::state) is needed. After that its fetch is canceled. When its
-/// scope closes, it first stops loading.
+/// The resource lives for as long as a clone of it or its [`state`](Self::state) is in use. After that, its fetch is
+/// canceled. If its scope closes, its state stops loading first.
 #[doc(alias = "query", alias = "async_derived")]
 #[must_use = "a resource that nothing reads is freed at once, and its fetch is canceled"]
 pub struct Resource<T, E> {
@@ -51,13 +52,13 @@ pub struct Resource<T, E> {
 }
 
 impl<T: Value, E: Send + Sync + 'static> Resource<T, E> {
-    /// What is known for the present key. It keeps the resource alive.
+    /// The value, error and loading state for the current key. The cell keeps the resource alive.
     pub fn state(&self) -> Cell<Load<T, E>> {
         self.state.clone()
     }
 
-    /// Cancels any fetch under way, and begins another with no debounce. The value stays meanwhile, and beside the
-    /// error if that fails.
+    /// Cancels any fetch that is under way, and starts another without waiting for the debounce. The old value stays
+    /// during the fetch, and also if the fetch fails.
     ///
     /// # Panics
     ///

@@ -1,4 +1,4 @@
-//! One attempt to send a change: what the user's operation is given and returns, and its way through the pipeline.
+//! One attempt to send a change: the argument and the error of the user's operation, and the pipeline that runs it.
 
 use std::{collections::HashMap, fmt, future::poll_fn, ops::Deref, sync::Arc, task::Poll, time::Duration};
 
@@ -13,7 +13,7 @@ use crate::{
     strategy::QueuePerGroup,
 };
 
-/// One attempt to send a change. It dereferences to the pipeline's [`Attempt`], which tells of cancellation.
+/// One attempt to send a change. It dereferences to the pipeline's [`Attempt`], which says whether it is canceled.
 #[derive(Clone, Debug)]
 pub struct Delivery {
     attempt: Attempt,
@@ -22,20 +22,20 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    /// A random UUID that names this change. Send it with the request, as in an `Idempotency-Key` header.
+    /// A random UUID that identifies this change. Send it with the request, for example in an `Idempotency-Key` header.
     ///
-    /// A change is *sealed* when nothing else holds back its first attempt: its content and this key are stored, and
-    /// every attempt uses exactly those, also after a restart or a [`retry`](super::Outbox::retry). Only
-    /// [`replace`](super::Outbox::replace) breaks the seal.
+    /// Just before its first attempt, a change is *sealed*: the outbox stores its content together with this key. Every
+    /// attempt then uses exactly that content and key, even after a restart or a [`retry`](super::Outbox::retry). Only
+    /// [`replace`](super::Outbox::replace) gives the change a new content and key.
     ///
-    /// The server must apply each key once, and answer a repeat as it answered the first. It must remember the key for
-    /// as long as a client can be offline.
+    /// The server must apply each key only once, and answer a repeated request as it answered the first. It must
+    /// remember the key for as long as a client can be offline.
     pub fn idempotency_key(&self) -> &str {
         &self.idempotency_key
     }
 
-    /// Which attempt at this change it is since the program started, from 1. So 1 does not mean that the server has not
-    /// seen the change.
+    /// The number of this attempt at the change, starting at 1. The count starts again when the program restarts, so
+    /// the server may have seen the change even if this is 1.
     pub fn number(&self) -> u32 {
         self.number
     }
@@ -49,31 +49,32 @@ impl Deref for Delivery {
     }
 }
 
-/// Why an attempt did not succeed. `?` on a `std` error gives one that is retried.
+/// Why an attempt did not succeed, which decides what the outbox does next. The `?` operator converts any `std` error
+/// into a failure that is retried.
 #[derive(Clone, Debug)]
 pub struct Failure(Ending);
 
 impl Failure {
-    /// The change may or may not have arrived. It is tried again after a [back-off](super::OutboxBuilder::backoff),
-    /// without end.
+    /// The change may or may not have reached the server. The outbox retries it after a
+    /// [back-off](super::OutboxBuilder::backoff), with no limit on the number of attempts.
     pub fn retry(reason: impl ToString) -> Self {
         Self(Ending::Failed(reason.to_string().into()))
     }
 
-    /// The server asks all requests to wait, as with Retry-After.
+    /// The server has asked the client to wait, for example with a `Retry-After` header.
     ///
-    /// No attempt of any change begins for that long, and only a restart ends the wait early. A wait of zero counts as
-    /// [`retry`](Self::retry).
+    /// The outbox starts no attempt of any change for that long. Only a restart of the program ends the wait early. A
+    /// wait of zero is treated as [`retry`](Self::retry).
     #[doc(alias = "retry_after")]
     pub fn busy(wait: Duration) -> Self {
         Self(Ending::Busy(wait))
     }
 
-    /// The server has not applied the change, in any attempt, and will not as it is. The change is
-    /// [parked](super::State::Refused).
+    /// The server has not applied the change in any attempt, and will not accept it in this form. The outbox
+    /// [parks](super::State::Refused) the change.
     ///
-    /// A 401 does not say that, since an earlier attempt may have arrived. Pause the outbox, and use
-    /// [`retry`](Self::retry).
+    /// Do not use this for a 401, because an earlier attempt may have been applied. Instead, pause the outbox until the
+    /// user has signed in, and return [`retry`](Self::retry).
     pub fn refused(reason: impl ToString) -> Self {
         Self(Ending::Refused(reason.to_string().into()))
     }
@@ -95,18 +96,18 @@ impl fmt::Display for Failure {
     }
 }
 
-/// An input of the pipeline.
+/// An input of the outbox's private pipeline.
 #[derive(Clone)]
 pub(super) struct Request<C> {
-    /// The requests of one idempotency key run one after another.
+    /// Requests with the same idempotency key run one after another.
     idempotency_key: Arc<str>,
-    /// `None` in a request that sends nothing, and only ends once the work of the one before it has stopped.
+    /// `None` makes the request a barrier: it sends nothing, and it ends once the previous request's work has stopped.
     change: Option<Arc<C>>,
     number: u32,
 }
 
 impl<C: Change> Request<C> {
-    /// The arguments for the user's operation, unless that is not to be called.
+    /// Returns the arguments for the user's operation, or an error if the operation must not be called.
     pub(super) fn open(self, attempt: Attempt, may_send: bool) -> Result<(C, Delivery), Failure> {
         let change = self.change.filter(|_| may_send).ok_or(Failure(Ending::NotCalled))?;
         let delivery = Delivery { attempt, idempotency_key: self.idempotency_key, number: self.number };
@@ -117,13 +118,15 @@ impl<C: Change> Request<C> {
 pub(super) type Sender<C> = Pipeline<Request<C>, <C as Change>::Answer, Failure>;
 pub(super) type SenderBuilder<C> = Builder<Request<C>, <C as Change>::Answer, Failure>;
 
-/// The queue decides on order, places and retries. The pipeline runs the operation, times it out and cancels it.
+/// Configures the private pipeline. The queue decides on order, concurrency and retries, so the pipeline only runs the
+/// operation, times it out and cancels it.
 #[track_caller]
 pub(super) fn sender<C: Change>(graph: &Graph, timeout: Duration) -> SenderBuilder<C> {
     let strategy = QueuePerGroup::new(|request: &Request<C>| request.idempotency_key.clone());
     graph.pipeline(strategy).timeout(timeout).without_reports()
 }
 
+/// A change, and the result of an attempt to send it.
 pub(super) type Ended<C> = (ChangeId, Result<<C as Change>::Answer, Ending>);
 
 /// The attempts that are under way. Dropping this cancels them.
@@ -154,7 +157,8 @@ impl<C: Change> Attempts<C> {
                 Err(Error::Panicked(panic)) => Ending::Panicked(format!("panicked: {panic}").into()),
                 Err(error) => Ending::Failed(error.to_string().into()),
             };
-            // Blocking work goes on after a timeout or a cancellation, and the next change must not overtake it.
+            // Blocking work keeps running after a timeout or a cancellation. Wait for it, so that the next change
+            // cannot reach the server first.
             let stopped = sender.submit(Request { idempotency_key, change: None, number }).await;
             _ = stopped.cancel_on_drop().await;
             (id, Err(ending))
@@ -167,7 +171,7 @@ impl<C: Change> Attempts<C> {
         }
     }
 
-    /// The next attempt to end. With none under way, it waits for ever.
+    /// Waits for the next attempt to end. It never returns if no attempt is under way.
     pub(super) async fn next(&mut self) -> Ended<C> {
         let ended = poll_fn(|cx| match self.running.poll_next_unpin(cx) {
             Poll::Ready(Some(ended)) => Poll::Ready(ended),

@@ -1,4 +1,4 @@
-//! Opening an outbox, its options, and the ways to give it its operation.
+//! Opening an outbox, setting its options and starting it.
 
 use std::{collections::BTreeMap, fmt, io, panic::Location, sync::Arc, time::Duration};
 
@@ -20,13 +20,14 @@ use crate::{
 };
 
 impl Graph {
-    /// Opens an [`Outbox`] on `storage`, and loads what is stored there. Nothing is sent or written before `run`.
+    /// Opens an [`Outbox`] on `storage`, and loads what is stored there. Nothing is sent or written before you call
+    /// [`run`](OutboxBuilder::run).
     ///
     /// # Errors
     ///
-    /// If the storage cannot be read. The error is `InvalidData` if it is damaged, is another program's, or was written
-    /// by a newer release of this crate. It is then left as it is. A single change that cannot be decoded is no error:
-    /// see [`Outbox::unreadable`].
+    /// Fails if the storage cannot be read. The error's kind is `InvalidData` if the storage is damaged, belongs to
+    /// another program, or was written by a newer release of this crate. The storage is then left unchanged. A single
+    /// change that cannot be decoded is not an error: see [`Outbox::unreadable`].
     #[track_caller]
     pub fn outbox<C: Change>(&self, storage: impl Storage) -> io::Result<OutboxBuilder<C>> {
         let (writer, machine) = Writer::open(Box::new(storage))?;
@@ -41,11 +42,11 @@ impl Graph {
     }
 }
 
-/// Takes an outbox's options and replicas, and then its operation. Made by [`Graph::outbox`].
+/// Sets an outbox's options, adds its replicas and starts it. Made by [`Graph::outbox`].
 #[must_use = "nothing is sent until one of the `run` methods is called"]
 pub struct OutboxBuilder<C: Change> {
     pub(super) outbox: Outbox<C>,
-    /// Never locked: it makes the builder `Sync`, which a storage need not be.
+    /// The mutex is never locked. It only makes the builder `Sync`, since a storage need not be `Sync`.
     writer: Mutex<Writer>,
     settings: Settings,
     paused: Option<Cell<bool>>,
@@ -53,47 +54,56 @@ pub struct OutboxBuilder<C: Change> {
 }
 
 impl<C: Change> OutboxBuilder<C> {
-    /// Waits for a pause of this length in each entity's changes before sending, so that more of them can
-    /// [merge](Change::merge). The default is not to wait.
+    /// Delays a change until none has been pushed for its entities for `quiet`, so that more changes can
+    /// [merge](Change::merge) into it. By default there is no delay.
     ///
-    /// A change waits at most ten times as long, and not at all after a restart. Storing does not wait.
+    /// A change is delayed by at most ten times `quiet`. Changes that were loaded at a restart are not delayed. This
+    /// only delays sending: every change is still stored at once.
     pub fn debounce(mut self, quiet: Duration) -> Self {
         self.settings.debounce = quiet;
         self
     }
 
-    /// How many changes are sent at a time. The default is 8, and zero holds back all.
+    /// The most changes that are sent at the same time. The default is 8. With zero, nothing is sent.
     ///
-    /// A change that waits, backs off or is parked takes no place.
+    /// A change does not count towards this limit while it waits, backs off or is parked.
     #[doc(alias = "concurrency")]
     pub fn at_once(mut self, changes: usize) -> Self {
         self.settings.at_once = changes;
         self
     }
 
-    /// Cancels an attempt that takes longer than this, and retries it. The default is 30 s.
+    /// Cancels an attempt that takes longer than this, and retries the change. The default is 30 s.
     ///
-    /// A thread cannot be stopped, so blocking work keeps its place until it returns. Give it a timeout of its own.
+    /// A thread cannot be stopped, so blocking work counts towards [`at_once`](Self::at_once) until it returns. Give
+    /// such work a timeout of its own.
     pub fn timeout(self, per_attempt: Duration) -> Self {
         self.outbox.control.change_mode(|mode| mode.timeout = per_attempt);
         self
     }
 
-    /// How long to wait after a failure, of an attempt or of the storage. The defaults are 1 s and 60 s.
+    /// How long to wait before retrying a failed attempt or a failed write to the storage. The defaults are 1 s and 60
+    /// s.
     ///
-    /// The wait doubles from `first` up to `longest`, and each is cut by a random amount of up to a half. After five
-    /// failures in a row, all changes share one back-off and take turns, until one succeeds or is refused. A change that
-    /// is pushed meanwhile is still tried at once. [`Outbox::flush`] and the end of a pause end every back-off.
+    /// The wait starts at `first` and doubles up to `longest`. Each wait is shortened by a random amount of up to a
+    /// half.
+    ///
+    /// After five failures in a row, the outbox assumes that the server is down. All changes then share one back-off
+    /// and take turns to try the server, until one succeeds or is refused. A change that is pushed during that time
+    /// still gets its first attempt at once.
+    ///
+    /// [`Outbox::flush`] and the end of a pause cut every back-off short.
     pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
         self.settings.backoff = Settings::backoff(first, longest);
         self
     }
 
-    /// While `when` is true no attempt begins. Those under way go on, and changes are still shown, merged and stored.
+    /// Starts no attempt while `when` is true. Attempts that are under way continue, and new changes are still shown,
+    /// merged and stored.
     ///
     /// # Panics
     ///
-    /// If the cell is of another graph.
+    /// If the cell belongs to another graph.
     #[track_caller]
     #[doc(alias = "offline")]
     pub fn paused(mut self, when: &Cell<bool>) -> Self {
@@ -102,10 +112,12 @@ impl<C: Change> OutboxBuilder<C> {
         self
     }
 
-    /// Starts the outbox. `send` makes one attempt at one change, on the graph's executor.
+    /// Starts the outbox. It calls `send` on the graph's executor for each attempt to send a change.
     ///
-    /// An error is a [`Failure`], which says what follows. A panic parks the change. If `send` holds the outbox or one of
-    /// its replicas, that keeps the outbox alive until it is closed or its scope is.
+    /// The [`Failure`] that `send` returns decides whether the change is retried or parked. If `send` panics, the
+    /// change is parked.
+    ///
+    /// If `send` captures the outbox or one of its replicas, the outbox stays alive until you close it or its scope.
     #[track_caller]
     pub fn run<Fut>(self, send: impl Fn(C, Delivery) -> Fut + Send + Sync + 'static) -> Outbox<C>
     where
@@ -135,7 +147,7 @@ impl<C: Change> OutboxBuilder<C> {
         self.start(|sender| sender.run_local(event_loop, move |request, attempt| flatten(send(request, attempt))))
     }
 
-    /// Wraps `send`, so that it is not called if the outbox has been paused or closed since the attempt was launched.
+    /// Wraps `send`, so that it is skipped if the outbox was paused or closed after the attempt was launched.
     fn operation<T, F: Fn(C, Delivery) -> T>(
         &self,
         send: F,
@@ -151,7 +163,8 @@ impl<C: Change> OutboxBuilder<C> {
         let Self { outbox, writer, settings, paused, stored_replicas } = self;
         let (control, shared, writer) = (outbox.control.clone(), outbox.shared.clone(), writer.into_inner());
         control.engine.transaction(|core| {
-            // These belong to no scope, since an outbox whose scope has closed still waits for its attempts.
+            // The pipeline and the listener belong to no scope, because an outbox whose scope has closed still waits
+            // for its attempts.
             let running = core.within(RegionId::fresh(), || {
                 let sender = run(sender(&Graph(control.engine.clone()), control.mode().timeout));
                 let control = control.clone();
@@ -180,7 +193,7 @@ async fn flatten<A>(called: Result<impl Future<Output = Result<A, Failure>>, Fai
     called?.await
 }
 
-/// All that an outbox's task owns. The fields are dropped in order, so the storage is gone before `close` answers.
+/// What an outbox's task owns. The fields are dropped in order, so the storage is dropped before `close` resolves.
 struct Task<C: Change> {
     driver: Driver<C>,
     adopter: Option<Adopter<C>>,
@@ -191,7 +204,8 @@ impl<C: Change> Task<C> {
     async fn run(mut self) {
         let own = async {
             self.driver.run().await;
-            // A panic in one of the user's keys ends the driver too, and an outbox that cannot store must not stay open.
+            // The driver also stops if a key's `Hash` or `Eq` panics. Close the outbox then, since it can no longer
+            // store changes.
             self.end.control.close(self.end.control.mode().timeout, None);
         };
         join(own, OptionFuture::from(self.adopter.as_ref().map(Adopter::run))).await;

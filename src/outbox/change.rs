@@ -1,4 +1,4 @@
-//! A change, and what an outbox says about those that are pending.
+//! The `Change` trait, and the types that describe pending changes.
 
 use std::{fmt, sync::Arc};
 
@@ -6,53 +6,107 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{Key, Value};
 
-/// Something that the user did, which the server must hear of.
+/// Something that the user has done, and that must be sent to the server.
 ///
-/// Two changes *conflict* if one writes a key that the other writes or needs. An outbox sends those one at a time, in
-/// the order of pushing, and all others side by side.
+/// Two changes *conflict* if one writes a key that the other writes or needs. An outbox sends conflicting changes one
+/// at a time, in the order in which they were pushed. It sends all others concurrently.
 ///
-/// Changes are stored as JSON, so a later release of your program must be able to decode those of an earlier one.
-/// These methods compute and do not send, like an operator's function. A key's `Hash`, `Eq` and `Clone` must not panic.
+/// These methods must only compute a result. Like an operator's function, they may not send to the graph. The `Hash`,
+/// `Eq` and `Clone` of a key must not panic.
+///
+/// # Changing the type in a later release
+///
+/// Changes are stored as JSON, so each release of your program must be able to decode the changes that earlier releases
+/// stored. You can add variants, add fields with `#[serde(default)]`, and rename with `#[serde(alias)]`. Keep the old
+/// variants, and keep the `Key` type. A [sealed](super::Delivery::idempotency_key) change may be sent by both releases
+/// under one idempotency key, so its request must keep its meaning.
 #[doc(alias = "Mutation", alias = "Command")]
 pub trait Change: Value + PartialEq + Serialize + DeserializeOwned {
-    /// Names an entity for good.
+    /// Identifies an entity, such as a note or a row, for its whole life.
     ///
-    /// An entity that is made offline keeps the key that the client gave it, so the server must send that key with the
-    /// row. A number that the server chooses is a field of the row, and of later changes.
+    /// An entity that is created offline keeps the key that the client gave it, so the server must store that key and
+    /// send it with the row. If the server chooses an id of its own, make that a field of the row and of later changes,
+    /// and fill it in with [`rebase`](Self::rebase).
     type Key: Key + Serialize + DeserializeOwned;
 
-    /// What the server says when it has taken a change.
+    /// What the server returns when it has accepted a change.
     type Answer: Value;
 
-    /// The entities that it writes. Their order does not matter.
+    /// The entities that this change writes. Their order does not matter.
     fn keys(&self) -> Vec<Self::Key>;
 
-    /// The entities that it only refers to, such as its parent. The default is none.
+    /// The entities that this change only refers to, such as the parent of a new row. By default there are none.
     fn needs(&self) -> Vec<Self::Key> {
         Vec::new()
     }
 
-    /// One change that does what this one and then `later` do. The default is `None`, which keeps them apart.
+    /// Returns one change that has the effect of this one followed by `later`. The default returns `None`, which keeps
+    /// the two apart.
     ///
-    /// It is asked when `later` is pushed, if this is the last change that `later` conflicts with, has the same keys
-    /// and needs, and is neither [sealed](super::Delivery::idempotency_key) nor parked. The two stay apart if it
-    /// panics, or if the result has other keys or needs or [cannot be stored](super::Outbox::push).
+    /// The outbox calls this when `later` is pushed, if all of these hold:
+    ///
+    /// - This is the newest pending change that `later` conflicts with.
+    /// - The two have the same keys and needs.
+    /// - This change is neither [sealed](super::Delivery::idempotency_key) nor parked.
+    ///
+    /// The two also stay apart if this method panics, if the result has different keys or needs, or if the result
+    /// [cannot be stored](super::Outbox::push).
     #[doc(alias = "coalesce")]
     fn merge(&self, _later: &Self) -> Option<Self> {
         None
     }
 
-    /// What this waiting change becomes now that `done`, which it conflicts with, has succeeded. The default is `None`,
-    /// which leaves it as it is.
+    /// Updates this waiting change after `done`, an earlier change that it conflicts with, has succeeded. The default
+    /// returns `None`, which leaves the change as it is.
     ///
-    /// Use it to fill in an id or a version that the server has chosen. This change is parked if it panics, or if the
-    /// result has other keys or needs or [cannot be stored](super::Outbox::push).
+    /// Use it to fill in an id or a version that the server has chosen. The outbox parks this change if the method
+    /// panics, if the result has different keys or needs, or if the result [cannot be stored](super::Outbox::push).
+    ///
+    /// ```
+    /// use seltzer::outbox::{Change, Memory};
+    /// use seltzer::{EventLoop, Graph};
+    ///
+    /// // The client gives each issue and comment a UUID, and the server gives each issue a number.
+    /// #[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+    /// enum Op {
+    ///     Open { issue: String },
+    ///     Comment { comment: String, issue: String, number: Option<u32> },
+    /// }
+    ///
+    /// impl Change for Op {
+    ///     type Key = String;
+    ///     type Answer = u32; // The issue's number.
+    ///
+    ///     fn keys(&self) -> Vec<String> {
+    ///         let (Op::Open { issue: key } | Op::Comment { comment: key, .. }) = self;
+    ///         vec![key.clone()]
+    ///     }
+    ///
+    ///     fn needs(&self) -> Vec<String> {
+    ///         if let Op::Comment { issue, .. } = self { vec![issue.clone()] } else { Vec::new() }
+    ///     }
+    ///
+    ///     fn rebase(&self, _done: &Op, number: &u32) -> Option<Op> {
+    ///         let Op::Comment { comment, issue, number: None } = self.clone() else { return None };
+    ///         Some(Op::Comment { comment, issue, number: Some(*number) })
+    ///     }
+    /// }
+    ///
+    /// let main = EventLoop::with_virtual_time();
+    /// let outbox = Graph::on(&main).outbox(Memory::new()).unwrap().run(|op, _| async move {
+    ///     Ok(if let Op::Comment { number, .. } = op { number.unwrap() } else { 41 })
+    /// });
+    /// outbox.push(Op::Open { issue: "9b1d".into() }).unwrap();
+    /// let comment = Op::Comment { comment: "4e07".into(), issue: "9b1d".into(), number: None };
+    /// assert_eq!(main.block_on(outbox.push(comment).unwrap().answer()), Ok(41));
+    /// ```
     fn rebase(&self, _done: &Self, _answer: &Self::Answer) -> Option<Self> {
         None
     }
 }
 
-/// Names a pending change in its outbox, also across restarts. A change that was pushed later has a greater id.
+/// Identifies a pending change within its outbox, even across restarts. A change that was pushed later has a greater
+/// id.
 ///
 /// After a restart, the id of a change that has left the outbox may be used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -65,7 +119,7 @@ impl fmt::Display for ChangeId {
     }
 }
 
-/// A change that the server has not taken yet: a row of [`Outbox::pending`](super::Outbox::pending).
+/// A change that the server has not accepted yet. It is a row of [`Outbox::pending`](super::Outbox::pending).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pending<C> {
     pub(super) change: Arc<C>,
@@ -79,7 +133,7 @@ impl<C> Pending<C> {
         &self.change
     }
 
-    /// How far it has come.
+    /// Whether the change is being stored, is waiting, is being sent or is parked.
     pub fn state(&self) -> State {
         self.state
     }
@@ -90,22 +144,23 @@ impl<C> Pending<C> {
     }
 }
 
-/// How far a pending change has come.
+/// The progress of a pending change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum State {
-    /// It would not survive a crash yet.
+    /// The change is not stored yet, so a crash would lose it.
     Storing,
-    /// It is stored, and waits for an earlier change, the debounce, a free place or the end of a pause.
+    /// The change is stored. It waits for an earlier change, the debounce, the concurrency limit or the end of a pause.
     Waiting,
     /// An attempt is under way.
     Sending,
-    /// An attempt has failed, and it waits for the next.
+    /// An attempt has failed, and the change waits to be retried.
     Retrying,
-    /// It is parked, because the server refused it, the operation panicked or it could not be rebased.
+    /// The change is *parked*, because the server refused it, the operation panicked or it could not be rebased.
     ///
-    /// It stays on screen, and the changes behind it wait, until [`retry`](super::Outbox::retry),
-    /// [`replace`](super::Outbox::replace) or [`discard`](super::Outbox::discard).
+    /// A parked change is not sent, but replicas still show it. Later changes that conflict with it wait. This lasts,
+    /// even across restarts, until you call [`retry`](super::Outbox::retry), [`replace`](super::Outbox::replace) or
+    /// [`discard`](super::Outbox::discard).
     #[doc(alias = "Parked")]
     Refused,
 }
@@ -114,17 +169,17 @@ pub enum State {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Status {
-    /// How many changes the server has not taken yet, in any state.
+    /// How many changes the server has not accepted yet, in any state.
     pub pending: usize,
     /// How many of those would be lost in a crash, wholly or in part.
     pub unstored: usize,
     /// How many of those are parked.
     pub refused: usize,
-    /// Why the last write to the storage failed, until one succeeds.
+    /// Why the last write to the storage failed. It is `None` again once a write succeeds.
     pub storage_error: Option<String>,
 }
 
-/// Says why an outbox did not accept a change, and gives the change back.
+/// The error for a change that an outbox did not accept. It gives the change back.
 pub struct Rejected<C> {
     pub(super) change: C,
     pub(super) reason: Rejection,
@@ -171,7 +226,7 @@ impl fmt::Display for Rejection {
                 "the change does not come back equal from JSON: look for NaN, `Some(None)` or a field that is skipped",
             ),
             Self::TooLarge { bytes } => write!(f, "the change takes {bytes} bytes as JSON, and the limit is 16 MiB"),
-            Self::OtherKeys => f.write_str("the change has other keys or needs than the one that it replaces"),
+            Self::OtherKeys => f.write_str("the change has other keys or needs than the change that it replaces"),
         }
     }
 }

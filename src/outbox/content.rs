@@ -11,7 +11,7 @@ use crate::Key;
 /// The most bytes that a change may take as JSON.
 const SIZE_LIMIT: usize = 16 << 20;
 
-/// The entities that a change writes, and those that it only needs. No key is in it twice.
+/// The entities that a change writes, and those that it only needs. No key appears twice.
 pub(super) struct Footprint<K> {
     pub(super) writes: SmallVec<[K; 1]>,
     pub(super) needs: Vec<K>,
@@ -32,7 +32,7 @@ impl<K: Key> Footprint<K> {
     }
 }
 
-/// The order of the keys does not count.
+/// The order of the keys is ignored.
 impl<K: Key> PartialEq for Footprint<K> {
     fn eq(&self, other: &Self) -> bool {
         let same = |a: &[K], b: &[K]| a == b || a.iter().collect::<HashSet<_>>() == b.iter().collect();
@@ -40,14 +40,14 @@ impl<K: Key> PartialEq for Footprint<K> {
     }
 }
 
-/// A change that is known to come back equal from its encoding.
+/// A change that is known to be equal after encoding and decoding it.
 pub(super) struct Content<C: Change> {
     pub(super) change: Arc<C>,
     pub(super) footprint: Arc<Footprint<C::Key>>,
     pub(super) json: Json,
 }
 
-/// The parts of a stored change that take the user's code to encode.
+/// The parts of a stored change that are encoded by the user's `Serialize`.
 pub(super) struct Json {
     pub(super) keys: Box<RawValue>,
     pub(super) needs: Box<RawValue>,
@@ -63,7 +63,7 @@ impl<C: Change> Content<C> {
         }
     }
 
-    /// Like `new`, for a change that takes the place of one with this footprint.
+    /// Like `new`, but it also rejects a change whose footprint differs from that of the change that it replaces.
     pub(super) fn replacing(footprint: &Footprint<C::Key>, change: C) -> Result<Self, Rejected<C>> {
         let content = Self::new(change)?;
         if *content.footprint == *footprint {

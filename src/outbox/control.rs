@@ -1,4 +1,4 @@
-//! What an outbox's handles, tasks and attempts share outside the graph's lock: whether it is paused, and its closing.
+//! The state that an outbox's handles, task and attempts share outside the graph's lock: pausing and closing.
 
 use std::{collections::HashMap, mem, sync::Arc, time::Duration};
 
@@ -23,23 +23,26 @@ pub(super) struct Control<C: Change> {
     /// Wakes the outbox's task.
     changed: Event,
     mode: Mutex<Mode>,
-    life: Mutex<Life<C>>,
+    life: Mutex<Lifecycle<C>>,
     /// The footprints of the parked changes, so that `replace` can answer from wherever a send can be made.
     pub(super) parked: Mutex<HashMap<ChangeId, Arc<Footprint<C::Key>>>>,
 }
 
+/// Whether the outbox may send, and when it must stop.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Mode {
     pub(super) is_paused: bool,
     /// How many pauses have ended.
     pub(super) resumes: u64,
-    /// Whether pushes are rejected. This comes at once, and the `deadline` after the pushes that were already accepted.
+    /// Whether pushes are rejected. `close` sets this at once, but it sets `deadline` only after the pushes that were
+    /// already accepted have been applied.
     pub(super) is_closed: bool,
-    /// When the patience of a closing outbox ends.
+    /// When a closing outbox stops waiting for its attempts and writes.
     pub(super) deadline: Option<Time>,
-    /// When the server's last request to wait ends. It also holds for the changes that other tabs have left.
+    /// When the wait from the last `Failure::busy` ends. It also applies to the changes that other tabs have left
+    /// behind.
     pub(super) busy_until: Time,
-    /// The timeout of an attempt, which is also the patience of an outbox that ends without being told to.
+    /// The timeout of an attempt. It is also how long the outbox waits when it closes without a call of `close`.
     pub(super) timeout: Duration,
 }
 
@@ -49,18 +52,18 @@ impl Mode {
     }
 }
 
-/// The nodes that a running outbox holds besides its own.
+/// The graph nodes that a running outbox keeps alive, besides its own node.
 pub(super) struct Running<C: Change> {
     pub(super) sender: Sender<C>,
     pub(super) _pause_listener: Option<Listener>,
 }
 
-enum Life<C: Change> {
+enum Lifecycle<C: Change> {
     Building,
     Running(Running<C>),
-    /// With the calls of `close` that wait for the end.
+    /// Holds the promises of the `close` calls that wait for the outbox to end.
     Closing(Vec<Promise<Vec<C>>>),
-    /// With the changes that could not be stored.
+    /// Holds the changes that could not be stored.
     Ended(Vec<Arc<C>>),
 }
 
@@ -75,7 +78,7 @@ impl<C: Change> Control<C> {
             origin,
             changed: Event::new(),
             mode: Mutex::new(Mode { timeout: Duration::from_secs(30), ..Mode::default() }),
-            life: Mutex::new(Life::Building),
+            life: Mutex::new(Lifecycle::Building),
             parked: Mutex::default(),
         }
     }
@@ -104,32 +107,32 @@ impl<C: Change> Control<C> {
         self.wake();
     }
 
-    /// Has the task look at the state again.
+    /// Wakes the outbox's task, once the graph's lock is released.
     pub(super) fn wake(self: &Arc<Self>) {
         let control = self.clone();
         after_unlock(move || _ = control.changed.notify(usize::MAX));
     }
 
-    /// Ends at the next [`wake`](Self::wake).
+    /// Returns a future that is ready at the next [`wake`](Self::wake).
     pub(super) fn woken(&self) -> EventListener {
         self.changed.listen()
     }
 
     pub(super) fn start(&self, running: Running<C>) {
         let mut life = self.life.lock();
-        if matches!(*life, Life::Building) {
-            *life = Life::Running(running);
+        if matches!(*life, Lifecycle::Building) {
+            *life = Lifecycle::Running(running);
         }
     }
 
     pub(super) fn sender(&self) -> Option<Sender<C>> {
         match &*self.life.lock() {
-            Life::Running(running) => Some(running.sender.clone()),
+            Lifecycle::Running(running) => Some(running.sender.clone()),
             _ => None,
         }
     }
 
-    /// Rejects pushes from now on, and begins to close after the sends that are already on their way.
+    /// Rejects pushes from now on. Closing starts after the sends that are already queued on the graph.
     pub(super) fn close(self: &Arc<Self>, patience: Duration, caller: Option<Promise<Vec<C>>>) {
         self.change_mode(|mode| mode.is_closed = true);
         let control = self.clone();
@@ -140,28 +143,33 @@ impl<C: Change> Control<C> {
         let deadline = self.now().saturating_add(patience);
         let mut life = self.life.lock();
         let _running = match &mut *life {
-            Life::Building | Life::Running(_) => Some(mem::replace(&mut *life, Life::Closing(Vec::from_iter(caller)))),
-            Life::Closing(callers) => match caller {
+            Lifecycle::Building | Lifecycle::Running(_) => {
+                Some(mem::replace(&mut *life, Lifecycle::Closing(Vec::from_iter(caller))))
+            }
+            Lifecycle::Closing(callers) => match caller {
                 Some(caller) => {
                     callers.push(caller);
                     None
                 }
-                // Dropping the handles after `close` must not cut its patience short.
+                // The handles were dropped after `close`. That must not shorten the wait that `close` asked for.
                 None => return,
             },
-            Life::Ended(unstored) => return answer(Vec::from_iter(caller), unstored.clone()),
+            Lifecycle::Ended(unstored) => return answer(Vec::from_iter(caller), unstored.clone()),
         };
         drop(life);
         self.change_mode(|mode| mode.deadline = Some(mode.deadline.map_or(deadline, |earlier| earlier.min(deadline))));
         self.wake();
     }
 
-    /// The storage has been dropped. Tells the callers of `close` what it lacks, or else the graph's `on_unhandled`.
+    /// Called once the storage has been dropped. Reports the changes that were not stored to the callers of `close`, or
+    /// to the graph's `on_unhandled` if there is no caller.
     pub(super) fn end(&self, unstored: Vec<Arc<C>>) {
         self.change_mode(|mode| mode.is_closed = true);
-        let life = mem::replace(&mut *self.life.lock(), Life::Ended(unstored.clone()));
+        let life = mem::replace(&mut *self.life.lock(), Lifecycle::Ended(unstored.clone()));
         match life {
-            Life::Closing(callers) if callers.iter().any(|caller| !caller.is_canceled()) => answer(callers, unstored),
+            Lifecycle::Closing(callers) if callers.iter().any(|caller| !caller.is_canceled()) => {
+                answer(callers, unstored)
+            }
             _ => unstored.iter().for_each(|_| self.report_lost_change()),
         }
     }

@@ -1,6 +1,7 @@
-//! The task that carries out the state machine's decisions: it writes to the storage, begins attempts and keeps time.
+//! The task that carries out the state machine's decisions: it writes to the storage, starts attempts and sets timers.
 //!
-//! It waits for one event, visits the graph to feed that to the machine, and starts what the machine then asks for.
+//! In each round it waits for one event, takes the graph's lock to apply that event to the machine, and starts the work
+//! that the machine then asks for.
 
 use std::{
     future::{pending, poll_fn},
@@ -27,19 +28,19 @@ use crate::{
     fiber::yield_now,
 };
 
-/// After this many events, other work on the executor gets a turn.
+/// After this many events the task yields, so that other work on the executor can run.
 const EVENTS_PER_TURN: usize = 32;
 
 enum Event<C: Change> {
     Written(Result<(), String>),
     Attempted(Ended<C>),
-    /// This time has come.
+    /// The timer that was set for this time has fired.
     Timer(Time),
     /// The user has done something, or the outbox has been paused, resumed or closed.
     Woken,
 }
 
-/// What the task does after a visit.
+/// What the task does after it has released the graph's lock.
 #[derive(Default)]
 struct Next {
     write: Option<Vec<Encoder>>,
@@ -51,7 +52,8 @@ struct Next {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Owner {
     ThisOutbox,
-    /// The driver also ends when it has nothing more that it can send, and when the outbox is paused.
+    /// Another instance of the program has left these changes. The driver also stops when it has nothing more that it
+    /// can send, and when the outbox is paused.
     Sibling,
 }
 
@@ -61,9 +63,9 @@ pub(super) struct Driver<C: Change> {
     pub(super) shared: Arc<Guarded<Shared<C>>>,
     control: Arc<Control<C>>,
     owner: Owner,
-    /// How many ends of a pause it has acted on.
+    /// The value of `Mode::resumes` that the driver last saw.
     resumes: u64,
-    /// When it gives up waiting, once it is closing.
+    /// When a closing driver stops waiting.
     deadline: Option<Time>,
 }
 
@@ -72,7 +74,7 @@ impl<C: Change> Driver<C> {
         Self { writer, attempts: Attempts::new(), shared, control, owner, resumes: 0, deadline: None }
     }
 
-    /// Runs until it has closed.
+    /// Runs until the outbox has closed.
     pub(super) async fn run(&mut self) {
         let control = self.control.clone();
         let mut event = Event::Woken;
@@ -90,7 +92,7 @@ impl<C: Change> Driver<C> {
         }
     }
 
-    /// Work that has ended goes before a timer, so that a result which is ready beats the end of the patience.
+    /// Finished work is polled before the timer, so that a result which is ready at the closing deadline is not lost.
     async fn next_event(&mut self, timer: Option<Time>, woken: EventListener) -> Event<C> {
         let sleep = timer.map(|time| (self.control.sleep_until(time), time));
         let mut timer = pin!(async {
@@ -114,17 +116,17 @@ impl<C: Change> Driver<C> {
         .await
     }
 
-    /// One visit to the graph, with no transaction open.
+    /// Applies one event to the machine. The caller holds the graph's lock, with no transaction open.
     fn step(&mut self, core: &Core, event: Event<C>) -> Next {
         let (shared, now) = (self.shared.clone(), self.control.now());
         let shared = shared.get(core);
-        // Inside `read`, whatever the user's functions send waits until the machine is no longer borrowed.
+        // Inside `read`, any send from the user's functions is queued, and runs when the machine is no longer borrowed.
         let mut next = core.read(|| {
             if matches!(event, Event::Timer(time) if self.deadline.is_some_and(|deadline| time >= deadline)) {
                 return Next { is_done: true, ..Next::default() };
             }
             let mut machine = shared.machine.borrow_mut();
-            self.take_event(core, shared, &mut machine, event, now);
+            self.apply_event(core, shared, &mut machine, event, now);
             let mode = self.follow_mode(&mut machine, now);
             let launch_at = (mode.may_send() && self.deadline.is_none()).then(|| self.launch(&mut machine, now));
             machine.sync_replicas(false);
@@ -139,7 +141,7 @@ impl<C: Change> Driver<C> {
         next
     }
 
-    fn take_event(&mut self, core: &Core, shared: &Shared<C>, machine: &mut Machine<C>, event: Event<C>, now: Time) {
+    fn apply_event(&mut self, core: &Core, shared: &Shared<C>, machine: &mut Machine<C>, event: Event<C>, now: Time) {
         match event {
             Event::Written(result) => {
                 if result.is_ok() {
@@ -167,11 +169,12 @@ impl<C: Change> Driver<C> {
         }
     }
 
-    /// Acts on the end of a pause, and on the beginning of closing.
+    /// Ends the back-offs if a pause has ended or closing has begun, and updates the closing deadline.
     fn follow_mode(&mut self, machine: &mut Machine<C>, now: Time) -> Mode {
         let mode = self.control.mode();
-        let lets_go = self.owner == Owner::Sibling && mode.is_paused;
-        let deadline = earliest([self.deadline, mode.deadline, lets_go.then(|| now.saturating_add(mode.timeout))]);
+        let releases_store = self.owner == Owner::Sibling && mode.is_paused;
+        let deadline =
+            earliest([self.deadline, mode.deadline, releases_store.then(|| now.saturating_add(mode.timeout))]);
         if mode.resumes != self.resumes || deadline.is_some() && self.deadline.is_none() {
             machine.queue.end_backoffs();
         }
@@ -181,7 +184,7 @@ impl<C: Change> Driver<C> {
         mode
     }
 
-    /// Begins the attempts that are due. Returns when more may be.
+    /// Starts the attempts that are due. Returns the next time at which another one may be due.
     fn launch(&mut self, machine: &mut Machine<C>, now: Time) -> Option<Time> {
         let sender = self.control.sender()?;
         for launch in machine.queue.launch(now, || Uuid::new_v4().to_string().into()) {
@@ -190,7 +193,7 @@ impl<C: Change> Driver<C> {
         machine.queue.next_launch_at(now)
     }
 
-    /// Decides whether to write, when to wake, and whether all is done.
+    /// Decides whether to start a write, when to wake up, and whether the driver has finished.
     fn plan(&self, shared: &Shared<C>, launch_at: Option<Time>, now: Time) -> Next {
         let mut machine = shared.machine.borrow_mut();
         let mut next = Next { timer: earliest([launch_at, self.deadline]), ..Next::default() };

@@ -1,7 +1,7 @@
-//! The names and values that an outbox stores. `guide/outbox.md` describes them for users.
+//! The names and values that an outbox stores. The docs of `Storage` describe them for users.
 //!
-//! What a release has stored must open in every later one. A change to this format needs a new [`VERSION`] and a
-//! migration, and `tests/suite/outbox/version_1.json` must go on opening.
+//! What one release has stored must open in every later release. A change to this format needs a new [`VERSION`] and a
+//! migration, and `tests/suite/outbox/version_1.json` must still open.
 
 use std::{borrow::Cow, collections::HashMap, io, sync::Arc};
 
@@ -27,7 +27,7 @@ pub(super) type Values = Vec<(String, Vec<u8>)>;
 /// The values of one write. `None` removes a name.
 pub(super) type Batch = IndexMap<String, Option<Vec<u8>>>;
 
-/// Adds values to a batch. It is made under the graph's lock, and does the slow work of encoding outside it.
+/// Adds values to a batch. It is created under the graph's lock and called outside it, because encoding is slow.
 pub(super) type Encoder = Box<dyn FnOnce(&mut Batch) + Send>;
 
 #[derive(Serialize, Deserialize)]
@@ -49,17 +49,18 @@ struct ChangeRecord<'a> {
     parked: Option<Cow<'a, str>>,
 }
 
+/// A change as it was loaded. `seal` is its idempotency key, and `parked_for` is the reason why it is parked.
 pub(super) struct StoredChange<C: Change> {
     pub(super) body: Body<C>,
     pub(super) seal: Option<Arc<str>>,
     pub(super) parked_for: Option<Arc<str>>,
 }
 
-/// All that a storage had.
+/// The decoded contents of a storage.
 pub(super) struct Loaded<C: Change> {
-    /// Whether it had no values, and so lacks the one that names the format.
+    /// Whether the storage was empty, so that the `format` value still has to be written.
     pub(super) is_new: bool,
-    /// In the order of pushing.
+    /// In the order in which they were pushed.
     pub(super) changes: Vec<(ChangeId, StoredChange<C>)>,
     /// The values of each replica, by its name. They are decoded when that replica is built.
     pub(super) replicas: HashMap<String, Values>,
@@ -105,7 +106,7 @@ fn change_name(id: ChangeId) -> String {
     format!("{CHANGE_PREFIX}{:020}", id.0)
 }
 
-/// Takes only names that `change_name` gives, with ids that leave room for more.
+/// Accepts only the names that `change_name` produces. The first digit must be zero, so that later ids cannot overflow.
 fn change_id(name: &str) -> Option<ChangeId> {
     let digits = name.strip_prefix(CHANGE_PREFIX).filter(|digits| digits.len() == 20 && digits.starts_with('0'))?;
     digits.parse().ok().map(ChangeId)
@@ -133,7 +134,7 @@ fn decode_change<C: Change>(value: &[u8], panics: &mut Panics) -> StoredChange<C
     StoredChange { body, seal: record.idempotency_key.map(Arc::from), parked_for: record.parked.map(Arc::from) }
 }
 
-/// A key that this program cannot decode is one that none of its changes can name, so it need not be held back.
+/// Skips the keys that cannot be decoded. No change of this program can have such a key, so none needs to wait for it.
 fn readable_keys<K: DeserializeOwned>(keys: &RawValue) -> Vec<K> {
     let keys: Vec<&RawValue> = serde_json::from_str(keys.get()).unwrap_or_default();
     keys.into_iter().filter_map(|key| serde_json::from_str(key.get()).ok()).collect()
@@ -143,7 +144,7 @@ pub(super) fn encode_format(batch: &mut Batch) {
     batch.insert(FORMAT_NAME.to_owned(), Some(to_json(&FormatRecord { seltzer_outbox: VERSION })));
 }
 
-/// With no entry, it removes the change. An unreadable change is only ever removed.
+/// Writes the change, or removes it if `entry` is `None`. An unreadable change is never written, only removed.
 pub(super) fn encode_change<C: Change>(batch: &mut Batch, id: ChangeId, entry: Option<&Entry<C>>) {
     let value = entry.map(|entry| {
         let Json { keys, needs, change } = &entry.content().expect("only a pending change is written").json;
@@ -163,7 +164,7 @@ pub(super) fn cursor_name(replica: &str) -> String {
     format!("{REPLICA_PREFIX}{replica}/cursor")
 }
 
-/// The name of a row is this, and then its key as JSON.
+/// The name of a stored row is this prefix followed by the row's key as JSON.
 pub(super) fn row_prefix(replica: &str) -> String {
     format!("{REPLICA_PREFIX}{replica}/row/")
 }

@@ -13,23 +13,25 @@ use super::{
 };
 use crate::{CancelReason, Cell, Deferred, Promise, Stream, Table, engine::Guarded};
 
-/// A save queue that survives the end of its program. Made by [`Graph::outbox`](crate::Graph::outbox).
+/// A save queue that survives a crash or a restart. Made by [`Graph::outbox`](crate::Graph::outbox).
 ///
-/// It stores each change, and sends it until the server has taken it. Changes that [conflict](Change) are sent one at a
-/// time, in the order of pushing, across restarts too. All others go side by side.
+/// It stores each change, and sends it until the server has accepted it. Changes that [conflict](Change) are sent one
+/// at a time, in the order in which they were pushed, even across restarts. All others are sent concurrently. Every
+/// pending change is also held in memory.
 ///
 /// # Ending
 ///
-/// This is a handle, and cheap to clone. The outbox's replicas, tables, cells and streams keep it alive too. When nothing
-/// does, or its scope closes, it ends as by [`close`](Self::close) with its [timeout](super::OutboxBuilder::timeout) as
-/// the patience. Each change that it could not store then goes to the graph's `on_unhandled`.
+/// This is a handle, and cheap to clone. The outbox's replicas, tables, cells and streams also keep it alive. When
+/// nothing keeps it alive, or when its scope closes, the outbox closes itself. That is like calling
+/// [`close`](Self::close) with its [timeout](super::OutboxBuilder::timeout) as the patience. Each change that it could
+/// not store is then reported to the graph's `on_unhandled`.
 ///
 /// # Views that panic
 ///
-/// If a view's panic undoes a transaction that the outbox opened, as for an answer, the panic goes to the graph's
-/// `on_panic`. No change is lost or failed, and the outbox goes on. It tries to update its tables again within the first
-/// [back-off](super::OutboxBuilder::backoff). An answer that makes a view of [`answers`](Self::answers) panic twice does
-/// not fire.
+/// The outbox opens transactions of its own, for example to publish an answer. If a view panics and rolls such a
+/// transaction back, the panic goes to the graph's `on_panic`. The outbox keeps running, and no change is lost or
+/// counted as failed. It tries to update its tables again within the first [back-off](super::OutboxBuilder::backoff).
+/// If the same answer makes a view of [`answers`](Self::answers) panic twice, that answer is skipped.
 #[doc(alias = "offline", alias = "sync", alias = "mutation queue")]
 #[must_use = "an outbox that nothing holds is closed"]
 pub struct Outbox<C: Change> {
@@ -78,21 +80,21 @@ impl<C: Change> Outbox<C> {
         })
     }
 
-    /// Adds a change. It is in [`pending`](Self::pending), and in every replica, in this transaction.
+    /// Adds a change. It appears in [`pending`](Self::pending) and in every replica in the same transaction.
     ///
-    /// This is a send, and never waits for the disk. A write begins as soon as the last has ended, and carries all that
-    /// is not stored yet, so the changes of one transaction are stored together or not at all. The [`Receipt`] tells
-    /// when this one is.
+    /// This is a send, and it never waits for the disk. Use the [`Receipt`] to wait until the change is stored. A write
+    /// to the storage starts as soon as the previous one has ended, and includes everything that is not stored yet. So
+    /// the changes of one transaction are stored together or not at all.
     ///
     /// # Errors
     ///
-    /// If the outbox is closed, if the change does not come back equal from JSON (as `Some(None)` and NaN do not), or if
-    /// it takes more than 16 MiB as JSON. The error gives the change back.
+    /// Fails if the outbox is closed, if the change takes more than 16 MiB as JSON, or if it is not equal to itself
+    /// after encoding and decoding. `Some(None)` and NaN are the usual causes of that. The error gives the change back.
     ///
     /// # Panics
     ///
-    /// In an operator's function: use [`Graph::post`](crate::Graph::post) there. And with a panic of the
-    /// [transaction](crate::Graph::transaction) that it opens, which leaves the outbox as it was.
+    /// If it is called from an operator's function: use [`Graph::post`](crate::Graph::post) there. It also passes on a
+    /// panic of the [transaction](crate::Graph::transaction) that it opens, and the outbox is then unchanged.
     #[track_caller]
     #[doc(alias = "enqueue", alias = "mutate")]
     pub fn push(&self, change: C) -> Result<Receipt<C>, Rejected<C>> {
@@ -100,60 +102,62 @@ impl<C: Change> Outbox<C> {
             return Err(Rejected { change, reason: Rejection::Closed });
         }
         let content = Content::new(change)?;
-        let (receipt, ticket) = Receipt::new(&self.control.executor);
+        let (receipt, sender) = Receipt::new(&self.control.executor);
         self.control.engine.send(self, move |core, outbox| {
             let (shared, now) = (outbox.shared.get(core), outbox.control.now());
             match shared.edit(core, Shown::Latest, |machine| machine.queue.push(content, now, &mut machine.panics)) {
-                Some(id) => shared.add_ticket(id, ticket),
-                // The outbox has ended while this send waited its turn.
+                Some(id) => shared.add_receipt(id, sender),
+                // The outbox ended while this send was queued.
                 None if outbox.control.mode().is_closed => {
-                    ticket.cancel(CancelReason::Disposed);
+                    sender.cancel(CancelReason::Disposed);
                     outbox.control.report_lost_change();
                 }
-                None => ticket.cancel(CancelReason::Discarded),
+                None => sender.cancel(CancelReason::Discarded),
             }
         });
         Ok(receipt)
     }
 
-    /// The changes that the server has not taken, in the order of pushing. Changes that have merged are one row, under
-    /// the first one's id.
+    /// The changes that the server has not accepted yet, in the order in which they were pushed. Changes that have
+    /// merged are one row, with the id of the first.
     pub fn pending(&self) -> Table<ChangeId, Pending<C>> {
         self.views.pending.clone()
     }
 
-    /// For a badge on each row: the entities that pending changes write, each with the state of its oldest change.
+    /// The entities that pending changes write, each with the state of its oldest change. Use it to show a badge on a
+    /// row.
     pub fn by_key(&self) -> Table<C::Key, State> {
         self.views.by_key.clone()
     }
 
     /// Stored changes that this program cannot decode, in order, as JSON.
     ///
-    /// They stay in the storage, for a release that can decode them, and hold back the later changes that conflict with
-    /// them. They are not rebased, and are not in `pending`, `by_key`, `status` or a replica.
-    /// [`discard`](Self::discard) takes their ids.
+    /// They stay in the storage, so that a release which can decode them can send them. Later changes that conflict
+    /// with them wait. They are not rebased, and they do not appear in `pending`, `by_key`, `status` or any replica.
+    /// Pass an id to [`discard`](Self::discard) to remove one.
     pub fn unreadable(&self) -> Table<ChangeId, String> {
         self.views.unreadable.clone()
     }
 
     /// How many changes are pending, and whether the storage works.
     ///
-    /// While writes fail, changes stay in memory and on screen, and the write is tried again after a back-off. A change
-    /// is not sent until all that has happened to it is stored.
+    /// While writes to the storage fail, changes stay in memory and on screen, and the write is retried after a
+    /// back-off. A change is not sent until its latest content and its idempotency key are stored.
     pub fn status(&self) -> Cell<Status> {
         self.views.status.clone()
     }
 
-    /// Fires each change with its answer, in the transaction in which it leaves `pending` with success.
+    /// Fires with each change that succeeds and its answer, in the transaction that removes it from `pending`.
     ///
-    /// If the program stops before that is stored, the change is sent again after the restart, and fires again.
+    /// If the program stops before that removal is stored, the change is sent again after the restart, and this stream
+    /// fires for it again.
     #[track_caller]
     pub fn answers(&self) -> Stream<(C, C::Answer)> {
         let answers = self.updates.part(|update| update.answer.as_ref());
         answers.map(|(change, answer)| (C::clone(change), C::Answer::clone(answer)))
     }
 
-    /// Sends a parked change again as it is, with the same idempotency key. It does nothing to any other change.
+    /// Sends a parked change again, with the same content and idempotency key. It does nothing if `id` is not parked.
     ///
     /// # Panics
     ///
@@ -163,14 +167,16 @@ impl<C: Change> Outbox<C> {
         self.send(move |machine| machine.queue.retry(id));
     }
 
-    /// Sends `change` in place of a parked one, with a new idempotency key. It keeps the id, the place in the order and
-    /// the receipts of the parked change.
+    /// Sends `change` in place of a parked one, with a new idempotency key. The new change keeps the id, the position
+    /// in the queue and the receipts of the parked one.
     ///
-    /// If an earlier send that has not committed yet retries, replaces or discards that change, this does nothing.
+    /// This does nothing if an earlier send, which has not committed yet, retries, replaces or discards the same
+    /// change.
     ///
     /// # Errors
     ///
-    /// If `id` is not a parked change, if `change` has other keys or needs, and as for [`push`](Self::push).
+    /// Fails if `id` is not a parked change, if `change` has different keys or needs, or for any reason for which
+    /// [`push`](Self::push) fails.
     ///
     /// # Panics
     ///
@@ -188,10 +194,10 @@ impl<C: Change> Outbox<C> {
         Ok(())
     }
 
-    /// Takes a pending or unreadable change out, and lets those behind it go on.
+    /// Removes a pending or unreadable change, so that the changes that waited for it can be sent.
     ///
-    /// An attempt that is under way is canceled, and those behind it wait until its work has stopped. A change that is
-    /// [sealed](super::Delivery::idempotency_key) and was not refused may have reached the server all the same.
+    /// If an attempt is under way, it is canceled, and the later changes wait until its work has stopped. A change that
+    /// is [sealed](super::Delivery::idempotency_key) and was not refused may already have reached the server.
     ///
     /// # Panics
     ///
@@ -202,8 +208,8 @@ impl<C: Change> Outbox<C> {
         self.send(move |machine| machine.queue.discard(id));
     }
 
-    /// Ends the waits of the debounce and of back-offs, for the changes that have been pushed so far. A pause holds, and
-    /// so does [`Failure::busy`](super::Failure::busy).
+    /// Ends the debounce and the back-offs of the changes that have been pushed so far, so that they are sent now. It
+    /// does not override a pause or a [`Failure::busy`](super::Failure::busy).
     ///
     /// # Panics
     ///
@@ -213,11 +219,12 @@ impl<C: Change> Outbox<C> {
         self.send(|machine| machine.queue.flush());
     }
 
-    /// Rejects pushes, begins no attempt, waits at most `patience` for the attempts under way and for storing, and drops
-    /// the storage. Stored changes that have not been sent stay there for the next start.
+    /// Closes the outbox. It rejects further pushes and starts no more attempts. It waits at most `patience` for the
+    /// attempts that are under way and for the storage, and then drops the storage. Stored changes that have not been
+    /// sent stay there for the next start.
     ///
-    /// The answer is the changes that could not be stored, in order. Canceling it does not stop the closing. The tables
-    /// and cells keep their last values.
+    /// The result lists the changes that could not be stored, in order. Canceling the result does not stop the outbox
+    /// from closing. The tables and cells keep their last values.
     #[doc(alias = "shutdown")]
     pub fn close(&self, patience: Duration) -> Deferred<Vec<C>> {
         let (promise, unstored) = Promise::new(&self.control.executor);
@@ -225,7 +232,7 @@ impl<C: Change> Outbox<C> {
         unstored
     }
 
-    /// Makes a change to the machine in the transaction that a send belongs to.
+    /// Applies `change` to the machine as a send: in the open transaction, or else in a new one.
     #[track_caller]
     pub(super) fn send(&self, change: impl FnOnce(&mut Machine<C>) + Send + 'static) {
         self.control.engine.send(self, |core, outbox| _ = outbox.shared.get(core).edit(core, Shown::All, change));

@@ -16,9 +16,13 @@ use crate::executor::BoxFuture;
 
 /// A storage in the browser's IndexedDB, for a page or a worker. It exists only on `wasm32-unknown-unknown`.
 ///
-/// Each tab holds a store of its own, with its changes and replicas, under a Web Lock that the browser releases however
-/// the tab ends. A tab that opens takes over a free store, so a reload finds its changes again. An open outbox also
-/// sends the changes of a store that has been free for ten seconds. There is no order between the changes of two tabs.
+/// Each tab has its own store of changes and replicas. It holds the store under a Web Lock, which the browser releases
+/// even if the tab crashes. A new tab takes over a free store, so a reloaded page finds its changes again. An open
+/// outbox also sends the changes of any store that has been free for ten seconds. There is no order between the changes
+/// of two tabs.
+///
+/// The stores are in version 1 of the database `seltzer-outbox/NAME`, which packs many
+/// [values](Storage#the-stored-format) into each record.
 ///
 /// Writes ask for strict durability. A browser may still evict a site's data when its disk runs low, unless the page
 /// has been granted `navigator.storage.persist()`.
@@ -40,7 +44,8 @@ struct StoreId {
     store: String,
 }
 
-/// A store that this tab holds. Work on it keeps a reference, so the lock is released only when that has ended.
+/// A store that this tab holds. Each operation on it keeps a reference, so the lock is released only after the last
+/// operation has ended.
 struct Held {
     database: Database,
     lock: Lock,
@@ -70,8 +75,8 @@ impl IndexedDb {
 
     /// Deletes every store of the outbox with this name, with its unsent changes, as when its user signs out.
     ///
-    /// Close this tab's outbox first. One that is still open, here or in another tab, can store nothing more, and its
-    /// status says so.
+    /// Close this tab's outbox first. An outbox that is still open, here or in another tab, can no longer store
+    /// anything, and reports that in its `status`.
     pub async fn delete(name: &str) -> io::Result<()> {
         let outbox = name.to_owned();
         in_a_task(async move { Database::delete(&outbox).await.map_err(explain("delete", &outbox)) }).await
@@ -187,10 +192,10 @@ impl Siblings for OtherTabs {
     }
 }
 
-/// Runs work to its end, even if the answer is dropped.
+/// Runs `work` to its end in a task of its own, even if the returned future is dropped.
 ///
-/// The task is woken in a microtask, which matters: IndexedDB ends a transaction that is not given its next request
-/// before the browser's own loop has a turn, and the caller's executor may be later than that.
+/// The task is woken in a microtask. That matters, because IndexedDB commits a transaction unless its next request is
+/// made before control returns to the browser's event loop, and the caller's executor may run later than that.
 fn in_a_task<T: Send + 'static>(
     work: impl Future<Output = io::Result<T>> + 'static,
 ) -> BoxFuture<'static, io::Result<T>> {

@@ -1,4 +1,4 @@
-//! The queue and its replicas as one state machine, and what the graph has to be told of it. It knows no graph.
+//! The queue and its replicas as one state machine. It does not use the graph, but it computes the updates for it.
 
 use std::{
     any::Any,
@@ -16,22 +16,23 @@ use super::{
 };
 use crate::table::Edit;
 
-/// The user's values that the machine has let go of. The caller drops them where their `Drop` may call back.
+/// User values that the machine no longer needs. The caller drops them later, when their `Drop` may safely use the
+/// graph.
 pub(super) type Trash = Box<dyn Send>;
 
-/// How much of the machine's state a transaction shows in the graph.
+/// Which of the machine's changes a transaction publishes to the outbox's tables and cells.
 ///
-/// The graph falls behind when a view panics at a step that cannot be undone, such as a success. What it lacks is the
-/// *backlog*.
+/// Some events cannot be rolled back, such as the success of an attempt. If a view panics while one is published, the
+/// tables fall behind the machine. The changes that they are missing are the *backlog*.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Shown {
-    /// The changes since the last commit join the backlog.
+    /// Nothing is published. The changes since the last commit are added to the backlog.
     #[default]
     Nothing,
-    /// Only the changes since the last commit. That is for pushes, which a view must not be able to fail by panicking
-    /// at the backlog.
+    /// Only the changes since the last commit are published. A push uses this, so that it cannot fail because a view
+    /// panics on the backlog.
     Latest,
-    /// Those changes, and the backlog.
+    /// The changes since the last commit are published, and so is the backlog.
     All,
 }
 
@@ -45,6 +46,7 @@ pub(super) struct Update<C: Change> {
     replicas: Vec<Option<Box<dyn Any + Send + Sync>>>,
 }
 
+/// A change that has succeeded, and the server's answer.
 pub(super) type Answered<C> = (Arc<C>, Arc<<C as Change>::Answer>);
 
 impl<C: Change> Update<C> {
@@ -53,7 +55,7 @@ impl<C: Change> Update<C> {
     }
 }
 
-/// What is needed to show that an entry has changed, even if it is gone.
+/// What is needed to publish the change of an entry, even after the entry has been removed.
 #[derive(Clone)]
 struct Changed<K> {
     footprint: Arc<Footprint<K>>,
@@ -61,13 +63,13 @@ struct Changed<K> {
 }
 
 pub(super) struct Machine<C: Change> {
-    /// Whoever changes it calls [`Self::sync_replicas`] afterwards.
+    /// After changing the queue, call [`Self::sync_replicas`].
     pub(super) queue: Queue<C>,
     pub(super) replicas: Vec<Box<dyn AnyReplica<C>>>,
     /// The loaded values of the replicas that have not been built.
     pub(super) stored_replicas: HashMap<String, Values>,
     pub(super) panics: Panics,
-    /// How much of the queue's log the replicas have heard.
+    /// How many items of the queue's log have been passed to the replicas.
     synced: usize,
     backlog: BTreeMap<ChangeId, Changed<C::Key>>,
     shown_status: Status,
@@ -87,8 +89,8 @@ impl<C: Change> Machine<C> {
         }
     }
 
-    /// Tells the replicas what has happened in the queue. With `may_fail`, a panic of a replica's `edit` unwinds, and
-    /// the caller must roll back.
+    /// Passes the queue's latest changes to the replicas. With `may_fail`, a panic in a replica's `edit` function
+    /// unwinds, and the caller must roll back. Without it, the panic is caught and reported.
     pub(super) fn sync_replicas(&mut self, may_fail: bool) {
         for (id, _) in &self.queue.log()[self.synced..] {
             for replica in &mut self.replicas {
@@ -98,7 +100,7 @@ impl<C: Change> Machine<C> {
         self.synced = self.queue.log().len();
     }
 
-    /// Returns the change, unless it was discarded.
+    /// Records a successful attempt. Returns the change, unless it was discarded during the attempt.
     pub(super) fn succeed(&mut self, id: ChangeId, answer: &C::Answer) -> Option<Arc<C>> {
         for replica in &mut self.replicas {
             replica.succeed(id, answer, &mut self.panics);
@@ -110,7 +112,8 @@ impl<C: Change> Machine<C> {
         self.queue.has_unwritten() || self.replicas.iter().any(|replica| replica.has_unwritten())
     }
 
-    /// Takes all that the storage lacks. There must be nothing to commit, so that this is the state after a transaction.
+    /// Starts a write of everything that is not stored yet. Call it only after a commit, so that the storage always
+    /// holds the state after a whole transaction.
     pub(super) fn begin_write(&mut self) -> Vec<Encoder> {
         let changes = self.queue.begin_write();
         let mut encoders: Vec<Encoder> = vec![Box::new(move |batch| {
@@ -132,7 +135,7 @@ impl<C: Change> Machine<C> {
         }
     }
 
-    /// The entries that look different since the last commit.
+    /// The entries that have changed since the last commit in a way that the user can see.
     fn changed(&self) -> impl Iterator<Item = (ChangeId, Changed<C::Key>)> {
         self.queue.log().iter().filter_map(|(id, before)| {
             let entry: &Entry<C> = match (before, self.queue.get(*id)) {
@@ -144,6 +147,7 @@ impl<C: Change> Machine<C> {
         })
     }
 
+    /// Computes what the open transaction does to the outbox's tables, cells and streams.
     pub(super) fn update(&self, shown: Shown, answer: Option<Answered<C>>) -> Update<C> {
         let status = Some(self.queue.status()).filter(|status| *status != self.shown_status);
         let replicas = self.replicas.iter().map(|replica| replica.update(shown)).collect();
@@ -159,9 +163,10 @@ impl<C: Change> Machine<C> {
         update
     }
 
+    /// Adds the current state of one entry to `update`.
     fn show(&self, id: ChangeId, changed: &Changed<C::Key>, update: &mut Update<C>) {
         if changed.is_unreadable {
-            // All that can happen to such a change is that it is discarded.
+            // An unreadable change can only be discarded, so it has been removed.
             update.unreadable = Some(update.unreadable.take().unwrap_or_default().remove(id));
             return;
         }
@@ -188,7 +193,7 @@ impl<C: Change> Machine<C> {
             || self.replicas.iter().any(|replica| replica.has_backlog())
     }
 
-    /// Keeps what has happened since the last commit. Returns the queue's log.
+    /// Commits the changes since the last commit, of which the graph has received `shown`. Returns the queue's log.
     pub(super) fn commit(&mut self, shown: Shown, discard: impl FnMut(Trash)) -> Vec<Written<C>> {
         match shown {
             Shown::Nothing => self.backlog.extend(self.changed().collect::<Vec<_>>()),

@@ -1,4 +1,4 @@
-//! Where the state machine meets the graph: one node, which fires what each transaction has changed.
+//! Connects the state machine to the graph. One node fires an update with what each transaction has changed.
 
 use std::{
     cell::{Cell, RefCell},
@@ -10,7 +10,7 @@ use super::{
     Change, ChangeId,
     control::Control,
     machine::{Answered, Machine, Shown, Update},
-    receipt::{Receipts, Ticket},
+    receipt::{ReceiptSender, Receipts},
 };
 use crate::{
     CancelReason, Stream, Value,
@@ -21,10 +21,10 @@ use crate::{
 
 /// The state that the graph's lock guards.
 ///
-/// The user's code runs while `machine` is borrowed. That is sound because it runs only where a send is misuse or
-/// waits its turn, and nothing but a send leads from the user's code to this state.
+/// User code runs while `machine` is borrowed. It cannot cause a second borrow, because it can only reach this state by
+/// a send, and wherever it runs, a send either panics as misuse or is queued.
 pub(super) struct Shared<C: Change> {
-    /// `None` for a store that another tab has left, which is not shown.
+    /// `None` for a store that another tab has left behind, which has no tables.
     node: Option<WeakNode>,
     control: Arc<Control<C>>,
     pub(super) machine: RefCell<Machine<C>>,
@@ -32,18 +32,18 @@ pub(super) struct Shared<C: Change> {
     pub(super) has_ended: Cell<bool>,
     /// The answers that have not fired yet, oldest first.
     pub(super) answers: RefCell<VecDeque<Answered<C>>>,
-    /// Whether a view's panic undid the last attempt to show the backlog.
+    /// Whether the last try to publish the backlog was rolled back because a view panicked.
     is_behind: Cell<bool>,
-    instant: RefCell<Staged<OpenInstant<C>>>,
+    transaction: RefCell<Staged<OpenTransaction<C>>>,
 }
 
 /// What the open transaction has done, besides changing the machine.
-struct OpenInstant<C: Change> {
+struct OpenTransaction<C: Change> {
     shown: Shown,
-    /// Whether the user has done something that the outbox's task must act on.
+    /// Whether the task of the outbox has to be woken after the commit.
     wakes_task: bool,
     answer: Option<Answered<C>>,
-    tickets: Vec<(ChangeId, Ticket<C::Answer>)>,
+    senders: Vec<(ChangeId, ReceiptSender<C::Answer>)>,
 }
 
 impl<C: Change> Shared<C> {
@@ -57,19 +57,19 @@ impl<C: Change> Shared<C> {
             has_ended: Cell::new(false),
             answers: RefCell::default(),
             is_behind: Cell::new(false),
-            instant: RefCell::default(),
+            transaction: RefCell::default(),
         };
         Arc::new(Guarded::new(&engine, shared))
     }
 
-    /// Makes a user's change to the machine, in the body of a transaction. Returns `None` if the outbox has ended, or
-    /// if that transaction has failed already.
+    /// Applies a user's change to the machine, in the body of a transaction. Returns `None` if the outbox has ended, or
+    /// if the transaction has already failed.
     pub(super) fn edit<R>(&self, core: &Core, shown: Shown, change: impl FnOnce(&mut Machine<C>) -> R) -> Option<R> {
         let node = self.node.as_ref().filter(|_| !self.has_ended.get())?;
         core.edit(node, || {
-            self.stage(|instant| {
-                instant.shown = instant.shown.max(shown);
-                instant.wakes_task = true;
+            self.stage(|transaction| {
+                transaction.shown = transaction.shown.max(shown);
+                transaction.wakes_task = true;
             });
             let mut machine = self.machine.borrow_mut();
             let changed = change(&mut machine);
@@ -78,24 +78,25 @@ impl<C: Change> Shared<C> {
         })
     }
 
-    /// Gives a change that the open transaction has pushed a receipt, if that commits.
-    pub(super) fn add_ticket(&self, id: ChangeId, ticket: Ticket<C::Answer>) {
-        self.stage(|instant| instant.tickets.push((id, ticket)));
+    /// Stages the receipt of a change that the open transaction has pushed. A rollback cancels the receipt.
+    pub(super) fn add_receipt(&self, id: ChangeId, sender: ReceiptSender<C::Answer>) {
+        self.stage(|transaction| transaction.senders.push((id, sender)));
     }
 
-    fn stage(&self, change: impl FnOnce(&mut OpenInstant<C>)) {
-        let empty = || OpenInstant { shown: Shown::Nothing, wakes_task: false, answer: None, tickets: Vec::new() };
-        change(self.instant.borrow_mut().get_or_insert_with(empty));
+    fn stage(&self, change: impl FnOnce(&mut OpenTransaction<C>)) {
+        let empty = || OpenTransaction { shown: Shown::Nothing, wakes_task: false, answer: None, senders: Vec::new() };
+        change(self.transaction.borrow_mut().get_or_insert_with(empty));
     }
 
-    /// Keeps what has happened to the machine since the last commit.
+    /// Commits the machine, and updates the receipts and the list of parked changes to match.
     pub(super) fn commit(&self, core: &Core, shown: Shown) {
         let mut machine = self.machine.borrow_mut();
         let log = machine.commit(shown, |trash| core.discard(trash));
         for (id, before) in &log {
             let entry = machine.queue.get(*id);
             if entry.is_none_or(|entry| entry.content().is_none()) {
-                // A change that has succeeded has no open receipts, so this one was discarded.
+                // If the change had succeeded, its receipts would have ended already. So any that remain belong to a
+                // change that was discarded.
                 self.receipts.borrow_mut().end(*id, Err(CancelReason::Requested));
             }
             let parked = entry.filter(|entry| entry.parked_for().is_some());
@@ -113,9 +114,9 @@ impl<C: Change> Shared<C> {
         core.discard(log);
     }
 
-    /// Brings the graph up to date with the machine, with no transaction open. Returns whether that has worked.
+    /// Publishes the backlog and the answers. No transaction may be open. Returns false if a view's panic prevented it.
     ///
-    /// A stream fires once in a transaction, so each answer takes its own.
+    /// A stream can fire only once in a transaction, so each answer gets a transaction of its own.
     pub(super) fn show_backlog(&self, core: &Core) -> bool {
         loop {
             let answer = self.answers.borrow().front().cloned();
@@ -124,7 +125,8 @@ impl<C: Change> Shared<C> {
                 self.is_behind.set(false);
                 return true;
             }
-            // An answer is given up only if the graph refuses it a second time, and then takes the tables without it.
+            // An answer is skipped only if publishing it fails a second time, and publishing the tables without it
+            // succeeds.
             let is_shown = self.show(core, answer) || has_answer && self.is_behind.get() && self.show(core, None);
             self.is_behind.set(!is_shown);
             if !is_shown {
@@ -136,11 +138,12 @@ impl<C: Change> Shared<C> {
         }
     }
 
+    /// Publishes the backlog and `answer` in one transaction. Returns whether that committed.
     fn show(&self, core: &Core, answer: Option<Answered<C>>) -> bool {
         let stage = || {
-            self.stage(|instant| {
-                instant.shown = Shown::All;
-                instant.answer = answer;
+            self.stage(|transaction| {
+                transaction.shown = Shown::All;
+                transaction.answer = answer;
             })
         };
         let mut is_connected = false;
@@ -173,7 +176,7 @@ impl<C: Change> Updates<C> {
         (Self(Stream(node)), shared)
     }
 
-    /// A stream of one part of each update, which is lent and not cloned.
+    /// A stream of one part of each update. It fires a reference to that part, so nothing is cloned.
     #[track_caller]
     pub(super) fn part<T: Value>(&self, part: impl Fn(&Update<C>) -> Option<&T> + Send + 'static) -> Stream<T> {
         let node = &self.0.0;
@@ -192,22 +195,23 @@ impl<C: Change> Operator for OutboxNode<C> {
 
     fn run<'a>(&mut self, (): &'a (), cx: Cx<'a, Self::Output>) -> Fire<'a, Self::Output> {
         let shared = self.0.get(cx.core());
-        let staged = shared.instant.borrow().get().map(|instant| (instant.shown, instant.answer.clone()));
+        let staged =
+            shared.transaction.borrow().get().map(|transaction| (transaction.shown, transaction.answer.clone()));
         Fire::value(staged.map(|(shown, answer)| Arc::new(shared.machine.borrow().update(shown, answer))))
     }
 
     fn finish(&mut self, core: &Core, committed: bool) {
         let shared = self.0.get(core);
-        let Some(instant) = shared.instant.borrow_mut().finish(committed) else {
+        let Some(transaction) = shared.transaction.borrow_mut().finish(committed) else {
             let mut machine = shared.machine.borrow_mut();
             machine.roll_back(|trash| core.discard(trash));
             return machine.panics.report(core.engine());
         };
-        for (id, ticket) in instant.tickets {
-            shared.receipts.borrow_mut().add(id, ticket);
+        for (id, sender) in transaction.senders {
+            shared.receipts.borrow_mut().add(id, sender);
         }
-        shared.commit(core, instant.shown);
-        if instant.wakes_task {
+        shared.commit(core, transaction.shown);
+        if transaction.wakes_task {
             shared.control.wake();
         }
     }

@@ -1,4 +1,4 @@
-//! Panics of the user's functions that the outbox goes on after.
+//! Collects the panics of user functions that must not stop the outbox.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

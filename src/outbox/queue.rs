@@ -1,8 +1,11 @@
-//! The outbox's decisions: what merges, what is written, what is sent and when.
+//! The outbox's decisions: which changes merge, what is written to the storage, and what is sent when.
 //!
-//! This is a state machine that knows no graph, clock or storage. Each method is an event, and those that need the time
-//! are told it. This file has the user's events, `sending.rs` the attempts, and `writing.rs` the storage. All events
-//! since the last [`Queue::commit`] can be undone by [`Queue::roll_back`], except those of the storage.
+//! The queue is a state machine that uses no graph, clock or storage. Each method handles one event, and takes the time
+//! as an argument if it needs it. This file handles the user's events, `sending.rs` those of attempts, and `writing.rs`
+//! those of the storage. [`Queue::roll_back`] undoes all events since the last [`Queue::commit`], except those of the
+//! storage.
+//!
+//! A *slot* is one of the `at_once` permits to send a change.
 
 mod entries;
 mod entry;
@@ -46,18 +49,19 @@ impl Default for Settings {
     }
 }
 
-/// The state that is small enough to be copied for each transaction.
+/// The part of the queue's state that is small enough to copy, so that a rollback can simply restore the copy.
 #[derive(Clone, Copy, Default)]
 struct Scalars {
     last_id: u64,
+    /// The last position that was given to an entry in the line for slots.
     last_ticket: u64,
     /// Changes up to this id are not debounced, because they were loaded or flushed.
     last_flushed_id: u64,
     failures_in_a_row: u32,
     outage: Option<Outage>,
-    /// No attempt begins before this time, because the server has asked for that.
+    /// No attempt starts before this time, because the server has asked the client to wait.
     busy_until: Time,
-    /// No write begins before this time, because the last one failed.
+    /// No write starts before this time, because the last one failed.
     next_write_at: Time,
 }
 
@@ -70,7 +74,7 @@ pub(super) struct Queue<C: Change> {
 }
 
 impl<C: Change> Queue<C> {
-    /// `stored` must be in the order of its ids.
+    /// `stored` must be sorted by id.
     pub(super) fn new(stored: Vec<(ChangeId, StoredChange<C>)>) -> Self {
         let mut queue = Self {
             settings: Settings::default(),
@@ -86,7 +90,7 @@ impl<C: Change> Queue<C> {
                 Body::Readable(_) if entry.error.is_some() => Phase::Parked,
                 Body::Readable(_) => queue.ready_or_blocked(id, &entry),
             };
-            queue.entries.set_for_good(id, Some(entry));
+            queue.entries.set_without_logging(id, Some(entry));
             queue.scalars.last_id = id.0;
         }
         queue.scalars.last_flushed_id = queue.scalars.last_id;
@@ -94,7 +98,7 @@ impl<C: Change> Queue<C> {
         queue
     }
 
-    /// Returns the id of the entry that has the change, which is an earlier one's if they have merged.
+    /// Adds a change, and returns the id of its entry. If it has merged into an earlier change, that is the earlier id.
     pub(super) fn push(&mut self, content: Content<C>, now: Time, panics: &mut Panics) -> ChangeId {
         let (id, mut entry) = match self.merge(&content, panics) {
             Some((id, merged)) => (id, Entry { last_pushed: now, ..merged }),
@@ -108,7 +112,7 @@ impl<C: Change> Queue<C> {
         id
     }
 
-    /// The entry that `later` merges into, with the merged content.
+    /// If `later` can merge into an entry, returns that entry with the merged content.
     fn merge(&self, later: &Content<C>, panics: &mut Panics) -> Option<(ChangeId, Entry<C>)> {
         let id = self.entries.lanes().last_conflict(&later.footprint)?;
         let entry = self.entries.get(id).filter(|entry| entry.seal.is_none() && entry.phase != Phase::Parked)?;
@@ -124,7 +128,7 @@ impl<C: Change> Queue<C> {
         }
     }
 
-    /// Does nothing unless the change is parked and has the same footprint.
+    /// Replaces a parked change. It does nothing if the change is not parked or has a different footprint.
     pub(super) fn replace(&mut self, id: ChangeId, content: Content<C>) {
         if self.parked(id).is_some_and(|entry| *entry.footprint() == content.footprint) {
             let mut entry = Entry::new(Body::Readable(Arc::new(content)), Time::ZERO);
@@ -156,24 +160,24 @@ impl<C: Change> Queue<C> {
         self.make_all_ready(Phase::BackingOff(Time::ZERO));
     }
 
-    /// Saves an entry that the user has just made or changed, and lines it up to be sent.
+    /// Saves an entry that the user has just created or changed, and queues it for sending.
     fn submit(&mut self, id: ChangeId, mut entry: Entry<C>) {
         entry.skips_line = self.scalars.outage.is_some();
-        // A change that others merge into keeps its turn, or typing could put it off for ever.
+        // After a merge the entry keeps its position in the line. Otherwise constant typing could delay it for ever.
         if entry.skips_line || !matches!(entry.phase, Phase::Ready { .. }) {
             entry.phase = self.ready_or_blocked(id, &entry);
         }
         self.save(id, entry);
     }
 
-    /// Sets an entry whose stored form has changed.
+    /// Sets an entry, and adds it to the next write.
     fn save(&mut self, id: ChangeId, mut entry: Entry<C>) {
         entry.record_due_in = Some(self.writes.next_number);
         self.writes.add(id);
         self.entries.set(id, Some(entry));
     }
 
-    /// Takes an entry out, and unblocks those that waited only for it.
+    /// Removes an entry, and unblocks the entries that waited only for it.
     fn remove(&mut self, id: ChangeId) {
         let footprint = self.entry(id).footprint().clone();
         self.writes.add(id);
@@ -194,7 +198,7 @@ impl<C: Change> Queue<C> {
         }
     }
 
-    /// The phase of an entry that joins the end of those that wait for a place.
+    /// Returns the phase for an entry that goes to the end of the line for slots.
     fn ready(&mut self, skips_line: bool) -> Phase {
         self.scalars.last_ticket += 1;
         Phase::Ready { in_line: !skips_line, ticket: self.scalars.last_ticket }
@@ -205,6 +209,7 @@ impl<C: Change> Queue<C> {
         self.set_phase(id, phase);
     }
 
+    /// Makes every entry ready whose phase is the same variant as `least`.
     fn make_all_ready(&mut self, least: Phase) {
         while let Some((_, id)) = self.entries.first_in(least) {
             self.make_ready(id);
@@ -216,7 +221,7 @@ impl<C: Change> Queue<C> {
     }
 
     fn entry(&self, id: ChangeId) -> &Entry<C> {
-        self.entries.get(id).expect("an index has only the ids of entries")
+        self.entries.get(id).expect("every id in an index belongs to an entry")
     }
 
     fn parked(&self, id: ChangeId) -> Option<&Entry<C>> {
@@ -227,7 +232,7 @@ impl<C: Change> Queue<C> {
         self.entries.get(id)
     }
 
-    /// In the order of pushing.
+    /// The entries, in the order in which they were pushed.
     pub(super) fn iter(&self) -> impl Iterator<Item = (ChangeId, &Entry<C>)> {
         self.entries.iter()
     }
@@ -244,19 +249,19 @@ impl<C: Change> Queue<C> {
         Status { pending: counts.pending, unstored: counts.unstored, refused: counts.parked, storage_error }
     }
 
-    /// The entries that have been written since the last commit, in order and with repeats.
+    /// The undo log: the entries that were set or removed since the last commit, in order. An id can appear many times.
     pub(super) fn log(&self) -> &[Written<C>] {
         self.entries.log()
     }
 
-    /// Returns the log.
+    /// Commits the events since the last commit, and returns their undo log.
     pub(super) fn commit(&mut self) -> Vec<Written<C>> {
         self.committed_scalars = self.scalars;
         self.writes.commit();
         self.entries.commit()
     }
 
-    /// Returns the entries that are undone.
+    /// Undoes the events since the last commit. Returns the entries that this removes, for the caller to drop.
     pub(super) fn roll_back(&mut self) -> Vec<Entry<C>> {
         self.scalars = self.committed_scalars;
         self.writes.roll_back();

@@ -9,27 +9,30 @@ use crate::{
     CancelReason, Deferred, Error, Executor, Promise, Value, capacity::Shrink, engine::after_unlock, sync::Mutex,
 };
 
-/// Tells how far one pushed change has come. It need not be kept, and does not keep the outbox alive.
+/// Lets you wait until one pushed change is stored, or until the server has accepted it. You can drop it at any time,
+/// and it does not keep the outbox alive.
 ///
-/// Each call gives a new [`Deferred`]. Dropping that, canceling it or its timeout leaves the change alone. One that is
-/// still open is `Canceled` if the push's transaction fails, the change is discarded or the outbox ends.
+/// Each call returns a new [`Deferred`]. Dropping it, canceling it or letting it time out does not affect the change.
+/// If it has not resolved yet, it ends as `Canceled` when the push's transaction fails, the change is discarded or the
+/// outbox ends.
 pub struct Receipt<C: Change> {
     progress: Arc<Progress<C::Answer>>,
     executor: Executor,
 }
 
 impl<C: Change> Receipt<C> {
-    pub(super) fn new(executor: &Executor) -> (Self, Ticket<C::Answer>) {
-        let progress = Arc::new(Progress { stored: Outcome::new(), answer: Outcome::new() });
-        (Self { progress: progress.clone(), executor: executor.clone() }, Ticket(Some(progress)))
+    pub(super) fn new(executor: &Executor) -> (Self, ReceiptSender<C::Answer>) {
+        let progress = Arc::new(Progress { stored: SharedResult::new(), answer: SharedResult::new() });
+        (Self { progress: progress.clone(), executor: executor.clone() }, ReceiptSender(Some(progress)))
     }
 
-    /// Resolves once the change would survive a power cut. It waits through errors of the storage.
+    /// Resolves once the change would survive a power cut. If the storage fails, it keeps waiting while the write is
+    /// retried.
     pub fn stored(&self) -> Deferred<()> {
         self.progress.stored.subscribe(&self.executor)
     }
 
-    /// Resolves with the server's answer. It waits through failures and refusals.
+    /// Resolves with the server's answer. It keeps waiting while the change is retried or parked.
     ///
     /// Changes that have merged all get the answer of the merged change.
     pub fn answer(&self) -> Deferred<C::Answer> {
@@ -51,50 +54,50 @@ impl<C: Change> fmt::Debug for Receipt<C> {
 }
 
 struct Progress<A> {
-    stored: Outcome<()>,
-    answer: Outcome<A>,
+    stored: SharedResult<()>,
+    answer: SharedResult<A>,
 }
 
-/// A value that comes once, for any number of readers.
-struct Outcome<T>(Mutex<Stage<T>>);
+/// A result that is set once, and that any number of callers can wait for.
+struct SharedResult<T>(Mutex<ResultState<T>>);
 
-enum Stage<T> {
+enum ResultState<T> {
     Open(Vec<Promise<T>>),
     Settled(Result<Arc<T>, CancelReason>),
 }
 
-impl<T: Value> Outcome<T> {
+impl<T: Value> SharedResult<T> {
     fn new() -> Self {
-        Self(Mutex::new(Stage::Open(Vec::new())))
+        Self(Mutex::new(ResultState::Open(Vec::new())))
     }
 
     fn subscribe(&self, executor: &Executor) -> Deferred<T> {
         let (promise, deferred) = Promise::new(executor);
-        let mut stage = self.0.lock();
-        match &mut *stage {
-            Stage::Open(promises) => {
+        let mut state = self.0.lock();
+        match &mut *state {
+            ResultState::Open(promises) => {
                 if promises.len() == promises.capacity() {
                     promises.retain(|promise| !promise.is_canceled());
                     promises.reserve(promises.len());
                 }
                 promises.push(promise);
             }
-            Stage::Settled(end) => {
+            ResultState::Settled(end) => {
                 let end = end.clone();
-                drop(stage);
+                drop(state);
                 settle(promise, end);
             }
         }
         deferred
     }
 
-    /// Only the first call counts.
+    /// Sets the result. Calls after the first do nothing.
     fn settle(&self, end: Result<Arc<T>, CancelReason>) {
-        let mut stage = self.0.lock();
-        let Stage::Open(promises) = &mut *stage else { return };
+        let mut state = self.0.lock();
+        let ResultState::Open(promises) = &mut *state else { return };
         let promises = mem::take(promises);
-        *stage = Stage::Settled(end.clone());
-        drop(stage);
+        *state = ResultState::Settled(end.clone());
+        drop(state);
         for promise in promises {
             let end = end.clone();
             after_unlock(move || settle(promise, end));
@@ -102,11 +105,11 @@ impl<T: Value> Outcome<T> {
     }
 
     fn has_succeeded(&self) -> bool {
-        matches!(*self.0.lock(), Stage::Settled(Ok(_)))
+        matches!(*self.0.lock(), ResultState::Settled(Ok(_)))
     }
 
     fn is_awaited(&self) -> bool {
-        matches!(&*self.0.lock(), Stage::Open(promises) if !promises.is_empty())
+        matches!(&*self.0.lock(), ResultState::Open(promises) if !promises.is_empty())
     }
 }
 
@@ -114,10 +117,10 @@ fn settle<T: Value>(promise: Promise<T>, end: Result<Arc<T>, CancelReason>) {
     promise.settle(end.map(Arc::unwrap_or_clone).map_err(Error::Canceled));
 }
 
-/// The outbox's side of a receipt. Dropping it cancels the receipt, as a transaction that fails does.
-pub(super) struct Ticket<A: Value>(Option<Arc<Progress<A>>>);
+/// The outbox's end of a receipt. Dropping it cancels the receipt, which is what happens when a transaction fails.
+pub(super) struct ReceiptSender<A: Value>(Option<Arc<Progress<A>>>);
 
-impl<A: Value> Ticket<A> {
+impl<A: Value> ReceiptSender<A> {
     pub(super) fn cancel(mut self, reason: CancelReason) {
         self.end(Err(reason));
     }
@@ -137,18 +140,18 @@ impl<A: Value> Ticket<A> {
     }
 }
 
-impl<A: Value> Drop for Ticket<A> {
+impl<A: Value> Drop for ReceiptSender<A> {
     fn drop(&mut self) {
         self.end(Err(CancelReason::Discarded));
     }
 }
 
-/// The open receipts of an outbox.
+/// The receipts of an outbox's pending changes.
 pub(super) struct Receipts<A: Value> {
-    by_change: HashMap<ChangeId, SmallVec<[Ticket<A>; 1]>>,
-    /// Those whose pushes are not stored, oldest first.
+    by_change: HashMap<ChangeId, SmallVec<[ReceiptSender<A>; 1]>>,
+    /// The receipts whose pushes are not stored yet, oldest first.
     unstored: Vec<Arc<Progress<A>>>,
-    /// How many of those the latest write carries.
+    /// How many of those are included in the latest write.
     in_write: usize,
 }
 
@@ -157,15 +160,16 @@ impl<A: Value> Receipts<A> {
         Self { by_change: HashMap::new(), unstored: Vec::new(), in_write: 0 }
     }
 
-    pub(super) fn add(&mut self, id: ChangeId, ticket: Ticket<A>) {
-        self.unstored.extend(ticket.0.clone());
-        let tickets = self.by_change.entry(id).or_default();
-        // Any number of pushes can merge into one change, and most receipts are dropped at once.
-        if tickets.len() == tickets.capacity() {
-            tickets.retain(|ticket| ticket.is_wanted());
-            tickets.reserve(tickets.len());
+    pub(super) fn add(&mut self, id: ChangeId, sender: ReceiptSender<A>) {
+        self.unstored.extend(sender.0.clone());
+        let senders = self.by_change.entry(id).or_default();
+        // Any number of pushes can merge into one change, and most callers drop their receipts at once. Remove those
+        // before the list grows.
+        if senders.len() == senders.capacity() {
+            senders.retain(|sender| sender.is_wanted());
+            senders.reserve(senders.len());
         }
-        tickets.push(ticket);
+        senders.push(sender);
     }
 
     pub(super) fn write_began(&mut self) {
@@ -181,8 +185,8 @@ impl<A: Value> Receipts<A> {
     }
 
     pub(super) fn end(&mut self, id: ChangeId, answer: Result<Arc<A>, CancelReason>) {
-        for mut ticket in self.by_change.remove(&id).unwrap_or_default() {
-            ticket.end(answer.clone());
+        for mut sender in self.by_change.remove(&id).unwrap_or_default() {
+            sender.end(answer.clone());
         }
         self.by_change.shrink_if_sparse();
     }
@@ -190,8 +194,8 @@ impl<A: Value> Receipts<A> {
     pub(super) fn cancel_all(&mut self) {
         let mut by_change = Vec::from_iter(mem::replace(self, Self::new()).by_change);
         by_change.sort_unstable_by_key(|(id, _)| *id);
-        for ticket in by_change.into_iter().flat_map(|(_, tickets)| tickets) {
-            ticket.cancel(CancelReason::Disposed);
+        for sender in by_change.into_iter().flat_map(|(_, senders)| senders) {
+            sender.cancel(CancelReason::Disposed);
         }
     }
 }

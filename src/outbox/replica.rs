@@ -1,4 +1,4 @@
-//! A table of the server's rows, with the pending changes laid over it.
+//! A table of the server's rows, with the pending changes applied on top.
 
 mod news;
 mod saving;
@@ -26,7 +26,7 @@ use self::{
 use super::{Change, Outbox, OutboxBuilder, machine::Machine};
 use crate::{Cell, Key, Stream, Table, Value, table::Edit};
 
-/// Takes a replica's options. Made by [`OutboxBuilder::replica`].
+/// Sets a replica's options. Made by [`OutboxBuilder::replica`].
 #[must_use = "nothing happens until `build` is called"]
 pub struct ReplicaBuilder<'a, C: Change, K, V> {
     outbox: &'a mut OutboxBuilder<C>,
@@ -34,13 +34,14 @@ pub struct ReplicaBuilder<'a, C: Change, K, V> {
 }
 
 impl<C: Change> OutboxBuilder<C> {
-    /// A table of the server's rows, with the pending changes laid over it.
+    /// Adds a [`Replica`]: a table of the server's rows, with the pending changes applied on top. An outbox can have
+    /// any number of replicas.
     ///
-    /// `edit` says what a change does to the table, as for [`Table::overlay`]: with `insert`, `extend`, `update` and
-    /// `remove` only. It may name any row, and not just the change's keys. An outbox can have any number of replicas.
+    /// `edit` returns what a change does to the table. As for [`Table::overlay`], the edit may use only `insert`,
+    /// `extend`, `update` and `remove`. It may name any row, not just the change's keys.
     ///
-    /// If `edit` panics at a change that the user gives to the outbox, that transaction fails. At a change that was
-    /// loaded or rebased, the panic goes to the graph's `on_panic`, and the change edits nothing.
+    /// If `edit` panics on a change that is being pushed or replaced, that transaction fails. If it panics on a change
+    /// that was loaded or rebased, the panic goes to the graph's `on_panic`, and the change edits no row.
     pub fn replica<K: Key, V: Value>(
         &mut self,
         edit: impl Fn(&C) -> Edit<K, V> + Send + Sync + 'static,
@@ -50,23 +51,24 @@ impl<C: Change> OutboxBuilder<C> {
 }
 
 impl<C: Change, K: Key, V: Value> ReplicaBuilder<'_, C, K, V> {
-    /// Gives the server's rows after a change, from its answer.
+    /// Sets the function that reads the server's rows from the answer to a change.
     ///
-    /// A row of the change's edit that this leaves out takes that edit, and keeps its version. So do all of them if this
-    /// is not given, or if it panics.
+    /// If the change edits a row that this function leaves out, the replica applies the edit to its confirmed row, and
+    /// keeps the row's version. It does that for all the change's rows if you set no function, or if it panics.
     pub fn answered(mut self, news: impl Fn(&C, &C::Answer) -> News<K, V> + Send + Sync + 'static) -> Self {
         self.definition.answered = Some(Arc::new(news));
         self
     }
 
-    /// Keeps the rows and the cursor in the outbox's storage, so that the next start has them with no network.
+    /// Keeps the rows and the cursor in the outbox's storage, so that the program has them at its next start, even
+    /// offline.
     ///
-    /// Only the rows that change are written. Rows that a later release cannot decode are dropped, and the cursor with
-    /// them, so that the program fetches again.
+    /// Only the rows that change are written. If a later release cannot decode a row, the replica drops that row and
+    /// its cursor, so that the program fetches the rows again.
     ///
     /// # Panics
     ///
-    /// If `name` has a `/` in it, or is the name of another of this outbox's replicas.
+    /// If `name` contains a `/`, or if another replica of this outbox has the same name.
     #[track_caller]
     #[doc(alias = "persist")]
     pub fn stored(mut self, name: &str) -> Self
@@ -81,7 +83,7 @@ impl<C: Change, K: Key, V: Value> ReplicaBuilder<'_, C, K, V> {
         self
     }
 
-    /// Makes the replica. It has its stored rows and the stored changes at once.
+    /// Builds the replica. It starts with its stored rows, with the stored changes applied on top.
     #[track_caller]
     pub fn build(self) -> Replica<K, V> {
         let Self { outbox: builder, definition } = self;
@@ -92,7 +94,7 @@ impl<C: Change, K: Key, V: Value> ReplicaBuilder<'_, C, K, V> {
         }
         let outbox = &builder.outbox;
         outbox.control.engine.transaction(|core| {
-            // The user's code runs as an operator's function, so that it cannot send while the machine is borrowed.
+            // Run user code as an operator's function, so that it cannot send while the machine is borrowed.
             let (index, confirmed, edits, cursor, refreshes) = core.function(|| {
                 let mut machine = outbox.shared.get(core).machine.borrow_mut();
                 let index = add_replica(&mut machine, definition);
@@ -121,7 +123,7 @@ fn part<C: Change, K: Key, V: Value, T: Value>(
     outbox.updates.part(move |update| part(update.replica(index)?).as_ref())
 }
 
-/// Returns its index among the machine's replicas.
+/// Adds a replica to the machine, and returns its index there.
 fn add_replica<C: Change, K: Key, V: Value>(machine: &mut Machine<C>, definition: Definition<C, K, V>) -> usize {
     let state = ReplicaState::open(definition, &mut machine.stored_replicas, &machine.queue, &mut machine.panics);
     machine.replicas.push(Box::new(state));
@@ -133,26 +135,30 @@ fn state_of<C: Change, K: Key, V: Value>(machine: &mut Machine<C>, index: usize)
     state.downcast_mut().expect("a replica has the types that it was built with")
 }
 
-/// The server's rows, with an outbox's pending changes laid over them. Made by [`OutboxBuilder::replica`].
+/// A table of the server's rows, with an outbox's pending changes applied on top. Made by [`OutboxBuilder::replica`].
 ///
-/// It is a handle, and cheap to clone. It and its tables keep the outbox alive.
+/// It is a handle, and cheap to clone. The replica and its tables keep the outbox alive.
 ///
 /// # Which news wins
 ///
-/// No change is shown twice, and older news takes none back:
+/// [`News`] may arrive late, twice or in any order. The replica never shows a change twice, and never lets older news
+/// undo a change:
 ///
-/// - A row is never replaced by a lower version, and a deleted row is not brought back by one. For that, a replica keeps
-///   the version of each deleted row until [`clear`](Self::clear).
-/// - At equal versions the later news wins.
-/// - News of a row waits while a change that edits the row is [sealed](super::Delivery::idempotency_key) and not parked,
-///   since the news may or may not include that change. This holds for the answers of other changes too. What
-///   [`receive`](Self::receive) brought counts as later than the answer that it waited for.
-/// - When a change succeeds, the confirmed rows take its answer. A row of its edit that the answer lacks, or whose news
-///   must wait, takes the edit itself and keeps its version.
+/// - A lower version never replaces a row, and never brings a deleted row back. To ensure that, the replica keeps the
+///   version of each deleted row until you call [`clear`](Self::clear).
+/// - If the versions are equal, the news that arrives later wins.
+/// - While a change that edits a row is [sealed](super::Delivery::idempotency_key) and not parked, news of that row
+///   waits, because it may or may not include the change. That also applies to news from the answers of other changes.
+///   News from [`receive`](Self::receive) counts as later than the answer that it waited for.
+/// - When a change succeeds, the rows of its answer become confirmed. If the answer leaves out a row that the change
+///   edits, or if news of that row still has to wait, the edit is applied to the confirmed row, which keeps its
+///   version.
 ///
-/// There are two exceptions. A row that the replica has never had also shows its news at once, since a change that
-/// counts twice for a while is better than a hidden row. And if answers have no versions, a row can be wrong until its
-/// next news.
+/// There are two exceptions:
+///
+/// - News of a row that the replica has never had is shown at once, even if it would otherwise wait. A change may then
+///   count twice for a while, which is better than hiding the row.
+/// - If answers have no versions, a row can be wrong until the next news of it arrives.
 pub struct Replica<K, V> {
     rows: Table<K, V>,
     confirmed: Table<K, V>,
@@ -162,23 +168,24 @@ pub struct Replica<K, V> {
 }
 
 impl<K: Key, V: Value> Replica<K, V> {
-    /// What the user sees: the [`confirmed`](Self::confirmed) rows after the edit of every pending change, in the order
-    /// of pushing. The order of the rows is not promised, so sort them.
+    /// The rows to show to the user: the [`confirmed`](Self::confirmed) rows, with the edits of all pending changes
+    /// applied in the order in which they were pushed. The rows are in no particular order, so sort them.
     pub fn rows(&self) -> Table<K, V> {
         self.rows.clone()
     }
 
-    /// What the server has said.
+    /// The rows as the server has reported them, without the pending changes.
     pub fn confirmed(&self) -> Table<K, V> {
         self.confirmed.clone()
     }
 
-    /// Where to resume the server's feed: the latest [cursor](News::cursor) that news has had.
+    /// Where to resume the server's feed: the latest [cursor](News::cursor) that came with any news. If it is `None`,
+    /// call [`refresh`](Self::refresh) first.
     pub fn cursor(&self) -> Cell<Option<String>> {
         self.cursor.clone()
     }
 
-    /// Takes some rows from a feed. It does nothing once the outbox has ended.
+    /// Applies news of some rows, such as an event from the server's feed. It does nothing once the outbox has ended.
     ///
     /// # Panics
     ///
@@ -189,15 +196,16 @@ impl<K: Key, V: Value> Replica<K, V> {
         self.sink.send(Box::new(move |rows| rows.receive(news, now)));
     }
 
-    /// Takes all rows from a fetch, and removes the rows that it lacks. If the fetch fails, nothing changes.
+    /// Calls `fetch` for all the rows, applies them, and removes the rows that the result lacks. If the fetch fails,
+    /// nothing changes.
     ///
-    /// The fetched rows count as being as old as the fetch's beginning, which is this future's first poll. So they yield
-    /// to news and answers that have come since, unless they have a higher version. They are ignored if a later
-    /// `refresh` or a [`clear`](Self::clear) has been taken meanwhile.
+    /// The fetched rows count as being from the time when the fetch started, which is this future's first poll. So news
+    /// and answers that have arrived since then win, unless the fetched row has a higher version. The whole result is
+    /// ignored if a later `refresh` or a [`clear`](Self::clear) has been applied in the meantime.
     ///
-    /// A row that the fetch only lacks has no version to compare, so a late answer can bring it back until the feed or
-    /// the next refresh tells of its deletion. If the feed goes on from this fetch, list deleted rows as
-    /// [`gone`](News::gone).
+    /// A row that is merely missing from the result has no version to compare. So a late answer can bring it back,
+    /// until the feed or the next refresh reports its deletion. If the feed resumes from this fetch, list the deleted
+    /// rows as [`gone`](News::gone).
     ///
     /// # Panics
     ///
@@ -213,8 +221,8 @@ impl<K: Key, V: Value> Replica<K, V> {
         Ok(())
     }
 
-    /// Forgets all that the server has said, with its versions and the cursor, as after its restore from a backup. The
-    /// pending changes stay.
+    /// Forgets the confirmed rows, their versions and the cursor. The pending changes stay. Use it when the server has
+    /// been restored from a backup.
     ///
     /// # Panics
     ///
@@ -228,7 +236,7 @@ impl<K: Key, V: Value> Replica<K, V> {
 
 type RowsChange<K, V> = Box<dyn FnOnce(&mut ServerRows<K, V>) + Send>;
 
-/// Sends to a replica, without naming the type of its outbox's changes.
+/// Sends to a replica. The trait hides the outbox's `Change` type, so that `Replica` needs no parameter for it.
 trait AnySink<K, V>: Send + Sync {
     #[track_caller]
     fn send(&self, change: RowsChange<K, V>);

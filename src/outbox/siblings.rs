@@ -27,26 +27,28 @@ use super::{
 /// How often an outbox asks which stores are free.
 const CHECK_PERIOD: Duration = Duration::from_secs(2);
 
-/// A store is left alone until it has been free for this long, so that a tab that reloads gets its own back.
+/// A store is claimed only after it has been free for this long, so that a tab that reloads gets its own store back.
 const GRACE: Duration = Duration::from_secs(10);
 
-/// A store with only changes that cannot be sent is looked at again after this long, since another instance may have
-/// held it between two checks.
+/// How long to wait before checking again a store whose changes cannot be sent. Another instance may have opened it and
+/// fixed them between two checks.
 const STUCK_PERIOD: Duration = Duration::from_secs(10 * 60);
 
 /// Adds one of the outbox's stored replicas to a machine.
 pub(super) type AddReplica<C> = Box<dyn Fn(&mut Machine<C>) + Send + Sync>;
 
+/// Finds the stores that other instances have left behind, and sends their changes.
 pub(super) struct Adopter<C: Change> {
     pub(super) siblings: Arc<dyn Siblings>,
     pub(super) control: Arc<Control<C>>,
     pub(super) settings: Settings,
-    /// A store that is kept must have rows that include the changes which were sent from it.
+    /// The stored replicas are updated too. If a store is kept, its rows must include the changes that were sent from
+    /// it.
     pub(super) replicas: Vec<AddReplica<C>>,
 }
 
 impl<C: Change> Adopter<C> {
-    /// Runs until the outbox closes, and the stores that it has claimed have been let go of.
+    /// Runs until the outbox has closed and has released the stores that it claimed.
     pub(super) async fn run(&self) {
         // The stores that were free at the last check, each with the time from which it may be claimed.
         let mut free: BTreeMap<String, Time> = BTreeMap::new();
@@ -82,12 +84,13 @@ impl<C: Change> Adopter<C> {
         }
     }
 
-    /// Waits until then and for the end of any pause, and lists the free stores. Gives the time of the next check too.
+    /// Waits until `time` and until any pause has ended. Returns the names of the free stores and the time of the next
+    /// check, or `None` if the outbox is closing.
     async fn check_at(&self, time: Time) -> Option<(Vec<String>, Time)> {
         self.unless_closing(self.control.sleep_until(time)).await?;
         if self.control.mode().is_paused {
             self.unless_closing(self.until(|mode| !mode.is_paused)).await?;
-            // Any store may have been held during the pause, so none counts as having been free.
+            // Any store may have been in use during the pause, so start every grace period again.
             return Some((Vec::new(), self.control.now()));
         }
         let names = self.unless_closing(self.siblings.free()).await?;
@@ -95,7 +98,7 @@ impl<C: Change> Adopter<C> {
         Some((names.unwrap_or_default(), self.control.now() + CHECK_PERIOD))
     }
 
-    /// Returns the name again, and whether the store is stuck.
+    /// Sends a store's changes. Returns its name, and whether it is stuck with changes that cannot be sent.
     async fn adopt(&self, name: String) -> (String, bool) {
         let is_stuck = self.send_all_of(&name).await.unwrap_or_else(|error| {
             tracing::warn!(%error, store = name, "an outbox could not send the changes of another store");
@@ -129,7 +132,7 @@ impl<C: Change> Adopter<C> {
         Ok(is_at_rest && !is_empty)
     }
 
-    /// `None` if the outbox begins to close before `work` has ended.
+    /// Awaits `work`, but returns `None` if the outbox starts to close first.
     async fn unless_closing<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         match select(pin!(self.until(|mode| mode.deadline.is_some())), pin!(work)).await {
             Either::Left(_) => None,

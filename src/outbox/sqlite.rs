@@ -1,4 +1,4 @@
-//! A storage in one SQLite file, which a thread of its own writes.
+//! A storage in one SQLite file, written by a dedicated thread.
 
 mod file;
 
@@ -19,7 +19,7 @@ use crate::executor::BoxFuture;
 /// How long dropping the storage waits for a disk that does not answer.
 const LONGEST_CLOSING: Duration = Duration::from_secs(5);
 
-/// A storage in a SQLite file. It needs the feature `sqlite`, or `sqlite-bundled` to build SQLite too.
+/// A storage in a SQLite file. It needs the feature `sqlite`, or `sqlite-bundled` to compile SQLite as well.
 ///
 /// Each write is one transaction, and is synced to the disk before it counts as stored. Writes run on another thread,
 /// which virtual time does not wait for.
@@ -27,7 +27,10 @@ const LONGEST_CLOSING: Duration = Duration::from_secs(5);
 /// While the file is open, and after a crash, the latest writes are in a second file whose name ends in `-wal`. Never
 /// delete or move one without the other. Once the outbox has closed there is one file, which you can copy or delete.
 ///
-/// Dropping the storage closes the file. That waits for a write that is under way, for at most five seconds.
+/// Dropping the storage closes the file. It waits at most five seconds for a write that is under way.
+///
+/// The [values](Storage#the-stored-format) are in the table `entries (name, value)`. The file's `application_id` is
+/// 0x536C747A, and its `user_version` is 1.
 ///
 /// ```
 /// use seltzer::outbox::Sqlite;
@@ -54,14 +57,15 @@ enum Request {
 }
 
 impl Sqlite {
-    /// Opens the file, or creates it in a folder that exists. It checks and reads the whole file before it returns.
+    /// Opens the file, or creates it if it does not exist. The folder must exist. This checks and reads the whole file
+    /// before it returns.
     ///
     /// The file is locked until the storage is dropped or the process ends. On Unix a process loses that lock if it
     /// opens the file in any other way than through SQLite, so do not copy the file while it is open.
     ///
     /// # Errors
     ///
-    /// A file that is refused is left exactly as it is. The message names the file and the cause.
+    /// If this fails, the file is left unchanged. The error's message names the file and the cause.
     ///
     /// | the file | [`io::ErrorKind`] |
     /// | --- | --- |
@@ -72,7 +76,7 @@ impl Sqlite {
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
         let open = || {
-            // SQLite gives a meaning of its own to relative names such as `:memory:` and `file:a`.
+            // Use an absolute path, because SQLite gives a special meaning to names such as `:memory:` and `file:a`.
             let path = path::absolute(path)?;
             let (file, values) = File::open(&path)?;
             let (requests, received) = mpsc::channel();

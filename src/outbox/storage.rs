@@ -1,25 +1,39 @@
-//! Where an outbox keeps what must survive its program.
+//! The traits for an outbox's storage, and a storage in memory.
 
 use std::{collections::BTreeMap, fmt, future::ready, io, sync::Arc};
 
 use crate::{executor::BoxFuture, sync::Mutex};
 
-/// Named values that survive the program.
+/// A durable key-value store for an outbox. Implement it to keep changes somewhere other than SQLite or IndexedDB.
 ///
-/// One outbox owns a storage, and makes one call at a time. Give each user of your program their own.
+/// One outbox owns a storage, and makes one call at a time. Give each user of your program a separate storage.
 ///
-/// The outbox drops the storage when it has closed. If its patience runs out during a write, it drops that write's
-/// future first.
+/// The outbox drops the storage when it has closed. If `close` runs out of time during a write, the outbox drops that
+/// write's future first.
+///
+/// # The stored format
+///
+/// This is version 1 of the format, which later releases will still open. Each value is JSON.
+///
+/// - `format` is `{"seltzer_outbox":1}`. The outbox refuses a storage that has a higher version, or that has other
+///   values but not this one, and leaves it unchanged.
+/// - `change/ID` has the fields `keys`, `needs` and `change`. A sealed change also has `idempotency_key`, and a parked
+///   one has the reason in `parked`. `ID` has 20 digits, and gives the order of the changes.
+/// - `replica/NAME/cursor` is the cursor of a stored replica.
+/// - `replica/NAME/row/KEY` is a row of a stored replica, where `KEY` is JSON. Its field `confirmed` is
+///   `{"row":[version,value]}` or `{"gone":version}`. If news of the row is waiting for an answer, the field `waiting`
+///   is a pair of `"feed"` or `"request"`, and the news in the same form.
 pub trait Storage: Send + 'static {
     /// Returns all that is stored, in any order.
     ///
-    /// It is called once, and its caller waits for it. So a storage that reads asynchronously does so when it is opened.
+    /// The outbox calls this once, and blocks until it returns. So a storage that reads asynchronously must read its
+    /// values earlier, when it is opened.
     fn load(&mut self) -> io::Result<Vec<(String, Vec<u8>)>>;
 
-    /// Sets the values that are `Some` and removes those that are `None`, either all of them or none.
+    /// Sets the values that are `Some` and removes those that are `None`. The write must be atomic.
     ///
-    /// The future is ready once the batch would survive a power cut. After an error, the batch may have been stored or
-    /// not. A batch has each name at most once, and may remove a name that is not there.
+    /// The future must not succeed until the batch would survive a power cut. After an error, the batch may or may not
+    /// have been stored. A batch has each name at most once, and may remove a name that does not exist.
     ///
     /// It is called on the graph's executor, so it must not block.
     fn write(&mut self, batch: Vec<(String, Option<Vec<u8>>)>) -> BoxFuture<'static, io::Result<()>>;
@@ -34,19 +48,20 @@ pub trait Storage: Send + 'static {
 
 /// The stores of a program's other instances. See [`Storage::siblings`].
 ///
-/// While it is not paused, an outbox asks every two seconds which stores are free. It claims one that has been free for
-/// ten seconds, sends its changes, and deletes it. If a change there is parked or unreadable, it keeps the store and
-/// only lets go of it. It also lets go when it is paused or closed. After an error it tries again later.
+/// While it is not paused, an outbox asks every two seconds which stores are free. When a store has been free for ten
+/// seconds, the outbox claims it, sends its changes, and deletes it. If the store has a parked or unreadable change,
+/// the outbox releases it without deleting it. The outbox also releases a store when it is paused or closed. After an
+/// error it tries again later.
 ///
-/// Those changes go apart from the outbox's own: in no order with them, with places of their own, and in none of its
-/// tables or streams.
+/// Those changes are sent separately from the outbox's own. There is no order between the two, each store has its own
+/// concurrency limit, and its changes do not appear in the outbox's tables or streams.
 pub trait Siblings: Send + Sync + 'static {
     /// The names of the stores that exist and that no instance holds.
     fn free(&self) -> BoxFuture<'static, io::Result<Vec<String>>>;
 
     /// Opens a store, which no other instance can then hold until the storage is dropped.
     ///
-    /// The answer is `None` if the store is no longer free, or no longer exists.
+    /// The result is `None` if the store is no longer free, or no longer exists.
     fn claim(&self, name: &str) -> BoxFuture<'static, io::Result<Option<Box<dyn Storage>>>>;
 
     /// Deletes a store. The caller has claimed it, and drops its storage only after the future is ready.
@@ -68,7 +83,7 @@ impl Storage for Box<dyn Storage> {
     }
 }
 
-/// A storage in memory, for tests and for when no other can be opened.
+/// A storage in memory, for tests, or as a fallback when no other storage can be opened. It does not survive a crash.
 ///
 /// Clones share their values. So closing an outbox, and opening a new one on a clone, acts as a restart.
 #[derive(Clone, Default)]

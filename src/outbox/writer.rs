@@ -1,4 +1,4 @@
-//! Calling the storage: one write at a time, whose error or panic becomes a message.
+//! Calls the storage, one write at a time, and turns its errors and panics into messages.
 
 use std::{
     future::{pending, ready},
@@ -20,14 +20,14 @@ pub(super) struct Writer {
     /// Declared first, so that it is dropped before the storage.
     under_way: Option<BoxFuture<'static, io::Result<()>>>,
     storage: Box<dyn Storage>,
-    /// Whether the storage may still lack the value that names its format.
+    /// Whether the `format` value may still be missing from the storage.
     is_new: bool,
-    /// Whether the write that is under way has that value.
+    /// Whether the write that is under way includes the `format` value.
     writes_format: bool,
 }
 
 impl Writer {
-    /// Loads a storage. Nothing is written to one that is refused.
+    /// Loads a storage, and builds the machine from it. If that fails, nothing is written.
     pub(super) fn open<C: Change>(mut storage: Box<dyn Storage>) -> io::Result<(Self, Machine<C>)> {
         let mut panics = Panics::default();
         let loaded = format::decode(storage.load()?, &mut panics)?;
@@ -60,7 +60,7 @@ impl Writer {
         });
     }
 
-    /// The end of the write that is under way. With none, it waits for ever.
+    /// Waits for the write that is under way to end. It never returns if there is none.
     pub(super) async fn ended(&mut self) -> Result<(), String> {
         let Some(write) = &mut self.under_way else { return pending().await };
         let result = AssertUnwindSafe(write).catch_unwind().await;

@@ -1,4 +1,4 @@
-//! A resource's options, and the ways to give it its fetch.
+//! Setting a resource's options and starting it.
 
 use std::{fmt, marker::PhantomData, panic::Location, sync::Arc, time::Duration};
 
@@ -11,7 +11,8 @@ use super::{
 use crate::{Attempt, Cell, EventLoop, Stream, Value, pipeline::Retry};
 
 impl<K: Value + PartialEq> Cell<K> {
-    /// Fetches for the value that the cell has now, and for each different one, on the graph's executor.
+    /// Calls `fetch` on the graph's executor for the cell's current value, and again whenever the cell changes to a
+    /// different value.
     ///
     /// The [module](crate::resource) has an example.
     #[track_caller]
@@ -25,14 +26,14 @@ impl<K: Value + PartialEq> Cell<K> {
         self.resource_with().run(fetch)
     }
 
-    /// [`resource`](Self::resource) with options.
+    /// Like [`resource`](Self::resource), but it returns a builder for setting options.
     pub fn resource_with<T: Value, E: Send + Sync + 'static>(&self) -> ResourceBuilder<K, T, E> {
         let rules = Rules { key: self.clone(), keeps_previous: false, wanted: Box::new(|_| true), load_until: None };
         ResourceBuilder { rules, options: Options::new(self.graph()), value: PhantomData }
     }
 }
 
-/// Takes a resource's options, and then its fetch. Made by [`Cell::resource_with`].
+/// Sets a resource's options, and then starts it with a fetch function. Made by [`Cell::resource_with`].
 ///
 /// ```
 /// use seltzer::{EventLoop, Graph};
@@ -51,7 +52,7 @@ impl<K: Value + PartialEq> Cell<K> {
 ///
 /// # Panics
 ///
-/// If it is given a stream or a cell of another graph.
+/// If it is given a stream or a cell that belongs to another graph.
 #[must_use = "nothing happens until one of the `run` methods is called"]
 pub struct ResourceBuilder<K, T, E> {
     pub(super) rules: Rules<K>,
@@ -60,41 +61,45 @@ pub struct ResourceBuilder<K, T, E> {
 }
 
 impl<K: Value + PartialEq, T: Value, E: Send + Sync + 'static> ResourceBuilder<K, T, E> {
-    /// Fetches only when the key has stayed the same for `quiet`. It is loading meanwhile. The first fetch and
-    /// [`reload`](Resource::reload) do not wait.
+    /// Fetches only once the key has stayed the same for `quiet`. The state is loading during that wait. The first
+    /// fetch and [`reload`](Resource::reload) do not wait.
     pub fn debounce(mut self, quiet: Duration) -> Self {
         self.options.pace = Pace::Debounced(quiet);
         self
     }
 
-    /// Keeps an earlier key's value until this key's fetch ends, either way.
-    /// [`is_previous`](super::Load::is_previous) tells which it is. If that key comes back first, the value is its own again.
+    /// Keeps showing the previous key's value until the new key's fetch succeeds or fails. During that time,
+    /// [`is_previous`](super::Load::is_previous) is true. If the previous key comes back first, `is_previous` is false
+    /// again.
     #[doc(alias = "placeholder")]
     pub fn keep_previous(mut self) -> Self {
         self.rules.keeps_previous = true;
         self
     }
 
-    /// For other keys nothing is fetched, and there is no value, error or loading. `wanted` is an operator's function.
+    /// Fetches only for the keys for which `wanted` returns true. For any other key the state has no value and no
+    /// error, and is not loading. `wanted` runs as an operator's function, so it may not send.
     #[doc(alias = "enabled")]
     pub fn when(mut self, wanted: impl Fn(&K) -> bool + Send + 'static) -> Self {
         self.rules.wanted = Box::new(wanted);
         self
     }
 
-    /// As a pipeline's [`timeout`](crate::pipeline::Builder::timeout).
+    /// Fails an attempt that takes longer than this, like a pipeline's [`timeout`](crate::pipeline::Builder::timeout).
     pub fn timeout(mut self, per_attempt: Duration) -> Self {
         self.options.timeout = Some(per_attempt);
         self
     }
 
-    /// Tries a failed fetch again. It stays loading, and only the last error is shown.
+    /// Retries a failed fetch. The state stays loading between attempts, and only the last error is shown.
     pub fn retry(mut self, policy: Retry<E>) -> Self {
         self.options.retry = Some(policy);
         self
     }
 
     /// Fetches again each time that `period` has passed since the last fetch ended. It never cancels a fetch.
+    ///
+    /// A timer may stand still while the computer sleeps, so a refresh can be late by up to `period` after it wakes.
     ///
     /// # Panics
     ///
@@ -106,21 +111,22 @@ impl<K: Value + PartialEq, T: Value, E: Send + Sync + 'static> ResourceBuilder<K
         self
     }
 
-    /// Fetches again when the stream fires, unless a fetch is under way: for a window's focus, or a network that is
-    /// back. Each call adds a stream.
+    /// Fetches again when the stream fires, unless a fetch is already under way. Use it to refresh when a window gains
+    /// focus or the network comes back. You can call this once for each of several streams.
     #[track_caller]
     pub fn refresh_on<U: Value>(mut self, when: &Stream<U>) -> Self {
         self.options.refresh_on(when);
         self
     }
 
-    /// While `when` is true no fetch or retry begins, and one that is due shows as loading. One under way goes on.
+    /// Starts no fetch or retry while `when` is true. A fetch that is due shows as loading, and one that is already
+    /// under way continues.
     pub fn paused(mut self, when: &Cell<bool>) -> Self {
         self.options.paused = Some(when.clone());
         self
     }
 
-    /// Makes the resource. All of `fetch`, its call too, runs on the graph's executor.
+    /// Creates the resource. `fetch` is called on the graph's executor, and its future runs there too.
     #[track_caller]
     pub fn run<Fut>(self, fetch: impl Fn(K, Attempt) -> Fut + Send + Sync + 'static) -> Resource<T, E>
     where
@@ -129,13 +135,15 @@ impl<K: Value + PartialEq, T: Value, E: Send + Sync + 'static> ResourceBuilder<K
         finish(self.rules, self.options.run(fetch))
     }
 
-    /// Makes a resource whose fetch runs on a thread where it may block.
+    /// Creates a resource whose fetch runs on a thread where it may block.
+    ///
+    /// A canceled fetch keeps running until it returns or checks its [`Attempt`]. Its value is never shown.
     #[track_caller]
     pub fn run_blocking(self, fetch: impl Fn(K, Attempt) -> Result<T, E> + Send + Sync + 'static) -> Resource<T, E> {
         finish(self.rules, self.options.run_blocking(fetch))
     }
 
-    /// Makes a resource whose fetch need not be `Send`. It runs, and is dropped, on the loop's thread.
+    /// Creates a resource whose fetch need not be `Send`. It runs, and is dropped, on the loop's thread.
     #[track_caller]
     pub fn run_local<Fut>(self, event_loop: &EventLoop, fetch: impl Fn(K, Attempt) -> Fut + 'static) -> Resource<T, E>
     where
@@ -154,7 +162,7 @@ fn finish<K: Value + PartialEq, T: Value, E: Send + Sync + 'static>(
     Resource { state, inbox }
 }
 
-/// The plan of a resource: one fetch gives the whole value.
+/// The plan of a plain resource, in which one fetch returns the whole value.
 #[derive(Clone)]
 struct Whole<T>(PhantomData<T>);
 

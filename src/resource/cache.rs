@@ -21,15 +21,18 @@ use crate::{
     graph::unhandled::Source,
 };
 
-/// Fetched values by key. Made by [`Graph::cache`](crate::Graph::cache). It is a handle, and cheap to clone.
+/// Fetched values by key, shared between any number of readers. Made by [`Graph::cache`](crate::Graph::cache). It is a
+/// handle, and cheap to clone.
 ///
-/// A key has one *entry* and at most one fetch, and all its *readers* agree in every instant. A fetch begins when a
-/// reader comes to an entry that is missing, failed or stale, and is canceled when the last reader has left. The cache
-/// lives while a clone of it, a reader or its [`entries`](Self::entries) is needed.
+/// Each key has one *entry* and at most one fetch at a time. A *reader* is a cell from [`get`](Self::get) or
+/// [`follow`](Self::follow). All readers of a key show the same state after every transaction. A new reader starts a
+/// fetch if the entry is missing, failed or stale. The fetch is canceled when the last reader is freed. The cache lives
+/// for as long as a clone of it, a reader or its [`entries`](Self::entries) is in use.
 ///
-/// A key's first reader is loading from its first value. A later one starts with what the others show, and if a fetch
-/// is due they all begin loading in the next transaction. A later one that comes within 2 s of the last fetch's end, or
-/// of a `set`, starts no fetch. So a view that appears when a key has loaded can read that key too.
+/// If a key's first reader starts a fetch, it is loading from the moment that it is created. A later reader starts with
+/// the state that the others show. If it starts a fetch, they all become loading in the next transaction. A later
+/// reader starts no fetch within 2 s of the end of the last fetch, or of a `set`. So a view that appears when a key has
+/// loaded can read that key without causing an endless loop of fetches.
 ///
 /// ```
 /// use seltzer::{EventLoop, Graph};
@@ -46,8 +49,8 @@ use crate::{
 ///
 /// # Panics
 ///
-/// The methods that change entries are sends: they join the open transaction, wait their turn in a listener, and panic
-/// in an operator's function. The functions that they are given count as operators' functions.
+/// The methods that change entries are sends. They join the open transaction, are queued if a listener calls them, and
+/// panic if an operator's function calls them. The functions that you pass to them run as operators' functions.
 #[doc(alias = "QueryClient", alias = "swr")]
 pub struct Cache<K, T, E> {
     store: Shared<K, T, E>,
@@ -57,47 +60,53 @@ pub struct Cache<K, T, E> {
 }
 
 impl<K: Key, T: Value, E: Send + Sync + 'static> Cache<K, T, E> {
-    /// A reader of one entry, until the cell is freed or its scope closes. Operators' functions may call it.
+    /// Creates a reader of one entry. It reads until the cell is freed or its scope closes. An operator's function may
+    /// call this.
     #[track_caller]
     pub fn get(&self, key: K) -> Cell<Load<T, E>> {
         self.follow(&self.entries.graph().constant(Some(key)))
     }
 
-    /// A reader of whichever key a cell holds. For `None` there is no value, error or loading.
+    /// Creates a reader of whichever key a cell holds. For `None`, the state has no value and no error, and is not
+    /// loading.
     ///
     /// # Panics
     ///
-    /// If the cell is of another graph.
+    /// If the cell belongs to another graph.
     #[track_caller]
     pub fn follow(&self, key: &Cell<Option<K>>) -> Cell<Load<T, E>> {
         reader::add(self, key, false)
     }
 
-    /// As [`follow`](Self::follow), but while a key waits for its first value, the earlier key's stays.
-    /// [`Load::is_previous`] tells which it is.
+    /// Like [`follow`](Self::follow), but it keeps showing the previous key's value while the new key waits for its
+    /// first one. [`Load::is_previous`] is true during that time.
     #[track_caller]
     pub fn follow_keeping_previous(&self, key: &Cell<Option<K>>) -> Cell<Load<T, E>> {
         reader::add(self, key, true)
     }
 
-    /// A fresh value, or else the end of the first fetch that is newer than every invalidation before this call. The
-    /// answer never has the patch of a write that is under way.
+    /// Returns the entry's value if that is fresh. Otherwise it returns the result of the first fetch that is newer
+    /// than every invalidation before this call. The value never includes the patch of an unfinished write.
     ///
-    /// It acts when it is called, or inside a transaction when that is over. Until it answers it counts as a reader, and
-    /// canceling it is as when a reader leaves. To fetch ahead, drop the answer: the fetch then goes on until its entry
-    /// would be evicted, or the cache is freed. A fetch waits for the entry's [writes](Self::optimistic), so a write
-    /// must not await this for its own key.
+    /// The call takes effect at once, or after the open transaction if there is one. Until it resolves, it counts as a
+    /// reader of the key, and canceling it is like freeing a reader. To prefetch, drop the returned `Deferred`. The
+    /// fetch then continues until its entry would be evicted, or the cache is freed.
+    ///
+    /// A fetch waits for the entry's [writes](Self::optimistic). So a write that awaits this for its own key waits for
+    /// ever.
     #[doc(alias = "prefetch")]
     pub fn fetch(&self, key: K) -> Deferred<T, Arc<E>> {
         waiters::call(self, key)
     }
 
-    /// All that it holds, in the order in which the keys came. It is no reader: it fetches and keeps nothing.
+    /// All the entries, in the order in which their keys were added. This table is not a reader: it starts no fetch,
+    /// and does not prevent eviction.
     pub fn entries(&self) -> Table<K, Load<T, E>> {
         self.entries.clone()
     }
 
-    /// Gives an entry a value, as if that had just been fetched, and cancels its fetch. It makes a missing entry.
+    /// Gives an entry a value, as if that had just been fetched, and cancels the entry's fetch. It creates the entry if
+    /// there is none.
     #[track_caller]
     pub fn set(&self, key: K, value: T) {
         self.send(move |core, store| {
@@ -108,7 +117,8 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Cache<K, T, E> {
         });
     }
 
-    /// Gives a key that has no value one of this age, such as from a list or a file. It cancels no fetch.
+    /// Gives a key a value of the given age, unless it already has a value. Use it for values from a list or a file,
+    /// which may be old. It does not cancel a fetch.
     #[track_caller]
     #[doc(alias = "initial_data", alias = "hydrate")]
     pub fn seed(&self, key: K, value: T, age: Duration) {
@@ -116,10 +126,10 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Cache<K, T, E> {
         self.send(move |core, store| store.apply(core, store.find_or_add(key), Event::Seeded { value, age }));
     }
 
-    /// Gives an entry a clone of its value, as `change` leaves it. If there is no value, `change` is not called.
+    /// Replaces an entry's value with a clone that `change` has modified. If there is no value, `change` is not called.
     ///
-    /// The entry is no fresher for it. A fetch under way may lack the change, so even a first one is replaced, as by
-    /// [`invalidate`](Self::invalidate).
+    /// This does not make the entry any fresher. A fetch that is under way may be missing the change, so it is replaced
+    /// as by [`invalidate`](Self::invalidate), even if it is the entry's first fetch.
     #[track_caller]
     pub fn update(&self, key: K, change: impl FnOnce(&mut T) + Send + 'static) {
         self.send(move |core, store| {
@@ -127,27 +137,30 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Cache<K, T, E> {
         });
     }
 
-    /// Makes an entry stale, and fetches it again if it has a reader. The value stays meanwhile.
+    /// Marks an entry as stale, and fetches it again if it has a reader. The old value stays during the fetch.
     ///
-    /// The last fetch always begins after the last invalidation, and no number of invalidations keeps a value from
-    /// coming. A fetch whose operation has been called is replaced. The replacement is not replaced in turn, until it has
-    /// run for 30 s and twice as long as the one before it. If a further invalidation overtakes it, its value is shown
-    /// all the same, as loading, and another fetch like it follows. After an error that follows 2 s later, so that the
-    /// error is seen.
+    /// You can invalidate as often as you like: values still arrive, and the last fetch always starts after the last
+    /// invalidation. These rules ensure that:
+    ///
+    /// - If the fetch function has already been called, that fetch is canceled and replaced.
+    /// - The replacement is not itself replaced until it has run for 30 s, and twice as long as the fetch before it.
+    /// - If the entry is invalidated again before then, the replacement's value is still shown. The state stays
+    ///   loading, and another fetch follows under the same rules. If the replacement fails, the next fetch starts 2 s
+    ///   later, so that the user can see the error.
     #[track_caller]
     pub fn invalidate(&self, key: K) {
         self.send(move |core, store| store.apply(core, store.find_or_add(key), Event::Invalidated));
     }
 
-    /// [`invalidate`](Self::invalidate) of each key for which `stale` holds. It is asked of every entry.
+    /// Calls [`invalidate`](Self::invalidate) for each key for which `stale` returns true. It visits every entry.
     #[track_caller]
     pub fn invalidate_where(&self, stale: impl Fn(&K) -> bool + Send + 'static) {
         self.send(move |core, store| store.apply_where(core, stale, || Event::Invalidated));
     }
 
-    /// Drops the values, errors and patches of each key for which `which` holds, cancels their fetches, and fetches
-    /// again for readers: for signing out. Every reader that shows a [previous](Self::follow_keeping_previous) key's
-    /// value drops that too.
+    /// Drops the value, error and patches of each key for which `which` returns true, as when the user signs out. It
+    /// cancels those keys' fetches, and fetches again the keys that have readers. Every reader that shows a
+    /// [previous](Self::follow_keeping_previous) key's value drops that value too. It visits every entry.
     #[track_caller]
     #[doc(alias = "clear")]
     pub fn reset_where(&self, which: impl Fn(&K) -> bool + Send + 'static) {
@@ -157,26 +170,42 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Cache<K, T, E> {
         });
     }
 
-    /// Shows `patch` over the entry's value, and calls `write` at once, in the same transaction, to start the write that
-    /// makes it true. The answer is the write's, and comes once the entry has changed.
+    /// Applies `patch` to the value that readers see, and calls `write` to start the write that makes the same change
+    /// on the server. Both happen at once, in one transaction. The returned `Deferred` has the write's result, and
+    /// resolves after the entry has been updated.
     ///
-    /// | the write | its patch | the entry |
-    /// | --- | --- | --- |
-    /// | succeeds | is folded into the value | is invalidated |
-    /// | is replaced by its pipeline's strategy with a later write of this entry | stays, and shares that one's fate | waits for that one |
-    /// | ends in any other way, or `write` panics | goes | is invalidated, since an attempt may have landed |
+    /// # When the write ends
     ///
-    /// Patches lie in order, and are applied again when the value under them changes, so a patch must only compute. An
-    /// entry that has a value cancels its fetch, and does not fetch until its last write has ended. So no fetch shows a
-    /// write twice or takes it back. A first value that arrives during a write may hold that write already. So it is
-    /// shown without the patch, as loading, unless the write is a pipeline's whose operation has not been called. A value
-    /// that is [`set`](Self::set) is patched, unless the write is a pipeline's and has succeeded.
+    /// - If the write succeeds, the patch becomes part of the value, and the entry is invalidated.
+    /// - If a pipeline's strategy replaces the write with a later write of this entry, the patch stays until the later
+    ///   write ends. It is then kept or removed together with the later patch.
+    /// - If the write ends in any other way, or if `write` panics, the patch is removed. The entry is invalidated too,
+    ///   since an attempt may have reached the server.
     ///
-    /// If `write` returns the answer of another `optimistic` as it is, the one write patches both caches, and if they
-    /// are of one graph it ends in both in one transaction.
+    /// # Patches and fetches
     ///
-    /// Dropping the answer changes nothing, unless the write cancels on drop. An error that nobody hears goes to
-    /// [`on_unhandled`](crate::GraphBuilder::on_unhandled). Canceling the answer cancels the write.
+    /// Patches are applied in order, and are applied again whenever the value under them changes. So a patch must have
+    /// no side effects, and a change of an entry takes time in proportion to its unfinished writes.
+    ///
+    /// An entry that has a value cancels its fetch, and does not fetch again until its last write has ended. So a fetch
+    /// never shows a write twice or undoes it. If the writes to one key always overlap, that key is never fetched.
+    ///
+    /// An entry's first value may arrive during a write, and may already include that write. So it is shown without the
+    /// patch, and the state stays loading. The exception is a pipeline's write whose operation has not been called yet,
+    /// which cannot be included.
+    ///
+    /// A value that you [`set`](Self::set) during a write is patched, unless the write is a pipeline's and has already
+    /// succeeded. If that value includes the write, a patch that adds to a number counts twice until the next fetch.
+    ///
+    /// # Patching several caches
+    ///
+    /// If `write` returns the result of another call of `optimistic` unchanged, the one write patches both caches. If
+    /// the caches belong to the same graph, both patches end in the same transaction.
+    ///
+    /// # Dropping and canceling
+    ///
+    /// Dropping the result changes nothing, unless the write cancels on drop. An error that nothing awaits goes to
+    /// [`on_unhandled`](crate::GraphBuilder::on_unhandled). Canceling the result cancels the write.
     #[track_caller]
     #[doc(alias = "mutate")]
     pub fn optimistic<R: Send + 'static, F: Send + 'static>(

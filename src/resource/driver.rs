@@ -1,7 +1,7 @@
-//! Carrying out what the state machine calls for: a private pipeline runs the fetches, and a timer brings its ticks.
+//! Carries out what the state machine asks for. A private pipeline runs the fetches, and a timer sends the ticks.
 //!
-//! The pipeline's outcomes are an input of the node that owns it, so a fetch's end is shown in the transaction that
-//! publishes it. If an operator panics on the value, the pipeline offers that panic as the error.
+//! The pipeline's outcomes are an input of the node that owns it, so the result of a fetch is shown in the transaction
+//! that publishes it. If an operator panics on the value, the pipeline publishes that panic as the fetch's error.
 
 use std::{
     sync::{Arc, OnceLock},
@@ -22,10 +22,10 @@ use crate::{
     strategy::{Debounce, FairLimit, Parallel},
 };
 
-/// One fetch, as the pipeline's input. `Q` is what the user's function is given: a key, or a key and a cursor.
+/// One fetch, as an input of the pipeline. `Q` is the argument of the user's function: a key, or a key and a cursor.
 pub(super) struct Request<Q> {
     query: Arc<Q>,
-    /// Which of a cache's records it is for.
+    /// The id of the cache's record that this fetch is for. It is zero for a resource.
     pub(super) owner: u64,
     serial: u64,
     is_debounced: bool,
@@ -33,11 +33,12 @@ pub(super) struct Request<Q> {
 }
 
 impl<Q: Clone> Request<Q> {
-    /// Notes that the user's function is about to be called, and gives its argument.
+    /// Records the time at which the user's function is called, and returns the argument for it.
     fn call(self: Arc<Self>, clock: &Clock) -> Q {
         self.called_at.get_or_init(|| clock.now());
         let query = Q::clone(&self.query);
-        // Rust would leak the value that is being returned if this drop came after it, and panicked.
+        // Drop the request before returning. If its drop panicked during the return, Rust would leak the returned
+        // value.
         drop(self);
         query
     }
@@ -54,6 +55,7 @@ pub(super) struct Options<E> {
     refreshes: Vec<Stream<()>>,
 }
 
+/// How fetches are throttled.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Pace {
     Free,
@@ -69,7 +71,10 @@ impl<E: Send + Sync + 'static> Options<E> {
 
     #[track_caller]
     pub(super) fn refresh_every(&mut self, period: Duration) {
-        assert!(!period.is_zero(), "`refresh_every` of zero would fetch without a pause: give it a longer period");
+        assert!(
+            !period.is_zero(),
+            "`refresh_every` with a period of zero would fetch all the time: give it a longer period"
+        );
         self.timing.refresh_every = Some(period);
     }
 
@@ -145,7 +150,7 @@ impl<E: Send + Sync + 'static> Options<E> {
     }
 }
 
-/// What the options have become: all that is needed to build a node.
+/// Everything that is needed to build a node, made from the options and the fetch function.
 pub(super) struct Fetcher<Q, A, E> {
     pub(super) graph: Graph,
     pub(super) timing: Timing,
@@ -154,7 +159,7 @@ pub(super) struct Fetcher<Q, A, E> {
 }
 
 pub(super) type Ending<Q, A, E> = Outcome<Arc<Request<Q>>, Arc<A>, E>;
-/// The ends of fetches, and the streams of `refresh_on`.
+/// The streams that the node reads: the outcomes of its fetches, and the streams of `refresh_on`.
 pub(super) struct Sources<Q, A, E>(Stream<Ending<Q, A, E>>, Vec<Stream<()>>);
 pub(super) type Inputs<Q, A, E> = (Input<Ending<Q, A, E>>, Vec<Input<()>>);
 
@@ -164,9 +169,9 @@ impl<Q: Value, A: Value, E: Send + Sync + 'static> Sources<Q, A, E> {
     }
 }
 
-/// Whether the pipeline has nothing simpler to offer if this end is refused. The node must then take it all the same,
-/// or it would wait for a fetch that is over.
-pub(super) fn is_last_offer<Q, A, E>(ending: &Ending<Q, A, E>) -> bool {
+/// Whether this outcome is the pipeline's last fallback, so that nothing follows if publishing it fails. The node must
+/// then keep it even after a rollback, or it would wait for a fetch that has already ended.
+pub(super) fn is_last_fallback<Q, A, E>(ending: &Ending<Q, A, E>) -> bool {
     matches!(ending.result(), Err(Error::Panicked(_)))
 }
 
@@ -192,23 +197,24 @@ impl<Q: Value, A: Value, E: Send + Sync + 'static> Driver<Q, A, E> {
         Self { running: None, timer: None }
     }
 
-    /// The operation is called outside the graph, so the machine is told of that just before any other event.
+    /// Returns the `Called` event if the user's function has been called. That happens outside the graph, so the caller
+    /// applies this event just before any other.
     pub(super) fn called<T>(&self) -> Option<Event<T, E>> {
         let request = &self.running.as_ref()?.request;
         Some(Event::Called { serial: request.serial, at: *request.called_at.get()? })
     }
 
-    /// `None` if that is the end of a fetch that has been canceled since.
+    /// Returns the result in `ending`, or `None` if it belongs to a fetch that has since been canceled.
     pub(super) fn end(&self, ending: &Ending<Q, A, E>) -> Option<End<A, E>> {
         self.running.as_ref().filter(|running| Arc::ptr_eq(&running.request, ending.input()))?;
         Some(ending.result().cloned().map_err(Error::clone))
     }
 
-    /// Starts or cancels a fetch, as a committed state calls for.
+    /// Starts or cancels a fetch to match a committed state.
     pub(super) fn follow<T>(&mut self, runner: &Runner<Q, A, E>, fetch: &Fetch<T, E>, query: &Arc<Q>, owner: u64) {
-        let (serial, order) = (fetch.serial(), fetch.order());
-        drop(self.running.take_if(|running| order.is_none() || running.request.serial != serial));
-        if let (None, Some(is_debounced)) = (&self.running, order) {
+        let (serial, should_run) = (fetch.serial(), fetch.should_run());
+        drop(self.running.take_if(|running| should_run.is_none() || running.request.serial != serial));
+        if let (None, Some(is_debounced)) = (&self.running, should_run) {
             let request = Request { query: query.clone(), owner, serial, is_debounced, called_at: OnceLock::new() };
             let request = Arc::new(request);
             let answer = runner.pipeline.execute(request.clone());
@@ -216,7 +222,7 @@ impl<Q: Value, A: Value, E: Send + Sync + 'static> Driver<Q, A, E> {
         }
     }
 
-    /// Has `tick` called at the deadline, with no transaction open, in place of any earlier such call.
+    /// Sets the timer to call `tick` at the deadline, with no transaction open. It replaces any earlier timer.
     pub(super) fn set_timer(
         &mut self,
         runner: &Runner<Q, A, E>,

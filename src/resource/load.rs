@@ -1,13 +1,14 @@
-//! What is known of one fetched value.
+//! The state of one fetched value.
 
 use std::{fmt, sync::Arc};
 
 use crate::{Error, Instant};
 
-/// What is known of one fetched value. Cloning it copies neither the value nor the error.
+/// The state of one fetched value: its value, its error and whether it is loading. Cloning it copies neither the value
+/// nor the error.
 ///
-/// A value can stand beside loading or beside an error, as when a reload is under way or has failed. There is never an
-/// error while it is loading. The default has no value and no error, and is not loading.
+/// It can have a value while it is loading, as during a reload. It can have a value and an error, as after a failed
+/// reload. It never has an error while it is loading. The default has no value and no error, and is not loading.
 ///
 /// ```
 /// fn label(load: &seltzer::Load<String, std::io::Error>) -> String {
@@ -28,37 +29,39 @@ pub struct Load<T, E> {
 }
 
 impl<T, E> Load<T, E> {
-    /// A value, with no fetch under way. This and the next two are for testing a view, or for showing a local value in it.
+    /// A state with a value and no fetch under way. Use this, [`loading`](Self::loading) and [`failed`](Self::failed)
+    /// to test a view, or to show a local value in it.
     pub fn ready(value: T) -> Self {
         Self { value: Some(Arc::new(value)), ..Self::default() }
     }
 
-    /// No value yet, and a fetch under way.
+    /// A state with no value yet, and a fetch under way.
     pub fn loading() -> Self {
         Self { is_loading: true, ..Self::default() }
     }
 
-    /// No value, and this error inside [`Error::Failed`].
+    /// A state with no value, and with this error inside [`Error::Failed`].
     pub fn failed(error: E) -> Self {
         Self { error: Some(Error::Failed(Arc::new(error))), ..Self::default() }
     }
 
-    /// The last value that arrived, if it is still to be shown.
+    /// The latest value, if there is one. It stays during a reload, and after a reload has failed.
     pub fn value(&self) -> Option<&T> {
         self.value.as_deref()
     }
 
-    /// The error of the last fetch, until the next is asked for.
+    /// The error of the last fetch. It is cleared when the next fetch is requested.
     pub fn error(&self) -> Option<&Error<Arc<E>>> {
         self.error.as_ref()
     }
 
-    /// True from the instant in which a fetch is asked for, through any wait and retry, to its end.
+    /// True from the transaction that requests a fetch until that fetch ends, including any debounce, pause and
+    /// retries.
     pub fn is_loading(&self) -> bool {
         self.is_loading
     }
 
-    /// Whether the value is that of an earlier key, by [`keep_previous`](super::ResourceBuilder::keep_previous).
+    /// Whether the value belongs to an earlier key. See [`keep_previous`](super::ResourceBuilder::keep_previous).
     pub fn is_previous(&self) -> bool {
         self.is_previous
     }
@@ -83,7 +86,7 @@ impl<T, E> Load<T, E> {
         }
     }
 
-    /// With the value of `earlier`, if this is waiting for its first.
+    /// If this is still waiting for its first value, gives it the value of `earlier`.
     pub(super) fn or_previous(self, earlier: &Self) -> Self {
         if self.is_loading && self.value.is_none() && earlier.value.is_some() {
             Self { value: earlier.value.clone(), fetched_at: earlier.fetched_at, is_previous: true, ..self }
@@ -92,7 +95,7 @@ impl<T, E> Load<T, E> {
         }
     }
 
-    /// Like `==`, but a value is only the same as itself.
+    /// Like `==`, but it compares the values by address.
     pub(super) fn is_same(&self, other: &Self) -> bool {
         self.value.as_ref().map(Arc::as_ptr) == other.value.as_ref().map(Arc::as_ptr) && self.has_same_status(other)
     }
@@ -117,7 +120,8 @@ impl<T, E> Clone for Load<T, E> {
     }
 }
 
-/// Two errors of type `E` are equal if they are the same one. [`fetched_at`](Load::fetched_at) is not compared.
+/// Errors of type `E` are compared by identity, so `E` need not be `PartialEq`. [`fetched_at`](Load::fetched_at) is not
+/// compared.
 impl<T: PartialEq, E> PartialEq for Load<T, E> {
     fn eq(&self, other: &Self) -> bool {
         self.has_same_status(other) && self.value() == other.value()

@@ -1,8 +1,10 @@
 //! The state machine of one fetched value. Resources, pages and cache entries all change through [`Fetch::next`].
 //!
-//! It is a pure function: it starts nothing and reads no clock. Once a state has been committed, a
-//! [`Driver`](super::driver::Driver) starts or cancels the fetch and the timer that it calls for.
-//! `guide/fetching-internals.md` has the table of transitions.
+//! That method is a pure function: it starts nothing and reads no clock. Once a state has been committed, a
+//! [`Driver`](super::driver::Driver) starts or cancels the fetch and the timer to match it.
+//! `guide/fetching-internals.md` describes the transitions.
+//!
+//! A fetch is *outdated* if the value was invalidated after the fetch function was called.
 
 #[cfg(test)]
 mod tests;
@@ -12,14 +14,14 @@ use std::{sync::Arc, time::Duration};
 use super::load::Load;
 use crate::{Error, Instant, Panic, clock::Moment};
 
-/// A fetch that has replaced another may run at least this long before it is replaced in turn.
+/// A fetch that has replaced another may run for at least this long before it is replaced itself.
 const LEAST_PATIENCE: Duration = Duration::from_secs(30);
-/// How long the error of an overtaken fetch is shown before the next fetch begins.
+/// How long the error of an outdated fetch is shown before the next fetch starts.
 const ERROR_TIME: Duration = Duration::from_secs(2);
-/// For this long after a fetch has ended, a further reader starts no other.
+/// For this long after a fetch has ended, an additional reader does not start another fetch.
 const QUIET_TIME: Duration = Duration::from_secs(2);
 
-/// How a fetch ends.
+/// The result of a fetch.
 pub(super) type End<T, E> = Result<Arc<T>, Error<Arc<E>>>;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,7 +30,7 @@ pub(super) struct Timing {
     pub(super) refresh_every: Option<Duration>,
 }
 
-/// All that is known of one key. Cloning it runs no user code.
+/// The state of one key. Cloning it runs no user code.
 pub(super) struct Fetch<T, E> {
     timing: Timing,
     phase: Phase,
@@ -37,10 +39,11 @@ pub(super) struct Fetch<T, E> {
     error: Option<Error<Arc<E>>>,
     is_wanted: bool,
     is_held: bool,
-    /// The number of the latest fetch that was asked for, and of the latest that has ended.
+    /// The serial numbers of the latest fetch that was requested, and of the latest that has ended.
     serial: u64,
     ended: u64,
-    /// These three are [deadlines](Moment::after) that count the time asleep. `None` is stale, not quiet, and never.
+    /// These three are [deadlines](Moment::after) that include the time that the computer was asleep. In order, `None`
+    /// means that the value is stale, that the quiet time is over, and that no refresh is planned.
     fresh_until: Option<Instant>,
     quiet_until: Option<Instant>,
     refresh_at: Option<Instant>,
@@ -50,7 +53,7 @@ pub(super) struct Fetch<T, E> {
 enum Phase {
     Idle,
     Fetching(Progress),
-    /// An overtaken fetch has failed. Its error is shown for a while, and then another fetch follows.
+    /// An outdated fetch has failed. Its error is shown for a while, and then another fetch starts.
     ShowingError {
         until: Instant,
         patience: Duration,
@@ -61,26 +64,26 @@ enum Phase {
 struct Progress {
     is_debounced: bool,
     called_at: Option<Instant>,
-    /// How long it may run before an invalidation replaces it. That is zero unless it is a replacement itself.
+    /// How long the fetch may run before an invalidation replaces it. This is zero unless it is a replacement itself.
     patience: Duration,
-    /// An invalidation has come since it was called, so another fetch must follow.
-    is_overtaken: bool,
+    /// The value was invalidated after the fetch function was called, so another fetch must follow.
+    is_outdated: bool,
 }
 
 pub(super) enum Event<T, E> {
-    /// Whether anything reads the value or waits for it.
+    /// Sets whether anything reads the value or waits for it.
     Wanted(bool),
-    /// Whether a write keeps fetches from beginning.
+    /// Sets whether an optimistic write prevents fetches from starting.
     Held(bool),
     /// A new reader, a call of `fetch` or a refresh asks for a fetch, if the value is stale and none is under way.
     Asked,
-    /// A new fetch takes the place of any other.
+    /// Starts a new fetch, which replaces any that is under way.
     Restarted {
         is_debounced: bool,
     },
     /// What has been fetched so far may be out of date.
     Invalidated,
-    /// The value, if there is one, has been changed in a way that a fetch under way may not know of.
+    /// The value, if there is one, was modified locally. A fetch that is under way may be missing that change.
     Updated(Option<Arc<T>>),
     Set(Arc<T>),
     Seeded {
@@ -88,14 +91,15 @@ pub(super) enum Event<T, E> {
         age: Duration,
     },
     Reset,
-    /// The operation of the fetch with this number has been called.
+    /// The fetch function has been called for the fetch with this serial number.
     Called {
         serial: u64,
         at: Instant,
     },
     Ended(End<T, E>),
-    /// An operator has panicked on a change that had no caller. With `fetches_again`, a fetch follows the error.
-    Refused {
+    /// An operator panicked on a change that has no caller to return the panic to. The panic is shown as the error.
+    /// With `fetches_again`, another fetch follows.
+    Panicked {
         panic: Panic,
         fetches_again: bool,
     },
@@ -141,11 +145,11 @@ impl<T, E> Fetch<T, E> {
             }
             (Event::Invalidated, _) => {
                 next.fresh_until = None;
-                next.overtake(now);
+                next.outdate(now);
             }
             (Event::Updated(value), _) => {
                 next.value = value;
-                next.overtake(now);
+                next.outdate(now);
             }
             (Event::Set(value), _) => {
                 next.serial += 1;
@@ -159,14 +163,14 @@ impl<T, E> Fetch<T, E> {
             (Event::Called { serial, at }, Phase::Fetching(progress)) if serial == self.serial => {
                 next.phase = Phase::Fetching(Progress { called_at: Some(at), ..progress });
             }
-            (Event::Ended(end), Phase::Fetching(progress)) => next.end(end, progress.is_overtaken, now),
-            (Event::Refused { panic, fetches_again }, _) => {
+            (Event::Ended(end), Phase::Fetching(progress)) => next.end(end, progress.is_outdated, now),
+            (Event::Panicked { panic, fetches_again }, _) => {
                 next.serial += 1;
                 next.end(Err(Error::Panicked(panic)), fetches_again && self.is_wanted, now);
             }
             (Event::Tick, phase) if self.deadline(now).is_some_and(|deadline| deadline <= now.instant) => match phase {
                 Phase::Idle => next.begin(Duration::ZERO, false),
-                Phase::Fetching(_) => next.overtake(now),
+                Phase::Fetching(_) => next.outdate(now),
                 Phase::ShowingError { patience, .. } => next.begin(patience, false),
             },
             (Event::Asked | Event::Seeded { .. } | Event::Called { .. } | Event::Ended(_) | Event::Tick, _) => {}
@@ -177,7 +181,7 @@ impl<T, E> Fetch<T, E> {
         next
     }
 
-    /// Asks for a new fetch in place of any other, if the value is wanted.
+    /// Requests a new fetch in place of any other, if the value is wanted.
     fn begin(&mut self, patience: Duration, is_debounced: bool) {
         if self.is_wanted {
             self.serial += 1;
@@ -186,13 +190,14 @@ impl<T, E> Fetch<T, E> {
         }
     }
 
-    /// Sees to it that the last fetch is called after this moment. One that has not been called yet will do.
-    fn overtake(&mut self, now: Moment) {
+    /// Ensures that the last fetch is called after this moment. A fetch that has not been called yet already meets
+    /// that.
+    fn outdate(&mut self, now: Moment) {
         let Phase::Fetching(progress @ Progress { called_at: Some(_), .. }) = self.phase else { return };
         if self.time_run(now) >= progress.patience {
             self.begin(self.next_patience(now), false);
         } else {
-            self.phase = Phase::Fetching(Progress { is_overtaken: true, ..progress });
+            self.phase = Phase::Fetching(Progress { is_outdated: true, ..progress });
         }
     }
 
@@ -232,7 +237,7 @@ impl<T, E> Fetch<T, E> {
         }
     }
 
-    /// It doubles, so that even a very slow fetch gets to its end.
+    /// The patience doubles with each replacement, so that even a very slow fetch eventually gets to finish.
     fn next_patience(&self, now: Moment) -> Duration {
         LEAST_PATIENCE.max(2 * self.time_run(now))
     }
@@ -262,21 +267,21 @@ impl<T, E> Fetch<T, E> {
         matches!(self.phase, Phase::Fetching(_))
     }
 
-    /// Whether there is nothing to show. A value that is wanted is never left so.
+    /// Whether there is no value, error or fetch. `next` never leaves a wanted value in this state.
     pub(super) fn is_empty(&self) -> bool {
         self.phase == Phase::Idle && self.value.is_none() && self.error.is_none()
     }
 
-    /// Whether a reader that comes now asks for a fetch. One that a fetch's end has brought about must not, or it could
-    /// go on for ever.
+    /// Whether a new reader should start a fetch now. A reader that was created because a fetch ended must not start
+    /// another, or that could repeat for ever.
     pub(super) fn is_due(&self, has_other_reader: bool, now: Moment) -> bool {
         let is_quiet = (has_other_reader || self.is_wanted) && self.quiet_until.is_some_and(|at| !now.has_reached(at));
         self.phase == Phase::Idle && !self.is_fresh(now) && !is_quiet
     }
 
-    /// `Some` if the fetch with the number [`serial`](Self::serial) should be under way. It says whether that waits
-    /// for the debounce first.
-    pub(super) fn order(&self) -> Option<bool> {
+    /// Returns `Some` if the fetch with the number [`serial`](Self::serial) should be under way. The `bool` says
+    /// whether it waits for the debounce first.
+    pub(super) fn should_run(&self) -> Option<bool> {
         match self.phase {
             Phase::Fetching(progress) if !self.is_held => Some(progress.is_debounced),
             _ => None,
@@ -287,21 +292,22 @@ impl<T, E> Fetch<T, E> {
     pub(super) fn deadline(&self, now: Moment) -> Option<Instant> {
         match self.phase {
             Phase::Idle => self.refresh_at.filter(|_| self.is_wanted).map(|at| now.on_the_clock(at)),
-            Phase::Fetching(it) => it.called_at.filter(|_| it.is_overtaken).map(|at| at + it.patience),
+            Phase::Fetching(it) => it.called_at.filter(|_| it.is_outdated).map(|at| at + it.patience),
             Phase::ShowingError { until, .. } => Some(until),
         }
     }
 
-    /// The number of the first fetch that is newer than every invalidation so far. It is zero if the value is fresh.
+    /// The serial number of the first fetch that is newer than every invalidation so far, or zero if the value is
+    /// fresh.
     pub(super) fn first_good_serial(&self, now: Moment) -> u64 {
         match self.phase {
             _ if self.is_fresh(now) => 0,
-            Phase::Fetching(progress) if !progress.is_overtaken => self.serial,
+            Phase::Fetching(progress) if !progress.is_outdated => self.serial,
             _ => self.serial + 1,
         }
     }
 
-    /// The answer for a caller that waits for the fetch with this number, or a later one.
+    /// The result for a caller that waits for the fetch with this serial number, once that or a later fetch has ended.
     pub(super) fn answer(&self, serial: u64) -> Option<End<T, E>> {
         self.error.clone().map(Err).or(self.value.clone().map(Ok)).filter(|_| self.ended >= serial)
     }

@@ -1,4 +1,5 @@
-//! The cell of a resource or of pages. It steps with the key, and starts or cancels a fetch once that has committed.
+//! The node of a resource or of pages. Its cell changes in the same transaction as the key. Once that transaction has
+//! committed, the node starts or cancels a fetch.
 
 use std::{cell::RefCell, mem, sync::Arc};
 
@@ -22,19 +23,20 @@ pub(super) struct Rules<K> {
     pub(super) load_until: Option<Cell<usize>>,
 }
 
-/// How fetches add up to a value. It turns what happens into events of the machine, and rolls back with that.
+/// How the results of fetches combine into a value: one fetch for a resource, and many for pages. A plan turns inputs
+/// into events for the state machine, and is rolled back together with it.
 pub(super) trait Plan<K>: Clone + Default + Send + 'static {
-    /// What one fetch is given, what it returns, and what is shown.
+    /// The argument of one fetch, its result, and the value that the cell shows.
     type Query: Value;
     type Answer: Value;
     type Value: Value;
 
     fn query<E>(&self, key: &Arc<K>, fetch: &Fetch<Self::Value, E>) -> Arc<Self::Query>;
     fn receive<E>(&mut self, answer: Arc<Self::Answer>, fetch: &Fetch<Self::Value, E>) -> Event<Self::Value, E>;
-    fn hear_load_more(&mut self) {}
-    fn hear_refresh<E>(&mut self, _fetch: &Fetch<Self::Value, E>) {}
+    fn on_load_more(&mut self) {}
+    fn on_refresh<E>(&mut self, _fetch: &Fetch<Self::Value, E>) {}
 
-    /// What begins next, when no fetch is under way at the end of an instant.
+    /// Returns the event that starts the next fetch, if any. It is called when a transaction leaves no fetch under way.
     fn follow_up<E>(&mut self, _fetch: &Fetch<Self::Value, E>, _load_until: usize) -> Option<Event<Self::Value, E>> {
         None
     }
@@ -44,7 +46,7 @@ pub(super) enum Command {
     Reload,
     LoadMore,
     Tick,
-    Refused(Panic),
+    Panicked(Panic),
     Close,
 }
 
@@ -56,14 +58,14 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    /// In the body of a transaction.
+    /// Queues a command for the node. Call it in the body of a transaction.
     pub(super) fn put(&self, core: &Core, command: Command) {
         core.edit(&self.node, || self.commands.get(core).borrow_mut().push(command));
     }
 
     fn tick(&self, core: &Core) {
-        core.deliver(1, |refusal| {
-            self.put(core, refusal.map_or(Command::Tick, |it| Command::Refused(it.first.clone())))
+        core.deliver(1, |failure| {
+            self.put(core, failure.map_or(Command::Tick, |it| Command::Panicked(it.first.clone())))
         });
     }
 }
@@ -75,7 +77,7 @@ pub(super) fn add<K: Value + PartialEq, P: Plan<K>, E: Send + Sync + 'static>(
 ) -> (Cell<Load<P::Value, E>>, Inbox) {
     let Rules { key, keeps_previous, wanted, load_until } = rules;
     let Fetcher { graph, timing, runner, sources } = fetcher;
-    let state = State { key: None, fetch: Fetch::new(timing), plan: P::default(), previous: None, query: None };
+    let state = NodeState { key: None, fetch: Fetch::new(timing), plan: P::default(), previous: None, query: None };
     let make = |node| {
         let inbox = Inbox { node, commands: Arc::new(Guarded::new(&graph.0, RefCell::default())) };
         let node = Node {
@@ -86,7 +88,7 @@ pub(super) fn add<K: Value + PartialEq, P: Plan<K>, E: Send + Sync + 'static>(
             driver: Driver::new(),
             state,
             next: Staged::default(),
-            must_stand: false,
+            must_keep_error: false,
             is_closed: false,
         };
         (node, inbox)
@@ -103,27 +105,27 @@ struct Node<K, P: Plan<K>, E> {
     inbox: Inbox,
     runner: Runner<P::Query, P::Answer, E>,
     driver: Driver<P::Query, P::Answer, E>,
-    state: State<K, P, E>,
-    next: Staged<State<K, P, E>>,
-    /// The open instant brings an error that is to be kept even if the graph refuses to show it.
-    must_stand: bool,
+    state: NodeState<K, P, E>,
+    next: Staged<NodeState<K, P, E>>,
+    /// Whether the open transaction brings an error that must be kept even if the transaction is rolled back.
+    must_keep_error: bool,
     is_closed: bool,
 }
 
 type Keyed<K, T, E> = (Arc<K>, Load<T, E>);
 
-struct State<K, P: Plan<K>, E> {
-    /// `None` until the instant that builds the node.
+struct NodeState<K, P: Plan<K>, E> {
+    /// `None` until the node first runs.
     key: Option<Arc<K>>,
     fetch: Fetch<P::Value, E>,
     plan: P,
-    /// An earlier key and its value, while the present key waits for its first.
+    /// An earlier key and its value, which is shown while the current key waits for its first value.
     previous: Option<Keyed<K, P::Value, E>>,
-    /// What the latest fetch is given.
+    /// The argument of the latest fetch.
     query: Option<Arc<P::Query>>,
 }
 
-impl<K: Value + PartialEq, P: Plan<K>, E> State<K, P, E> {
+impl<K: Value + PartialEq, P: Plan<K>, E> NodeState<K, P, E> {
     fn apply(&mut self, event: Event<P::Value, E>, now: Moment) {
         self.fetch = self.fetch.next(event, now);
     }
@@ -138,7 +140,8 @@ impl<K: Value + PartialEq, P: Plan<K>, E> State<K, P, E> {
         for event in [Event::Wanted(is_wanted), Event::Reset, Event::Restarted { is_debounced }] {
             self.apply(event, now);
         }
-        // The key has come back before any other had a value, so the value that is shown is its own again.
+        // The earlier key has come back before any other key had a value, so the shown value is no longer a previous
+        // one.
         if let Some((_, Load { value: Some(value), fetched_at, .. })) =
             self.previous.take_if(|(earlier, _)| is_wanted && **earlier == *key)
         {
@@ -157,12 +160,12 @@ impl<K: Value + PartialEq, P: Plan<K>, E> State<K, P, E> {
         self.apply(event, now);
     }
 
-    fn obey(&mut self, command: Command, now: Moment) {
+    fn handle(&mut self, command: Command, now: Moment) {
         let event = match command {
             Command::Reload => Event::Restarted { is_debounced: false },
-            Command::LoadMore => return self.plan.hear_load_more(),
+            Command::LoadMore => return self.plan.on_load_more(),
             Command::Tick => Event::Tick,
-            Command::Refused(panic) => Event::Refused { panic, fetches_again: false },
+            Command::Panicked(panic) => Event::Panicked { panic, fetches_again: false },
             Command::Close => Event::Wanted(false),
         };
         self.apply(event, now);
@@ -192,22 +195,22 @@ impl<K: Value + PartialEq, P: Plan<K>, E: Send + Sync + 'static> Operator for No
         let Some((newest, shown)) = key.value(When::After).zip(cx.current()) else { return Fire::Nothing };
         let (now, commands) = (Context::of(core.engine()).clock.moment(), self.inbox.commands.get(core).take());
         self.is_closed |= commands.iter().any(|command| matches!(command, Command::Close));
-        self.must_stand = endings.fired().is_some_and(driver::is_last_offer)
-            || commands.iter().any(|command| matches!(command, Command::Refused(_)));
+        self.must_keep_error = endings.fired().is_some_and(driver::is_last_fallback)
+            || commands.iter().any(|command| matches!(command, Command::Panicked(_)));
         cx.watch_instant();
 
-        let State { key: old_key, fetch, plan, previous, query } = &self.state;
+        let NodeState { key: old_key, fetch, plan, previous, query } = &self.state;
         let (plan, previous, query) = (plan.clone(), previous.clone(), query.clone());
-        let mut next = State { key: old_key.clone(), fetch: fetch.clone(), plan, previous, query };
+        let mut next = NodeState { key: old_key.clone(), fetch: fetch.clone(), plan, previous, query };
         if let Some(end) = endings.fired().and_then(|ending| self.driver.end(ending)) {
             next.end(end, now);
         }
         if old_key.as_deref().is_none_or(|old| key.fired().is_some_and(|new| new != old)) {
             next.change_key(newest, !self.is_closed && (self.wanted)(newest), self.keeps_previous, now);
         }
-        commands.into_iter().for_each(|command| next.obey(command, now));
+        commands.into_iter().for_each(|command| next.handle(command, now));
         if refreshes.iter().any(|refresh| refresh.fired().is_some()) {
-            next.plan.hear_refresh(&next.fetch);
+            next.plan.on_refresh(&next.fetch);
             next.apply(Event::Asked, now);
         }
         if !next.fetch.is_loading()
@@ -225,10 +228,10 @@ impl<K: Value + PartialEq, P: Plan<K>, E: Send + Sync + 'static> Operator for No
 
     fn finish(&mut self, core: &Core, committed: bool) {
         self.inbox.commands.get(core).take();
-        let must_stand = mem::take(&mut self.must_stand);
-        let Some(next) = self.next.finish(committed || must_stand) else { return };
+        let must_keep_error = mem::take(&mut self.must_keep_error);
+        let Some(next) = self.next.finish(committed || must_keep_error) else { return };
         core.discard(mem::replace(&mut self.state, next));
-        let State { fetch, query: Some(query), .. } = &self.state else { return };
+        let NodeState { fetch, query: Some(query), .. } = &self.state else { return };
         let (inbox, now) = (self.inbox.clone(), Context::of(core.engine()).clock.moment());
         self.driver.follow(&self.runner, fetch, query, 0);
         self.driver.set_timer(&self.runner, fetch.deadline(now), move |core| inbox.tick(core));

@@ -17,17 +17,17 @@ use crate::{
     graph::derive::{Rule, kind},
 };
 
-/// One answer of a list that comes in parts. The first is fetched with no cursor.
+/// One page of a list, as the fetch function returns it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Page<J, V, C> {
     /// Each row's key and value, in the order in which they are shown.
     pub rows: Vec<(J, V)>,
-    /// The cursor of the page after this one, or `None` at the end of the list. A cursor that an earlier page has
-    /// given already ends the list too.
+    /// The cursor of the next page, or `None` at the end of the list. The list also ends if an earlier page has
+    /// returned the same cursor.
     pub next: Option<C>,
 }
 
-/// How much of a list its [`Pages`] hold.
+/// How much of a list has been loaded. It is the value of [`Pages::state`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Extent {
@@ -40,9 +40,11 @@ pub struct Extent {
 /// A list that is fetched a page at a time. Made by [`ResourceBuilder::run_paged`]. It is a handle, and cheap to clone.
 ///
 /// It follows its key as a [`Resource`](super::Resource) does, and a new key starts again from the first page. One
-/// fetch runs at a time, and `timeout` and `retry` apply to each. A failure keeps the rows, and drops any
-/// [`load_more`](Self::load_more) or refresh that was waiting. A refresh is a [`reload`](Self::reload) that lets the
-/// fetch of a further page end first.
+/// fetch runs at a time, and `timeout` and `retry` apply to each page. A failure keeps the rows, and drops any
+/// [`load_more`](Self::load_more) or refresh that was waiting. A refresh is like a [`reload`](Self::reload), except
+/// that it first lets the fetch of the next page finish.
+///
+/// Adding a page takes time in proportion to its rows and to the number of pages before it.
 ///
 /// ```
 /// use seltzer::{EventLoop, Graph, resource::Page};
@@ -71,28 +73,30 @@ pub struct Pages<J, V, E> {
 }
 
 impl<J: Key, V: Value, E: Send + Sync + 'static> Pages<J, V, E> {
-    /// The rows of all the pages, in order. A key that comes twice has its first place and its last value. The table
-    /// keeps the pages alive.
+    /// The rows of all the loaded pages, in order. A key that appears twice keeps its first position and its last
+    /// value. The table keeps the pages alive.
     pub fn rows(&self) -> Table<J, V> {
         self.rows.clone()
     }
 
-    /// It steps with the rows, and has a value once they have a page. It stays loading between fetches that follow
-    /// each other.
+    /// The loading state of the list. It changes in the same transaction as the rows, and has a value once the first
+    /// page has arrived. It stays loading between fetches that directly follow each other.
     pub fn state(&self) -> Cell<Load<Extent, E>> {
         self.state.clone()
     }
 
-    /// Fetches the next page, or the first if that has failed. It does nothing if there is no such page, or if that is
-    /// being fetched. If it meets a reload, whichever came first, it follows the reload.
+    /// Fetches the next page, or the first page if that has failed. It does nothing if there is no next page, or if
+    /// that page is already being fetched. If it overlaps with a reload, the page is fetched after the reload,
+    /// whichever was requested first.
     #[track_caller]
     #[doc(alias = "fetch_next_page")]
     pub fn load_more(&self) {
         self.state.0.engine().send(&self.inbox, |core, inbox| inbox.put(core, Command::LoadMore));
     }
 
-    /// Cancels any fetch, and fetches as many pages as were loaded, each with the cursor that the one before it gives
-    /// now. They are shown together, in one step that touches only the rows that differ.
+    /// Cancels any fetch, and fetches again as many pages as were loaded. Each page is fetched with the new cursor from
+    /// the page before it, so no row is lost between two pages. The pages are shown together, in one transaction that
+    /// updates only the rows that differ.
     #[track_caller]
     #[doc(alias = "refetch", alias = "refresh")]
     pub fn reload(&self) {
@@ -103,13 +107,13 @@ impl<J: Key, V: Value, E: Send + Sync + 'static> Pages<J, V, E> {
 impl<K: Value + PartialEq, J: Key, V: Value + PartialEq, C: Value + PartialEq, E: Send + Sync + 'static>
     ResourceBuilder<K, Page<J, V, C>, E>
 {
-    /// Fetches further pages while the present key has fewer rows than this, such as the end of a list's window.
+    /// Fetches more pages while the list has fewer rows than this cell's value, such as the end of the visible range.
     ///
-    /// A failure stops it until the next [`load_more`](Pages::load_more), reload or key.
+    /// After a failure it fetches nothing until the next [`load_more`](Pages::load_more), reload or change of key.
     ///
     /// # Panics
     ///
-    /// If the cell is of another graph.
+    /// If the cell belongs to another graph.
     #[track_caller]
     pub fn load_until(mut self, rows: &Cell<usize>) -> Self {
         self.options.graph.0.insist_on_owning(rows.0.as_any());
@@ -117,8 +121,8 @@ impl<K: Value + PartialEq, J: Key, V: Value + PartialEq, C: Value + PartialEq, E
         self
     }
 
-    /// Makes [`Pages`]. `fetch` is given the key and the cursor, which is `None` for the first page. All of it, its
-    /// call too, runs on the graph's executor.
+    /// Creates [`Pages`]. `fetch` receives the key and the cursor, which is `None` for the first page. It is called on
+    /// the graph's executor, and its future runs there too.
     #[track_caller]
     pub fn run_paged<Fut>(self, fetch: impl Fn(K, Option<C>, Attempt) -> Fut + Send + Sync + 'static) -> Pages<J, V, E>
     where
@@ -127,7 +131,7 @@ impl<K: Value + PartialEq, J: Key, V: Value + PartialEq, C: Value + PartialEq, E
         finish(self.rules, self.options.run(move |(key, cursor), attempt| fetch(key, cursor, attempt)))
     }
 
-    /// Makes [`Pages`] whose fetch need not be `Send`. It runs, and is dropped, on the loop's thread.
+    /// Creates [`Pages`] whose fetch need not be `Send`. It runs, and is dropped, on the loop's thread.
     #[track_caller]
     pub fn run_paged_local<Fut>(
         self,
@@ -154,7 +158,7 @@ fn finish<K: Value + PartialEq, J: Key, V: Value + PartialEq, C: Value + Partial
         let step = listing.value(When::Before).zip(listing.fired());
         Fire::value(step.and_then(|(before, after)| Listing::edit(before.value(), after.value())))
     });
-    // In one transaction, or another thread could bring the first page before the table is there to take it.
+    // Build both in one transaction. Otherwise another thread could publish the first page before the table exists.
     graph.0.transaction(|core| {
         let (listing, inbox) = node::add::<K, Paging<J, V, C>, E>(origin, rules, fetcher);
         let edits = Stream(core.add(origin, Role::STREAM, listing.0.trigger(), rule));

@@ -23,7 +23,7 @@ pub(super) enum IfMissing {
 pub(super) struct Connection {
     database: IdbDatabase,
     /// Closes the connection when a tab wants to delete or upgrade the database, which would otherwise wait for ever.
-    _make_way: Closure<dyn Fn()>,
+    _on_version_change: Closure<dyn Fn()>,
 }
 
 impl Connection {
@@ -50,9 +50,10 @@ impl Connection {
         };
 
         let closing = database.clone();
-        let make_way = Closure::<dyn Fn()>::new(move || closing.close());
-        database.set_onversionchange(Some(make_way.as_ref().unchecked_ref()));
-        let (names, connection) = (database.object_store_names(), Self { database, _make_way: make_way });
+        let on_version_change = Closure::<dyn Fn()>::new(move || closing.close());
+        database.set_onversionchange(Some(on_version_change.as_ref().unchecked_ref()));
+        let (names, connection) =
+            (database.object_store_names(), Self { database, _on_version_change: on_version_change });
         if names.contains(STORES) && names.contains(PAGES) {
             Ok(connection)
         } else {

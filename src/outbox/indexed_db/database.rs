@@ -1,8 +1,9 @@
 //! The IndexedDB database that holds all the stores of one outbox.
 //!
 //! Its object store `stores` has a key for each store, and `pages` has the [pages](page) of their values. A page's key
-//! is the bytes of `<store>/<bound>`. It holds the names up to its bound that are above the bound of the page before, so
-//! one request finds the page for a name. The bound of the last page may be the byte 255, which is above every name.
+//! is the bytes of `<store>/<bound>`. The page holds the names that are above the previous page's bound and not above
+//! its own. So one request finds the page for a name. The bound of the last page may be the byte 255, which is above
+//! every name.
 
 use std::{cell::RefCell, io, rc::Rc};
 
@@ -54,7 +55,7 @@ impl Database {
         let transaction = self.begin("readonly").await?;
         let (mut with_changes, mut without) = (Vec::new(), Vec::new());
         for store in transaction.stores().await? {
-            // Changes have the first names of all.
+            // The names of changes sort before all others, so only the first page needs to be read.
             let (_, page) = page_for(&transaction, &store, CHANGE_PREFIX).await?;
             let has_changes = entries(&page)?.iter().any(|(name, _)| name.starts_with(CHANGE_PREFIX));
             if has_changes { with_changes.push(store) } else { without.push(store) }
@@ -93,7 +94,8 @@ impl Database {
     pub(super) async fn write(&self, store: &str, mut batch: Vec<(String, Option<Vec<u8>>)>) -> io::Result<()> {
         batch.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
         let transaction = self.begin("readwrite").await?;
-        // Otherwise this would store changes without the earlier ones that they depend on, where nobody looks.
+        // If the store has been deleted, fail. These changes would be stored without the earlier ones that they depend
+        // on, in a store that no tab would ever open.
         if !transaction.has_store(store).await? {
             return Err(deleted());
         }
@@ -141,7 +143,7 @@ async fn replace_page(transaction: &Transaction, store: &str, bound: &[u8], entr
     };
     for part in earlier {
         let (last_name, _) = part[part.len() - 1];
-        // Waiting gives the browser its turns during a large write.
+        // Awaiting each page lets the browser's event loop run during a large write.
         result(put(last_name.as_bytes(), part)).await?;
     }
     put(bound, last).map(drop).map_err(to_io)

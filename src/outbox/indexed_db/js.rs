@@ -1,4 +1,4 @@
-//! The calls into JavaScript that `web-sys` has only as unstable APIs or not at all, and its errors as ours.
+//! Bindings for the JavaScript APIs that are missing or unstable in `web-sys`, and the conversion of JavaScript errors.
 
 use std::io::{self, ErrorKind};
 

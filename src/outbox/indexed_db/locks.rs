@@ -44,7 +44,7 @@ impl Lock {
         }
     }
 
-    /// Says that this lock will be dropped as soon as the work under way has ended. See [`wait_for_releases`].
+    /// Records that this lock will be dropped as soon as the current operation has ended. See [`wait_for_releases`].
     pub(super) fn expect_release(&self) {
         let (earlier, released) = (RELEASES.take(), self.released.clone());
         RELEASES.set(Some(wasm_bindgen_futures::future_to_promise(async move {

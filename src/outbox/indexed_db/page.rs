@@ -1,7 +1,7 @@
-//! Many values in one record, since IndexedDB takes far longer for a record than for its bytes.
+//! Packs many values into one record, because IndexedDB's cost per record is far higher than its cost per byte.
 //!
-//! A page holds entries in the order of their names' bytes. An entry is a name and then a value, each after its length
-//! as four bytes, least significant first.
+//! A page holds entries, sorted by the bytes of their names. An entry is a name followed by a value. Each of the two is
+//! preceded by its length, as a little-endian `u32`.
 
 use std::collections::BTreeMap;
 

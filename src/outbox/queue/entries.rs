@@ -1,4 +1,4 @@
-//! The queue's entries, with the indexes and counts that follow from them, and the log that undoes a transaction.
+//! The queue's entries, their indexes and counts, and the undo log that rolls a transaction back.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::outbox::{Change, ChangeId};
 
-/// An entry that was written, and what it was before.
+/// An item of the undo log: the id of an entry that was set or removed, and its previous value.
 pub(in crate::outbox) type Written<C> = (ChangeId, Option<Entry<C>>);
 
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub(super) struct Counts {
     pub(super) pending: usize,
     pub(super) unstored: usize,
     pub(super) parked: usize,
-    pub(super) places: usize,
+    pub(super) slots: usize,
 }
 
 pub(super) struct Entries<C: Change> {
@@ -27,7 +27,7 @@ pub(super) struct Entries<C: Change> {
     by_phase: BTreeSet<(Phase, ChangeId)>,
     lanes: Lanes<C::Key>,
     counts: Counts,
-    /// Since the last commit or rollback, oldest first.
+    /// The undo log since the last commit or rollback, oldest first.
     log: Vec<Written<C>>,
 }
 
@@ -62,7 +62,7 @@ impl<C: Change> Entries<C> {
         &self.log
     }
 
-    /// The entries whose phase is the same variant as `least`, in order, from that phase on.
+    /// The entries whose phase is the same variant as `least` and is not less than it, sorted by phase.
     pub(super) fn in_phase(&self, least: Phase) -> impl Iterator<Item = (Phase, ChangeId)> {
         let from_least = self.by_phase.range((least, ChangeId(0))..).copied();
         from_least.take_while(move |(phase, _)| mem::discriminant(phase) == mem::discriminant(&least))
@@ -72,19 +72,19 @@ impl<C: Change> Entries<C> {
         self.in_phase(least).next()
     }
 
-    /// The least phase of any entry, from this one on.
+    /// The lowest phase that any entry has and that is not less than `least`.
     pub(super) fn first_from(&self, least: Phase) -> Option<Phase> {
         self.by_phase.range((least, ChangeId(0))..).next().map(|(phase, _)| *phase)
     }
 
     /// Adds, replaces or removes an entry. An entry's footprint never changes.
     pub(super) fn set(&mut self, id: ChangeId, entry: Option<Entry<C>>) {
-        let before = self.set_for_good(id, entry);
+        let before = self.set_without_logging(id, entry);
         self.log.push((id, before));
     }
 
-    /// The same, but a rollback does not undo it.
-    pub(super) fn set_for_good(&mut self, id: ChangeId, entry: Option<Entry<C>>) -> Option<Entry<C>> {
+    /// Like [`set`](Self::set), but it returns the previous entry and does not log it, so a rollback does not undo it.
+    pub(super) fn set_without_logging(&mut self, id: ChangeId, entry: Option<Entry<C>>) -> Option<Entry<C>> {
         let before = match entry {
             Some(entry) => self.by_id.insert(id, entry),
             None => self.by_id.remove(&id),
@@ -110,17 +110,17 @@ impl<C: Change> Entries<C> {
         mem::take(&mut self.log)
     }
 
-    /// Returns the entries that it has taken out, so that the caller chooses when the user's values are dropped.
+    /// Undoes the log. Returns the entries that this removes, so that the caller chooses when user values are dropped.
     pub(super) fn roll_back(&mut self) -> Vec<Entry<C>> {
         let log = mem::take(&mut self.log);
-        log.into_iter().rev().filter_map(|(id, before)| self.set_for_good(id, before)).collect()
+        log.into_iter().rev().filter_map(|(id, before)| self.set_without_logging(id, before)).collect()
     }
 }
 
 impl Counts {
     fn adjust<C: Change>(&mut self, entry: &Entry<C>, adjust: fn(&mut usize)) {
-        if entry.phase.has_place() {
-            adjust(&mut self.places);
+        if entry.phase.has_slot() {
+            adjust(&mut self.slots);
         }
         if entry.content().is_some() {
             adjust(&mut self.pending);

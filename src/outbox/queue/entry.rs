@@ -1,4 +1,4 @@
-//! What the queue knows of one change.
+//! The queue's record of one change.
 
 use std::sync::Arc;
 
@@ -8,31 +8,32 @@ use crate::outbox::{
     content::{Content, Footprint},
 };
 
-/// What a change waits for. The order of the variants and their fields is that of the queue's index.
+/// What a change is waiting for. The queue's index is sorted by phase, so the order of the variants and fields matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Phase {
-    /// An earlier change conflicts with it.
+    /// The change waits for an earlier change that conflicts with it.
     Blocked,
-    /// It waits for a place. Lower tickets go first. It is `in_line` unless it may skip the shared back-off.
+    /// The change waits for a slot. Lower tickets go first. During an outage, a change that is `in_line` also waits for
+    /// the shared back-off.
     Ready { in_line: bool, ticket: u64 },
-    /// It waits until this time for a pause in its entities' changes.
+    /// The change waits until this time for the debounce.
     Debouncing(Time),
-    /// It waits until this time after a failure.
+    /// The change waits until this time after a failed attempt.
     BackingOff(Time),
-    /// It has to be written before it is sent, and the storage is failing.
+    /// The change has to be stored before it is sent, and writes to the storage are failing.
     Stalled,
-    /// It has a place, and waits for the write that stores its seal.
+    /// The change has a slot, and waits until its idempotency key is stored.
     Sealing,
-    /// It has a place and is stored, so its attempt begins at the next opportunity.
+    /// The change has a slot and is stored, so the next call of `launch` starts its attempt.
     Starting,
-    /// It has a place, and its attempt is under way.
+    /// The change has a slot, and its attempt is under way.
     Sending,
-    /// It was discarded during an attempt. It is no longer shown or stored, but it keeps its place and holds back the
-    /// changes behind it until that attempt has stopped.
+    /// The change was discarded during an attempt. It is no longer shown or stored, but it keeps its slot and blocks
+    /// later changes until that attempt has stopped.
     Stopping,
-    /// It waits for the user to retry, replace or discard it.
+    /// The change waits for the user to retry, replace or discard it.
     Parked,
-    /// It cannot be decoded. It holds back the changes behind it until it is discarded.
+    /// The change cannot be decoded. It blocks later changes until it is discarded.
     Unreadable,
 }
 
@@ -40,7 +41,7 @@ impl Phase {
     /// The least of all `Ready` phases.
     pub(super) const READY: Self = Self::Ready { in_line: false, ticket: 0 };
 
-    pub(super) fn has_place(self) -> bool {
+    pub(super) fn has_slot(self) -> bool {
         matches!(self, Self::Sealing | Self::Starting | Self::Sending | Self::Stopping)
     }
 }
@@ -51,27 +52,28 @@ pub(in crate::outbox) enum Body<C: Change> {
     Unreadable { json: Arc<str>, footprint: Arc<Footprint<C::Key>> },
 }
 
-/// It is cheap to clone, and is replaced as a whole.
+/// One change in the queue. An entry is cheap to clone, and is always replaced as a whole.
 #[derive(Clone)]
 pub(in crate::outbox) struct Entry<C: Change> {
     pub(in crate::outbox) body: Body<C>,
-    /// Its idempotency key, once it is sealed.
+    /// The idempotency key, once the change is sealed.
     pub(in crate::outbox) seal: Option<Arc<str>>,
     pub(super) phase: Phase,
-    /// The reason for its last failure, or for which it is parked.
+    /// Why the last attempt failed, or why the change is parked.
     pub(super) error: Option<Arc<str>>,
-    /// How many attempts have ended since it was loaded, pushed or replaced.
+    /// How many attempts have ended since the change was loaded, pushed or replaced.
     pub(super) attempts: u32,
-    /// How many of those count towards its back-off.
+    /// How many of those attempts count towards the back-off.
     pub(super) failures: u32,
-    /// When the first and the last of the changes that have merged into it were pushed.
+    /// The times of the first and the last push that have merged into this entry.
     pub(super) first_pushed: Time,
     pub(super) last_pushed: Time,
-    /// Whether the user made it during a shared back-off, which its next attempt then skips.
+    /// Whether the user pushed, retried or replaced the change during an outage. Its next attempt then skips the shared
+    /// back-off.
     pub(super) skips_line: bool,
-    /// The number of the write that will store the user's latest input to it, unless that is stored.
+    /// The number of the write that will store the user's latest push or replacement. `None` once that is stored.
     pub(super) input_due_in: Option<u64>,
-    /// The same for all that has happened to it, such as its seal.
+    /// Like `input_due_in`, but for any update of the stored record, such as sealing or parking.
     pub(super) record_due_in: Option<u64>,
 }
 
@@ -99,7 +101,7 @@ impl<C: Change> Entry<C> {
         }
     }
 
-    /// `None` if it is unreadable or discarded, and so is not pending.
+    /// Returns `None` if the change is unreadable or discarded, and so is not pending.
     pub(in crate::outbox) fn content(&self) -> Option<&Arc<Content<C>>> {
         match &self.body {
             Body::Readable(content) if self.phase != Phase::Stopping => Some(content),
@@ -111,7 +113,7 @@ impl<C: Change> Entry<C> {
         self.error.as_ref().filter(|_| self.phase == Phase::Parked)
     }
 
-    /// Whether the server may have applied it, so that news of its rows may include it.
+    /// Whether the server may have applied the change, so that news of its rows may already include it.
     pub(in crate::outbox) fn may_have_arrived(&self) -> bool {
         self.seal.is_some() && self.phase != Phase::Parked
     }

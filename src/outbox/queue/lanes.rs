@@ -1,4 +1,4 @@
-//! Which changes conflict with which.
+//! An index by entity, which finds the changes that conflict with a given one.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -11,6 +11,7 @@ use crate::{
 /// For each entity, the changes that write it and those that need it.
 pub(super) struct Lanes<K>(HashMap<K, Lane>);
 
+/// The changes that write one entity, and the changes that only need it.
 #[derive(Default)]
 struct Lane {
     writers: BTreeSet<ChangeId>,
@@ -63,12 +64,12 @@ impl<K: Key> Lanes<K> {
         self.conflicts(footprint).filter_map(BTreeSet::first).any(|first| *first < id)
     }
 
-    /// Oldest first.
+    /// The changes after `id` that conflict with this footprint, oldest first.
     pub(super) fn later_conflicts(&self, id: ChangeId, footprint: &Footprint<K>) -> Vec<ChangeId> {
         in_order(self.conflicts(footprint).flat_map(|set| set.range(ChangeId(id.0 + 1)..)).copied().collect())
     }
 
-    /// The changes that the removal of one with this footprint may have unblocked, oldest first.
+    /// The changes that may have been unblocked by removing a change with this footprint, oldest first.
     pub(super) fn successors(&self, footprint: &Footprint<K>) -> Vec<ChangeId> {
         let mut ids = Vec::new();
         for lane in footprint.writes.iter().filter_map(|key| self.0.get(key)) {

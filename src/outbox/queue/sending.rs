@@ -1,4 +1,4 @@
-//! When attempts begin, and what follows from their ends.
+//! Decides when attempts start, and handles their results.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,23 +8,24 @@ use super::{
 };
 use crate::outbox::{Change, ChangeId, content::Content, panics::Panics};
 
-/// After this many failures in a row, the server counts as unreachable.
+/// After this many failures in a row, the queue assumes that the server is down.
 const FAILURES_IN_AN_OUTAGE: u32 = 5;
 
-/// A debounce puts a change off for at most this many quiet periods.
+/// The debounce delays a change by at most this many quiet periods.
 const LONGEST_DEBOUNCE: u32 = 10;
 
-/// A time in which all changes share one back-off, and take turns to try the server.
+/// A period in which the server is assumed to be down. All changes share one back-off, and take turns to try the
+/// server.
 #[derive(Clone, Copy)]
 pub(super) struct Outage {
-    /// How many failures the shared back-off is as long as.
+    /// The number of failures from which the length of the shared back-off is computed.
     failures: u32,
     next_turn_at: Time,
-    /// The change that had the last turn. The turn lasts while that has a place.
+    /// The change that had the last turn. Its turn lasts for as long as it has a slot.
     turn: Option<ChangeId>,
 }
 
-/// An attempt that is to begin.
+/// An attempt that the driver must start.
 pub(in crate::outbox) struct Launch<C> {
     pub(in crate::outbox) id: ChangeId,
     pub(in crate::outbox) change: Arc<C>,
@@ -44,9 +45,9 @@ pub(in crate::outbox) enum Ending {
 }
 
 impl<C: Change> Queue<C> {
-    /// Seals the changes that nothing holds back any more, and returns the attempts that can begin.
+    /// Seals the changes that have nothing more to wait for, and returns the attempts that can start now.
     ///
-    /// It is not called while the outbox is paused or closing.
+    /// The driver does not call this while the outbox is paused or closing.
     pub(in crate::outbox) fn launch(&mut self, now: Time, mut new_key: impl FnMut() -> Arc<str>) -> Vec<Launch<C>> {
         if now < self.scalars.busy_until {
             return Vec::new();
@@ -56,11 +57,11 @@ impl<C: Change> Queue<C> {
                 self.make_ready(id);
             }
         }
-        while self.entries.counts().places < self.settings.at_once
+        while self.entries.counts().slots < self.settings.at_once
             && let Some((Phase::Ready { in_line, .. }, id)) = self.entries.first_in(Phase::READY)
             && (!in_line || self.is_time_for_a_turn(now))
         {
-            self.offer_place(id, now, &mut new_key);
+            self.offer_slot(id, now, &mut new_key);
             if in_line && let Some(outage) = &mut self.scalars.outage {
                 outage.turn = Some(id);
             }
@@ -69,15 +70,15 @@ impl<C: Change> Queue<C> {
         while let Some((_, id)) = self.entries.first_in(Phase::Starting) {
             self.set_phase(id, Phase::Sending);
             let entry = self.entry(id);
-            let (content, key) = entry.content().zip(entry.seal.clone()).expect("a change with a place is sealed");
+            let (content, key) = entry.content().zip(entry.seal.clone()).expect("a change with a slot is sealed");
             let number = entry.attempts.saturating_add(1);
             launches.push(Launch { id, change: content.change.clone(), idempotency_key: key, number });
         }
         launches
     }
 
-    /// Gives a ready change a place, unless it turns out to have something else to wait for.
-    fn offer_place(&mut self, id: ChangeId, now: Time, new_key: &mut impl FnMut() -> Arc<str>) {
+    /// Gives a ready change a slot, unless it still has to wait for the debounce or for a failing storage.
+    fn offer_slot(&mut self, id: ChangeId, now: Time, new_key: &mut impl FnMut() -> Arc<str>) {
         let entry = self.entry(id);
         if let Some(end) = self.end_of_debounce(id, entry).filter(|end| *end > now) {
             self.set_phase(id, Phase::Debouncing(end));
@@ -106,7 +107,7 @@ impl<C: Change> Queue<C> {
     fn is_time_for_a_turn(&self, now: Time) -> bool {
         self.scalars.outage.is_none_or(|outage| {
             let turn = outage.turn.and_then(|id| self.entries.get(id));
-            outage.next_turn_at <= now && !turn.is_some_and(|entry| entry.phase.has_place())
+            outage.next_turn_at <= now && !turn.is_some_and(|entry| entry.phase.has_slot())
         })
     }
 
@@ -117,7 +118,7 @@ impl<C: Change> Queue<C> {
         }
     }
 
-    /// The next time at which [`launch`](Self::launch), which has just been called, may have more to do.
+    /// The next time at which [`launch`](Self::launch) may have more to do. Call it right after `launch`.
     pub(in crate::outbox) fn next_launch_at(&self, now: Time) -> Option<Time> {
         if now < self.scalars.busy_until {
             return Some(self.scalars.busy_until).filter(|_| self.entries.counts().pending > 0);
@@ -129,22 +130,22 @@ impl<C: Change> Queue<C> {
         timers.into_iter().flatten().map(|(time, _)| time).chain(next_turn).min()
     }
 
-    /// The discarded changes whose attempts are to be canceled.
+    /// The discarded changes whose attempts the driver must cancel.
     pub(in crate::outbox) fn stopping(&self) -> impl Iterator<Item = ChangeId> {
         self.entries.in_phase(Phase::Stopping).map(|(_, id)| id)
     }
 
-    /// The outbox has ended, and has canceled the attempts that were under way.
+    /// Called when the outbox has ended, which has canceled the attempts that were under way.
     pub(in crate::outbox) fn abandon_attempts(&mut self) {
         self.make_all_ready(Phase::Sending);
     }
 
-    /// Whether all its changes, if it has any, are parked or unreadable or wait for one that is.
+    /// Whether nothing more can be sent: each remaining change is parked, is unreadable, or waits for such a change.
     pub(in crate::outbox) fn is_at_rest(&self) -> bool {
         self.entries.first_from(Phase::READY).is_none_or(|phase| matches!(phase, Phase::Parked | Phase::Unreadable))
     }
 
-    /// Holds back all attempts until then.
+    /// Starts no attempt before `time`.
     pub(in crate::outbox) fn hold_until(&mut self, time: Time) {
         self.scalars.busy_until = self.scalars.busy_until.max(time);
     }
@@ -153,7 +154,8 @@ impl<C: Change> Queue<C> {
         self.scalars.busy_until
     }
 
-    /// Removes a change whose attempt has succeeded, and rebases those behind it. Returns it, unless it was discarded.
+    /// Removes a change whose attempt has succeeded, and rebases the later changes that conflict with it. Returns the
+    /// change, unless it was discarded during the attempt.
     pub(in crate::outbox) fn succeed(
         &mut self,
         id: ChangeId,
@@ -173,7 +175,8 @@ impl<C: Change> Queue<C> {
 
     fn rebase(&mut self, id: ChangeId, done: &C, answer: &C::Answer, panics: &mut Panics) {
         let entry = self.entry(id);
-        // A later change can be sealed only if an earlier release of the program gave the two other keys.
+        // Leave a sealed change alone. A later change can be sealed only if it did not conflict with `done` in an
+        // earlier release of the program, whose `keys` were different.
         let Some(content) = entry.content().filter(|_| entry.seal.is_none()) else { return };
         let rebase = || content.change.rebase(done, answer).map(|new| Content::replacing(&content.footprint, new));
         let reason = match panics.catch(rebase) {
@@ -185,7 +188,7 @@ impl<C: Change> Queue<C> {
         self.save(id, Entry { phase: Phase::Parked, error: Some(reason.into()), ..entry.clone() });
     }
 
-    /// An attempt has ended without success, and its work has stopped.
+    /// Handles an attempt that has ended without success, and whose work has stopped.
     pub(in crate::outbox) fn fail(&mut self, id: ChangeId, ending: Ending, now: Time) {
         if let Ending::Busy(wait) = ending {
             self.hold_until(now.saturating_add(wait));
@@ -204,7 +207,7 @@ impl<C: Change> Queue<C> {
             Ending::Busy(wait) => {
                 entry.error = Some("the server is busy".into());
                 if wait.is_zero() {
-                    // With no wait at all, the attempts would follow each other as fast as the server can answer.
+                    // Back off, or the change would be retried as fast as the server can answer.
                     return self.back_off(id, entry, now);
                 }
                 entry.phase = self.ready(false);
@@ -226,7 +229,8 @@ impl<C: Change> Queue<C> {
             entry.phase = Phase::BackingOff(after(entry.failures));
             return self.entries.set(id, Some(entry));
         }
-        // Only a failed turn lengthens the shared wait. Otherwise a user who goes on pushing would put off every turn.
+        // Only a failed turn makes the shared back-off longer. Otherwise a user who keeps pushing changes would delay
+        // the next turn for ever.
         let failures = match self.scalars.outage {
             None => Some(entry.failures),
             Some(outage) if outage.turn == Some(id) => Some(outage.failures.saturating_add(1)),

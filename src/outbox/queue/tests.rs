@@ -1,4 +1,4 @@
-//! Random events on the state machine alone, checked against a plain list of the changes.
+//! Applies random events to the queue alone, and checks it against a plain list of the changes.
 
 use std::collections::BTreeSet;
 
@@ -57,14 +57,14 @@ fn check(queue: &Queue<Op>) {
         assert!(!matches!(entry.phase, Phase::Starting | Phase::Sending) || entry.record_due_in.is_none());
     }
     let count = |test: fn(&Entry<Op>) -> bool| entries.iter().filter(|(_, entry)| test(entry)).count();
-    assert_eq!(queue.entries.counts().places, count(|entry| entry.phase.has_place()));
-    assert!(queue.entries.counts().places <= queue.settings.at_once);
+    assert_eq!(queue.entries.counts().slots, count(|entry| entry.phase.has_slot()));
+    assert!(queue.entries.counts().slots <= queue.settings.at_once);
     assert_eq!(queue.status().pending, count(|entry| entry.phase != Phase::Stopping));
     assert_eq!(queue.status().refused, count(|entry| entry.phase == Phase::Parked));
     assert_eq!(queue.status().unstored, queue.unstored().len());
 }
 
-/// The queue, and what its driver would know.
+/// The queue, and the state that its driver would keep.
 struct Run {
     queue: Queue<Op>,
     rng: Rng,
@@ -146,7 +146,7 @@ fn conflicts_and_limits_hold_a_rollback_undoes_all_and_nothing_stalls() {
             reached.extend(phases.map(|phase| phase.split(['(', ' ']).next().unwrap().to_owned()));
             reached.extend(run.queue.scalars.outage.map(|_| "outage".to_owned()));
         }
-        // From here on all goes well, and time passes only when the queue asks for a timer.
+        // From here on everything succeeds, and time passes only when the queue asks for a timer.
         while !run.queue.is_at_rest() {
             if run.is_writing {
                 run.end_write(true);

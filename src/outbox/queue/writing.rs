@@ -1,4 +1,4 @@
-//! Which changes the storage lacks, and what follows from the end of a write.
+//! Tracks which changes are not stored yet, and handles the results of writes.
 
 use std::{mem, sync::Arc};
 
@@ -11,11 +11,11 @@ use crate::outbox::{Change, ChangeId};
 
 #[derive(Default)]
 pub(super) struct Writes {
-    /// The number of the write that will carry what happens now.
+    /// The number of the next write, which will store what changes now.
     pub(super) next_number: u64,
-    /// The entries that it has to set or remove, with repeats.
+    /// The entries that the next write has to set or remove. An id can appear many times.
     due: Vec<ChangeId>,
-    /// How many of those are committed.
+    /// How many items of `due` are committed. A rollback removes the rest.
     committed: usize,
     /// The entries of the write that is under way.
     under_way: Vec<ChangeId>,
@@ -45,12 +45,12 @@ impl<C: Change> Queue<C> {
         !self.writes.due.is_empty()
     }
 
-    /// No write should begin before this time.
+    /// No write should start before this time.
     pub(in crate::outbox) fn next_write_at(&self) -> Time {
         self.scalars.next_write_at
     }
 
-    /// Returns all that the storage lacks. `None` stands for an entry that is to be removed.
+    /// Starts a write, and returns the entries that it must store. `None` means that the entry must be removed.
     pub(in crate::outbox) fn begin_write(&mut self) -> Vec<(ChangeId, Option<Entry<C>>)> {
         self.writes.next_number += 1;
         self.writes.committed = 0;
@@ -80,7 +80,7 @@ impl<C: Change> Queue<C> {
         self.writes.failures = self.writes.failures.saturating_add(1);
         self.scalars.next_write_at = now.saturating_add(self.settings.backoff.wait(self.writes.failures));
         self.writes.due.append(&mut self.writes.under_way);
-        // They give up their places to the changes that are stored already.
+        // Changes that wait for this write give up their slots, so that changes which are already stored can be sent.
         while let Some((_, id)) = self.entries.first_in(Phase::Sealing) {
             self.set_phase(id, Phase::Stalled);
         }

@@ -1,11 +1,11 @@
-//! Rows as the server has them.
+//! Versioned rows from the server.
 
 use std::sync::Arc;
 
-/// Rows as the server has them, each with its version. They come from a feed, a fetch or an answer.
+/// Rows that the server has reported, each with its version. News comes from a feed, a fetch or the answer to a change.
 ///
-/// A key's version must never go down, even if its row is deleted and made again. If the server has no versions, give 0
-/// for all, and the later news wins.
+/// A key's version must never go down, even if its row is deleted and created again. If the server has no versions, use
+/// 0 for every row. The news that arrives later then wins.
 ///
 /// ```
 /// use seltzer::outbox::News;
@@ -20,7 +20,7 @@ pub struct News<K, V> {
     pub(super) cursor: Option<String>,
 }
 
-/// One version of a row. It has no value if the row is gone.
+/// One version of a row. The value is `None` if the row has been deleted.
 #[derive(Clone, Debug)]
 pub(super) struct Versioned<V> {
     pub(super) version: u64,
@@ -28,7 +28,7 @@ pub(super) struct Versioned<V> {
 }
 
 impl<K, V> News<K, V> {
-    /// News of no rows.
+    /// Empty news, to add rows to.
     pub fn new() -> Self {
         Self { rows: Vec::new(), cursor: None }
     }
@@ -46,7 +46,8 @@ impl<K, V> News<K, V> {
         self
     }
 
-    /// Says where the server's feed goes on after this news. Without it, a replica keeps its cursor.
+    /// Sets the position from which the server's feed continues after this news. If the news has no cursor, the replica
+    /// keeps its current one.
     pub fn cursor(self, cursor: impl Into<String>) -> Self {
         Self { cursor: Some(cursor.into()), ..self }
     }

@@ -14,7 +14,8 @@ use crate::{
     outbox::format::{self, Batch, Encoder, RowRecord, SourceRecord, Values, VersionRecord},
 };
 
-/// Stored in place of a row that cannot be encoded. It cannot be read, so the next start drops the cursor and fetches.
+/// Stored in place of a row that cannot be encoded. The next start fails to decode it, and so drops the cursor, which
+/// makes the program fetch the rows again.
 const UNREADABLE: &[u8] = b"null";
 
 /// A stored replica's name, and the functions that need its types to be `Serialize` and `Deserialize`.
@@ -62,19 +63,19 @@ fn from_record<V>(record: RowRecord<V>) -> Row<V> {
     let waiting = record.waiting.map(|(source, news)| {
         Box::new(Waiting { news: version(news), is_from_feed: matches!(source, SourceRecord::Feed) })
     });
-    Row { confirmed: version(record.confirmed), waiting, heard_at: 0 }
+    Row { confirmed: version(record.confirmed), waiting, received_at: 0 }
 }
 
-/// What the storage lacks of one replica.
+/// Tracks the parts of one replica that are not stored yet.
 pub(super) struct Saving<K, V> {
     codec: Codec<K, V>,
     due: Unsaved<K, V>,
-    /// What the write that is under way carries.
+    /// The contents of the write that is under way.
     under_way: Option<Arc<Unsaved<K, V>>>,
 }
 
 struct Unsaved<K, V> {
-    /// Each with what the storage has for it, if that is known to be a row.
+    /// The keys that have changed, each with the row that is known to be in the storage, if any.
     rows: IndexMap<K, Option<Row<V>>>,
     has_cursor: bool,
     /// The names of values that could not be read, and are to be removed.
@@ -93,7 +94,7 @@ impl<K: Key, V: Value> Saving<K, V> {
         let (mut rows, mut cursor, mut due) = (IndexMap::with_capacity(values.len()), None, Unsaved::default());
         let decode_row = |name: &str, value: &[u8]| {
             let key_text = name.strip_prefix(&row_prefix)?;
-            // If the key's encoding has changed, the row would be written under a second name.
+            // Drop a row whose key is now encoded differently, or it would later be stored under a second name.
             let key =
                 (codec.decode_key)(key_text).filter(|key| (codec.encode_key)(key).as_deref() == Some(key_text))?;
             Some((key, (codec.decode_row)(value)?))
@@ -159,7 +160,7 @@ impl<K, V> Codec<K, V> {
             return;
         };
         let value = row.map(|row| (self.encode_row)(row).unwrap_or_else(|| UNREADABLE.to_vec()));
-        // A refresh brings every row again, and most are as they were.
+        // A refresh delivers every row again, and most are unchanged. Do not write those.
         let same_version =
             stored.filter(|stored| Some(stored.confirmed.version) == row.map(|row| row.confirmed.version));
         if value.is_none() || same_version.and_then(self.encode_row) != value {

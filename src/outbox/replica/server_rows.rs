@@ -1,4 +1,6 @@
-//! What the server has said of each row, and the rules for which news wins and which waits. It knows no graph.
+//! The server's version of each row, and the rules for which news wins and which waits.
+//!
+//! A row is *held* while a change that may have reached the server edits it. News of a held row waits.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,17 +12,17 @@ use indexmap::IndexMap;
 use super::news::{News, Versioned};
 use crate::{Key, Value, capacity::Shrink};
 
-/// How many refreshes had begun when something happened. So news came after the beginning of refresh number `n` exactly
-/// if its stamp is at least `n`.
+/// A logical time: the number of refreshes that had started when something happened. News arrived after refresh number
+/// `n` started if and only if its stamp is at least `n`.
 pub(super) type Stamp = u64;
 
 #[derive(Clone)]
 pub(super) struct Row<V> {
     pub(super) confirmed: Versioned<V>,
-    /// The best news that has come while the row was held. Its version is at least that of `confirmed`.
+    /// The newest news that has arrived while the row was held. Its version is at least that of `confirmed`.
     pub(super) waiting: Option<Box<Waiting<V>>>,
-    /// When the feed or an answer last told of it.
-    pub(super) heard_at: Stamp,
+    /// When news of the row last arrived from the feed or in an answer.
+    pub(super) received_at: Stamp,
 }
 
 #[derive(Clone)]
@@ -35,10 +37,11 @@ impl<V> Row<V> {
     }
 }
 
+/// Where news has come from.
 #[derive(Clone, Copy)]
 enum Source {
     Feed(Stamp),
-    /// `is_own` says whether the answered change edits the row, so that any news of it has waited for this answer.
+    /// `is_own` is true if the answered change edits the row, so that other news of the row has waited for this answer.
     Answer {
         at: Stamp,
         is_own: bool,
@@ -48,22 +51,22 @@ enum Source {
     },
 }
 
-/// The state that is not by row.
+/// The cursor, and what is needed to order it against refreshes.
 #[derive(Clone, Default)]
 struct Position {
     cursor: Option<String>,
-    cursor_heard_at: Stamp,
+    cursor_received_at: Stamp,
     /// Refreshes up to this number are out of date.
     last_refresh: Stamp,
 }
 
 pub(super) struct ServerRows<K, V> {
-    /// It includes the rows that are gone, for their versions.
+    /// This includes deleted rows, so that their versions are remembered.
     rows: IndexMap<K, Row<V>>,
-    /// For each row that is held, how many steps of changes that may have reached the server edit it.
+    /// For each held row, how many steps edit it among the changes that may have reached the server.
     holds: HashMap<K, usize>,
     position: Position,
-    /// What a rollback restores, oldest first.
+    /// The undo logs, oldest first.
     row_log: Vec<(K, Option<Row<V>>)>,
     hold_log: Vec<(K, usize)>,
     position_before: Option<Position>,
@@ -89,9 +92,9 @@ impl<K: Key, V: Value> ServerRows<K, V> {
 
     pub(super) fn receive(&mut self, news: News<K, V>, at: Stamp) {
         for (key, row) in news.rows {
-            self.take(key, row, Source::Feed(at));
+            self.apply(key, row, Source::Feed(at));
         }
-        self.hear_cursor(news.cursor, at);
+        self.receive_cursor(news.cursor, at);
     }
 
     pub(super) fn refresh(&mut self, news: News<K, V>, number: Stamp) {
@@ -100,7 +103,7 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         }
         let position = self.position_mut();
         position.last_refresh = number;
-        if news.cursor.is_some() && position.cursor_heard_at < number {
+        if news.cursor.is_some() && position.cursor_received_at < number {
             position.cursor = news.cursor;
         }
         let fetched: HashSet<&K> = news.rows.iter().map(|(key, _)| key).collect();
@@ -108,7 +111,7 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         let gone = lacking.map(|(key, row)| (key.clone(), Versioned { version: row.newest().version, value: None }));
         let gone: Vec<_> = gone.collect();
         for (key, row) in news.rows.into_iter().chain(gone) {
-            self.take(key, row, Source::Refresh { number });
+            self.apply(key, row, Source::Refresh { number });
         }
     }
 
@@ -118,41 +121,42 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         self.row_log.extend(mem::take(&mut self.rows).into_iter().map(|(key, row)| (key, Some(row))));
     }
 
-    /// Takes the answer of a change that has succeeded, and whose holds have been taken off.
+    /// Applies the answer to a change that has succeeded. The caller has already removed that change's holds.
     ///
-    /// `edited` has each row of the change's edit. Its value is what that edit makes of the confirmed row, with the
-    /// same version, or `None` if the edit does nothing to it.
+    /// `edited` has each key that the change edits. Its value is the confirmed row after the edit, with the same
+    /// version, or `None` if the edit does nothing to the row.
     pub(super) fn answer(&mut self, news: News<K, V>, edited: IndexMap<K, Option<Versioned<V>>>, at: Stamp) {
         let answered: HashSet<&K> = news.rows.iter().map(|(key, _)| key).collect();
         for (key, confirmed) in &edited {
             if let Some(confirmed) = confirmed
                 && (self.is_held(key) || !answered.contains(key))
             {
-                // The edit counts as news at the row's version, so it is later than an earlier answer or refresh.
+                // The edit counts as news at the row's version, so it wins over a waiting answer or refresh of that
+                // version.
                 let waiting = self.rows.get(key).and_then(|row| row.waiting.clone());
                 let waiting =
                     waiting.filter(|waiting| waiting.is_from_feed || waiting.news.version > confirmed.version);
-                self.set(key.clone(), Row { confirmed: confirmed.clone(), waiting, heard_at: at });
+                self.set(key.clone(), Row { confirmed: confirmed.clone(), waiting, received_at: at });
             }
         }
         for (key, row) in news.rows {
             let is_own = edited.contains_key(&key);
-            self.take(key, row, Source::Answer { at, is_own });
+            self.apply(key, row, Source::Answer { at, is_own });
         }
-        self.hear_cursor(news.cursor, at);
+        self.receive_cursor(news.cursor, at);
         for key in edited.keys() {
             self.release(key);
         }
     }
 
-    /// Takes news of one row, unless the replica knows better.
-    fn take(&mut self, key: K, news: Versioned<V>, source: Source) {
+    /// Applies news of one row, unless the replica already has newer news of it.
+    fn apply(&mut self, key: K, news: Versioned<V>, source: Source) {
         let known = self.rows.get(&key);
         let known_wins = known.is_some_and(|known| {
             let wins_a_tie = match source {
                 Source::Feed(_) => false,
                 Source::Answer { is_own, .. } => is_own && known.waiting.as_ref().is_some_and(|news| news.is_from_feed),
-                Source::Refresh { number } => known.heard_at >= number,
+                Source::Refresh { number } => known.received_at >= number,
             };
             let version = known.newest().version;
             version > news.version || version == news.version && wins_a_tie
@@ -160,27 +164,27 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         if known_wins {
             return;
         }
-        let heard_before = known.map_or(0, |known| known.heard_at);
-        let heard_at = match source {
-            Source::Feed(at) | Source::Answer { at, .. } => at.max(heard_before),
-            Source::Refresh { .. } => heard_before,
+        let received_before = known.map_or(0, |known| known.received_at);
+        let received_at = match source {
+            Source::Feed(at) | Source::Answer { at, .. } => at.max(received_before),
+            Source::Refresh { .. } => received_before,
         };
         let row = if self.is_held(&key) {
-            // A row that is new to the replica also shows at once, since it would otherwise be hidden.
+            // If the replica has never had the row, show it at once as well, since it would otherwise be hidden.
             let confirmed = known.map_or(&news, |known| &known.confirmed).clone();
             let waiting = Waiting { news, is_from_feed: matches!(source, Source::Feed(_)) };
-            Row { confirmed, waiting: Some(Box::new(waiting)), heard_at }
+            Row { confirmed, waiting: Some(Box::new(waiting)), received_at }
         } else {
-            Row { confirmed: news, waiting: None, heard_at }
+            Row { confirmed: news, waiting: None, received_at }
         };
         self.set(key, row);
     }
 
-    fn hear_cursor(&mut self, cursor: Option<String>, at: Stamp) {
+    fn receive_cursor(&mut self, cursor: Option<String>, at: Stamp) {
         if cursor.is_some() {
             let position = self.position_mut();
             position.cursor = cursor;
-            position.cursor_heard_at = position.cursor_heard_at.max(at);
+            position.cursor_received_at = position.cursor_received_at.max(at);
         }
     }
 
@@ -188,12 +192,12 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         self.holds.contains_key(key)
     }
 
-    /// Makes news of a row wait.
+    /// Adds a hold on a row, so that news of it waits.
     pub(super) fn hold(&mut self, key: &K) {
         self.change_holds(key, |count| count + 1);
     }
 
-    /// Undoes a [`hold`](Self::hold). The news that has waited goes on waiting until [`release`](Self::release).
+    /// Removes one [`hold`](Self::hold). News that is waiting stays waiting until [`release`](Self::release) is called.
     pub(super) fn unhold(&mut self, key: &K) {
         self.change_holds(key, |count| count - 1);
     }
@@ -213,12 +217,12 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         }
     }
 
-    /// Confirms the news of a row that has waited, unless the row is still held.
+    /// Confirms the waiting news of a row, unless the row is still held.
     pub(super) fn release(&mut self, key: &K) {
-        if let Some(Row { waiting: Some(waiting), heard_at, .. }) = self.rows.get(key)
+        if let Some(Row { waiting: Some(waiting), received_at, .. }) = self.rows.get(key)
             && !self.is_held(key)
         {
-            self.set(key.clone(), Row { confirmed: waiting.news.clone(), waiting: None, heard_at: *heard_at });
+            self.set(key.clone(), Row { confirmed: waiting.news.clone(), waiting: None, received_at: *received_at });
         }
     }
 
@@ -232,7 +236,8 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         &mut self.position
     }
 
-    /// The rows that have been written since the last commit, with repeats, and what each was before.
+    /// The undo log: the rows that were set since the last commit, with their previous values. A key can appear many
+    /// times.
     pub(super) fn log(&self) -> &[(K, Option<Row<V>>)] {
         &self.row_log
     }
@@ -241,14 +246,14 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         self.position_before.as_ref().is_some_and(|before| before.cursor != self.position.cursor)
     }
 
-    /// Returns the log.
+    /// Commits the changes since the last commit, and returns their undo log.
     pub(super) fn commit(&mut self) -> Vec<(K, Option<Row<V>>)> {
         self.position_before = None;
         self.hold_log = Vec::new();
         mem::take(&mut self.row_log)
     }
 
-    /// Returns the rows that are undone, so that the caller chooses when the user's values are dropped.
+    /// Undoes the log. Returns the rows that this removes, so that the caller chooses when user values are dropped.
     pub(super) fn roll_back(&mut self) -> Vec<Row<V>> {
         if let Some(before) = self.position_before.take() {
             self.position = before;

@@ -32,7 +32,7 @@ use crate::{
 type EditOf<C, K, V> = Arc<dyn Fn(&C) -> Edit<K, V> + Send + Sync>;
 type NewsOf<C, K, V> = Arc<dyn Fn(&C, &<C as Change>::Answer) -> News<K, V> + Send + Sync>;
 
-/// What the user has said about a replica.
+/// The functions and options that the user has given for a replica.
 #[derive(Clone)]
 pub(super) struct Definition<C: Change, K, V> {
     pub(super) edit: EditOf<C, K, V>,
@@ -40,12 +40,12 @@ pub(super) struct Definition<C: Change, K, V> {
     pub(super) codec: Option<Codec<K, V>>,
 }
 
-/// A pending change, as it lies over the replica.
+/// A pending change and its edit of this replica.
 #[derive(Clone)]
 struct Layer<C, K, V> {
     change: Arc<C>,
     edit: Edit<K, V>,
-    /// Whether news of its rows waits for it.
+    /// Whether news of the edited rows has to wait for this change.
     holds: bool,
 }
 
@@ -56,7 +56,7 @@ pub(super) struct Update<K, V> {
     pub(super) cursor: Option<Option<String>>,
 }
 
-/// What is committed here, and not yet in the graph.
+/// The changes that are committed here, but not yet published to the graph.
 struct Backlog<K> {
     rows: IndexSet<K>,
     layers: BTreeSet<ChangeId>,
@@ -72,27 +72,28 @@ impl<K> Default for Backlog<K> {
 pub(super) struct ReplicaState<C: Change, K, V> {
     definition: Definition<C, K, V>,
     pub(super) server: ServerRows<K, V>,
-    /// How many refreshes have begun. The handles count them, with no lock.
+    /// How many refreshes have started. The replica's handles increment it without taking the graph's lock.
     pub(super) refreshes: Arc<AtomicU64>,
     layers: BTreeMap<ChangeId, Layer<C, K, V>>,
-    /// What a rollback restores, oldest first.
+    /// The undo log of `layers`, oldest first.
     layer_log: Vec<FormerLayer<C, K, V>>,
     backlog: Backlog<K>,
     saving: Option<Saving<K, V>>,
 }
 
-/// A change, and the layer that it had before an edit, if any.
+/// A change's id, and its previous layer if it had one.
 type FormerLayer<C, K, V> = (ChangeId, Option<Layer<C, K, V>>);
 
-/// A replica, without the types of its rows.
+/// A replica's state, with the types of its keys and values erased.
 pub(in crate::outbox) trait AnyReplica<C: Change>: Any + Send {
-    /// Hears that an entry of the queue has been written. A panic of the user's `edit` goes to `panics` if those are
-    /// given, and the change then edits nothing.
+    /// Updates the replica after an entry of the queue was set or removed. If `panics` is given, it catches a panic of
+    /// the user's `edit` function, and the change then edits no row.
     fn follow(&mut self, id: ChangeId, entry: Option<&Entry<C>>, panics: Option<&mut Panics>);
 
     fn succeed(&mut self, id: ChangeId, answer: &C::Answer, panics: &mut Panics);
 
-    /// The [`Update`] that shows the changes since the last commit, and with `Shown::All` the backlog.
+    /// Returns the [`Update`] that publishes the changes since the last commit. With `Shown::All` it includes the
+    /// backlog.
     fn update(&self, shown: Shown) -> Option<Box<dyn Any + Send + Sync>>;
 
     fn has_backlog(&self) -> bool;
@@ -109,7 +110,7 @@ pub(in crate::outbox) trait AnyReplica<C: Change>: Any + Send {
 }
 
 impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
-    /// Takes its own values out of `stored`.
+    /// Removes this replica's values from `stored`, decodes them, and adds the edits of the pending changes.
     pub(super) fn open(
         definition: Definition<C, K, V>,
         stored: &mut HashMap<String, Values>,
@@ -136,7 +137,8 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
         for (id, entry) in queue.iter() {
             state.follow(id, Some(entry), Some(panics));
         }
-        // The change that news has waited for may have become unreadable, or may edit other rows in this release.
+        // Release stored news that no longer has anything to wait for. Its change may have become unreadable, or may
+        // edit other rows in this release of the program.
         let waiting = state.server.iter().filter(|(_, row)| row.waiting.is_some());
         for key in waiting.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             state.server.release(&key);
@@ -145,7 +147,7 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
         state
     }
 
-    /// The iterator knows its length, so that a table makes room for all the rows at once.
+    /// The confirmed rows. The iterator knows its length, so that a table can allocate room for all of them at once.
     pub(super) fn confirmed(&self) -> impl Iterator<Item = (K, V)> {
         let rows = self.server.iter().filter_map(|(key, row)| Some((key, row.confirmed.value.as_deref()?)));
         Vec::from_iter(rows).into_iter().map(|(key, value)| (key.clone(), value.clone()))
@@ -155,7 +157,8 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
         self.layers.iter().map(|(id, layer)| (*id, layer.edit.clone()))
     }
 
-    /// Moves the holds along with the layer. Returns the old layer's edit if that held its rows.
+    /// Sets or removes a layer, and updates the holds to match. Returns the old layer's edit if that layer held its
+    /// rows.
     fn set_layer(&mut self, id: ChangeId, layer: Option<Layer<C, K, V>>) -> Option<Edit<K, V>> {
         if let Some(layer) = layer.as_ref().filter(|layer| layer.holds) {
             layer.edit.row_steps().for_each(|(key, _)| self.server.hold(key));
@@ -173,7 +176,8 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
     fn edit_of(&self, change: &C, panics: Option<&mut Panics>) -> Edit<K, V> {
         let checked_edit = || {
             let edit = (self.definition.edit)(change);
-            // This is where a step that is not about one row is found to be misuse.
+            // `row_steps` panics on a step that an overlay does not allow. Trigger that here, where the panic is
+            // handled.
             edit.row_steps().for_each(drop);
             edit
         };
@@ -183,7 +187,7 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
         }
     }
 
-    /// What an edit makes of each of its confirmed rows, in the form that [`ServerRows::answer`] takes.
+    /// Computes the confirmed rows after `edit`, in the form that [`ServerRows::answer`] takes.
     fn apply_to_confirmed(&self, edit: &Edit<K, V>, panics: &mut Panics) -> IndexMap<K, Option<Versioned<V>>> {
         let mut edited: IndexMap<K, Option<Versioned<V>>> = IndexMap::new();
         for (key, step) in edit.row_steps() {
@@ -206,14 +210,15 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
         edited
     }
 
-    /// The rows whose confirmed values have changed since the last commit, with repeats.
+    /// The keys whose confirmed values have changed since the last commit. A key can appear many times.
     fn changed_rows(&self) -> impl Iterator<Item = &K> {
         let address = |row: Option<&Row<V>>| row?.confirmed.value.as_ref().map(Arc::as_ptr);
         let log = self.server.log().iter();
         log.filter(move |(key, before)| address(before.as_ref()) != address(self.server.get(key))).map(|(key, _)| key)
     }
 
-    /// The same for the edits. New ones come in the order of pushing.
+    /// The changes whose edits have changed since the last commit. New changes come in the order in which they were
+    /// pushed.
     fn changed_layers(&self) -> impl Iterator<Item = ChangeId> {
         let address = |layer: Option<&Layer<C, K, V>>| layer.map(|layer| Arc::as_ptr(&layer.change));
         let log = self.layer_log.iter();

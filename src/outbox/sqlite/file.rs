@@ -1,4 +1,4 @@
-//! The SQLite file: its schema, the checks that refuse it, and reading and writing it.
+//! The SQLite file: its schema, its validation, and reading and writing it.
 //!
 //! Use only what every version of `rusqlite` in the manifest's range has without its default features.
 
@@ -15,10 +15,11 @@ use crate::outbox::format::Values;
 
 /// Marks the file as an outbox, in SQLite's header.
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Sltz");
-/// The version of the schema, which is the file's `user_version`. Raise it with the version of the values too, so that
-/// an older release refuses the file before it recovers anything.
+/// The version of the schema, which is stored as the file's `user_version`. Also raise it when the format of the values
+/// changes, so that an older release refuses the file before it recovers the file's log.
 const VERSION: i32 = 1;
-/// It has row ids, since a table without them compares whole rows, and a value can be many megabytes.
+/// The table has row ids, because SQLite compares whole rows in a table without them, and a value can be many
+/// megabytes.
 const SCHEMA: &str = "CREATE TABLE entries (name TEXT PRIMARY KEY NOT NULL, value BLOB NOT NULL)";
 /// In bytes.
 const PAGE_SIZE: u64 = 4096;
@@ -51,8 +52,8 @@ impl File {
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut file = Self(Connection::open_with_flags(path, flags).map_err(to_io)?);
-        // Closing a connection moves the log into the file and deletes it. A refusal must not do that to the log that
-        // a crash has left, but must delete the empty one that opening makes.
+        // Closing a connection moves the log into the file and deletes the log. If the file is refused, a log that a
+        // crash has left must stay untouched, but the empty log that opening creates must be deleted.
         file.keep_log_on_close(has_log)?;
         file.lock_and_check()?;
         let values = file.read()?;
@@ -65,7 +66,7 @@ impl File {
         self.0.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keep).map(drop).map_err(to_io)
     }
 
-    /// Takes the lock for good, and creates the schema if the file is empty.
+    /// Locks the file until the connection closes. Creates the schema if the file is empty, and otherwise validates it.
     fn lock_and_check(&mut self) -> io::Result<()> {
         self.0.busy_timeout(Duration::ZERO).map_err(to_io)?;
         // In this locking mode SQLite keeps the log's index in memory, so there is no `-shm` file.
@@ -86,7 +87,8 @@ impl File {
         transaction.commit().map_err(to_io)
     }
 
-    /// One transaction makes all of it, before the log is in use, so the header of an outbox always identifies it.
+    /// Creates the header and the schema in one transaction, before the log is in use. So the header of an outbox's
+    /// file always identifies it.
     fn create(&mut self) -> rusqlite::Result<()> {
         set(&self.0, &format!("page_size = {PAGE_SIZE}"))?;
         let transaction = self.0.transaction_with_behavior(TransactionBehavior::Exclusive)?;
@@ -110,7 +112,7 @@ impl File {
             rows.collect::<rusqlite::Result<Values>>()
         };
         read().map_err(|error| match error.sqlite_error_code() {
-            // The table or a column is missing, or holds something else than we wrote.
+            // The table or a column is missing, or a value has the wrong type.
             None | Some(ErrorCode::Unknown) => damaged(error),
             Some(_) => to_io(error),
         })
@@ -137,10 +139,11 @@ impl File {
     }
 }
 
-/// Refuses a file that is not ours before an ordinary connection sees it, since even one that only reads may recover
-/// another program's journal, or leave `-wal` and `-shm` files behind.
+/// Refuses another program's file before an ordinary connection opens it. Even a read-only connection may recover that
+/// program's journal, or leave `-wal` and `-shm` files behind.
 ///
-/// SQLite reads the header for us. To close a descriptor of our own would drop this process's locks on the file.
+/// The header is read through SQLite, because closing a separate file descriptor would release this process's locks on
+/// the file.
 fn check_header_without_touching(path: &Path) -> io::Result<()> {
     let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02X}")).collect();
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;

@@ -1,4 +1,4 @@
-//! A cache's options, and the ways to give it its fetch.
+//! Setting a cache's options and starting it.
 
 use std::{fmt, marker::PhantomData, panic::Location, time::Duration};
 
@@ -19,18 +19,18 @@ use crate::{
 };
 
 impl Graph {
-    /// Begins a [`Cache`]. Its entries belong to the scope that it is made in.
+    /// Returns a builder for a [`Cache`]. The cache and its entries belong to the scope in which it is created.
     pub fn cache<K: Key, T: Value, E: Send + Sync + 'static>(&self) -> CacheBuilder<K, T, E> {
         let eviction = Eviction { after: Duration::from_secs(5 * 60), max_unread: usize::MAX };
         CacheBuilder { eviction, options: Options::new(self.clone()), types: PhantomData }
     }
 }
 
-/// Takes a cache's options, and then its fetch. Made by [`Graph::cache`].
+/// Sets a cache's options, and then starts it with a fetch function. Made by [`Graph::cache`].
 ///
 /// # Panics
 ///
-/// If it is given a stream or a cell of another graph.
+/// If it is given a stream or a cell that belongs to another graph.
 #[must_use = "nothing happens until one of the `run` methods is called"]
 pub struct CacheBuilder<K, T, E> {
     eviction: Eviction,
@@ -39,36 +39,42 @@ pub struct CacheBuilder<K, T, E> {
 }
 
 impl<K: Key, T: Value, E: Send + Sync + 'static> CacheBuilder<K, T, E> {
-    /// How long after a value has arrived a new reader takes it with no fetch. Default zero.
+    /// How long a value stays fresh after it has arrived. A new reader uses a fresh value without fetching. The default
+    /// is zero.
     ///
-    /// Growing stale fetches nothing by itself. On a real clock, an age includes the time that the machine was asleep.
+    /// A value that becomes stale is not fetched again until something asks for it. On a real clock, its age includes
+    /// the time that the computer was asleep.
     #[doc(alias = "stale_time")]
     pub fn stale_after(mut self, time: Duration) -> Self {
         self.options.timing.stale_after = time;
         self
     }
 
-    /// How long an entry is kept with no reader and no write under way. Default five minutes.
+    /// How long an entry is kept while it has no reader and no unfinished write. The default is five minutes.
     ///
-    /// Each read, `fetch` and `set` starts that time again. An `update` does not, or pushed news would keep every key
-    /// for ever. An entry that has no value, error or write goes with its last reader.
+    /// Each read, `fetch` and `set` restarts that time. An `update` does not, because updates from a server's feed
+    /// would then keep every key for ever. An entry that has no value, error or write is removed with its last reader.
+    ///
+    /// A timer may stand still while the computer sleeps, so an eviction can be late by up to `time` after it wakes.
     #[doc(alias = "gc_time")]
     pub fn evict_after(mut self, time: Duration) -> Self {
         self.eviction.after = time;
         self
     }
 
-    /// Beyond this many entries with no reader and no write under way, those that were used longest ago are evicted.
-    /// Default: no bound.
+    /// The most entries to keep that have no reader and no unfinished write. Beyond that, the least recently used are
+    /// evicted. By default there is no limit.
     #[doc(alias = "lru", alias = "capacity")]
     pub fn max_unread(mut self, entries: usize) -> Self {
         self.eviction.max_unread = entries;
         self
     }
 
-    /// The most fetches at one time. The others wait in order, and show as loading. Default: no limit.
+    /// The most fetches that run at the same time. The others wait in order, and show as loading. By default there is
+    /// no limit.
     ///
-    /// A key that is invalidated while it waits keeps its turn. One that waits for a retry gives up its place.
+    /// A key that is invalidated while it waits keeps its position in the queue. A fetch that waits for a retry does
+    /// not count towards the limit.
     ///
     /// # Panics
     ///
@@ -80,13 +86,13 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> CacheBuilder<K, T, E> {
         self
     }
 
-    /// As a pipeline's [`timeout`](crate::pipeline::Builder::timeout).
+    /// Fails an attempt that takes longer than this, like a pipeline's [`timeout`](crate::pipeline::Builder::timeout).
     pub fn timeout(mut self, per_attempt: Duration) -> Self {
         self.options.timeout = Some(per_attempt);
         self
     }
 
-    /// Tries a failed fetch again. It stays loading, and only the last error is shown.
+    /// Retries a failed fetch. The entry stays loading between attempts, and only the last error is shown.
     pub fn retry(mut self, policy: Retry<E>) -> Self {
         self.options.retry = Some(policy);
         self
@@ -94,6 +100,8 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> CacheBuilder<K, T, E> {
 
     /// Fetches each key that has a reader again, whenever `period` has passed since its last fetch ended. It never
     /// cancels a fetch.
+    ///
+    /// A timer may stand still while the computer sleeps, so a refresh can be late by up to `period` after it wakes.
     ///
     /// # Panics
     ///
@@ -105,21 +113,23 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> CacheBuilder<K, T, E> {
         self
     }
 
-    /// When the stream fires, fetches each key that has a reader, is stale and is not being fetched: for a window's
-    /// focus, or a network that is back. Each call adds a stream.
+    /// When the stream fires, fetches each key that has a reader, is stale and is not already being fetched. That
+    /// visits every entry. Use it to refresh when a window gains focus or the network comes back. You can call this
+    /// once for each of several streams.
     #[track_caller]
     pub fn refresh_on<U: Value>(mut self, when: &Stream<U>) -> Self {
         self.options.refresh_on(when);
         self
     }
 
-    /// While `when` is true no fetch or retry begins, and those that are due show as loading. Those under way go on.
+    /// Starts no fetch or retry while `when` is true. Fetches that are due show as loading, and those that are already
+    /// under way continue.
     pub fn paused(mut self, when: &Cell<bool>) -> Self {
         self.options.paused = Some(when.clone());
         self
     }
 
-    /// Makes the cache. All of `fetch`, its call too, runs on the graph's executor.
+    /// Creates the cache. `fetch` is called on the graph's executor, and its future runs there too.
     #[track_caller]
     pub fn run<Fut>(self, fetch: impl Fn(K, Attempt) -> Fut + Send + Sync + 'static) -> Cache<K, T, E>
     where
@@ -128,13 +138,15 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> CacheBuilder<K, T, E> {
         finish(self.eviction, self.options.run(fetch))
     }
 
-    /// Makes a cache whose fetch runs on a thread where it may block.
+    /// Creates a cache whose fetch runs on a thread where it may block.
+    ///
+    /// A canceled fetch keeps running until it returns or checks its [`Attempt`]. Its value is never shown.
     #[track_caller]
     pub fn run_blocking(self, fetch: impl Fn(K, Attempt) -> Result<T, E> + Send + Sync + 'static) -> Cache<K, T, E> {
         finish(self.eviction, self.options.run_blocking(fetch))
     }
 
-    /// Makes a cache whose fetch need not be `Send`. It runs, and is dropped, on the loop's thread.
+    /// Creates a cache whose fetch need not be `Send`. It runs, and is dropped, on the loop's thread.
     #[track_caller]
     pub fn run_local<Fut>(self, event_loop: &EventLoop, fetch: impl Fn(K, Attempt) -> Fut + 'static) -> Cache<K, T, E>
     where

@@ -1,4 +1,4 @@
-//! What is known of one key: its state machine, and the patches of optimistic writes over the value.
+//! The state of one key: its state machine, and the patches that optimistic writes apply to its value.
 
 use std::sync::{
     Arc, OnceLock,
@@ -19,11 +19,12 @@ pub(super) type Change<T> = Box<dyn Fn(&mut T) + Send>;
 /// An optimistic write.
 pub(super) struct Write<T> {
     pub(super) patch: Guarded<Change<T>>,
-    /// Its item, if it is a pipeline's.
+    /// The write's item, if the write runs in a pipeline.
     pub(super) item: OnceLock<ItemLink>,
-    /// The record that it has patched, so that its end need not run the key's `Hash`.
+    /// The record that the write has patched. Keeping the id means that ending the write need not run the key's `Hash`.
     pub(super) record: OnceLock<Id>,
-    /// A write can end while its beginning still waits its turn. This is used only under the graph's lock.
+    /// A write can end while the send that adds its patch is still queued. This flag is used only under the graph's
+    /// lock.
     pub(super) has_ended: AtomicBool,
 }
 
@@ -36,19 +37,20 @@ impl<T> Write<T> {
 #[derive(Clone)]
 struct Patch<T> {
     write: Arc<Write<T>>,
-    /// False if the value may hold the write already, or has been reset. The write still keeps the entry from fetching.
+    /// False if the value may already include the write, or has been reset. The write still prevents the entry from
+    /// fetching.
     is_shown: bool,
 }
 
-/// When an entry that nothing uses is evicted. The number orders those that were last used at the same time.
+/// When an unused entry is evicted. The number breaks ties between entries that were last used at the same time.
 pub(super) type Expiry = (Instant, u64);
 
-/// Cloning one runs no user code.
+/// The part of a key's state that is rolled back with a transaction. Cloning it runs no user code.
 pub(super) struct Entry<T, E> {
     pub(super) fetch: Fetch<T, E>,
-    /// Those of the writes that are under way, or that were replaced by one which is. Oldest first.
+    /// The patches of the unfinished writes, and of the writes that those have replaced, oldest first.
     patches: Vec<Patch<T>>,
-    /// The value with the patches over it, if any is shown.
+    /// The value with the patches applied, if any patch is shown.
     patched: Option<Arc<T>>,
     /// `None` while the entry is in use or empty.
     pub(super) expiry: Option<Expiry>,
@@ -73,7 +75,7 @@ impl<T: Value, E> Entry<T, E> {
         (!self.is_empty()).then(|| Load { value: self.patched.clone().or(load.value), ..load })
     }
 
-    /// Tells the machine of an event, and lays the patches over any new value.
+    /// Applies an event to the state machine. If that changes the value, it applies the patches to the new value.
     pub(super) fn apply(&mut self, core: &Core, event: Event<T, E>, now: Moment) {
         let (is_reset, is_set) = (matches!(event, Event::Reset), matches!(event, Event::Set(_)));
         let old = self.fetch.value().cloned();
@@ -81,17 +83,17 @@ impl<T: Value, E> Entry<T, E> {
         if !self.is_written() || !is_reset && self.fetch.value().map(Arc::as_ptr) == old.as_ref().map(Arc::as_ptr) {
             return;
         }
-        // A first value was fetched during the writes, so it may hold any that has begun. Patching it could count that
-        // write twice.
+        // A first value was fetched during the writes, so it may include any write that has started. Patching it could
+        // count that write twice.
         let is_first = old.is_none() && !is_reset;
         let mut has_hidden = false;
         for Patch { write, is_shown } in &mut self.patches {
             let item = write.item.get();
-            let may_be_held = is_first && item.is_none_or(ItemLink::has_begun);
-            has_hidden |= may_be_held && *is_shown;
-            *is_shown &= !(is_reset || may_be_held || is_set && item.is_some_and(ItemLink::has_succeeded));
+            let may_be_included = is_first && item.is_none_or(ItemLink::has_begun);
+            has_hidden |= may_be_included && *is_shown;
+            *is_shown &= !(is_reset || may_be_included || is_set && item.is_some_and(ItemLink::has_succeeded));
         }
-        self.lay_patches(core);
+        self.apply_patches(core);
         self.hold(now);
         if has_hidden {
             self.fetch = self.fetch.next(Event::Invalidated, now);
@@ -114,7 +116,8 @@ impl<T: Value, E> Entry<T, E> {
         }
     }
 
-    /// Ends a write, and those that it has replaced. One that is replaced by another write of this entry stays.
+    /// Ends a write, together with the writes that it has replaced. If another write of this entry has replaced this
+    /// one, nothing happens until that other write ends.
     pub(super) fn end_write(&mut self, core: &Core, write: &Arc<Write<T>>, has_succeeded: bool, now: Moment) {
         if self.patches.iter().rev().any(|later| later.write.replaces(write)) {
             return;
@@ -128,25 +131,27 @@ impl<T: Value, E> Entry<T, E> {
             };
             self.fetch = self.fetch.next(Event::Updated(value), now);
         }
-        // Folding the oldest patch changes nothing that is shown. So a backlog of writes runs each patch only twice.
+        // Making the oldest patch part of the value does not change what is shown, so the others need not be applied
+        // again. In a long queue of writes, each patch therefore runs only twice.
         let has_folded_oldest = has_succeeded && ended.len() == 1 && is_oldest;
         if !has_folded_oldest {
-            self.lay_patches(core);
+            self.apply_patches(core);
         }
         self.fetch = self.fetch.next(Event::Invalidated, now);
         self.hold(now);
     }
 
-    /// Ends a write whose end could not be shown. It hides every patch, since one of them may be what panics.
+    /// Ends a write after publishing its end has panicked. This hides every patch, since a patch may be what panics.
     pub(super) fn give_up_write(&mut self, write: &Arc<Write<T>>, panic: Panic, now: Moment) {
         self.take_patches_of(write);
         self.patches.iter_mut().for_each(|patch| patch.is_shown = false);
-        self.fetch = self.fetch.next(Event::Refused { panic, fetches_again: true }, now);
+        self.fetch = self.fetch.next(Event::Panicked { panic, fetches_again: true }, now);
         self.hold(now);
         self.patched = None;
     }
 
-    /// Takes out the patches of a write and of those that it has replaced, directly or not. Oldest first.
+    /// Removes the patches of a write and of the writes that it has replaced, directly or not. Returns them, oldest
+    /// first.
     fn take_patches_of(&mut self, write: &Arc<Write<T>>) -> Vec<Patch<T>> {
         let mut ended: Vec<Patch<T>> = Vec::new();
         for index in (0..self.patches.len()).rev() {
@@ -159,12 +164,13 @@ impl<T: Value, E> Entry<T, E> {
         ended
     }
 
-    fn lay_patches(&mut self, core: &Core) {
+    fn apply_patches(&mut self, core: &Core) {
         let value = self.fetch.value().filter(|_| shown(&self.patches).next().is_some());
         self.patched = patch(core, value.cloned(), shown(&self.patches));
     }
 
-    /// A value fetched during a write may or may not hold it, so an entry that has a value waits for its writes.
+    /// A value that is fetched during a write may or may not include it. So an entry that has a value does not fetch
+    /// until its writes have ended.
     fn hold(&mut self, now: Moment) {
         self.fetch = self.fetch.next(Event::Held(self.is_written() && self.fetch.value().is_some()), now);
     }

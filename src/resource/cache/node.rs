@@ -1,5 +1,5 @@
-//! A cache's node. It takes the ends of fetches, and fires what an instant has made of the entries, as an edit of their
-//! table. That table is the only place where their `Load`s are kept.
+//! A cache's node. It receives the results of fetches, and fires each transaction's changes to the entries as an edit
+//! of their table. That table is the only place where their `Load`s are kept.
 
 use std::{mem, sync::Arc};
 
@@ -16,13 +16,13 @@ pub(super) type Rows<K, T, E> = Edit<K, Load<T, E>>;
 pub(super) struct Node<K, T, E> {
     store: Shared<K, T, E>,
     has_run: bool,
-    /// The open instant brings an error that is to be kept even if the graph refuses to show it.
-    must_stand: bool,
+    /// Whether the open transaction brings an error that must be kept even if the transaction is rolled back.
+    must_keep_error: bool,
 }
 
 impl<K: Key, T: Value, E: Send + Sync + 'static> Node<K, T, E> {
     pub(super) fn new(store: Shared<K, T, E>) -> Self {
-        Self { store, has_run: false, must_stand: false }
+        Self { store, has_run: false, must_keep_error: false }
     }
 
     fn closing(&self) -> Action {
@@ -30,7 +30,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Node<K, T, E> {
         Box::new(move |core| store.get(core).close(core))
     }
 
-    /// Adds the instant's change of a key's row, if there is one.
+    /// If the open transaction has changed this record's row, adds that change to `edit`.
     fn add_change(&self, core: &Core, edit: Option<Rows<K, T, E>>, id: Id) -> Option<Rows<K, T, E>> {
         let change = self.store.get(core).records.with(id, |record| {
             let (old, new) = (record.entry.row(), record.newest().row());
@@ -67,8 +67,12 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Operator for Node<K, T, E> {
         if let Some(ending) = endings.fired() {
             let id = ending.input().owner;
             let end = store.records.with(id, |record| record.driver.end(ending)).flatten();
-            self.must_stand = driver::is_last_offer(ending);
-            store.edit(core, id, |entry, now| end.map_or((), |end| entry.apply(core, Event::Ended(end), now)));
+            self.must_keep_error = driver::is_last_fallback(ending);
+            store.edit(core, id, |entry, now| {
+                if let Some(end) = end {
+                    entry.apply(core, Event::Ended(end), now);
+                }
+            });
         }
         if refreshes.iter().any(|refresh| refresh.fired().is_some()) {
             let is_read = |id: &Id| store.records.with(*id, |record| record.readers > 0) == Some(true);
@@ -84,15 +88,15 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Operator for Node<K, T, E> {
     }
 
     fn finish(&mut self, core: &Core, committed: bool) {
-        let (store, must_stand) = (self.store.get(core), mem::take(&mut self.must_stand));
-        if must_stand && !committed {
+        let (store, must_keep_error) = (self.store.get(core), mem::take(&mut self.must_keep_error));
+        if must_keep_error && !committed {
             self.keep_edits(core, false);
         }
         self.has_run = false;
         store.has_reset.set(false);
         for id in store.staged.take() {
-            if committed || must_stand {
-                store.act_on(core, id);
+            if committed || must_keep_error {
+                store.run_effects(core, id);
             } else {
                 core.discard(store.records.with(id, |record| {
                     store.move_expiry(id, record.newest().expiry, record.entry.expiry);

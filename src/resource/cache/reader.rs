@@ -1,8 +1,8 @@
-//! A reader's cell: a row of the cache's table, which also tells the cache that the key is read.
+//! A reader's cell. It follows one row of the cache's table, and registers with the cache as a reader of that key.
 //!
-//! A reader's key can depend on another entry, so the cache's node runs before its readers, and hears of a new one only
-//! in the next transaction. So that a key's first reader is loading from its first value on, readers show that
-//! themselves until the row does.
+//! A reader's key can depend on another entry, so the cache's node runs before its readers. The node therefore learns
+//! of a new reader only in the next transaction. A key's first reader must be loading from the start, so readers show
+//! the loading state themselves until the row has it.
 
 use std::{
     mem,
@@ -34,7 +34,7 @@ pub(super) fn add<K: Key, T: Value, E: Send + Sync + 'static>(
     let resets = if keeps_previous { cache.resets.0.trigger() } else { Wire::open(Wiring::Read) };
     let make = |node| {
         let (store, engine, is_closing) = (cache.store.clone(), engine.share(), Arc::default());
-        (Reader { store, engine, node, keeps_previous, place: None, next: Staged::default(), is_closing }, ())
+        (Reader { store, engine, node, keeps_previous, record: None, next: Staged::default(), is_closing }, ())
     };
     let (role, wires) = (Role::CELL | Role::RUNS_WHEN_BUILT, (key.0.trigger(), row.0.trigger(), resets));
     Cell(engine.transaction(|core| core.add_stateful(origin, role, wires, make).0))
@@ -45,14 +45,15 @@ struct Reader<K, T, E> {
     engine: Arc<Engine>,
     node: WeakNode,
     keeps_previous: bool,
-    /// The record, if any, that counts it as a reader. It is `None` until an instant in which it ran has committed.
-    place: Option<Option<Id>>,
+    /// The record, if any, that counts this reader. The outer `Option` is `None` until the reader's first run has
+    /// committed.
+    record: Option<Option<Id>>,
     next: Staged<(Option<Id>, Arrival)>,
-    /// It is used only under the graph's lock.
+    /// This flag is used only under the graph's lock.
     is_closing: Arc<AtomicBool>,
 }
 
-/// What a reader finds when it comes to a key.
+/// What a reader does when it starts to read a key: whether it requests a fetch, and whether it shows as loading.
 #[derive(Clone, Copy, Default)]
 struct Arrival {
     is_due: bool,
@@ -87,7 +88,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Operator for Reader<K, T, E> {
             return Fire::Nothing;
         };
         let is_new_key = key.fired().is_some_and(|new| Some(new) != key.value(When::Before));
-        let shows_loading = match self.place {
+        let shows_loading = match self.record {
             Some(id) if !is_new_key => id.and_then(|id| store.records.with(id, |it| it.shows_loading)) == Some(true),
             _ => {
                 let id = newest.as_ref().filter(|_| !store.is_closed()).map(|key| store.find_or_add(key.clone()));
@@ -106,10 +107,10 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Operator for Reader<K, T, E> {
     }
 
     fn commit(&mut self, core: &Core) {
-        // A reader can be disconnected in the instant that builds it, and then still hears of the commit.
+        // A reader can be disconnected in the transaction that builds it, and `commit` is then still called.
         let Some((id, arrival)) = self.next.get().copied().filter(|_| !self.is_closing.load(Relaxed)) else { return };
         self.leave();
-        self.place = Some(id);
+        self.record = Some(id);
         if let Some(id) = id {
             self.store.get(core).add_reader(core, id, arrival);
         }
@@ -134,7 +135,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Operator for Reader<K, T, E> {
 
 impl<K: Key, T: Value, E: Send + Sync + 'static> Reader<K, T, E> {
     fn leave(&mut self) {
-        if let Some(id) = self.place.take().flatten() {
+        if let Some(id) = self.record.take().flatten() {
             let store = self.store.clone();
             self.engine.schedule(move |core| store.get(core).remove_reader(core, id));
         }
@@ -157,7 +158,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
         known.unwrap_or(Arrival { is_due: true, shows_loading: true })
     }
 
-    /// At the commit of the instant in which the reader comes. It runs no user code.
+    /// Counts a new reader, when its transaction commits. This runs no user code.
     fn add_reader(&self, core: &Core, id: Id, arrival: Arrival) {
         let is_news = self.records.with(id, |record| {
             record.readers += 1;
@@ -167,7 +168,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
         });
         if is_news == Some(true) {
             self.new_demand.borrow_mut().push(id);
-            core.schedule_first(self.later(|core, store| store.tell_demand(core)));
+            core.schedule_first(self.later(|core, store| store.apply_demand(core)));
         }
     }
 
@@ -181,20 +182,21 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
         }
     }
 
-    /// The entry hears after the work that is queued, in which another reader may come.
+    /// Updates the entry's demand after the work that is already queued, since that work may add another reader.
     pub(super) fn note_demand_later(&self, engine: &Engine, id: Id) {
         self.new_demand.borrow_mut().push(id);
-        engine.schedule(self.later(|core, store| store.tell_demand(core)));
+        engine.schedule(self.later(|core, store| store.apply_demand(core)));
     }
 
-    /// With no transaction open.
+    /// Updates the entry's demand at once. No transaction may be open.
     pub(super) fn note_demand_now(&self, core: &Core, id: Id) {
         self.new_demand.borrow_mut().push(id);
-        self.tell_demand(core);
+        self.apply_demand(core);
     }
 
-    /// Tells entries of the readers and waiters that have come and gone, in one transaction. That is a use of each.
-    fn tell_demand(&self, core: &Core) {
+    /// Applies the added and removed readers and waiters to their entries, in one transaction. That counts as a use of
+    /// each entry, so it restarts the eviction time.
+    fn apply_demand(&self, core: &Core) {
         let mut ids = self.new_demand.take();
         ids.sort_unstable();
         ids.dedup();
@@ -208,7 +210,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
             entry.expiry = None;
             entry.apply(core, Event::Wanted(is_wanted), now);
             if is_wanted && asked.binary_search(&id).is_ok() {
-                let refused = |panic: &crate::Panic| Event::Refused { panic: panic.clone(), fetches_again: false };
+                let refused = |panic: &crate::Panic| Event::Panicked { panic: panic.clone(), fetches_again: false };
                 entry.apply(core, panic.map_or(Event::Asked, refused), now);
             }
         });

@@ -1,6 +1,7 @@
-//! All that a cache keeps for each key, by a number that is never used again.
+//! The record that a cache keeps for each key. Each record has an id that is never reused.
 //!
-//! A key's `Hash` and `Eq` can call back into the cache. So only finding a key runs them, and that borrows to read.
+//! A key's `Hash` and `Eq` can call back into the cache. So they run only while a key is looked up, and the lookup
+//! holds no mutable borrow.
 
 use std::{
     cell::RefCell,
@@ -21,19 +22,19 @@ use crate::{
 
 pub(super) type Id = u64;
 
-/// An entry, which rolls back with a transaction, and what does not.
+/// A key's entry, which is rolled back with a transaction, and the state of the key that is not rolled back.
 pub(super) struct Record<K, T, E> {
     pub(super) key: Arc<K>,
     hash: u64,
     pub(super) entry: Entry<T, E>,
     pub(super) next: Staged<Entry<T, E>>,
-    /// The graph has refused every way to show a change, so the key's row is not what the entry says.
+    /// Whether the key's row is out of date, because every try to publish the entry's last change has panicked.
     pub(super) is_row_behind: bool,
     pub(super) readers: usize,
     pub(super) waiters: Waiters<T, E>,
-    /// A reader or a waiter has asked for a fetch, and the entry has yet to hear.
+    /// Whether a reader or a waiter has requested a fetch, and the entry has not been updated yet.
     pub(super) is_asked: bool,
-    /// That was the first reader, so readers show loading already.
+    /// Whether that request came from the first reader, so that readers already show as loading.
     pub(super) shows_loading: bool,
     pub(super) driver: Driver<K, T, E>,
 }
@@ -71,7 +72,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Records<K, T, E> {
         self.by_key.borrow().find(hash, is_it).map(|(_, id)| *id)
     }
 
-    /// A missing key gets an empty record, with the id `unused`.
+    /// Returns the id of the key's record. If there is none, it adds an empty record with the id `unused`.
     pub(super) fn find_or_add(&self, key: K, unused: Id) -> Id {
         let hash = self.hasher.hash_one(&key);
         if let Some(id) = self.find_hashed(&key, hash) {
@@ -94,7 +95,8 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Records<K, T, E> {
         unused
     }
 
-    /// `change` must run no user code, so it returns whatever it displaces.
+    /// Calls `change` with a record, if it exists. `change` must run no user code, so it must return any value that it
+    /// removes, and not drop it.
     pub(super) fn with<R>(&self, id: Id, change: impl FnOnce(&mut Record<K, T, E>) -> R) -> Option<R> {
         self.by_id.borrow_mut().get_mut(&id).map(|record| change(record))
     }
@@ -103,7 +105,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Records<K, T, E> {
         self.with(id, |record| record.key.clone())
     }
 
-    /// Oldest first.
+    /// The ids of all records, oldest first.
     pub(super) fn ids(&self) -> Vec<Id> {
         self.by_id.borrow().keys().copied().collect()
     }

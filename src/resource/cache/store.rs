@@ -1,4 +1,4 @@
-//! A cache's state: changing its entries inside an instant, and acting on them once that has committed.
+//! A cache's state. Entries change inside a transaction, and their fetches and timers follow once it has committed.
 
 use std::{
     cell::{Cell, RefCell},
@@ -39,20 +39,22 @@ pub(super) struct Store<K, T, E> {
     /// `None` once the cache has closed.
     runner: RefCell<Option<Runner<K, T, E>>>,
     serial: Cell<u64>,
-    /// The time as it was last read, and the visit in which that was.
+    /// The time when the clock was last read, and the number of the hold of the graph's lock in which that happened.
     now: Cell<Option<(u64, Moment)>>,
-    /// The entries that nothing uses, as of the edits so far. The one that was used longest ago comes first.
+    /// The unused entries, including the effect of the open transaction. The least recently used comes first.
     unread: RefCell<BTreeSet<(Expiry, Id)>>,
-    /// The records whose readers or waiters have changed in a way that their entries have yet to hear of.
+    /// The records whose readers or waiters have changed, and whose entries have not been updated yet.
     pub(super) new_demand: RefCell<Vec<Id>>,
-    /// The records that the open instant has edited, and whether it has reset any.
+    /// The records that the open transaction has edited, and whether it has reset any.
     pub(super) staged: RefCell<Vec<Id>>,
     pub(super) has_reset: Cell<bool>,
 }
 
-/// Makes changes that have no caller and must not be lost, with no transaction open: in one transaction if the graph
-/// takes that, and otherwise one by one. A change that is refused is made again with the panic, which it shows as an
-/// error without running user code. If the graph refuses even that, the entry changes without its row.
+/// Applies changes that have no caller and must not be lost. No transaction may be open.
+///
+/// It first tries all the changes in one transaction. If that panics, it tries them one by one. A change that panics is
+/// applied again with that panic, which it shows as an error without running user code. If even that fails, the entry
+/// is changed and its row is left out of date.
 pub(super) fn deliver_all<P>(
     core: &Core,
     parts: &[P],
@@ -65,8 +67,8 @@ pub(super) fn deliver_all<P>(
     }
     for part in parts {
         let mut panic = None;
-        let is_shown = core.deliver(1, |refusal| {
-            panic = refusal.map(|refusal| refusal.first.clone());
+        let is_shown = core.deliver(1, |failure| {
+            panic = failure.map(|failure| failure.first.clone());
             edit(part, panic.as_ref());
         });
         if !is_shown {
@@ -110,7 +112,8 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
         now
     }
 
-    /// The time of the last edit or reader of this visit, so that two readers in one instant judge an age alike.
+    /// The time as it was last read during this hold of the graph's lock. So two readers that are created in one
+    /// transaction agree on whether a value is stale.
     pub(super) fn shared_now(&self, core: &Core) -> Moment {
         self.now.get().filter(|(visit, _)| *visit == core.visit_number()).map_or_else(|| self.now(core), |(_, now)| now)
     }
@@ -123,17 +126,21 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
         self.records.find_or_add(key, self.next_serial())
     }
 
-    /// `job`, for later, if the store is still there by then.
+    /// Wraps `job` in a callback that runs it only if the store still exists.
     pub(super) fn later<J: Fn(&Core, &Self) + Send + Sync>(
         &self,
         job: J,
     ) -> impl Fn(&Core) + Send + Sync + use<K, T, E, J> {
         let this = self.this.clone();
-        move |core| this.upgrade().map_or((), |store| job(core, store.get(core)))
+        move |core| {
+            if let Some(store) = this.upgrade() {
+                job(core, store.get(core));
+            }
+        }
     }
 
-    /// Changes an entry in the open instant. `change` is given a copy, so that it can call back into the cache. If it
-    /// clears the entry's expiry, that counts as a use.
+    /// Changes an entry in the open transaction. `change` receives a copy, so that it can call back into the cache. If
+    /// it clears the entry's expiry, the eviction time restarts.
     pub(super) fn edit(&self, core: &Core, id: Id, change: impl FnOnce(&mut Entry<T, E>, Moment)) {
         let copy = self.records.with(id, |record| {
             let entry = record.next.get_or_insert_with(|| {
@@ -184,7 +191,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
         oldest.into_iter().for_each(|id| self.edit(core, id, |entry, now| evict(core, entry, now)));
     }
 
-    /// [`deliver_all`] of a change of each of these entries.
+    /// Applies `change` to each of these entries, through [`deliver_all`].
     pub(super) fn deliver(
         &self,
         core: &Core,
@@ -199,14 +206,14 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
         self.deliver(core, &[id], |_, entry, panic, now| match panic {
             _ if entry.expiry.is_some_and(|(deadline, _)| now.has_reached(deadline)) => evict(core, entry, now),
             None => entry.apply(core, Event::Tick, now),
-            Some(panic) => entry.apply(core, Event::Refused { panic: panic.clone(), fetches_again: false }, now),
+            Some(panic) => entry.apply(core, Event::Panicked { panic: panic.clone(), fetches_again: false }, now),
         });
     }
 
-    /// Brings a key's fetch, timer and waiters into line with its entry, once an instant has committed.
-    pub(super) fn act_on(&self, core: &Core, id: Id) {
+    /// Updates a key's fetch, timer and waiters to match its entry, once a transaction has committed.
+    pub(super) fn run_effects(&self, core: &Core, id: Id) {
         let Some(runner) = &*self.runner.borrow() else { return };
-        // The driver is taken out, since dropping a fetch can drop values of the user's.
+        // Take the driver out of the record, because dropping a fetch can drop user values, which may call back.
         let parts = self.records.with(id, |record| {
             let (fetch, driver) = (record.entry.fetch.clone(), mem::replace(&mut record.driver, Driver::new()));
             (record.key.clone(), fetch, record.entry.expiry, driver)
@@ -220,7 +227,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
         self.answer_waiters(core, id);
     }
 
-    /// Ends all loading, and then all that the cache has under way. With no transaction open.
+    /// Stops every entry from loading, and then cancels all fetches, timers and waiters. No transaction may be open.
     pub(super) fn close(&self, core: &Core) {
         let Some(runner) = self.runner.take() else { return };
         let ids = self.records.ids();

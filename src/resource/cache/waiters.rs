@@ -1,4 +1,4 @@
-//! The calls of `Cache::fetch` that have no answer yet.
+//! The calls of `Cache::fetch` that are waiting for a result.
 
 use std::{
     collections::BTreeMap,
@@ -17,10 +17,10 @@ use crate::{
 
 type Answer<T, E> = Box<dyn FnOnce(End<T, E>) + Send>;
 
-/// It answers `Canceled` if it is dropped with no other answer.
+/// One call of `fetch`. If it is dropped without a result, the call ends as `Canceled`.
 struct Waiter<T, E> {
     answer: Option<Answer<T, E>>,
-    /// It keeps the cache alive, until its answer is dropped with no callback on it.
+    /// Keeps the cache alive. It becomes `None` when the caller drops the `Deferred` without having set a callback.
     cache: Option<AnyHandle>,
 }
 
@@ -32,12 +32,12 @@ impl<T, E> Drop for Waiter<T, E> {
     }
 }
 
-/// The number of the first fetch that will do for a call, and the call's own number.
+/// The serial number of the first fetch that is new enough for a call, and a number that identifies the call.
 type Ticket = (u64, u64);
 
 pub(super) struct Waiters<T, E> {
     all: BTreeMap<Ticket, Waiter<T, E>>,
-    /// How many of them someone may still hear the answer of.
+    /// How many of the waiters still have a caller that can receive the result.
     awaited: usize,
 }
 
@@ -55,7 +55,9 @@ impl<T, E> Waiters<T, E> {
     }
 
     fn remove(&mut self, ticket: Ticket) -> Option<Waiter<T, E>> {
-        self.all.remove(&ticket).inspect(|waiter| self.awaited -= usize::from(waiter.cache.is_some()))
+        let waiter = self.all.remove(&ticket)?;
+        self.awaited -= usize::from(waiter.cache.is_some());
+        Some(waiter)
     }
 }
 
@@ -70,14 +72,15 @@ impl Tag for OnDrop {
 pub(super) fn call<K: Key, T: Value, E: Send + Sync + 'static>(cache: &Cache<K, T, E>, key: K) -> Deferred<T, Arc<E>> {
     let (engine, store) = (cache.engine(), cache.store.clone());
     let (promise, deferred) = Promise::new(&Context::of(engine).executor);
-    // It is `None` if the answer is canceled or dropped before the call has had its turn.
-    let place = Arc::new(OnceLock::<Option<(Id, Ticket)>>::new());
+    // The waiter's record and ticket. This is set to `None` if the `Deferred` is canceled or dropped while the call is
+    // still queued.
+    let registration = Arc::new(OnceLock::<Option<(Id, Ticket)>>::new());
     let on_leaving = |is_canceled: bool| {
-        let (engine, store, place) = (engine.share(), Arc::downgrade(&store), place.clone());
+        let (engine, store, registration) = (engine.share(), Arc::downgrade(&store), registration.clone());
         move || {
-            let (store, place) = (store.clone(), place.clone());
+            let (store, registration) = (store.clone(), registration.clone());
             engine.schedule_without_waiting(move |core| {
-                if let Some((store, (id, ticket))) = store.upgrade().zip(*place.get_or_init(|| None)) {
+                if let Some((store, (id, ticket))) = store.upgrade().zip(*registration.get_or_init(|| None)) {
                     store.get(core).leave(core, id, ticket, is_canceled);
                 }
             });
@@ -96,7 +99,7 @@ pub(super) fn call<K: Key, T: Value, E: Send + Sync + 'static>(cache: &Cache<K, 
         let (id, now) = (core.read(|| store.find_or_add(key)), store.now(core));
         store.records.with(id, |record| {
             let ticket = (record.entry.fetch.first_good_serial(now), store.next_serial());
-            match place.set(Some((id, ticket))) {
+            match registration.set(Some((id, ticket))) {
                 Ok(()) => record.waiters.awaited += 1,
                 Err(_) => core.discard(waiter.cache.take()),
             }
@@ -109,7 +112,8 @@ pub(super) fn call<K: Key, T: Value, E: Send + Sync + 'static>(cache: &Cache<K, 
 }
 
 impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
-    /// A call whose answer is only dropped still wants its fetch, but no longer keeps the entry or the cache.
+    /// Handles a `Deferred` that was canceled or dropped. If it was only dropped, the fetch continues, but the call no
+    /// longer keeps the entry or the cache alive.
     fn leave(&self, core: &Core, id: Id, ticket: Ticket, is_canceled: bool) {
         let has_left = self.records.with(id, |record| {
             let mut waiter = record.waiters.remove(ticket)?;

@@ -1,4 +1,4 @@
-//! Beginning an optimistic write, and bringing its end into the graph.
+//! Starting an optimistic write, and applying its result to the cache.
 
 use std::{
     any::Any,
@@ -22,10 +22,10 @@ use crate::{
     sync::Mutex,
 };
 
-/// One cache's part in a write.
+/// The patch that one write has in one cache, with the cache's types erased.
 trait Part: Send + Sync {
     fn node(&self, core: &Core) -> WeakNode;
-    fn end(&self, core: &Core, has_succeeded: bool, refusal: Option<&Panic>);
+    fn end(&self, core: &Core, has_succeeded: bool, failure: Option<&Panic>);
 }
 
 struct EntryPart<K, T, E> {
@@ -39,19 +39,20 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Part for EntryPart<K, T, E> {
         self.store.get(core).node.clone()
     }
 
-    fn end(&self, core: &Core, has_succeeded: bool, refusal: Option<&Panic>) {
+    fn end(&self, core: &Core, has_succeeded: bool, failure: Option<&Panic>) {
         let store = self.store.get(core);
         self.write.has_ended.store(true, Relaxed);
         let known = self.write.record.get().copied().filter(|id| store.records.key(*id).is_some());
         let Some(id) = known.or_else(|| store.records.find(&self.key)) else { return };
-        store.edit(core, id, |entry, now| match refusal {
+        store.edit(core, id, |entry, now| match failure {
             None => entry.end_write(core, &self.write, has_succeeded, now),
             Some(panic) => entry.give_up_write(&self.write, panic.clone(), now),
         });
     }
 }
 
-/// The parts of one write, which end in one transaction. The write's answer carries it, so that a further cache can join.
+/// The parts of one write, which all end in one transaction. The group is attached to the write's `Deferred`, so that
+/// another cache can join it.
 struct Group {
     engine: Arc<Engine>,
     /// Empty once the write has ended.
@@ -64,18 +65,20 @@ impl Group {
     fn join(&self, engine: &Engine, part: &Arc<dyn Part>) -> bool {
         let mut parts = self.parts.lock();
         let can_join = std::ptr::eq(&*self.engine, engine) && !parts.is_empty();
-        parts.extend(can_join.then(|| part.clone()));
+        if can_join {
+            parts.push(part.clone());
+        }
         can_join
     }
 }
 
-/// With no transaction open.
+/// Ends these parts of a write. No transaction may be open.
 fn end(core: &Core, parts: Vec<Arc<dyn Part>>, has_succeeded: bool) {
-    deliver_all(core, &parts, |part| part.node(core), |part, refusal| part.end(core, has_succeeded, refusal));
+    deliver_all(core, &parts, |part| part.node(core), |part, failure| part.end(core, has_succeeded, failure));
     parts.into_iter().for_each(|part| core.discard(part));
 }
 
-/// Takes a patch away if the closure that was to start its write panics.
+/// A guard that removes a patch if the closure that starts its write panics.
 struct Unstarted<'a>(&'a Engine, Option<Arc<dyn Part>>);
 
 impl Drop for Unstarted<'_> {
@@ -99,7 +102,7 @@ pub(super) fn begin<K: Key, T: Value, E: Send + Sync + 'static, R: Send + 'stati
     let part: Arc<dyn Part> =
         Arc::new(EntryPart { store: cache.store.clone(), key: key.clone(), write: write.clone() });
     let begin = || {
-        // The patch is sent first, so that it comes first even where the two have to wait their turn.
+        // Send the patch before starting the write, so that it is applied first even if both sends are queued.
         let begun = write.clone();
         cache.send(move |core, store| {
             let id = *begun.record.get_or_init(|| store.find_or_add(key));
@@ -122,7 +125,8 @@ pub(super) fn begin<K: Key, T: Value, E: Send + Sync + 'static, R: Send + 'stati
     if is_in_another_graph { begin() } else { engine.transaction(|_| begin()) }
 }
 
-/// Has `part` end when `write` does. The answer is the write's, and comes after that.
+/// Ends `part` when `write` ends. The returned `Deferred` has the write's result, and resolves after the part has
+/// ended.
 fn end_with<K: Key, T: Value, E: Send + Sync + 'static, R: Send + 'static, F: Send + 'static>(
     cache: &Cache<K, T, E>,
     part: Arc<dyn Part>,

@@ -4,7 +4,7 @@ use super::*;
 
 const SECOND: Duration = Duration::from_secs(1);
 
-/// A state, the time, and what an observer who knows nothing of phases has seen.
+/// A state of the machine, the time, and the test's own record of what has happened.
 #[derive(Clone)]
 struct Run {
     fetch: Fetch<u8, ()>,
@@ -14,7 +14,7 @@ struct Run {
 }
 
 fn events(run: &Run) -> Vec<Event<u8, ()>> {
-    let (serial, is_running) = (run.fetch.serial(), run.fetch.order().is_some());
+    let (serial, is_running) = (run.fetch.serial(), run.fetch.should_run().is_some());
     let mut events = vec![
         Event::Wanted(!run.fetch.is_wanted),
         Event::Held(!run.fetch.is_held),
@@ -54,7 +54,7 @@ fn explore(run: &Run, depth: usize, phases: &mut [bool; 4]) {
         assert!(fetch.deadline(next.now).is_none_or(|at| at >= next.now.instant));
         phases[match fetch.phase {
             Phase::Idle => 0,
-            Phase::Fetching(progress) => 1 + usize::from(progress.is_overtaken),
+            Phase::Fetching(progress) => 1 + usize::from(progress.is_outdated),
             Phase::ShowingError { .. } => 3,
         }] = true;
         if depth > 0 {

@@ -10,15 +10,16 @@ use indexmap::IndexSet;
 use super::{Extent, Page};
 use crate::{Key, Value, sync::Mutex, table::Edit};
 
-/// Cloning it copies no row.
+/// The loaded pages of a list. Cloning it copies no row.
 #[derive(Clone)]
 pub(super) struct Listing<J, V, C> {
     pages: Vec<Arc<Page<J, V, C>>>,
     has_more: bool,
     /// How many different keys the pages have.
     rows: usize,
-    /// The hashes of those keys are the first `rows` of these. Longer versions of the list share the set, so that adding
-    /// a page does not copy it. Keys whose 64 bits collide count as one, which at worst fetches a page early.
+    /// The first `rows` items of this set are the hashes of those keys. Longer versions of the list share the set, so
+    /// that adding a page does not copy it. Two keys with the same hash count as one, which at worst fetches a page
+    /// early.
     seen: Arc<Mutex<IndexSet<u64>>>,
     hasher: RandomState,
 }
@@ -28,12 +29,12 @@ impl<J: Key, V: Value + PartialEq, C: Value + PartialEq> Listing<J, V, C> {
         Self { pages: Vec::new(), has_more: true, rows: 0, seen: Arc::default(), hasher: RandomState::new() }
     }
 
-    /// This list with one more page. It must be the longest version that is still in use.
+    /// Returns this list with one more page. `self` must be the longest version that is still in use.
     pub(super) fn with(&self, page: Arc<Page<J, V, C>>) -> Self {
         let has_more = page.next.is_some() && self.pages.iter().all(|earlier| earlier.next != page.next);
         let hashes: Vec<u64> = page.rows.iter().map(|(key, _)| self.hasher.hash_one(key)).collect();
         let mut seen = self.seen.lock();
-        // What lies beyond is of a page that was rolled back.
+        // Any further hashes are from a page whose transaction was rolled back.
         seen.truncate(self.rows);
         seen.extend(hashes);
         let pages = self.pages.iter().cloned().chain([page]).collect();
@@ -52,7 +53,7 @@ impl<J: Key, V: Value + PartialEq, C: Value + PartialEq> Listing<J, V, C> {
         self.pages.last()?.next.as_ref()
     }
 
-    /// The edit that turns the rows of one list into those of another, unless they are the same list.
+    /// Returns the edit that turns the rows of `before` into those of `after`, or `None` if they are the same list.
     pub(super) fn edit(before: Option<&Self>, after: Option<&Self>) -> Option<Edit<J, V>> {
         let [old, new] = [before, after].map(|listing| listing.map_or(&[][..], |listing| &listing.pages));
         let rows = |pages: &[Arc<Page<J, V, C>>]| pages.iter().flat_map(|page| page.rows.clone()).collect::<Vec<_>>();

@@ -1,7 +1,7 @@
-//! Which page is fetched next. Each page is one fetch of the state machine.
+//! Decides which page is fetched next. Each page is one fetch of the state machine.
 //!
-//! Any fetch that the machine begins by itself, for a key, a reload or a refresh, is for the first page of a new list.
-//! That list takes the place of the one that is shown once it has as many pages.
+//! When the machine starts a fetch by itself, for a new key, a reload or a refresh, that fetch is for the first page of
+//! a new list. The new list replaces the one that is shown once it has as many pages.
 
 use std::sync::Arc;
 
@@ -19,21 +19,25 @@ pub(super) struct Paging<J, V, C> {
     extends: Option<Extension<J, V, C>>,
     /// `load_more` has been called, and no page has been added since.
     wants_more: bool,
-    /// The number of the fetch that a refresh waits for.
+    /// The serial number of the page's fetch that a refresh is waiting for.
     refresh_after: Option<u64>,
 }
 
-/// The number of a fetch for a later page, and the list that its page is added to.
+/// The serial number of the fetch of a later page, and the list that this page will be added to.
 type Extension<J, V, C> = (u64, Arc<Listing<J, V, C>>);
-type State<J, V, C, E> = Fetch<Listing<J, V, C>, E>;
+type ListFetch<J, V, C, E> = Fetch<Listing<J, V, C>, E>;
 
 impl<J: Key, V: Value + PartialEq, C: Value + PartialEq> Paging<J, V, C> {
-    /// The list that the machine's latest fetch adds to, unless that fetches a first page.
-    fn base<E>(&self, fetch: &State<J, V, C, E>) -> Option<&Arc<Listing<J, V, C>>> {
+    /// The list that the machine's latest fetch adds to, or `None` if that fetch is for a first page.
+    fn base<E>(&self, fetch: &ListFetch<J, V, C, E>) -> Option<&Arc<Listing<J, V, C>>> {
         self.extends.as_ref().filter(|(serial, _)| *serial == fetch.serial()).map(|(_, listing)| listing)
     }
 
-    fn extend<E>(&mut self, listing: Arc<Listing<J, V, C>>, fetch: &State<J, V, C, E>) -> Event<Listing<J, V, C>, E> {
+    fn extend<E>(
+        &mut self,
+        listing: Arc<Listing<J, V, C>>,
+        fetch: &ListFetch<J, V, C, E>,
+    ) -> Event<Listing<J, V, C>, E> {
         self.extends = Some((fetch.serial() + 1, listing));
         Event::Restarted { is_debounced: false }
     }
@@ -44,11 +48,11 @@ impl<K: Value, J: Key, V: Value + PartialEq, C: Value + PartialEq> Plan<K> for P
     type Answer = Page<J, V, C>;
     type Value = Listing<J, V, C>;
 
-    fn query<E>(&self, key: &Arc<K>, fetch: &State<J, V, C, E>) -> Arc<Self::Query> {
+    fn query<E>(&self, key: &Arc<K>, fetch: &ListFetch<J, V, C, E>) -> Arc<Self::Query> {
         Arc::new((K::clone(key), self.base(fetch).and_then(|listing| listing.cursor().cloned())))
     }
 
-    fn receive<E>(&mut self, page: Arc<Self::Answer>, fetch: &State<J, V, C, E>) -> Event<Self::Value, E> {
+    fn receive<E>(&mut self, page: Arc<Self::Answer>, fetch: &ListFetch<J, V, C, E>) -> Event<Self::Value, E> {
         let listing = Arc::new(match self.base(fetch) {
             Some(base) => base.with(page),
             None => Listing::new().with(page),
@@ -62,17 +66,17 @@ impl<K: Value, J: Key, V: Value + PartialEq, C: Value + PartialEq> Plan<K> for P
         Event::Ended(Ok(listing))
     }
 
-    fn hear_load_more(&mut self) {
+    fn on_load_more(&mut self) {
         self.wants_more = true;
     }
 
-    fn hear_refresh<E>(&mut self, fetch: &State<J, V, C, E>) {
+    fn on_refresh<E>(&mut self, fetch: &ListFetch<J, V, C, E>) {
         if self.base(fetch).zip(fetch.value()).is_some_and(|(base, shown)| Arc::ptr_eq(base, shown)) {
             self.refresh_after = Some(fetch.serial());
         }
     }
 
-    fn follow_up<E>(&mut self, fetch: &State<J, V, C, E>, load_until: usize) -> Option<Event<Self::Value, E>> {
+    fn follow_up<E>(&mut self, fetch: &ListFetch<J, V, C, E>, load_until: usize) -> Option<Event<Self::Value, E>> {
         if self.refresh_after.take() == Some(fetch.serial()) {
             return Some(Event::Asked);
         }
