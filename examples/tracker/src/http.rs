@@ -1,4 +1,52 @@
 //! The HTTP server: its routes, and what their handlers share.
+//!
+//! # Requests
+//!
+//! - `GET /api/issues?after=ID&limit=N` returns a [`Page`](tracker_api::Page) of up to 20,000 issues. Each issue is an
+//!   array: `[id, revision, title, status, assignee, priority, updated]`.
+//! - `GET /api/issues/ID` returns the [`Issue`](tracker_api::Issue), with its description.
+//! - `POST /api/issues` creates an issue, and returns it with status 201.
+//! - `PATCH /api/issues/ID` returns the patched issue, which may also include other clients' patches.
+//! - `DELETE /api/issues/ID` returns status 204.
+//! - `GET /api/hits?q=WORDS` returns the best 50 [`Hits`](tracker_api::Hits) that have, for each word, a word that
+//!   begins with it. It also takes `skip`, `status` and `assignee`. It ignores case and accents, and a number finds the
+//!   issue with that id first. `GET /api/search?q=WORDS` returns only the list of hits.
+//! - `GET /api/events?since=REVISION&run=RUN` returns server-sent events. Each is a [`Changes`](tracker_api::Changes)
+//!   with up to 1,000 issues. The first comes at once, and has `diverged` set if this file never had that revision in
+//!   that run. A `Last-Event-ID` header overrides `since`. With neither, the events start from now.
+//! - `GET /api/stats` returns the numbers of writes that are `waiting`, `writing`, `written` and `failed`, and the
+//!   number of `commits`.
+//!
+//! In place of `ID`, `~KEY` names an issue by the idempotency key that created it, or else by `DATABASE-ID`. Unlike an
+//! id, such a key never names another issue after a backup is restored.
+//!
+//! # The body of a `POST` or `PATCH`
+//!
+//! Every field is optional.
+//!
+//! | field | values |
+//! | --- | --- |
+//! | `title` | one line of up to 200 characters |
+//! | `assignee` | one line of up to 60 characters, or empty for nobody |
+//! | `description` | up to 20,000 characters |
+//! | `status` | `open` (the default), `started`, `blocked`, `done` |
+//! | `priority` | `low`, `normal` (the default), `high`, `urgent` |
+//! | `deleted`, only in a patch | `true` deletes the issue, and `false` restores it |
+//! | `based_on`, only in a patch | the `revision` and the old `values` that the author saw |
+//!
+//! A patch without `based_on` overwrites what others have written. A patch with old values is merged into a later
+//! revision, and a description is merged word by word. If someone has changed the same thing, the status is 409.
+//!
+//! A write with an `Idempotency-Key` header is applied only once. A repeated request returns the current issue. A
+//! repeated creation returns 410 if the issue has been deleted since.
+//!
+//! # Errors
+//!
+//! The body of an error is a [`Problem`](tracker_api::Problem). A request that gets a 4xx has changed nothing. The
+//! server also returns a 4xx for a body over 512 KiB, a search over 200 characters, a `Tracker-Database` header that
+//! names another file, and a `Host` or `Origin` header of another site.
+//!
+//! A 503 has a `Retry-After` header. The write has not happened, unless the server is stopping, in which case it may have.
 
 mod events;
 mod guard;
@@ -35,7 +83,7 @@ const LARGEST_BODY: usize = 512 * 1024;
 /// How long a server that is told to stop goes on writing.
 const DRAIN: Duration = Duration::from_secs(5);
 
-/// How long it then waits for clients to take their answers.
+/// How long it then waits for clients to read their last responses.
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
 
 pub struct Server {
@@ -68,7 +116,7 @@ impl Server {
         Server { client: Some(folder), ..self }
     }
 
-    /// Serves until `stop` ends. Then it drains the queue, and gives what it could not write.
+    /// Serves until `stop` ends. Then it drains the queue, and returns the writes that it could not make.
     pub async fn serve(
         self,
         listener: TcpListener,

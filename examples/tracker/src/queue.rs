@@ -1,4 +1,4 @@
-//! The way from a request to the disk: two pipelines, one feeding the other.
+//! The save queue between a request and the disk: two pipelines, of which the first feeds the second.
 //!
 //! The first keeps each issue's writes in order, and merges the patches that wait. The second gathers the writes of
 //! many issues into one database transaction.
@@ -24,7 +24,7 @@ const LULL: Duration = Duration::from_millis(2);
 /// Under a steady load, it gathers for this long.
 const LONGEST_GATHERING: Duration = Duration::from_millis(25);
 
-/// The most patches that become one.
+/// The most patches that are merged into one.
 const MOST_MERGED: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +43,7 @@ impl Default for Limits {
     }
 }
 
-/// What a transaction fails with, for every write in it.
+/// The error of a database transaction, which every write in it shares.
 pub type CommitError = Error<Arc<StoreError>>;
 
 #[derive(Debug)]
@@ -55,7 +55,7 @@ pub enum NotWritten {
     Failed(String),
 }
 
-/// Writes that name an issue in the same way keep their order.
+/// The group of a write. Writes that name an issue in the same way are applied in order.
 fn lane(write: &Write) -> Name {
     match write {
         Write::Create { key, .. } => Name::Key(key.clone()),
@@ -121,7 +121,7 @@ impl Queue {
         Queue { graph: graph.clone(), patience: limits.patience, writes, progress }
     }
 
-    /// Ends when the write is durable. A write that has found room goes through even if this future is dropped.
+    /// Returns when the write is durable. Once the queue has accepted a write, dropping this future does not cancel it.
     pub async fn write(&self, write: Write) -> Result<Written, NotWritten> {
         let too_long = self.graph.clock().sleep(self.patience);
         let written = match select(pin!(self.writes.submit(write)), pin!(too_long)).await {
@@ -142,7 +142,7 @@ impl Queue {
         self.writes.stats().sample()
     }
 
-    /// Takes no more writes, and finishes those that it has, for at most `patience`.
+    /// Accepts no more writes, and waits at most `patience` for those that are queued.
     pub fn shutdown(&self, patience: Duration) -> Deferred<Unfinished<Write, CommitError>> {
         self.writes.shutdown(patience)
     }

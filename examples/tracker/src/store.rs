@@ -1,4 +1,10 @@
 //! The issues, in a SQLite file. Every call here blocks.
+//!
+//! The file is in WAL mode, and is synced at every commit. Its `application_id` is `SzTr`, and its `user_version` is the
+//! format's [`VERSION`]. An older file is migrated when it is opened. A file that is newer, belongs to another program or
+//! is being served is refused and left unchanged.
+//!
+//! A deleted issue keeps its text for 30 days. Idempotency keys are kept for ever.
 
 mod file;
 mod reader;
@@ -83,7 +89,7 @@ fn named<T>(row: &Row<'_>, column: usize, parse: fn(&str) -> Option<T>) -> rusql
     parse(name).ok_or_else(|| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, unknown()))
 }
 
-/// It may be deleted.
+/// Reads an issue by its id, even if it is deleted.
 fn read_issue(connection: &Connection, id: Id) -> rusqlite::Result<Option<Issue>> {
     let query = format!("SELECT {SUMMARY}, description, deleted FROM issues WHERE id = ?");
     let whole = |row: &Row<'_>| {
@@ -94,7 +100,7 @@ fn read_issue(connection: &Connection, id: Id) -> rusqlite::Result<Option<Issue>
     connection.prepare_cached(&query)?.query_row([id], whole).optional()
 }
 
-/// It may be deleted.
+/// Reads an issue by its id or its key, even if it is deleted.
 fn find_issue(connection: &Connection, name: &Name) -> rusqlite::Result<Option<Issue>> {
     let by_key = "SELECT id FROM issues WHERE creation_key = ?1
                   UNION ALL

@@ -4,7 +4,7 @@ use std::fmt;
 
 use tracker_api::{Id, Issue, Patch, Problem};
 
-/// A write whose `key` has been applied before changes nothing, and is answered with its issue as that is now.
+/// A write whose `key` has already been applied changes nothing, and returns the current issue.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Write {
     Create { key: String, fields: Patch },
@@ -38,7 +38,7 @@ impl fmt::Display for Name {
     }
 }
 
-/// With all that it takes to make the request again. As JSON, the text cannot steer a terminal by an escape character.
+/// Shows everything that is needed to repeat the request. The text is JSON, so it cannot contain terminal escape codes.
 impl fmt::Display for Write {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let json = |patch| serde_json::to_string(patch).map_err(|_| fmt::Error);

@@ -17,12 +17,12 @@ pub enum Field {
 impl Field {
     pub const ALL: [Field; 5] = [Field::Title, Field::Description, Field::Assignee, Field::Status, Field::Priority];
 
-    /// As in JSON.
+    /// The field's name in JSON.
     pub fn name(self) -> &'static str {
         ["title", "description", "assignee", "status", "priority"][self as usize]
     }
 
-    /// The most characters that it can have, if it is free text.
+    /// The most characters that the field can have, if it is free text.
     pub fn limit(self) -> Option<usize> {
         match self {
             Field::Title => Some(200),
@@ -48,8 +48,8 @@ impl Field {
         Err(Problem { field: Some(self), ..Problem::new(error) })
     }
 
-    /// The value after a change from `was` to `new`, given that it is `now` something that may differ from both. It is
-    /// `None` for a conflict. Only a description can take two changes at once.
+    /// Applies a change from `was` to `new` to a field whose current value is `now`, which may differ from both.
+    /// Returns `None` for a conflict. Only a description can combine two different changes.
     pub fn merge(self, was: &str, new: &str, now: &str) -> Option<String> {
         match self {
             _ if now == was || now == new => Some(new.into()),

@@ -1,13 +1,13 @@
-//! An issue, whole and in short.
+//! An issue, and the summary of it that lists show.
 
 use serde::{Deserialize, Serialize};
 
 use crate::Field;
 
-/// Given by the server, and never used again.
+/// The server chooses an id, and never reuses it.
 pub type Id = i64;
 
-/// Each change to any issue takes the next revision, so the higher of two is the newer.
+/// Each change to any issue gets the next revision, so a higher revision is newer.
 pub type Revision = i64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub enum Status {
 impl Status {
     pub const ALL: [Status; 4] = [Status::Open, Status::Started, Status::Blocked, Status::Done];
 
-    /// As in JSON and in the file.
+    /// The name in JSON and in the database.
     pub fn name(self) -> &'static str {
         ["open", "started", "blocked", "done"][self as usize]
     }
@@ -46,7 +46,7 @@ pub enum Priority {
 impl Priority {
     pub const ALL: [Priority; 4] = [Priority::Low, Priority::Normal, Priority::High, Priority::Urgent];
 
-    /// As in JSON and in the file.
+    /// The name in JSON and in the database.
     pub fn name(self) -> &'static str {
         ["low", "normal", "high", "urgent"][self as usize]
     }
@@ -68,13 +68,13 @@ pub struct Issue {
     pub priority: Priority,
     /// In seconds since 1970.
     pub updated: i64,
-    /// Only the answer to a patch can have a deleted issue.
+    /// This is true only in the answer to a patch.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deleted: bool,
 }
 
-/// Names an issue in any copy of any database, which its id does not: after a backup is restored, an id can go to
-/// another issue. It is the key that the issue was created with, if there was one.
+/// Returns a key that identifies an issue in any copy of any database. An id does not, because it can be given to
+/// another issue after a backup is restored. If the issue was created with a key, this is that key.
 pub fn key_of(database: &str, id: Id, creation_key: Option<String>) -> String {
     creation_key.unwrap_or_else(|| format!("{database}-{id}"))
 }

@@ -1,4 +1,4 @@
-//! What the issue tracker's server and client say to each other, as JSON.
+//! The JSON messages between the issue tracker's server and its client.
 
 mod field;
 mod issue;
@@ -14,11 +14,12 @@ pub use patch::{Base, Patch};
 /// A part of the list of all issues, by ascending id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Page {
-    /// Tells one database from another, since a revision has a meaning in only one.
+    /// Identifies the database. Revisions from different databases cannot be compared.
     pub database: String,
-    /// Names this run of the server. With it, a revision tells a database from a backup of it that was restored.
+    /// Identifies this run of the server. From a run and a revision, the server can tell that a backup has been
+    /// restored.
     pub run: String,
-    /// The newest at the time of reading. Follow the events from that of the first page.
+    /// The newest revision when the page was read. A client follows the events from the revision of the first page.
     pub revision: Revision,
     /// How many issues there are in all pages.
     pub total: usize,
@@ -37,12 +38,12 @@ pub struct Changes {
     /// The database has never been in the state that the client named, so the client must load the list again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub diverged: bool,
-    /// Where to go on from after a lost connection.
+    /// The revision to resume from after a lost connection.
     pub revision: Revision,
     pub issues: Vec<Summary>,
     pub deleted: Vec<Id>,
-    /// The `Idempotency-Key` of each of these issues that has one. An event can overtake the answer to a creation,
-    /// and by this a client knows its own issue.
+    /// The `Idempotency-Key` of each of these issues that has one. An event can arrive before the answer to a creation,
+    /// and the client then recognizes its own issue by this key.
     pub creation_keys: Vec<(Id, String)>,
 }
 
@@ -72,13 +73,13 @@ pub struct Hit {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Problem {
     pub error: String,
-    /// The field of a patch that is to blame, if one is.
+    /// The field of the patch that caused the problem, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field: Option<Field>,
     /// Why a well-formed write could not be made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
-    /// For a conflict, the issue as it is.
+    /// For a conflict, the current issue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub issue: Option<Box<Issue>>,
 }

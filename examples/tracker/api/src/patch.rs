@@ -1,4 +1,4 @@
-//! New values for some of an issue's fields, and how they meet what others have written meanwhile.
+//! New values for some of an issue's fields, and how they are merged with what others have written in the meantime.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Cause, Field, Issue, Priority, Problem, Revision, Status};
 
-/// The body of a creation too, where a missing field has its default.
+/// The body of a `PATCH`. It is also the body of a `POST`, where a missing field gets its default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Patch {
@@ -33,7 +33,8 @@ pub struct Patch {
 #[serde(deny_unknown_fields)]
 pub struct Base {
     pub revision: Revision,
-    /// What some fields held. With these the patch can be merged into a later revision, and without them it is refused.
+    /// The old values of some fields. With these, the patch can be merged into a later revision. Without them, it is
+    /// refused if the issue has changed.
     #[serde(default)]
     pub values: BTreeMap<Field, String>,
 }
@@ -64,7 +65,7 @@ impl Patch {
         }
     }
 
-    /// Whether it only overwrites fields, so that it cannot fail where another such patch succeeds.
+    /// Whether the patch only overwrites fields. If one such patch of an issue succeeds, so does any other.
     pub fn only_overwrites(&self) -> bool {
         self.deleted.is_none() && self.based_on.is_none()
     }
@@ -81,15 +82,15 @@ impl Patch {
         }
     }
 
-    /// Each field is judged alone, so patches that pass still pass when they are joined.
+    /// Validates each field separately, so that valid patches are still valid when they are combined.
     pub fn check(&self) -> Result<(), Problem> {
         Field::ALL.into_iter().try_for_each(|field| self.get(field).map_or(Ok(()), |text| field.check(text)))
     }
 
-    /// What the issue becomes, with its revision and time as they were.
+    /// Returns the patched issue. Its revision and time are unchanged.
     pub fn apply(&self, old: &Issue) -> Result<Issue, Problem> {
         if old.deleted && self.deleted != Some(false) {
-            // Someone who deletes what they saw has got what they wanted.
+            // The issue is already deleted, which is what this user wanted, so the patch succeeds.
             let is_done = self.deleted == Some(true) && self.based_on.is_some();
             return if is_done { Ok(old.clone()) } else { Err(Problem::deleted(old.id)) };
         }

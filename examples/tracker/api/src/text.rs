@@ -24,7 +24,7 @@ pub fn fold_into(folded: &mut String, text: &str) {
             'ß' => folded.push_str("ss"),
             'æ' => folded.push_str("ae"),
             'œ' => folded.push_str("oe"),
-            // A word that is half typed ends where the whole word does not.
+            // A word that is half typed may end in a final sigma, where the whole word has an ordinary one.
             'ς' => folded.push('σ'),
             '‘' | '’' | 'ʼ' => folded.push('\''),
             '“' | '”' | '„' => folded.push('"'),
@@ -34,7 +34,7 @@ pub fn fold_into(folded: &mut String, text: &str) {
     }
 }
 
-/// [`fold_into`] a new string.
+/// Like [`fold_into`], but it returns a new string.
 pub fn fold(text: &str) -> String {
     let mut folded = String::with_capacity(text.len());
     fold_into(&mut folded, text);

@@ -1,4 +1,4 @@
-//! The view model. Its methods take what the user does, and its cells and tables are what the page shows.
+//! The view model. The page calls its methods when the user acts, and shows its cells and tables.
 
 mod address;
 mod change;
@@ -61,7 +61,7 @@ pub struct Tracker {
     /// These counts are of all issues, whatever the filter.
     pub total: Cell<usize>,
     pub by_status: Cell<[usize; Status::ALL.len()]>,
-    /// Those with the most issues and the one that the filter has, by name.
+    /// The assignees with the most issues, and the one that the filter has selected, sorted by name.
     pub by_assignee: Table<String, usize>,
 
     /// The open issue. It stays open if someone deletes it.
@@ -233,7 +233,7 @@ impl Tracker {
     }
 }
 
-/// The key of the issue that the address names. Only a link has an id, so only that costs a pass over the rows.
+/// The key of the issue that the address names. Finding an issue by its id scans the rows, but only a link has an id.
 fn key_of_named(rows: &Table<Key, Arc<Row>>, named: &Cell<Option<IssueName>>) -> Cell<Option<Key>> {
     let id = named.map(|name| if let Some(IssueName::Id(id)) = name { Some(*id) } else { None });
     let with_id = rows.filter_with(&id.dedup(), |id, _, row| id.is_some() && row.id == *id);

@@ -27,7 +27,8 @@ pub trait Network: 'static {
     /// It gives `None` if no answer came. Dropping the future abandons the request.
     fn send(&self, request: Request) -> LocalBoxFuture<'static, Option<Answer>>;
 
-    /// The data of each event after `cursor`, which is the query to ask with. It ends when the connection is lost.
+    /// Yields the data of each event after `cursor`, which holds the request's query. It ends when the connection is
+    /// lost.
     fn events(&self, cursor: Cell<Option<String>>) -> LocalBoxStream<'static, String>;
 }
 
@@ -96,7 +97,7 @@ impl Server {
             let garbled = |error| Failure::Away(format!("the server's answer is garbled: {error}"));
             return serde_json::from_str(&body).map_err(garbled);
         }
-        // Only the tracker itself can refuse a write. What a proxy answers says nothing about it.
+        // Only the tracker itself can refuse a write. A proxy's error does not say whether the write was applied.
         match (status, serde_json::from_str::<Problem>(&body), retry_after) {
             (400 | 404 | 409 | 410 | 413 | 422, Ok(problem), _) => Err(Failure::Refused(problem)),
             (_, Ok(problem), _) => Err(Failure::Away(problem.error)),
@@ -107,6 +108,6 @@ impl Server {
 }
 
 fn path_of(key: &str) -> String {
-    // That encoding is for a query, where a space is a plus.
+    // `byte_serialize` encodes for a query, where a space is a plus. A path needs `%20`.
     format!("/api/issues/~{}", form_urlencoded::byte_serialize(key.as_bytes()).collect::<String>().replace('+', "%20"))
 }

@@ -1,8 +1,8 @@
 //! Changes, as server-sent events.
 //!
-//! Nothing is queued for a client. All that the server keeps is the revision that the client has reached, and when the
-//! client can take more, it reads what is newer from the file. So a stalled client costs no memory, a slow one skips
-//! the states that it missed, and catching up after a lost connection is no special case.
+//! Nothing is queued for a client. The server keeps only the revision that the client has reached. When the client is
+//! ready for more, the server reads the newer changes from the file. So a stalled client costs no memory, a slow one
+//! skips the states that it missed, and catching up after a lost connection needs no special code.
 
 use axum::{
     BoxError,

@@ -7,12 +7,13 @@ use axum::{
 
 use super::{Refusal, Shared};
 
-/// The tracker has no accounts, and any page that its user visits can reach loopback.
+/// Refuses requests from other sites. The tracker has no accounts, and any page that its user visits can reach
+/// loopback.
 pub(super) async fn same_site_only(request: Request) -> Result<Request, Refusal> {
     let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
     let host = header(header::HOST).unwrap_or_default();
 
-    // A site can point its own name at 127.0.0.1. Any port will do, for the sake of a tunnel.
+    // Check the host, because a site can point its own name at 127.0.0.1. Allow any port, so that tunnels work.
     let is_loopback =
         |name: &str| ["localhost", "127.0.0.1", "[::1]"].iter().any(|ours| name.eq_ignore_ascii_case(ours));
     if !host.parse::<Authority>().is_ok_and(|authority| is_loopback(authority.host())) {
@@ -24,7 +25,8 @@ pub(super) async fn same_site_only(request: Request) -> Result<Request, Refusal>
     Ok(request)
 }
 
-/// A page can outlive its server, and the next one on that port may have another file, with other issues by those ids.
+/// Refuses a request that is meant for another database. A page can outlive its server, and the next server on that
+/// port may have another file, in which the same ids belong to other issues.
 pub(super) async fn same_database_only(State(server): Shared, request: Request) -> Result<Request, Refusal> {
     match request.headers().get("tracker-database") {
         Some(name) if *name != server.database => {

@@ -119,7 +119,7 @@ fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Refusal> {
     }
 }
 
-/// Before the queue, so that one client's bad patch is never merged with another's good one.
+/// Validates a patch before it is queued, so that one client's bad patch is never merged with another's good one.
 fn checked(body: Body) -> Result<Patch, Refusal> {
     let Json(patch) = body?;
     patch.check()?;

@@ -1,4 +1,5 @@
-//! The web client's files. The page is a part of this program. Its WebAssembly is built apart, and read from a folder.
+//! The web client's files. The page is embedded in this program. Its WebAssembly is built separately, and read from a
+//! folder.
 
 use axum::{
     Router,
@@ -43,7 +44,7 @@ pub(super) fn routes() -> Router<Arc<Server>> {
     routes
 }
 
-/// Changes when any file of the client does, which tells the service worker to fetch them all again.
+/// An ETag that changes when any file of the client changes, which tells the service worker to fetch them all again.
 async fn release(State(server): Shared) -> String {
     let mut hasher = DefaultHasher::new();
     PAGE.hash(&mut hasher);

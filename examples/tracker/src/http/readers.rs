@@ -1,4 +1,4 @@
-//! A few connections for reading, which requests take turns at.
+//! A small pool of connections for reading.
 
 use std::sync::Arc;
 
@@ -28,7 +28,8 @@ impl Readers {
         let (turn, all) = (self.turns.clone().acquire_owned().await, self.all.clone());
         let reading = tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            // With a turn, one is free. A single pass can miss it, as others come and go.
+            // Holding a permit guarantees that a connection is free. One pass can still miss it, as other requests take
+            // and release connections.
             let mut reader = all.iter().cycle().find_map(Mutex::try_lock).expect("the cycle has no end");
             read(&mut reader)
         });

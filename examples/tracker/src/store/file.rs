@@ -25,12 +25,13 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 pub(super) struct Opened {
     pub connection: Connection,
     pub path: PathBuf,
-    /// A second server would not hear of this one's commits, and so would leave its clients out of date.
+    /// Keeps a second server out. It would not be notified of this server's commits, so its clients would be out of
+    /// date.
     _lock: File,
 }
 
 pub(super) fn open(path: &Path) -> Result<Opened, StoreError> {
-    // An absolute path, because SQLite takes a name such as `:memory:` for no file at all.
+    // Use an absolute path, because SQLite gives a special meaning to a name such as `:memory:`.
     let path = fs::canonicalize(path).or_else(|_| path::absolute(path))?;
     check_header(&path)?;
     let lock = File::create(path.with_added_extension("lock"))?;
@@ -41,7 +42,7 @@ pub(super) fn open(path: &Path) -> Result<Opened, StoreError> {
     let mut connection = Connection::open(&path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
 
-    // A newer version may be only in the file's log so far. Such a file stays as it is, with that log.
+    // A newer version number may so far be only in the file's log. Leave such a file and its log unchanged.
     connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let query = "SELECT * FROM pragma_application_id, pragma_user_version";
     let (application, version) = connection.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
@@ -62,7 +63,7 @@ pub(super) fn open(path: &Path) -> Result<Opened, StoreError> {
     Ok(Opened { connection, path, _lock: lock })
 }
 
-/// Refuses a file before SQLite opens it, which would leave a log and its index beside it.
+/// Refuses another program's file or a newer one before SQLite opens it, since that would leave extra files beside it.
 fn check_header(path: &Path) -> Result<(), StoreError> {
     let mut header = Vec::new();
     match File::open(path) {

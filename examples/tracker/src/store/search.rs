@@ -13,7 +13,7 @@ use super::read_issue;
 const EXCERPT_WORDS: usize = 20;
 const WORDS_BEFORE: usize = 5;
 
-/// It finds the issues that have, for each word of `q`, a word that begins with it.
+/// A search for the issues that have, for each word of `q`, a word that begins with it.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Search {
     pub q: String,

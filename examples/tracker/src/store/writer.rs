@@ -48,7 +48,7 @@ impl Writer {
         Ok(Commit { written, revision: open.commit()? })
     }
 
-    /// Fills a file that has never had an issue, and tells whether this was one.
+    /// Adds these issues if the file has never had an issue. Returns whether it added them.
     pub fn fill(&mut self, issues: impl Iterator<Item = Issue>) -> Result<bool, StoreError> {
         let mut open = self.begin()?;
         if open.revision > 0 {

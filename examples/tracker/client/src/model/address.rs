@@ -22,7 +22,7 @@ pub enum IssueName {
 }
 
 impl Address {
-    /// Whatever it does not understand is left at its default.
+    /// Parses the query of a URL. Any part that is missing or invalid gets its default.
     pub fn parse(query: &str) -> Self {
         let mut address = Address::default();
         for (name, value) in form_urlencoded::parse(query.trim_start_matches('?').as_bytes()) {
@@ -44,7 +44,7 @@ impl Address {
         address
     }
 
-    /// It is empty for the default.
+    /// The URL's query for this address. It is empty for the default address.
     pub fn query(&self) -> String {
         let mut query = self.filter.query();
         if self.is_full_text {

@@ -1,7 +1,7 @@
 //! What the user can do to an issue: what each change shows at once, and how it is sent.
 //!
-//! A change sets one field, so a field that is refused holds back no other. It has the value that it replaces, so it
-//! can be merged with what others have written meanwhile, and undoing it is the same change the other way round.
+//! A change sets one field, so a refused field does not block the others. It includes the value that it replaces. So
+//! the server can merge it with what others have written in the meantime, and swapping the two values undoes it.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -45,7 +45,8 @@ impl outbox::Change for Change {
 
     fn merge(&self, later: &Self) -> Option<Self> {
         match (&self.action, &later.action) {
-            // If the two differ, someone else's edit has come in between, and is no part of this one.
+            // If `between` and `seen` differ, someone else's edit arrived between the two changes. Merging would hide
+            // it.
             (Action::Set { field, was, new: between }, Action::Set { was: seen, new, .. }) if between == seen => {
                 Some(Change {
                     action: Action::Set { field: *field, was: was.clone(), new: new.clone() },

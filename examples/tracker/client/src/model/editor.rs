@@ -17,7 +17,8 @@ const MOST_UNDO_STEPS: usize = 200;
 /// The text of each [`Field`].
 type Form = [String; Field::ALL.len()];
 
-/// Whether the open issue's description can be edited. Typing into one that has not come would replace it unseen.
+/// Whether the open issue's description can be edited. Typing before it has loaded would overwrite text that the user
+/// has not seen.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Description {
     Loading,
@@ -28,7 +29,7 @@ pub enum Description {
 pub struct Editor {
     pub description: Cell<Description>,
     pub history: History,
-    /// It differs from the issue only while an input method composes text, which is not saved until it is whole.
+    /// The draft differs from the issue only while an input method composes text, which is saved when it is complete.
     draft: Draft<Form>,
     fetch: Resource<(), Failure>,
     selected: Cell<Option<Key>>,
@@ -115,7 +116,7 @@ impl Editor {
         self.issues.outbox.flush();
     }
 
-    /// Inside an edit of the history: notes that a field has gone from `was` to `new`.
+    /// Records for undo that a field has changed from `was` to `new`. Call it inside `History::edit`.
     pub(super) fn record_set(&self, key: &Key, field: Field, was: String, new: String) {
         let undo = Action::Set { field, was: new.clone(), new: was.clone() };
         self.history.record(self.pusher(key, undo), self.pusher(key, Action::Set { field, was, new }));
@@ -149,7 +150,8 @@ fn push(issues: &Issues, key: &Key, action: Action) {
     issues.push(key, action).expect("the outbox is open, and has taken these texts before");
 }
 
-/// Fetches the open issue's description whenever the list has a later revision of the issue than that is from.
+/// Fetches the open issue's description whenever the list has a later revision of the issue than the stored
+/// description.
 fn fetch_description(
     event_loop: &EventLoop,
     server: Rc<Server>,

@@ -1,4 +1,4 @@
-//! The issues as this browser has them: what the server has said, with the user's unsent changes laid over it.
+//! The issues as this browser has them: the server's rows, with the user's unsent changes applied on top.
 
 use std::{collections::BTreeMap, io, rc::Rc, sync::Arc, time::Duration};
 
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::server::Server;
 
-/// One issue's changes that the server has not taken, oldest first.
+/// One issue's changes that the server has not accepted yet, oldest first.
 pub(super) type Unsent = BTreeMap<ChangeId, Pending<Change>>;
 
 #[derive(Clone)]
@@ -73,7 +73,7 @@ impl Issues {
         Action::Delete { was: Field::ALL.into_iter().filter_map(value).collect() }
     }
 
-    /// Nothing can undo a deletion of an earlier visit, so those rows can go.
+    /// Drops the rows that were deleted in an earlier visit, since those deletions can no longer be undone.
     fn forget_deleted(&self) {
         let deleted: Vec<(Key, u64)> = self.rows.confirmed().with(|rows| {
             rows.iter().filter(|(_, row)| row.is_deleted).map(|(key, row)| (key.clone(), row.revision as u64)).collect()

@@ -103,7 +103,8 @@ impl Feed {
         news
     }
 
-    /// Its cursor is that of the first page. Events from there on cover what changes during the rest.
+    /// Loads all pages. The cursor is that of the first page, so that the events cover what changed during the other
+    /// pages.
     async fn load(&self) -> Result<News<Key, Arc<Row>>, String> {
         let (mut rows, mut first, mut after) = (Vec::new(), None, 0);
         loop {

@@ -17,7 +17,7 @@ pub struct Notice {
     pub mine: String,
     pub theirs: Option<String>,
     pub choices: Vec<Choice>,
-    /// The text is over a limit, which the open issue shows by itself.
+    /// Whether the text is too long. The open issue's form already says so, so it needs no notice.
     pub(super) is_over_limit: bool,
 }
 
@@ -50,12 +50,12 @@ impl<'a> Refusal<'a> {
         })
     }
 
-    /// Whether a change stands or falls with the refused one.
+    /// Whether the user's choice for the refused change also applies to `change`.
     fn covers(&self, change: &Change) -> bool {
         matches!(self.problem.cause, Some(Cause::Deleted | Cause::Missing)) || change.field() == self.change.field()
     }
 
-    /// For each field that it covers, the value before the first change and after the last.
+    /// For each field of the covered changes, the value before the first change and the value after the last.
     fn edits(&self) -> impl Iterator<Item = (Field, &'a str, &'a str)> {
         Field::ALL.into_iter().filter_map(|wanted| {
             let changes = self.unsent.values().map(|pending| pending.change()).filter(|change| self.covers(change));
@@ -173,7 +173,8 @@ impl Tracker {
     }
 }
 
-/// A text that was refused holds back its field. Once it has been edited, the newest text is tried in its place.
+/// A refused text blocks later changes of its field. Once the user has edited it, this sends the newest text in its
+/// place.
 pub(super) fn retry_edited_texts(issues: &Issues) -> Listener {
     let is_edited = |refusal: &Refusal<'_>| {
         let changes = refusal.unsent.values().filter(|pending| refusal.covers(pending.change()));
@@ -183,7 +184,7 @@ pub(super) fn retry_edited_texts(issues: &Issues) -> Listener {
     let (issues, graph) = (issues.clone(), edited.graph());
     edited.clone().count().listen(move |_| {
         let (issues, edited) = (issues.clone(), edited.clone());
-        // Posted work reads the outbox when its turn comes, so no change is sent again twice.
+        // Posted work reads the outbox when it runs, so it cannot resend a change that earlier posted work has resent.
         graph.post(move || {
             for (key, unsent) in edited.sample() {
                 edited.graph().transaction(|| {
@@ -200,7 +201,7 @@ pub(super) fn retry_edited_texts(issues: &Issues) -> Listener {
     })
 }
 
-/// What two texts begin and end with, once, and between that first the one's words and then the other's.
+/// Combines two texts. Their common start and end appear once, and between those come their words and then mine.
 fn both(theirs: &str, mine: &str) -> String {
     let [theirs, mine] = [theirs, mine].map(|text| Vec::from_iter(pieces(text)));
     let start = theirs.iter().zip(&mine).take_while(|(a, b)| a == b).count();

@@ -5,7 +5,7 @@ use std::{fmt::Write, sync::Arc};
 use serde::{Deserialize, Serialize, Serializer};
 use tracker_api::{Field, Id, Priority, Revision, Status, Summary, text::fold_into};
 
-/// Names an issue from the moment that a page makes it. See [`tracker_api::key_of`].
+/// Identifies an issue from the moment that a page creates it. See [`tracker_api::key_of`].
 pub type Key = Arc<str>;
 
 /// A deleted issue keeps its row until the next visit, so that it can stay open and be restored.
@@ -56,7 +56,7 @@ impl Row {
         self.fold();
     }
 
-    /// As a message names the issue.
+    /// The issue's name in a message to the user.
     pub fn name(&self) -> String {
         self.id.map_or("the new issue".into(), |id| format!("#{id}"))
     }

@@ -1,10 +1,10 @@
-//! How far the saving of each issue, and of all of them, has got.
+//! The progress of saving, for each issue and in total.
 
 use seltzer::{Cell, outbox::State};
 
 use super::issues::{Issues, Unsent};
 
-/// An issue with several changes has the last of these that any of them has.
+/// An issue with several changes has the greatest of their states.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SaveState {
     Saved,

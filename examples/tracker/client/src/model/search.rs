@@ -52,7 +52,7 @@ impl Search {
         let (state, fetched, shown) = (pages.state(), pages.rows(), hits.count());
         let content = address.graph().compute(move |read| {
             let (state, shown) = (read.get(&state), read.get(&shown));
-            // Those that are still to be fetched count, and those that have been deleted do not.
+            // The total includes the hits that have not been fetched yet, but not those that have been deleted.
             let unfetched = read.rows(&fetched, |hits| {
                 hits.get_index(0).map_or(0, |(_, (_, total))| (*total as usize).saturating_sub(hits.len()))
             });

@@ -11,7 +11,7 @@ use super::{
 };
 
 thread_local! {
-    /// Whether the next change of the address takes the place of the last, and adds no step for Back.
+    /// Whether the next change of the address replaces the current history entry, instead of adding one.
     static REPLACES: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
 }
 
@@ -19,7 +19,7 @@ pub fn current() -> Address {
     Address::parse(&window().location().search().unwrap_or_default())
 }
 
-/// For moving through the list by keyboard, which Back should not have to retrace row by row.
+/// Makes the next change of the address replace the last, so that Back does not retrace keyboard moves row by row.
 pub fn replace_next() {
     REPLACES.set(true);
 }

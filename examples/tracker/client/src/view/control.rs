@@ -13,8 +13,8 @@ use super::dom::{document, find, on};
 /// Stands for the caret in a text. Unicode keeps this code for a program's own use.
 const CARET: char = '\u{FDD0}';
 
-/// The control shows the cell, and what the user enters goes to `send`. `commit` follows, unless an input method is
-/// still composing the text.
+/// Shows the cell in the control, and passes what the user enters to `send`. It then calls `commit`, unless an input
+/// method is still composing the text.
 pub fn bind(selector: &str, cell: &Cell<String>, send: impl Fn(String) + 'static, commit: impl Fn() + 'static) {
     let (control, shown, commit) = (find(selector), find(selector), Rc::new(commit));
     let binding = cell.bind(&EventLoop::browser(), send, move |value| enter(&shown, value));

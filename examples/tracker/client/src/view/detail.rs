@@ -119,10 +119,10 @@ pub fn close(tracker: &Tracker) {
     focus_pane_or_results(tracker);
 }
 
-/// For when the focus has to go somewhere, since it would otherwise fall to the page, where letters are shortcuts.
+/// Moves the focus to the open issue or the results. Otherwise it would fall to the page, where letters are shortcuts.
 pub fn focus_pane_or_results(tracker: &Tracker) {
     let is_open = tracker.selected.with(Option::is_some);
-    // Now, since what is hidden or covered cannot take the focus.
+    // Show or hide the pane at once, because an element that is hidden or covered cannot take the focus.
     find("#detail").set_hidden(!is_open);
     if is_open { focus("#title") } else { focus_results(tracker) }
 }
@@ -133,7 +133,7 @@ pub fn focus_results(tracker: &Tracker) {
     focus(if find(results).offset_parent().is_some() { results } else { "#filter" });
 }
 
-/// On a phone it does.
+/// Whether the pane covers the list, as it does on a phone.
 pub fn covers_the_list() -> bool {
     find("#detail").offset_width() >= find("main").offset_width() && find("#detail").offset_left() == 0
 }

@@ -58,7 +58,7 @@ pub fn focus(selector: &str) {
     let _ = find(selector).focus();
 }
 
-/// For as long as the target lives.
+/// Adds an event listener that lasts for as long as the target.
 pub fn on(target: &EventTarget, event: &str, handle: impl Fn(Event) + 'static) {
     let handler = Closure::<dyn Fn(Event)>::new(handle).into_js_value();
     target.add_event_listener_with_callback(event, handler.unchecked_ref()).expect("the handler is a function");
@@ -126,7 +126,7 @@ pub fn children<K: Key, V: Value>(
 }
 
 impl<K: Key> Children<K> {
-    /// Hears of clicks on the part of a row that matches `selector`.
+    /// Calls `handle` with the row's key when the part of a row that matches `selector` is clicked.
     pub fn on_click(&self, selector: &'static str, handle: impl Fn(K) + 'static) {
         let shown = self.shown.clone();
         on(&self.parent, "click", move |event| {

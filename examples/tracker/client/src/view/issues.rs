@@ -116,7 +116,7 @@ struct Scale {
 }
 
 impl Scale {
-    /// It also gives the list the height for its number of rows.
+    /// Measures the list, and also sets its height for the current number of rows.
     fn of(tracker: &Tracker) -> Self {
         let style = window().get_computed_style(&find("#list")).ok().flatten();
         let row = style.and_then(|style| style.get_property_value("--row").ok()?.trim_end_matches("px").parse().ok());
@@ -157,7 +157,7 @@ fn report_viewport(tracker: &Tracker) {
     }
 }
 
-/// Makes a change after which the old place in the list, or among the hits, would mean nothing.
+/// Scrolls to the top and calls `change`. Use it for changes that make the old scroll position meaningless.
 pub fn from_the_top(tracker: &Tracker, change: impl FnOnce()) {
     find("#hits").set_scroll_top(0);
     find("#list").set_scroll_top(0);

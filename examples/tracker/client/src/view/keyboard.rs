@@ -16,7 +16,7 @@ const TAKEN_BY_INPUT_METHOD: u32 = 229;
 
 pub fn listen(tracker: &'static Tracker) {
     on(&document(), "keydown", move |event| {
-        // Choosing from a `datalist` sends a `keydown` that is no keyboard's.
+        // Choosing from a `datalist` sends a `keydown` that is not a `KeyboardEvent`.
         let (Some(target), Some(event)) = (target(&event), event.dyn_ref::<KeyboardEvent>()) else { return };
         if event.is_composing()
             || event.key_code() == TAKEN_BY_INPUT_METHOD

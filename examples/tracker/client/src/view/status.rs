@@ -1,4 +1,4 @@
-//! How things stand: the connection, unsaved changes, and what takes the place of a list that has no rows.
+//! The status of the connection and of unsaved changes, and the message that replaces an empty list.
 
 use tracker_client::model::{Connection, Content, Saving, Tracker};
 
@@ -51,7 +51,7 @@ pub fn show(tracker: &'static Tracker, no_storage: Option<String>) {
 
 fn banner(selector: &str, text: Option<String>) {
     find(selector).set_hidden(text.is_none());
-    // A screen reader would read it out again at each change.
+    // Set the text only if it differs, or a screen reader would read it out again.
     if let Some(text) = text.filter(|text| find(selector).text_content().as_ref() != Some(text)) {
         find(selector).text(&text);
     }

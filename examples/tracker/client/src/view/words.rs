@@ -1,4 +1,4 @@
-//! Numbers, dates and states as the page words them.
+//! Formats numbers, dates and states for the page.
 
 use js_sys::Date;
 use tracker_api::{Id, Status};
