@@ -1,8 +1,10 @@
 //! What the README and the guide say outside their Rust blocks, which run as doctests.
 
 mod board;
+mod fetched_state;
 mod layers;
 mod messages;
+mod outbox;
 mod pages;
 mod pictures;
 mod timeline;
