@@ -14,7 +14,8 @@ use slab::Slab;
 /// A collection may always keep this much, so that steady use allocates nothing.
 const KEPT_BYTES: usize = 1024;
 
-/// A list that each transaction fills afresh may keep room for this many entries, so that large steps allocate nothing.
+/// A list that each transaction fills afresh may keep room for this many entries, so that large transactions allocate
+/// nothing.
 pub(crate) const RECYCLED_ENTRIES: usize = 1024;
 
 /// The capacity that a collection of `T` should shrink to, or `None` if it is fine as it is.
@@ -73,7 +74,8 @@ pub(crate) fn recycle<T>(list: &mut Vec<T>) {
     if list.capacity() > RECYCLED_ENTRIES { *list = Vec::new() } else { list.clear() }
 }
 
-/// Adds to a list whose entries can go stale, and drops those before it grows, at O(1) amortized.
+/// Appends to a list whose entries can go stale. When the list is full, it first drops the stale entries. The amortized
+/// cost is O(1).
 pub(crate) fn push_purging<T>(list: &mut Vec<T>, new: T, is_wanted: impl FnMut(&T) -> bool) {
     if list.len() == list.capacity() {
         list.retain(is_wanted);

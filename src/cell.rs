@@ -21,11 +21,14 @@ use crate::{
     },
 };
 
-/// State: a cell always has a value, and *steps* to a new one at some instants.
+/// A value that changes over time, such as the text of a field.
 ///
-/// Inside the transaction of a step, [`sample`](Self::sample) and [`snapshot`](Stream::snapshot) still give the old
-/// value. Listeners, and all that comes later, see the new one. A cell steps even to an equal value, unless you ask for
-/// [`dedup`](Self::dedup).
+/// During the transaction that updates a cell, [`sample`](Self::sample) and [`snapshot`](Stream::snapshot) still return
+/// the old value. Listeners, and everything after them, see the new one. An update to an equal value still counts as an
+/// update, and still calls listeners. Use [`dedup`](Self::dedup) to skip those.
+///
+/// A `Cell` is a handle. It is cheap to clone, and it is `Send` and `Sync`. The rules for [functions](Stream#functions)
+/// and for [new nodes](Stream#nodes-that-are-built-during-a-transaction) are the same as for streams.
 ///
 /// ```
 /// let graph = seltzer::Graph::new();
@@ -62,7 +65,7 @@ use crate::{
 pub struct Cell<T>(pub(crate) Handle<T>);
 
 impl<T: Value> Cell<T> {
-    /// The graph that it is in.
+    /// Returns the graph that this cell belongs to.
     pub fn graph(&self) -> Graph {
         Graph(self.0.engine().share())
     }
@@ -73,34 +76,42 @@ impl<T: Value> Cell<T> {
         self
     }
 
-    /// A clone of the committed value. It waits for another thread's transaction, which a [`Watch`] does not.
+    /// Returns a clone of the last committed value.
+    ///
+    /// If another thread is running a transaction, this waits for it. To read without waiting, use a [`Watch`].
     ///
     /// # Panics
     ///
-    /// If the cell depends on a loop that has not been closed, or in the function of [`Graph::compute`].
+    /// Panics if the cell depends on a loop that has not been closed, or if it is called in the function of
+    /// [`Graph::compute`].
     #[track_caller]
     #[doc(alias = "get")]
     pub fn sample(&self) -> T {
         self.with(T::clone)
     }
 
-    /// Lends the committed value to `read`. Sends from there join the open transaction, or wait until `read` returns.
+    /// Calls `read` with the last committed value, without cloning it.
+    ///
+    /// A send from `read` joins the open transaction. If none is open, the send waits until `read` returns.
     ///
     /// # Panics
     ///
-    /// As [`sample`](Self::sample) does.
+    /// Panics in the same cases as [`sample`](Self::sample).
     #[track_caller]
     pub fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
         self.0.engine().enter(|core| core.with_value(&self.0, read))
     }
 
-    /// A cell of what `f` makes of this one's value. `f` runs now, and at each step.
+    /// Returns a cell whose value is `f` of this cell's value.
+    ///
+    /// `f` runs now, for the first value, and again each time that this cell is updated. So it runs twice in a
+    /// transaction that both builds the new cell and updates this one.
     #[track_caller]
     pub fn map<U: Value>(&self, f: impl Fn(&T) -> U + Send + 'static) -> Cell<U> {
         derive_cell(self.0.engine(), kind!("map"), self.0.trigger(), move |input, when| input.value(when).map(&f))
     }
 
-    /// The same value, but it steps only when that changes.
+    /// Returns a cell with the same value, which skips updates to an equal value.
     #[track_caller]
     #[doc(alias = "calm", alias = "memo")]
     pub fn dedup(&self) -> Cell<T>
@@ -110,17 +121,17 @@ impl<T: Value> Cell<T> {
         Cell(self.0.engine().add(Role::CELL, self.0.trigger(), Dedup(PhantomData)))
     }
 
-    /// Fires the new value at each step.
+    /// Returns a stream that fires the new value each time that this cell is updated.
     #[track_caller]
     pub fn updates(&self) -> Stream<T> {
         derive(self.0.engine(), kind!("updates"), self.0.trigger(), |input| Fire::pass(input.fired()))
     }
 
-    /// [`updates`](Self::updates), plus the current value in the transaction that calls this.
+    /// Like [`updates`](Self::updates), but the stream also fires the current value in the transaction that calls this.
     ///
     /// # Panics
     ///
-    /// If no transaction is open, since nothing could be there to take the first value.
+    /// Panics if no transaction is open, because no reader could be built in time to receive the first value.
     #[track_caller]
     #[doc(alias = "value")]
     pub fn values(&self) -> Stream<T> {
@@ -139,7 +150,7 @@ impl<T: Value> Cell<T> {
 
     /// Calls `f` with the current value, and then with each new one, as [`Stream::listen`] does.
     ///
-    /// Inside a transaction or a listener, the first call comes once that has ended.
+    /// If you call this inside a transaction or a listener, the first call of `f` comes after that has ended.
     #[track_caller]
     #[doc(alias = "subscribe", alias = "effect")]
     pub fn listen(&self, f: impl FnMut(&T) + Send + 'static) -> Listener {

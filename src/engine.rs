@@ -1,15 +1,18 @@
-//! Nodes, ranks, transactions and freeing. `guide/engine.md` is the tour, and defines the terms.
+//! The engine stores a graph's nodes, runs its transactions and frees what is no longer needed. `guide/engine.md` gives
+//! a tour and defines the terms.
 //!
-//! All the `unsafe` code is in [`raw`], whose interface cannot be misused. The rest is safe code, in parts: each owns
-//! one field of [`State`], adds its methods to [`Core`], and has a `check` of its own invariant.
+//! All the `unsafe` code is in [`raw`], whose interface cannot be misused. The other modules are safe code. Most of
+//! them own one field of [`EngineState`], add their methods to [`Core`], and have a `check` function that tests their
+//! invariant.
 //!
-//! User code can run in any call of an operator and in any drop of a value, and can call back into the engine. So at
-//! each such point the engine is consistent, holds no `RefCell` borrow, and is in a [`Mode`](transaction::Mode) in
-//! which no new instant starts.
+//! User code can run whenever the engine calls an operator or drops a value, and that code can call back into the
+//! engine. At each such point the engine must therefore be consistent, hold no `RefCell` borrow, and be in a
+//! [`Mode`](transaction::Mode) in which no new transaction starts.
 
 mod between_graphs;
 mod build;
 mod children;
+mod commit;
 mod compute;
 mod cycles;
 mod disconnect;
@@ -20,7 +23,6 @@ mod handle;
 mod input;
 mod input_set;
 mod inspect;
-mod instant;
 mod listen;
 mod lock;
 mod mail;
@@ -73,24 +75,24 @@ pub(crate) type PanicHandler = Arc<dyn Fn(&Panic) + Send + Sync>;
 /// Where in the user's code a node is made.
 pub(crate) type Origin = &'static Location<'static>;
 
-/// What a graph has that needs no lock.
+/// The parts of an engine that any thread may use without its lock.
 struct Shared {
     mailbox: mail::Mailbox,
     incoming: between_graphs::Incoming,
     on_panic: PanicHandler,
-    /// Called with no lock held when more mail waits than one visit reads. It should have a task call
-    /// [`Backlog::read`].
+    /// Called, with no lock held, when the mailbox holds more messages than one visit reads. It should start a task
+    /// that calls [`Backlog::read`].
     on_backlog: fn(Backlog),
-    /// What the layer above keeps for each graph.
+    /// The graph's executor, clock and timers. The engine stores them without knowing their types.
     context: Box<dyn Any + Send + Sync>,
 }
 
 /// What the lock guards, besides the nodes. A [`Core`] dereferences to it.
 #[derive(Default)]
-pub(crate) struct State {
+pub(crate) struct EngineState {
     visit: lock::Visit,
     mode: Cell<transaction::Mode>,
-    instant: instant::OpenInstant,
+    transaction: commit::OpenTransaction,
     sends: sink::Sends,
     recordings: recording::Recordings,
     children: children::Children,
@@ -112,7 +114,7 @@ impl Engine {
     pub(crate) fn new(context: impl Any + Send + Sync, on_panic: PanicHandler, on_backlog: fn(Backlog)) -> Arc<Self> {
         let (mailbox, incoming) = Default::default();
         let shared = Shared { mailbox, incoming, on_panic, on_backlog, context: Box::new(context) };
-        Self::with_parts(shared, State::default())
+        Self::with_parts(shared, EngineState::default())
     }
 
     pub(crate) fn context<C: Any>(&self) -> &C {

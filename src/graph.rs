@@ -1,4 +1,4 @@
-//! A graph, its transactions, and the nodes that have no single input to be a method of.
+//! The graph, its transactions, and the operators that do not start from one stream or cell.
 
 mod builder;
 pub(crate) mod completions;
@@ -37,7 +37,11 @@ use crate::{
 
 /// A set of [`Stream`]s and [`Cell`]s that change together, one transaction at a time.
 ///
-/// Any thread can use it, and graphs share nothing. This is only a handle: dropping it stops nothing.
+/// Any thread can use a graph. It has one lock, so its transactions run one at a time. Different graphs share nothing.
+/// A `Graph` is only a handle, so dropping it stops nothing.
+///
+/// Formatting a graph or any of its handles with `Debug` never waits for the lock, so it is safe anywhere. It shows
+/// less if another thread holds the lock, and it never shows a cell's value.
 ///
 /// ```
 /// use seltzer::Graph;
@@ -47,7 +51,7 @@ use crate::{
 /// let (set_height, height) = graph.cell_sink(3);
 /// let area = width.lift(&height, |width, height| width * height);
 ///
-/// // `area` goes from 6 to 20 in one step.
+/// // `area` goes from 6 to 20 in one update.
 /// graph.transaction(|| {
 ///     set_width.send(4);
 ///     set_height.send(5);
@@ -57,13 +61,13 @@ use crate::{
 ///
 /// # Panics
 ///
-/// A transaction or callback of one graph can send into another, post to it, drop its handles and load its
-/// [`Watch`](crate::Watch)es. A call that reads that graph's cells, builds in it or opens a transaction there
-/// panics, since it could deadlock. So does any call that is given handles of two graphs.
+/// A transaction or callback of one graph can send into another graph, post to it, drop its handles and load its
+/// [`Watch`](crate::Watch)es. It panics if it reads the other graph's cells, builds nodes in it or opens a transaction
+/// there, because that could deadlock. Any call that is given handles of two different graphs also panics.
 #[derive(Clone)]
 pub struct Graph(pub(crate) Arc<Engine>);
 
-/// What a graph has besides its nodes.
+/// The parts of a graph that the engine does not know about.
 pub(crate) struct Context {
     pub(crate) executor: Executor,
     pub(crate) clock: Clock,
@@ -80,44 +84,56 @@ impl Context {
 }
 
 impl Graph {
-    /// Where its timers, pipelines and promise callbacks run.
+    /// Returns the executor that runs this graph's timers, pipelines and promise callbacks.
     pub fn executor(&self) -> Executor {
         Context::of(&self.0).executor.clone()
     }
 
-    /// What its time operators read.
+    /// Returns the clock that this graph's time operators read.
     pub fn clock(&self) -> Clock {
         Context::of(&self.0).clock.clone()
     }
 
     /// Runs `body`, and makes all its sends simultaneous.
     ///
-    /// Inside another transaction it joins that one. Inside a listener or [`read`](Self::read), `body` runs at once and
-    /// its sends wait their turn, together.
+    /// Inside another transaction, `body` joins that transaction. Inside a listener or [`read`](Self::read), `body`
+    /// runs at once, but its sends are queued and later commit together.
     ///
     /// # Panics
     ///
-    /// If `body` or an operator's function panics, nothing changes and the panic resumes here. If a listener panics,
-    /// the transaction stands, the other listeners run, and then the panic resumes here.
+    /// If `body` or an operator's function panics, the transaction is rolled back and the panic resumes here. No cell
+    /// changes, no listener is called, and the nodes that the transaction built are disconnected. Work that was
+    /// [posted](Self::post) still runs if `body` panicked, but is discarded if an operator's function did.
+    ///
+    /// If a listener panics, the transaction stays committed. The other listeners and the posted work run, and then the
+    /// panic resumes here.
+    ///
+    /// A child or queued transaction that fails does not stop the ones after it.
     #[track_caller]
     #[doc(alias = "batch")]
     pub fn transaction<R>(&self, body: impl FnOnce() -> R) -> R {
         self.0.transaction(|_| body())
     }
 
-    /// Every [`sample`](Cell::sample) inside sees one committed state. Sends, from any thread, wait until it returns.
+    /// Runs `body` so that every [`sample`](Cell::sample) in it sees the same committed state. Sends from any thread
+    /// wait until `body` returns.
     ///
     /// # Panics
     ///
-    /// With a panic of `body`, or of a transaction that `body` queued.
+    /// A panic in `body`, or in a transaction that `body` queued, resumes here.
     #[track_caller]
     pub fn read<R>(&self, body: impl FnOnce() -> R) -> R {
         self.0.enter(|core| core.read(body))
     }
 
-    /// Runs `action` after the open transaction, its children and the work posted earlier; at once if none is open.
+    /// Runs `action` after the open transaction, its children and the work that was posted earlier. If no transaction
+    /// is open, it runs at once.
     ///
-    /// This is how an operator's function sends. If propagation fails, `action` is dropped without running.
+    /// Posted work and the sends of listeners share one first-in, first-out queue. The queue is emptied without
+    /// recursion, before the outermost call into the graph returns. Each send in `action` is a transaction of its own.
+    ///
+    /// Use this to send from an operator's function. If any operator's function panics in the same transaction,
+    /// `action` is dropped without running.
     ///
     /// # Panics
     ///
@@ -127,24 +143,25 @@ impl Graph {
         self.0.post(|_| action());
     }
 
-    /// Whether the caller is in the body of a transaction of this graph, or in one of its operators' functions.
+    /// Returns whether the caller is in the body of one of this graph's transactions, or in one of its operators'
+    /// functions.
     pub fn in_transaction(&self) -> bool {
         self.0.is_in_transaction()
     }
 
-    /// A stream that never fires.
+    /// Returns a stream that never fires.
     #[track_caller]
     pub fn never<T: Value>(&self) -> Stream<T> {
         derive(&self.0, kind!("never"), (), |()| Fire::Nothing)
     }
 
-    /// A cell that never steps.
+    /// Returns a cell that never changes.
     #[track_caller]
     pub fn constant<T: Value>(&self, value: T) -> Cell<T> {
         derive::accumulate(&self.0, kind!("constant"), value, (), |(), _| Fire::Nothing)
     }
 
-    /// Fires when any of `streams` does. `f` joins simultaneous values, from left to right.
+    /// Returns a stream that fires when any of `streams` does. `f` combines simultaneous values, from left to right.
     ///
     /// A firing takes time in proportion to the number of streams.
     #[track_caller]
@@ -169,9 +186,10 @@ impl Graph {
         })
     }
 
-    /// A cell computed from all of `cells`, which steps once whenever any of them does.
+    /// Returns a cell whose value is `f` of the values of all `cells`. It is updated once in each transaction that
+    /// updates any of them.
     ///
-    /// Each step clones every cell's value, to make the slice.
+    /// Each update clones every cell's value, to make the slice.
     #[track_caller]
     pub fn lift_all<T: Value, U: Value>(
         &self,
@@ -183,7 +201,8 @@ impl Graph {
         let mut room = Vec::with_capacity(cells.len());
         let mut started = 0;
         derive_cell(&self.0, kind!("lift_all"), wires, move |inputs, when| {
-            // Cells that wait for loops get their values one by one, and this is asked after each.
+            // Cells in open loops get their first values one by one, and this closure is called after each. `started`
+            // keeps the total work linear.
             while started < inputs.len() {
                 inputs[started].value(when)?;
                 started += 1;
@@ -197,7 +216,8 @@ impl Graph {
         })
     }
 
-    /// How many nodes are alive, listeners included. Between transactions, that is exactly those that something needs.
+    /// Returns how many nodes are alive, including listeners. Between transactions, those are exactly the nodes that
+    /// something needs.
     #[track_caller]
     pub fn node_count(&self) -> usize {
         self.0.enter(|core| core.node_count())

@@ -26,9 +26,10 @@ use crate::{
     },
 };
 
-/// Events: at each instant a stream fires one value, or none.
+/// A sequence of events, such as clicks. In each transaction, a stream fires either one value or none.
 ///
-/// A stream lives while a handle, a listener or another live node reads it. Cloning the handle is cheap.
+/// A stream lives while a handle, a listener or another live node reads it. The handle is cheap to clone, and is `Send`
+/// and `Sync`. A stream does not replay the values that it fired earlier.
 ///
 /// ```
 /// let graph = seltzer::Graph::new();
@@ -40,8 +41,28 @@ use crate::{
 /// assert_eq!(letters.sample(), 9);
 /// ```
 ///
-/// The functions given to operators may build nodes, sample cells and [`post`](Graph::post), but not send. Each runs at
-/// most once in an instant.
+/// # Functions
+///
+/// A function that you give to an operator runs at most once for each firing, on the sender's thread and under the
+/// graph's lock. It may build nodes, sample cells and [`post`](Graph::post), but it may not send. It should not block
+/// or have side effects, because the transaction may still be rolled back.
+///
+/// # Nodes that are built during a transaction
+///
+/// A node that is built during a transaction behaves as if it had been there from the start, even if its input has
+/// already fired. A node that is built in a listener does not receive anything from the transaction that called the
+/// listener.
+///
+/// # Time operators
+///
+/// Time operators read the graph's [clock](Graph::clock). A value that fires later does so in a transaction of its own,
+/// on the graph's executor. Timers with equal deadlines fire in the order in which their nodes were built. The clock
+/// alone decides which values fire, and a busy executor only makes them late.
+///
+/// A value that is waiting in a time operator is lost if the node is freed, if its scope closes, or if the timer's
+/// transaction is rolled back.
+///
+/// # Type safety
 ///
 /// A handle cannot be coerced to one for another type, even a subtype:
 ///
@@ -79,7 +100,7 @@ use crate::{
 pub struct Stream<T>(pub(crate) Handle<T>);
 
 impl<T: Value> Stream<T> {
-    /// The graph that it is in.
+    /// Returns the graph that this stream belongs to.
     pub fn graph(&self) -> Graph {
         Graph(self.0.engine().share())
     }
@@ -90,19 +111,19 @@ impl<T: Value> Stream<T> {
         self
     }
 
-    /// Fires what `f` makes of each value.
+    /// Returns a stream that fires `f` of each value.
     #[track_caller]
     pub fn map<U: Value>(&self, f: impl Fn(&T) -> U + Send + 'static) -> Stream<U> {
         derive(self.0.engine(), kind!("map"), self.0.trigger(), move |input| Fire::value(input.fired().map(&f)))
     }
 
-    /// Fires `value` in place of each value.
+    /// Returns a stream that fires a clone of `value` whenever this one fires.
     #[track_caller]
     pub fn map_to<U: Value>(&self, value: U) -> Stream<U> {
         derive(self.0.engine(), kind!("map_to"), self.0.trigger(), move |_| Fire::Value(value.clone()))
     }
 
-    /// Fires the values that `keep` accepts.
+    /// Returns a stream of the values for which `keep` returns `true`.
     #[track_caller]
     pub fn filter(&self, keep: impl Fn(&T) -> bool + Send + 'static) -> Stream<T> {
         derive(self.0.engine(), kind!("filter"), self.0.trigger(), move |input| {
@@ -110,7 +131,7 @@ impl<T: Value> Stream<T> {
         })
     }
 
-    /// Fires what `f` makes of each value, where that is `Some`.
+    /// Returns a stream that calls `f` with each value, and fires the result if it is `Some`.
     #[track_caller]
     #[doc(alias = "filter_option")]
     pub fn filter_map<U: Value>(&self, f: impl Fn(&T) -> Option<U> + Send + 'static) -> Stream<U> {
@@ -119,7 +140,8 @@ impl<T: Value> Stream<T> {
         })
     }
 
-    /// Fires when either does. `f(left, right)` joins simultaneous values, with this stream's on the left.
+    /// Returns a stream that fires when either stream does. If both fire in one transaction, it fires `f(this stream's
+    /// value, the other's value)`.
     #[track_caller]
     pub fn merge(&self, other: &Stream<T>, f: impl Fn(&T, &T) -> T + Send + 'static) -> Stream<T> {
         derive(self.0.engine(), kind!("merge"), (self.0.trigger(), other.0.trigger()), move |(left, right)| {
@@ -130,7 +152,8 @@ impl<T: Value> Stream<T> {
         })
     }
 
-    /// Fires when either does. Of simultaneous values, this stream's wins.
+    /// Returns a stream that fires when either stream does. If both fire in one transaction, it fires this stream's
+    /// value and drops the other's.
     #[track_caller]
     pub fn or_else(&self, other: &Stream<T>) -> Stream<T> {
         derive(self.0.engine(), kind!("or_else"), (self.0.trigger(), other.0.trigger()), |(left, right)| {
@@ -138,7 +161,10 @@ impl<T: Value> Stream<T> {
         })
     }
 
-    /// Combines each value with the cell's value from before that instant, which is why it can close a loop.
+    /// Returns a stream that combines each value with the value of a cell.
+    ///
+    /// `f` receives the cell's value from before the transaction, even if that transaction updates the cell. This is
+    /// why `snapshot` can close a loop.
     #[track_caller]
     #[doc(alias = "with_latest_from")]
     pub fn snapshot<C: Value, U: Value>(&self, cell: &Cell<C>, f: impl Fn(&T, &C) -> U + Send + 'static) -> Stream<U> {
@@ -177,7 +203,8 @@ impl<T: Value> Stream<T> {
         })
     }
 
-    /// Fires only if `open` was true before that instant.
+    /// Returns a stream of the values that fire while `open` is true. It reads the value that `open` had before the
+    /// transaction.
     #[track_caller]
     pub fn gate(&self, open: &Cell<bool>) -> Stream<T> {
         derive(self.0.engine(), kind!("gate"), (self.0.trigger(), open.0.wire(Read)), |(input, open)| {
@@ -185,13 +212,15 @@ impl<T: Value> Stream<T> {
         })
     }
 
-    /// A cell of the last value fired, counting from the transaction that calls this.
+    /// Returns a cell that holds the last value fired, or `initial` until there is one. It starts with the transaction
+    /// that calls this, whether or not anyone listens.
     #[track_caller]
     pub fn hold(&self, initial: T) -> Cell<T> {
         accumulate(self.0.engine(), kind!("hold"), initial, self.0.trigger(), |input, _| Fire::pass(input.fired()))
     }
 
-    /// A cell that steps to `f(its value, the value fired)`.
+    /// Returns a cell that starts at `initial`. Each time that this stream fires, the cell is updated to `f(its value,
+    /// the value fired)`.
     #[track_caller]
     #[doc(alias = "accum")]
     pub fn fold<S: Value>(&self, initial: S, f: impl Fn(&S, &T) -> S + Send + 'static) -> Cell<S> {
@@ -202,17 +231,18 @@ impl<T: Value> Stream<T> {
 
     /// Calls `f` with each value, on the sender's thread, once the transaction has committed.
     ///
-    /// So `f` samples the new values of cells. Its sends become transactions of their own, after this one. Listeners of
-    /// one stream are called in the order in which they were added. The graph is locked meanwhile: keep `f` short.
+    /// If `f` samples a cell, it sees the new value. Each of its sends becomes a transaction of its own, after this
+    /// one. The listeners of one stream are called in the order in which they were added. The graph is locked while `f`
+    /// runs, so keep it short.
     #[track_caller]
     #[doc(alias = "subscribe")]
     pub fn listen(&self, f: impl FnMut(&T) + Send + 'static) -> Listener {
         Listener::new(&self.0, f)
     }
 
-    /// Calls `f` with each value on the loop's thread, so it may hold `Rc`s and widgets.
+    /// Calls `f` with each value on the event loop's thread, so `f` may hold `Rc`s and widgets.
     ///
-    /// All such calls of one transaction arrive in one job. A panic in `f` goes to the graph's `on_panic`.
+    /// One job on the loop makes all such calls of one transaction. A panic in `f` goes to the graph's `on_panic`.
     #[track_caller]
     pub fn listen_on(&self, event_loop: &EventLoop, f: impl FnMut(&T) + 'static) -> Listener {
         Listener::on_loop(&self.0, event_loop, f)

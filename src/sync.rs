@@ -1,5 +1,5 @@
-//! Every lock, atomic and thread-local that threads can race for comes from here, so that `--cfg seltzer_shuttle` can
-//! put a schedule explorer underneath the real code.
+//! Every lock, atomic and thread-local that threads can race for comes from this module. With `--cfg seltzer_shuttle`,
+//! they are replaced by those of a schedule explorer, which can then test the real code.
 
 #[cfg(not(seltzer_shuttle))]
 pub(crate) use {
@@ -15,7 +15,7 @@ mod explored;
 #[cfg(seltzer_shuttle)]
 pub(crate) use explored::*;
 
-/// Keeps the loads that follow from being done before the unlocking that came just before.
+/// Keeps the processor from moving later loads ahead of the unlock that came just before.
 #[inline]
 fn fence_after_unlock() {
     // On x86 the unlocking is a locked instruction, which is a full fence already.

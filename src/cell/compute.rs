@@ -9,7 +9,8 @@ use crate::{
 };
 
 impl Graph {
-    /// A cell that always equals `f` of the cells and tables that `f` reads through its [`Reader`].
+    /// Returns a cell that always equals the result of `f`. The function reads other cells and tables through its
+    /// [`Reader`], and runs again when one of them changes.
     ///
     /// ```
     /// let graph = seltzer::Graph::new();
@@ -27,27 +28,34 @@ impl Graph {
     ///
     /// # When `f` runs
     ///
-    /// It runs now, on the values from before the open transaction, as the function of [`Cell::map`] does. After that it
-    /// runs at most once in an instant, and only if something that its last run read has stepped. It then sees only the
-    /// new values. The cell steps only if the result differs. A run that reads the same cells as the last one, in the
-    /// same order, allocates nothing. [`Watch::load`](crate::Watch::load) is not a read that the graph can see.
+    /// `f` runs now, on the values from before the open transaction, as the function of [`Cell::map`] does. After that
+    /// it runs at most once in a transaction, and only if something that its last run read has been updated. It then
+    /// sees only the new values. It runs whether or not anyone reads the result. The cell is updated only if the result
+    /// differs from its current value.
     ///
-    /// Reading a cell that is not yet up to date runs what that cell needs, inside the read. So hold no lock across a read.
-    /// Such runs nest as deep as a chain of computed cells is long, and the stack grows to fit. In a browser it cannot,
-    /// and the limit is 200.
+    /// A run that reads the same cells as the last one, in the same order, allocates nothing. The graph cannot see a
+    /// call of [`Watch::load`](crate::Watch::load), so `f` does not run again when a watched value changes.
+    ///
+    /// If `f` reads a cell that is not yet up to date, the functions that the cell depends on run inside that read. So
+    /// do not hold a lock across a read. Such runs nest as deep as the chain of computed cells is long, and the stack
+    /// grows to fit. In a browser the stack cannot grow, and the limit is 200 nested runs.
     ///
     /// # Loops
     ///
-    /// A computed cell that is built while a loop is open has no value until no loop is. If it reads its own loop, `f`
-    /// holds a handle to that loop, so build it in a [`Scope`](crate::Scope) to have it freed. A read is not a delay.
-    /// [`throttle`](crate::Stream::throttle) and [`debounce_with`](crate::Stream::debounce_with) may not count as one
-    /// either, in a loop that only a later run closes.
+    /// A computed cell that is built while a loop is open has no value until every loop is closed. If it reads its own
+    /// loop, `f` holds a handle to that loop and keeps it alive, so build it in a [`Scope`](crate::Scope) that you can
+    /// close.
+    ///
+    /// A read does not count as a delay in a loop. If only a later run of `f` closes the loop, then
+    /// [`throttle`](crate::Stream::throttle) and [`debounce_with`](crate::Stream::debounce_with) may not count as
+    /// delays either.
     ///
     /// # Panics
     ///
-    /// The transaction fails if `f` calls `sample` or `with` on a cell or table, reads a cell of another graph, or comes to
-    /// read its own result. Computed cells and switches may still swap which of them reads which. The transaction also
-    /// fails if a function that runs inside a read panics, even if `f` catches that.
+    /// The transaction fails if `f` calls `sample` or `with` on a cell or table, reads a cell of another graph, or
+    /// reads its own result, directly or through other cells. It is fine for computed cells and switches to swap which
+    /// of them reads which. The transaction also fails if another function panics inside one of the reads, even if `f`
+    /// catches that panic.
     #[track_caller]
     #[doc(alias = "computed", alias = "memo", alias = "derived", alias = "combine")]
     pub fn compute<T: Value + PartialEq>(&self, f: impl Fn(&Reader<'_>) -> T + Send + 'static) -> Cell<T> {
@@ -59,13 +67,13 @@ impl Graph {
 pub struct Reader<'a>(pub(crate) &'a Computation<'a>);
 
 impl Reader<'_> {
-    /// A clone of the cell's value.
+    /// Returns a clone of the cell's value.
     #[inline]
     pub fn get<T: Value>(&self, cell: &Cell<T>) -> T {
         self.0.read(&cell.0).clone()
     }
 
-    /// Lends the cell's value to `f`, which may make more reads.
+    /// Calls `f` with the cell's value, without cloning it. `f` may make more reads.
     #[inline]
     pub fn with<T: Value, R>(&self, cell: &Cell<T>, f: impl FnOnce(&T) -> R) -> R {
         f(self.0.read(&cell.0))

@@ -4,12 +4,13 @@ use super::Cell;
 use crate::{EventLoop, Listener, Value, graph::latest::Latest};
 
 impl<T: Value> Cell<T> {
-    /// As [`listen_on`](Self::listen_on), but a value that a newer one has overtaken is skipped, so that a slow loop
-    /// never falls behind and no values are stored up for it.
+    /// Like [`listen_on`](Self::listen_on), but `f` receives only the newest value. A slow loop therefore never falls
+    /// behind, and no values pile up for it.
     ///
-    /// One job of the loop calls all of a graph's listeners of this kind that have something new, and they all show the
-    /// same instant. It calls them in the order in which they were made, so make the listener that fills a drop-down
-    /// before the one that selects in it. That job never waits for the graph's lock.
+    /// One job on the loop calls every such listener of the graph whose cell has been updated, and they all receive the
+    /// values of the same transaction. It calls them in the order in which they were made. For example, make the
+    /// listener that fills a drop-down before the one that selects an entry in it. The job never waits for the graph's
+    /// lock.
     ///
     /// What `f` builds belongs to the [`Scope`](crate::Scope) that built this listener.
     ///

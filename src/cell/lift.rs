@@ -26,7 +26,10 @@ macro_rules! lifts {
 }
 
 lifts! {
-    /// A cell computed from two. It steps once whenever either does, from the new values of both.
+    /// Returns a cell whose value is `f` of the values of two cells.
+    ///
+    /// It is updated whenever either input is, even if the result is equal. If one transaction updates both, `f` runs
+    /// once, with both new values.
     ///
     /// For more cells than two, [`Graph::compute`](crate::Graph::compute) is usually shorter.
     #[doc(alias = "combine_latest", alias = "zip")]

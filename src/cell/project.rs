@@ -1,4 +1,4 @@
-//! Cells that step only when a part of a value, or a comparison of the user's, says that it has changed.
+//! Cells that skip an update when a part of the value is equal, or when the user's comparison says so.
 
 use std::marker::PhantomData;
 
@@ -10,13 +10,15 @@ use crate::{
 };
 
 impl<T: Value> Cell<T> {
-    /// As [`dedup`](Self::dedup), but it skips a step when `same(its value, the new one)`, and keeps the older value.
+    /// Like [`dedup`](Self::dedup), but with your own comparison. If `same(current, new)` returns `true`, the cell
+    /// skips the update and keeps its current value.
     #[track_caller]
     pub fn dedup_by(&self, same: impl Fn(&T, &T) -> bool + Send + 'static) -> Cell<T> {
         self.distinct_part(kind!("dedup_by"), |whole| whole, same)
     }
 
-    /// A part of the value. It is cloned, and steps, only when it differs.
+    /// Returns a cell that holds a part of this cell's value. The part is cloned, and the cell is updated, only when
+    /// the part differs.
     ///
     /// ```
     /// let (set_user, user) = seltzer::Graph::new().cell_sink(("Ada".to_owned(), 36));

@@ -9,9 +9,10 @@ use crate::{
 };
 
 impl<T: Value> Cell<Cell<T>> {
-    /// The value of whichever cell this one holds.
+    /// Returns a cell that has the value of whichever cell this one holds.
     ///
-    /// It steps when it is made, and at the instant of switching, to the new cell's value after that instant.
+    /// The switch takes effect at once. In the transaction that switches, the result is updated to the value that the
+    /// newly held cell has after that transaction. The result is also updated in the transaction that builds it.
     ///
     /// ```
     /// let graph = seltzer::Graph::new();
@@ -26,7 +27,8 @@ impl<T: Value> Cell<Cell<T>> {
     ///
     /// # Panics
     ///
-    /// The transaction that points it at a cell of another graph, or at one that depends on the switch with no delay.
+    /// A transaction fails if it switches to a cell of another graph, or to one that depends on the result with no
+    /// delay.
     #[track_caller]
     #[doc(alias = "switch_c", alias = "flatten")]
     pub fn switch(&self) -> Cell<T> {
@@ -36,11 +38,15 @@ impl<T: Value> Cell<Cell<T>> {
 }
 
 impl<T: Value> Cell<Stream<T>> {
-    /// The firings of whichever stream this cell holds. At the instant of switching it still follows the old one.
+    /// Returns a stream that fires whenever the stream that this cell holds does.
+    ///
+    /// The switch takes effect in the next transaction. In the transaction that switches, the result still follows the
+    /// old stream.
     ///
     /// # Panics
     ///
-    /// The transaction that points it at a stream of another graph, or at one that depends on the switch with no delay.
+    /// A transaction fails if it switches to a stream of another graph, or to one that depends on the result with no
+    /// delay.
     #[track_caller]
     #[doc(alias = "switch_s", alias = "switch_map")]
     pub fn switch(&self) -> Stream<T> {

@@ -17,8 +17,8 @@ use crate::{
 
 /// A cell's last committed value, for threads that must not wait: a renderer, an operation or another graph.
 ///
-/// It keeps the cell alive. Two watches are updated one after the other, so to read several cells as of one instant,
-/// watch a [`lift`](Cell::lift) of them.
+/// A watch keeps its cell alive. Two watches are updated one after the other, so a reader can see one new value and one
+/// old one. To read several cells as of the same transaction, watch a [`lift`](Cell::lift) of them.
 ///
 /// ```
 /// let (input, count) = seltzer::Graph::new().cell_sink(0);
@@ -30,22 +30,23 @@ use crate::{
 /// ```
 #[must_use = "a watch does nothing unless it is read"]
 pub struct Watch<T> {
-    /// Declared first, so that it is the node that drops the last value, in a sweep, which never recurses.
+    /// This field is dropped before `node`. The node then drops the last value in a sweep, which never recurses.
     shared: Arc<Shared<T>>,
     node: Handle<()>,
-    /// Holds the address of the value that `changed` last gave, so that no later value can have it.
+    /// The value that `changed` last returned. The weak reference keeps a later value from getting the same address.
     seen: Weak<T>,
 }
 
 struct Shared<T> {
-    /// Empty while the cell depends on an open loop.
+    /// This is empty while the cell depends on an open loop.
     value: ArcSwapOption<T>,
     ended: AtomicBool,
     changes: Event,
 }
 
 impl<T: Value> Cell<T> {
-    /// Follows this cell's value from any thread, with no lock. Each step clones the value once.
+    /// Returns a [`Watch`], through which any thread can read this cell without taking the graph's lock. Each update
+    /// clones the value once.
     #[track_caller]
     pub fn watch(&self) -> Watch<T> {
         let shared =
@@ -61,19 +62,20 @@ impl<T: Value> Cell<T> {
 }
 
 impl<T: Value> Watch<T> {
-    /// The last committed value. It never waits for a transaction.
+    /// Returns the last committed value. It never waits for a transaction.
     ///
     /// # Panics
     ///
-    /// If the cell depends on a loop that has not been closed.
+    /// Panics if the cell depends on a loop that has not been closed.
     #[track_caller]
     pub fn load(&self) -> Arc<T> {
         self.shared.value.load_full().expect("the watched cell has no value, because its loop has not been closed")
     }
 
-    /// Waits for a step since this last returned, or since the watch was made, and gives the newest value.
+    /// Waits until the cell is updated, and returns the newest value. It returns at once if there has been an update
+    /// since the last call returned, or since the watch was made.
     ///
-    /// It gives `None` once the cell is disconnected and its last value has been seen.
+    /// It returns `None` once the cell is disconnected and its last value has been returned.
     pub async fn changed(&mut self) -> Option<Arc<T>> {
         loop {
             let change = self.shared.changes.listen();
@@ -92,7 +94,7 @@ impl<T: Value> Watch<T> {
 
 struct Publisher<T: Value> {
     shared: Arc<Shared<T>>,
-    /// The new value until commit, and then the old one.
+    /// Holds the new value until the commit, and the old value after it.
     spare: Option<Arc<T>>,
 }
 

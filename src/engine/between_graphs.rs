@@ -1,8 +1,9 @@
 //! Calls from inside one graph into another.
 //!
-//! A thread holds one lock at a time, so it makes such a call once it has left the first graph. By then another thread
-//! may have been through that graph too, and be quicker. So the call joins the second graph's queue at once, which
-//! fixes its order, and whoever arrives there runs all that is ahead of its own call.
+//! A thread holds one graph's lock at a time, so it can make such a call only after it has left the first graph. By
+//! then another thread may have passed through the first graph and overtaken it. To keep the calls in order, each one
+//! joins the second graph's queue at once. A thread that arrives there runs all the calls ahead of its own, and then
+//! its own.
 
 use std::{cell::RefCell, collections::VecDeque, mem::ManuallyDrop, panic::resume_unwind, sync::Arc};
 
@@ -13,9 +14,10 @@ use crate::{
 };
 
 thread_local! {
-    /// The trips that a call further up this thread's stack is working through. It has no destructor, so that it
-    /// still works in those of other thread-locals.
-    static TRIPS: RefCell<ManuallyDrop<Option<VecDeque<Trip>>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+    /// The pending calls that a function further up this thread's stack is working through. This has no destructor, so
+    /// it still works while other thread-locals are being destroyed.
+    static PENDING_CALLS: RefCell<ManuallyDrop<Option<VecDeque<PendingCall>>>> =
+        const { RefCell::new(ManuallyDrop::new(None)) };
 }
 
 /// The calls that other graphs have made into this one.
@@ -27,31 +29,31 @@ struct Calls {
     /// Oldest first, each with its number.
     waiting: VecDeque<(u64, Action)>,
     numbered: u64,
-    /// Those of calls that have run, until the thread that made the call collects them.
+    /// The panics of calls that have run. Each stays here until the thread that made the call collects it.
     panics: Vec<(u64, Payload)>,
 }
 
-/// A thread's duty to go to another graph, and see its call run there.
-pub(super) struct Trip {
+/// A call that this thread has queued in another graph. The thread must go there and make sure that the call has run.
+pub(super) struct PendingCall {
     to: Arc<Engine>,
     call: u64,
 }
 
 impl Engine {
-    /// For a thread that is in another graph. `call` runs with no transaction open, and its panic resumes where this
-    /// thread entered that graph.
+    /// Queues `call` from a thread that is in another graph. `call` runs with no transaction open, after the thread has
+    /// left that graph. If it panics, the panic resumes at the point where the thread entered that graph.
     pub(super) fn call_on_leaving(&self, call: impl FnOnce(&Core) + Send + 'static) {
         let mut calls = self.shared.incoming.0.lock();
         calls.numbered += 1;
-        let trip = Trip { to: self.share(), call: calls.numbered };
-        calls.waiting.push_back((trip.call, Box::new(call)));
+        let pending = PendingCall { to: self.share(), call: calls.numbered };
+        calls.waiting.push_back((pending.call, Box::new(call)));
         drop(calls);
-        with_held(|core| core.expect("this thread is in another graph").visit.add_trip(trip));
+        with_held(|core| core.expect("this thread is in another graph").visit.add_pending_call(pending));
     }
 }
 
-impl Trip {
-    fn make(self) {
+impl PendingCall {
+    fn run(self) {
         let calls = &self.to.shared.incoming.0;
         self.to.enter(|core| {
             let next = || calls.lock().waiting.pop_front_if(|(number, _)| *number <= self.call);
@@ -72,18 +74,19 @@ impl Trip {
     }
 }
 
-/// Graphs that send to each other can go on for ever, so only the outermost call on a thread makes trips.
-pub(super) fn make_trips(trips: Vec<Trip>, panic: &mut FirstPanic) {
-    let is_outermost = TRIPS.with(|list| {
+/// Runs the calls that this thread has queued in other graphs. Two graphs can send to each other for ever, so a nested
+/// call of this function only adds to the list of the outermost one, and the stack does not grow.
+pub(super) fn run_pending_calls(pending_calls: Vec<PendingCall>, panic: &mut FirstPanic) {
+    let is_outermost = PENDING_CALLS.with(|list| {
         let mut list = list.borrow_mut();
         let is_outermost = list.is_none();
-        list.get_or_insert_default().extend(trips);
+        list.get_or_insert_default().extend(pending_calls);
         is_outermost
     });
     if is_outermost {
-        while let Some(trip) = TRIPS.with(|list| list.borrow_mut().as_mut()?.pop_front()) {
-            panic.catch(|| trip.make());
+        while let Some(pending) = PENDING_CALLS.with(|list| list.borrow_mut().as_mut()?.pop_front()) {
+            panic.catch(|| pending.run());
         }
-        TRIPS.with(|list| list.borrow_mut().take());
+        PENDING_CALLS.with(|list| list.borrow_mut().take());
     }
 }

@@ -1,4 +1,4 @@
-//! Adding a node, as if it had been there from the start of the instant.
+//! Adds nodes to a graph. A new node behaves as if it had been there from the start of the transaction.
 
 use std::{cell::Cell, panic::Location};
 
@@ -12,17 +12,17 @@ use super::{
     transaction::Mode,
 };
 
-/// What a new node's edges lead to.
+/// A summary of a new node's sources.
 #[derive(Default)]
 struct Upstream {
-    /// How many instantaneous inputs it has, and the highest of their ranks.
+    /// How many instantaneous inputs the node has, and the highest of their ranks.
     triggers: usize,
     rank: u32,
     has_disconnected: bool,
 }
 
 impl Node<'_> {
-    /// Whether it waits to be started, and is not being asked just now.
+    /// Whether the node still needs its first value or input, and is not computing it right now.
     #[inline]
     pub(super) fn can_start(self) -> bool {
         self.has_only(flag::UNSTARTED, flag::UNSTARTED | flag::STARTING | flag::DISCONNECTED)
@@ -75,11 +75,12 @@ impl Core {
         handle
     }
 
-    /// Has `build` add a node that shares the scope of `owner`, and is disconnected if that already is.
+    /// Calls `build` to add a node to the scope of `owner`. If `owner` is already disconnected, the new node is
+    /// disconnected too.
     pub(crate) fn beside<T>(&self, owner: &AnyHandle, build: impl FnOnce() -> Handle<T>) -> Handle<T> {
         assert!(self.is_in_transaction());
         let nodes = self.nodes();
-        let handle = self.regions.within_that_of(nodes.of(owner), build);
+        let handle = self.regions.within_region_of(nodes.of(owner), build);
         if nodes.of(owner).is(flag::DISCONNECTED) {
             self.disconnect(vec![nodes.of(handle.as_any())]);
         }
@@ -95,7 +96,7 @@ impl Core {
             self.retain(source)
         }
         upstream.has_disconnected |= source.is(flag::DISCONNECTED);
-        if edge.wiring().is_instant() {
+        if edge.wiring().is_instantaneous() {
             upstream.triggers += 1;
             upstream.rank = upstream.rank.max(source.rank.get());
         }
@@ -111,32 +112,33 @@ impl Core {
         if self.has_ready() {
             node.each_edge(|edge| self.catch_up(edge));
         }
-        self.join_instant(node);
+        self.record_built(node);
         self.start_alone(node);
         if upstream.has_disconnected && node.is(flag::ENDS_WITH_INPUT) {
             self.disconnect(vec![node]);
         }
     }
 
-    /// Makes a node one of those that the open transaction has built.
+    /// Records that the open transaction has built this node, and schedules the node if it must run in that
+    /// transaction.
     #[inline(always)]
-    pub(super) fn join_instant(&self, node: Node<'_>) {
-        self.instant.add_built(node);
-        if self.instant.is_open() && node.has_only(flag::RUNS_WHEN_BUILT, flag::RUNS_WHEN_BUILT | flag::LISTENER) {
+    pub(super) fn record_built(&self, node: Node<'_>) {
+        self.transaction.add_built(node);
+        if self.transaction.is_open() && node.has_only(flag::RUNS_WHEN_BUILT, flag::RUNS_WHEN_BUILT | flag::LISTENER) {
             node.set(flag::NEW);
             self.enqueue(node);
         }
     }
 
-    /// Gives a new edge the firing that its source has already had in the open instant.
+    /// Notifies the target of a new edge if its source has already fired in the open transaction.
     #[inline]
     pub(super) fn catch_up(&self, edge: Edge<'_>) {
-        if self.instant.is_open() && edge.source().is_some_and(|source| source.is(flag::FIRED)) {
+        if self.transaction.is_open() && edge.source().is_some_and(|source| source.is(flag::FIRED)) {
             self.signal(edge);
         }
     }
 
-    /// Gives a first value to `node` if it can have one, and then to all that waited for that.
+    /// Gives `node` its first value if it can have one, and then starts every node that was waiting for that value.
     pub(super) fn start(&self, node: Node<'_>) {
         let mut waiting: SmallVec<[Node<'_>; 4]> = smallvec![node];
         // One function's panic must not leave the others without a value, in case the body catches it.
@@ -153,13 +155,14 @@ impl Core {
         panic.resume();
     }
 
-    /// Returns whether the node was waiting, and has now started.
+    /// Starts this node but not its dependents. Returns whether it was unstarted and has now started.
     #[inline]
     pub(super) fn start_alone(&self, node: Node<'_>) -> bool {
         node.can_start() && if node.is_built_by_recursion() { self.start_nested(node) } else { self.try_start(node) }
     }
 
-    /// A function that builds a cell may itself be giving a cell its first value, to any depth.
+    /// Starts a node with room on the stack. The function that computes a cell's first value can build another cell,
+    /// and so on to any depth.
     #[inline(never)]
     fn start_nested(&self, node: Node<'_>) -> bool {
         self.nest(|| self.try_start(node))
@@ -170,7 +173,7 @@ impl Core {
         let _caller = self.enter_function_of_new(node);
         let start =
             || (!node.is(flag::SWITCH) || self.start_switch(node)) && (!node.is(flag::CELL) || node.call_first());
-        let started = self.regions.within_that_of(node, || self.function(start));
+        let started = self.regions.within_region_of(node, || self.function(start));
         node.clear(if started { flag::STARTING | flag::UNSTARTED } else { flag::STARTING });
         started
     }

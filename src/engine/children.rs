@@ -1,22 +1,23 @@
-//! The child instants of `defer` and `split`, which follow their parent before any queued work.
+//! The child transactions of `defer` and `split`. They run directly after their parent, before any queued work.
 
 use std::cell::{Cell, RefCell};
 
 use super::{
     Core,
-    instant::Agenda,
+    commit::ExtraWork,
     raw::{Node, NodeRef},
 };
 use crate::capacity::Shrink;
 
-/// The child instants still to come, as a stack, so that a child's own children go before its next sibling.
+/// The child transactions that have yet to run. They form a stack, so that a child's own children run before its next
+/// sibling.
 #[derive(Default)]
 pub(super) struct Children {
-    /// A retained node, and how many more children of one parent it runs in.
+    /// Each entry is a retained node, and the number of one parent's children in which it has yet to run.
     runs: RefCell<Vec<(NodeRef, usize)>>,
     /// Where each parent's part of `runs` begins.
     parents: RefCell<Vec<usize>>,
-    /// Where the open instant's part begins. It is zero if no child is to come.
+    /// Where the open transaction's part of `runs` begins. It is zero if no child is pending.
     committed: Cell<usize>,
 }
 
@@ -46,26 +47,26 @@ impl Children {
 impl Core {
     pub(super) fn plan_children(&self, node: Node<'_>, count: usize) {
         if count > 0 {
-            self.instant.agenda.add(Agenda::OTHER);
+            self.transaction.extra_work.add(ExtraWork::OTHER);
             self.recursion.note_planned_child();
             self.retain(node);
             self.children.runs.borrow_mut().push((node.to_ref(), count));
         }
     }
 
-    /// Forgets the children that the open instant has planned.
+    /// Forgets the children that the open transaction has planned.
     pub(super) fn forget_children(&self) {
         let (nodes, mut runs) = (self.nodes(), self.children.runs.borrow_mut());
         runs.drain(self.children.committed.get()..).for_each(|(node, _)| self.release(nodes.take(node)));
     }
 
-    /// Opens the next child instant, which must be due.
+    /// Opens the next child transaction. One must be pending.
     #[inline(never)]
     pub(super) fn open_child(&self) {
         let Children { runs, parents, committed } = &self.children;
         let (nodes, mut runs, mut parents) = (self.nodes(), runs.borrow_mut(), parents.borrow_mut());
         let start = *parents.last().expect("a child is due");
-        self.open_instant();
+        self.open_transaction();
         self.recursion.note_opened_child();
         let finished = runs.extract_if(start.., |(node, left)| {
             self.enqueue(nodes.get(node));
@@ -74,7 +75,7 @@ impl Core {
         });
         finished.for_each(|(node, _)| self.release(nodes.take(node)));
         committed.set(runs.len());
-        // Dropped before its last child runs, so that endless deferring takes no more room.
+        // The parent is removed before its last child runs, so that an endless chain of `defer`s uses constant memory.
         if runs.len() == start {
             parents.pop();
         }

@@ -1,13 +1,14 @@
-//! Computed cells: recording what a run reads, as the cell's inputs, and undoing that if the instant fails.
+//! Records which cells a computed cell's function reads, and makes them the cell's inputs. A rollback restores the old
+//! inputs.
 //!
-//! A run's reads are compared one by one with the last run's. While they are the same, nothing changes.
+//! Each read is compared with the read that the last run made at the same position. While they match, no edge changes.
 
 use std::cell::{Cell, RefCell};
 
 use super::{
     Core, Handle, Operator, When,
+    commit::ExtraWork,
     handle::no_value,
-    instant::Agenda,
     misuse,
     node::flag,
     rank::Cutting,
@@ -15,10 +16,10 @@ use super::{
 };
 use crate::capacity::recycle;
 
-/// A cell that is among this many of the reads just before is not recorded again.
+/// A read is not recorded if the same cell is among this many preceding reads.
 const RECENT_READS: usize = 8;
 
-/// The edges of computed cells that the open instant has changed. Each changes at most once.
+/// The edges of computed cells that the open transaction has changed, for a rollback. Each edge changes at most once.
 #[derive(Default)]
 pub(super) struct ChangedReads(RefCell<Vec<ChangedRead>>);
 
@@ -47,12 +48,14 @@ pub(crate) struct Computation<'a> {
     when: When,
     /// How many of `reads` this run has made.
     count: Cell<usize>,
-    /// Set during each read that does more than compare. So it stays set if that panics, and the function catches it.
+    /// Set during each read that takes the slow path. It stays set if that read panics, which shows that the function
+    /// caught the panic.
     is_in_read: Cell<bool>,
 }
 
 impl ReadSet {
-    /// For [`Operator::first`]. It gives `None` while a loop is open, and the cell is then asked again when none is.
+    /// Makes the cell's first run, for [`Operator::first`]. Returns `None` while a loop is open. The cell is then asked
+    /// again when all loops are closed.
     pub(crate) fn record_first<T>(&self, function: impl FnOnce(&Computation<'_>) -> T) -> Option<T> {
         let cell = self.owner();
         (!cell.core().open_loops.defer(cell)).then(|| self.record(When::Before, function))
@@ -81,12 +84,13 @@ impl<'a> Computation<'a> {
         self.core
     }
 
-    /// Which of an instant's values this run sees.
+    /// Whether this run sees the values from before or after the open transaction.
     pub(crate) fn when(&self) -> When {
         self.when
     }
 
-    /// Misuse if the cell is of another graph, has no value, or needs the cell that is being computed.
+    /// Reads a cell and makes it an input. Reports misuse if the cell belongs to another graph, has no value, or
+    /// depends on the cell that is being computed.
     #[inline(always)]
     pub(crate) fn read<T>(&self, cell: &Handle<T>) -> &'a T {
         let source = self.cell.typed_peer(cell);
@@ -94,8 +98,9 @@ impl<'a> Computation<'a> {
         source.value(self.when).unwrap_or_else(|| no_value())
     }
 
-    /// Reads a helper cell that only this computed cell has. That is the one which the last run read at this point, if
-    /// its operator `is_wanted`, and else a new one from `build`.
+    /// Reads a hidden cell that only this computed cell uses, such as one row of a table. It reuses the cell that the
+    /// last run read at this position if `is_wanted` accepts its operator. Otherwise it calls `build` to make a new
+    /// one.
     pub(crate) fn read_helper<O: Operator>(
         &self,
         is_wanted: impl FnOnce(&O) -> bool,
@@ -108,7 +113,7 @@ impl<'a> Computation<'a> {
                 self.depend_on(helper.node());
                 helper.value(self.when).unwrap_or_else(|| no_value())
             }
-            None => self.read(&self.core.regions.within_that_of(self.cell, build)),
+            None => self.read(&self.core.regions.within_region_of(self.cell, build)),
         }
     }
 
@@ -122,7 +127,8 @@ impl<'a> Computation<'a> {
         }
     }
 
-    /// For a cell that the last run did not read at this point, or that may not have had its turn.
+    /// The slow path of a read: either the last run did not read this cell at this position, or the cell may not be up
+    /// to date yet.
     #[inline(never)]
     fn depend_on_other(&self, source: Node<'a>) {
         let (core, index) = (self.core, self.count.get());
@@ -142,7 +148,8 @@ impl<'a> Computation<'a> {
             core.catch_up(self.reads.attach(index, source));
         }
         self.count.set(index + 1);
-        // The edge came first, so that a cycle among cells that have no value yet is found like any other.
+        // The edge was attached before this check, so that a cycle among cells with no value yet is reported like any
+        // other cycle.
         if source.is(flag::UNSTARTED) && !core.start_ahead(source) {
             no_value();
         }
@@ -151,10 +158,10 @@ impl<'a> Computation<'a> {
 
     fn remove_read(&self, index: usize) {
         let core = self.core;
-        // A failed instant disconnects the cells that it started, so a first run has nothing to undo.
+        // A rollback disconnects the cells that the transaction started, so a first run has nothing to undo.
         if self.when == When::After {
             let old_source = self.reads.source(index).map(Node::to_ref);
-            core.instant.agenda.add(Agenda::MARKS);
+            core.transaction.extra_work.add(ExtraWork::MARKS);
             core.changed_reads.0.borrow_mut().push(ChangedRead { cell: self.cell.to_ref(), index, old_source });
         }
         if let Some(edge) = self.reads.edge(index) {
@@ -174,8 +181,8 @@ impl<'a> Computation<'a> {
 }
 
 impl Core {
-    /// Gives each computed cell the inputs that it had before the failed instant. All let go before any takes hold, so
-    /// that two which traded places make no cycle on the way.
+    /// Gives each computed cell the inputs that it had before the failed transaction. All changed edges are detached
+    /// before any is attached. Otherwise two cells that had swapped which reads which would briefly form a cycle.
     pub(super) fn restore_reads(&self) {
         let (nodes, changes) = (self.nodes(), self.changed_reads.0.take());
         let to_undo = || {

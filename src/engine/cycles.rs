@@ -1,11 +1,12 @@
-//! Freeing loops, which counting alone would never do.
+//! Frees loops, which reference counting alone would never do.
 //!
-//! A *cycle* is a largest set of nodes that all keep each other alive. Its inner edges are left out of its members'
-//! counts, so it is unneeded exactly when those are all zero. Cycles change only when a loop is closed or a member is
-//! disconnected, so the graph is searched only then.
+//! A *cycle* is a strongly connected set of nodes, which all keep each other alive. The edges between its members, its
+//! *inner* edges, are left out of the members' `needs` counts. The cycle is therefore unneeded exactly when all those
+//! counts are zero. Cycles change only when a loop is closed or a member is disconnected, so the graph is searched only
+//! then.
 //!
-//! An edge that a switch moves is never an inner edge: the selector's value holds a handle to the same node anyway.
-//! Nor is a computed cell's, whose function has one.
+//! The edge that a switch moves never counts as an inner edge, because the selector's value holds a handle to the same
+//! source anyway. The same goes for a computed cell's edges, because its function holds handles to their sources.
 
 mod search;
 mod support;
@@ -24,24 +25,24 @@ use super::{
 use crate::capacity::Shrink;
 
 #[derive(Default)]
-pub(super) struct Cycles(RefCell<Table>);
+pub(super) struct Cycles(RefCell<CycleTable>);
 
 #[derive(Default)]
-struct Table {
+struct CycleTable {
     cycles: HashMap<u64, Cycle>,
     /// Each member's cycle, and its place among that cycle's members.
     places: HashMap<NodeKey, (u64, usize)>,
-    /// How many cycles there have been.
+    /// The number that the newest cycle was given.
     numbered: u64,
 }
 
 struct Cycle {
-    /// `None` where one has left.
+    /// An entry is `None` if that member has left the cycle.
     members: Vec<Option<NodeRef>>,
     count: usize,
     /// How many members have a count above zero.
     needed: usize,
-    /// Made when a few members first leave.
+    /// This is built the first time that only a few members leave.
     support: Option<Support>,
 }
 
@@ -52,7 +53,7 @@ impl Cycle {
 }
 
 impl<'a> Node<'a> {
-    /// The sources of the edges that can be inner ones.
+    /// Returns the sources of those edges that can be inner edges of a cycle.
     fn fixed_sources(self) -> SmallVec<[Node<'a>; 2]> {
         let mut sources = SmallVec::new();
         self.each_fixed_edge(&mut |edge| sources.extend(edge.source().filter(|_| edge.wiring().can_be_inner())));
@@ -67,12 +68,12 @@ fn each_inner_source<'a>(members: &[Node<'a>], visit: impl FnMut(Node<'a>)) {
     members.iter().for_each(|member| member.clear(flag::MARK));
 }
 
-impl Table {
+impl CycleTable {
     fn cycle(&mut self, number: u64) -> &mut Cycle {
         self.cycles.get_mut(&number).expect("a member's cycle exists")
     }
 
-    /// Returns whether anything outside needs the new cycle.
+    /// Records a new cycle, and returns whether anything outside it needs it.
     fn form(&mut self, members: &[Node<'_>]) -> bool {
         self.numbered += 1;
         each_inner_source(members, |source| source.needs.update(|needs| needs - 1));
@@ -99,8 +100,9 @@ impl Table {
         self.places.remove(&member.key());
     }
 
-    /// Like `dissolve`, but only for the members at `leaving` and those that are on the cycle through them. It takes
-    /// time in proportion to those. `None` if it is not worth it, or cannot tell which they are.
+    /// Like `dissolve`, but removes only the members at `leaving`, and those that were on the cycle only because of
+    /// them. It takes time in proportion to the members removed. Returns `None` if a full search would be no slower, or
+    /// if it cannot tell which members to remove.
     fn split_off<'a>(&mut self, number: u64, leaving: &[usize], nodes: &'a Nodes<'_>) -> Option<Vec<Node<'a>>> {
         let Self { cycles, places, .. } = self;
         let cycle = cycles.get_mut(&number)?;
@@ -118,7 +120,7 @@ impl Table {
         for source in removal.sources_of_lost_edges.into_iter().filter_map(member) {
             cycle.needed += usize::from(source.needs.replace(source.needs.get() + 1) == 0);
         }
-        // Each of them is needed by now, by the edge that was on its way around the cycle.
+        // Each removed member now counts as needed, because the inner edge that led on from it has just been counted.
         cycle.needed -= gone.len();
         cycle.count -= gone.len();
         removal.gone.into_iter().for_each(|place| cycle.members[place] = None);
@@ -128,7 +130,7 @@ impl Table {
 }
 
 impl Cycles {
-    /// For a member whose count has just left zero, or reached it.
+    /// Updates a cycle's number of needed members, when the count of one member has just left zero or reached it.
     #[cold]
     pub(super) fn count_needed(&self, member: Node<'_>, change: isize) {
         let table = &mut *self.0.borrow_mut();
@@ -154,7 +156,7 @@ impl Cycles {
         table.places.shrink_if_sparse();
     }
 
-    /// The cycles must be those that a search of the whole graph finds.
+    /// Checks that the recorded cycles are those that a search of the whole graph finds.
     pub(super) fn check(&self, all: &[Node<'_>], nodes: &Nodes<'_>) {
         let (table, mut found) = (self.0.borrow(), (0, 0));
         assert!(!all.iter().any(|node| node.is(flag::UNSEARCHED)));
@@ -182,8 +184,8 @@ impl Core {
         });
     }
 
-    /// For nodes that are about to lose their inputs. Returns all that have left a cycle, among which smaller ones must
-    /// be looked for afterwards.
+    /// Removes nodes from their cycles just before they lose their inputs. Returns every node that has left a cycle.
+    /// The caller must search those for smaller cycles afterwards.
     pub(super) fn take_out_of_cycles<'a>(&self, leaving: &[Node<'_>], nodes: &'a Nodes<'_>) -> Vec<Node<'a>> {
         let table = &mut *self.cycles.0.borrow_mut();
         let mut by_cycle: IndexMap<u64, Vec<usize>> = IndexMap::new();

@@ -1,4 +1,5 @@
-//! Cutting nodes off from their inputs for good: when a scope closes, a transaction fails, or they are freed.
+//! Cuts nodes off from their inputs for good. That happens when their scope closes, when the transaction that built
+//! them fails, or when they are freed.
 
 use super::{
     Core, Wiring,
@@ -7,7 +8,8 @@ use super::{
 };
 
 impl Core {
-    /// It also takes the nodes that end with these. It runs no user code: the next sweep drops their operators.
+    /// Disconnects these nodes, and their dependents that have `ENDS_WITH_INPUT`. It runs no user code. The next sweep
+    /// drops their operators.
     pub(super) fn disconnect(&self, mut leaving: Vec<Node<'_>>) {
         leaving.retain(|node| node.claim(flag::DISCONNECTED));
         let mut index = 0;
@@ -26,7 +28,8 @@ impl Core {
         leaving.into_iter().for_each(Node::call_disconnected);
     }
 
-    /// For a node that has just been marked as disconnected, and is in no cycle.
+    /// Detaches a node's inputs and clears its weak reference. The node must have just been marked as disconnected, and
+    /// must be in no cycle.
     #[inline(always)]
     pub(super) fn cut_off(&self, node: Node<'_>) {
         node.each_edge(|edge| self.detach(edge));
@@ -39,7 +42,8 @@ impl Core {
         }
     }
 
-    /// Takes an edge from its source. It must not be an inner edge of a cycle, which does not count there.
+    /// Detaches an edge and releases its source. It must not be an inner edge of a cycle, because those are not
+    /// counted.
     #[inline]
     pub(super) fn detach(&self, edge: Edge<'_>) {
         if let Some(source) = edge.detach()

@@ -1,4 +1,4 @@
-//! Panics on their way through the engine.
+//! Catches, carries and reports panics.
 
 use std::{
     any::Any,
@@ -12,7 +12,8 @@ use crate::Panic;
 
 pub(crate) type Payload = Box<dyn Any + Send>;
 
-/// Unwinds quietly to the public call that it happened in, and panics there, so that the user's line is blamed.
+/// The payload for a user's mistake. It unwinds without a message to the public function that the user called, and
+/// becomes a real panic there. The message then names the user's line.
 struct Misuse(String);
 
 #[cold]
@@ -29,8 +30,8 @@ pub(super) fn catch<R>(work: impl FnOnce() -> R) -> Result<R, Payload> {
     catch_unwind(AssertUnwindSafe(work))
 }
 
-/// Runs a piece of the engine's own bookkeeping, in which all user code is under a `catch`. A panic that gets out is a
-/// bug, and would leave the graph half way through a change, so it ends the process.
+/// Runs a piece of the engine's own bookkeeping, which must wrap all user code in `catch`. A panic that escapes is a
+/// bug in the engine and would leave the graph half changed, so it aborts the process.
 #[inline(always)]
 pub(super) fn abort_on_panic<R>(work: impl FnOnce() -> R) -> R {
     struct Abort;
@@ -57,7 +58,7 @@ pub(super) fn raise(payload: Payload) -> ! {
     }
 }
 
-/// The first panic of a piece of work that goes on after it.
+/// Keeps the first panic of some work that continues after a panic.
 #[derive(Default)]
 #[must_use]
 pub(super) struct FirstPanic(pub(super) Option<Payload>);
@@ -71,7 +72,7 @@ impl FirstPanic {
         }
     }
 
-    /// Returns whether `work` returned.
+    /// Runs `work` and keeps its panic. Returns `true` if it did not panic.
     #[inline(always)]
     pub(super) fn catch(&mut self, work: impl FnOnce()) -> bool {
         catch(work).map_err(|payload| self.add(payload)).is_ok()
@@ -93,18 +94,19 @@ impl FirstPanic {
     }
 }
 
-/// Even a payload's drop can panic, with a payload of its own. That could go on for ever, so a third is leaked.
+/// Drops a panic's payload. That drop can itself panic with a new payload, and so on for ever, so the third payload is
+/// leaked.
 pub(super) fn drop_payload(payload: Payload) {
     let try_drop = |payload: Payload| catch(|| drop(payload));
     try_drop(payload).or_else(try_drop).unwrap_or_else(mem::forget);
 }
 
-fn tell(handler: &PanicHandler, panic: &Panic) {
+fn call_handler(handler: &PanicHandler, panic: &Panic) {
     catch(|| handler(panic)).unwrap_or_else(drop_payload);
 }
 
 impl Engine {
-    /// Reduces a panic that was caught inside the engine to its message.
+    /// Converts a panic that was caught inside the engine to a `Panic`, which keeps only its message.
     pub(crate) fn reduce(payload: Payload) -> Panic {
         let panic = match payload.downcast_ref::<Misuse>() {
             Some(Misuse(message)) => Panic::from_payload(message),
@@ -114,14 +116,14 @@ impl Engine {
         panic
     }
 
-    /// Tells `on_panic` of a panic that has no caller to return to, once this thread holds no lock.
+    /// Passes a panic that has no caller to `on_panic`, as soon as this thread holds no graph's lock.
     #[cold]
     pub(crate) fn report(&self, panic: Panic) {
         let handler = self.shared.on_panic.clone();
-        after_unlock(move || tell(&handler, &panic));
+        after_unlock(move || call_handler(&handler, &panic));
     }
 
-    /// Runs `work`, and reports its panic.
+    /// Runs `work`. If it panics, the panic goes to `on_panic` and the result is `None`.
     #[inline]
     pub(crate) fn contain<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
         catch(work).map_err(|payload| self.report(Self::reduce(payload))).ok()

@@ -25,16 +25,16 @@ pub(super) struct OpenLoops {
     /// Where each was made.
     origins: RefCell<IndexMap<NodeKey, Origin>>,
     any: Cell<bool>,
-    /// The nodes built since the first was opened. No others can be on a new cycle.
+    /// The nodes built since the first of these loops was opened. No other node can be on a new cycle.
     unsearched: RefCell<Vec<NodeRef>>,
-    /// Whether one has just been closed, and the cells that waited for it are getting their first values.
+    /// Whether a loop has just been closed, and the cells that waited for it are getting their first values.
     is_closing: Cell<bool>,
-    /// The computed cells that wait until no loop is open, and the cells that one of those has started ahead of its
-    /// dependents.
+    /// The computed cells whose first run waits until no loop is open. It also holds the cells that such a run has
+    /// started early, whose dependents have yet to be started.
     deferred: RefCell<VecDeque<NodeRef>>,
 }
 
-/// Puts back the loops that were open when it is dropped.
+/// A guard that restores the hidden open loops when it is dropped.
 pub(super) struct SetAside<'a>(&'a OpenLoops, OpenLoops);
 
 impl Drop for SetAside<'_> {
@@ -57,7 +57,7 @@ impl OpenLoops {
     }
 
     #[inline]
-    pub(super) fn insist_on_none(&self) {
+    pub(super) fn require_all_closed(&self) {
         if self.any() {
             self.left_open();
         }
@@ -72,8 +72,8 @@ impl OpenLoops {
         ))
     }
 
-    /// Returns whether a new computed cell must wait for its first run. Nobody can tell what it will read, so it waits
-    /// for all the loops, and for the first values that come when they close.
+    /// Puts off a new computed cell's first run if necessary, and returns whether it did. What the cell will read is
+    /// unknown, so it waits until all loops are closed and the cells in them have their first values.
     pub(super) fn defer(&self, cell: Node<'_>) -> bool {
         let waits = (self.any() || self.is_closing.get()) && cell.claim(flag::DEFERRED);
         if waits {
@@ -99,12 +99,12 @@ impl OpenLoops {
         self.deferred.swap(&other.deferred);
     }
 
-    /// For a transaction that has failed.
+    /// Forgets the open loops of a transaction that has failed.
     pub(super) fn abandon(&self) {
         self.swap(&Self::default());
     }
 
-    /// Returns the nodes that were built while any was open.
+    /// Resets the record after the last loop has closed, and returns the nodes that were built while any loop was open.
     fn forget<'a>(&self, nodes: &'a Nodes<'_>) -> Vec<Node<'a>> {
         self.any.set(false);
         self.origins.take();
@@ -117,7 +117,7 @@ impl OpenLoops {
     }
 }
 
-/// The right to close one forward reference.
+/// A forward reference that has yet to be closed.
 pub(crate) struct Forward<T>(Handle<T>);
 
 impl<T> Forward<T> {
@@ -144,7 +144,7 @@ impl<T: Clone + Send + Sync + 'static> Operator for Relay<T> {
 }
 
 impl Core {
-    /// `role` says whether it is a stream or a cell.
+    /// Adds a forward reference. `role` says whether it is a stream or a cell.
     pub(crate) fn forward<T: Clone + Send + Sync + 'static>(&self, origin: Origin, role: Role) -> Forward<T> {
         assert!(self.is_in_transaction());
         self.open_loops.any.set(true);
@@ -153,7 +153,7 @@ impl Core {
         Forward(handle)
     }
 
-    /// Does nothing once the transaction that made the reference has failed.
+    /// Gives a forward reference its definition. It does nothing if the transaction that made the reference has failed.
     pub(crate) fn close_loop<T: 'static>(&self, forward: Forward<T>, definition: &Handle<T>) {
         let (nodes, origins) = (self.nodes(), &self.open_loops.origins);
         let node = nodes.of(forward.0.as_any());
@@ -180,7 +180,7 @@ impl Core {
         panic.resume();
     }
 
-    /// Does nothing while a loop is open.
+    /// Starts the computed cells that were put off. It does nothing while a loop is open.
     fn start_deferred(&self, panic: &mut FirstPanic) {
         let (nodes, deferred) = (self.nodes(), &self.open_loops.deferred);
         while !self.open_loops.any() {
@@ -195,8 +195,8 @@ impl Core {
         deferred.borrow_mut().shrink_if_sparse();
     }
 
-    /// For the first run of a computed cell, as loops close: starts a cell that it reads, and just what that needs.
-    /// Returns whether that cell now has a value.
+    /// Starts `cell`, and only the nodes that it needs, because a computed cell reads it in its first run while loops
+    /// are closing. Returns whether `cell` now has a value.
     pub(super) fn start_ahead(&self, cell: Node<'_>) -> bool {
         if !self.open_loops.is_closing.get() {
             return false;
@@ -212,7 +212,7 @@ impl Core {
                 self.open_loops.deferred.borrow_mut().push_back(node.to_ref());
                 continue;
             }
-            // A switch that has been asked has its first inputs, which may have to be started in their turn.
+            // Trying to start a switch gives it its first inputs, and those may have to be started too.
             let mut untried = Vec::new();
             node.each_edge(|edge| {
                 untried.extend(edge.source().filter(|input| input.can_start() && !seen.contains(input)))

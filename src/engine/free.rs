@@ -1,4 +1,5 @@
-//! Counting what needs each node, and the sweep, which frees those that nothing needs without recursion.
+//! Counts what needs each node, and frees the nodes that nothing needs. Freeing happens in a *sweep* between
+//! transactions, which never recurses.
 
 use std::{
     any::Any,
@@ -21,14 +22,14 @@ use crate::capacity::{Shrink, smaller_capacity};
 pub(super) struct Garbage {
     /// Whether there is anything for a sweep to do, besides dropping spent values.
     is_due: Cell<bool>,
-    /// Whether there is more than `unneeded`.
+    /// Whether there are `values`, `disconnected` nodes or removed edges to drop.
     has_more: Cell<bool>,
     values: RefCell<VecDeque<Box<dyn Any + Send>>>,
     /// Disconnected nodes that still have their operators.
     disconnected: RefCell<VecDeque<NodeRef>>,
     /// Nodes that nothing needed when they were put here.
     unneeded: RefCell<Vec<NodeRef>>,
-    /// The most nodes that there have been since the engine's lists were last cut down.
+    /// The highest number of live nodes since the engine's lists were last shrunk.
     peak: Cell<usize>,
 }
 
@@ -88,7 +89,8 @@ impl Garbage {
         // Counting must have freed exactly what a plain search from the handles does not find.
         let (mut found, mut next) =
             (HashSet::new(), Vec::from_iter(all.iter().copied().filter(|node| held(*node) > 0)));
-        // A loop through a computed cell takes a scope to free, even if the function holds no handle to what it read.
+        // Only closing a scope frees a loop through a computed cell, even if the function holds no handle to what it
+        // read.
         for node in all.iter().filter(|node| node.is(flag::COMPUTED)) {
             node.each_edge(|edge| next.extend(edge.source()));
         }
@@ -122,7 +124,7 @@ impl Core {
         }
     }
 
-    /// Has the next sweep drop `value`, under a listener's rules.
+    /// Leaves `value` for the next sweep to drop. There its `Drop` may do whatever a listener may do.
     pub(crate) fn discard<T: Send + 'static>(&self, value: T) {
         if mem::needs_drop::<T>() {
             self.garbage.note_more();
@@ -130,19 +132,19 @@ impl Core {
         }
     }
 
-    /// Live nodes, after freeing what can be freed from here.
+    /// Returns the number of live nodes. If no transaction is open, it first frees those that nothing needs.
     pub(crate) fn node_count(&self) -> usize {
         if self.mode.get() == Mode::Idle {
             self.read_all_mail();
             let mut panic = FirstPanic::default();
-            self.sweep_between_instants(&mut panic);
+            self.sweep_between_transactions(&mut panic);
             panic.resume();
         }
         self.live_nodes()
     }
 
     #[inline]
-    pub(super) fn sweep_between_instants(&self, panic: &mut FirstPanic) {
+    pub(super) fn sweep_between_transactions(&self, panic: &mut FirstPanic) {
         if self.garbage.is_due() {
             let _mode = Restore::set(&self.mode, Mode::Reading);
             self.free_garbage(panic);
@@ -150,7 +152,7 @@ impl Core {
     }
 
     pub(super) fn free_garbage(&self, panic: &mut FirstPanic) {
-        debug_assert!(self.mode.get() == Mode::Reading && !self.instant.is_open());
+        debug_assert!(self.mode.get() == Mode::Reading && !self.transaction.is_open());
         while self.has_spent() {
             let nodes = self.nodes();
             panic.catch(|| {
@@ -165,7 +167,7 @@ impl Core {
         }
         let live_before = self.live_nodes();
         loop {
-            // Unneeded nodes come last, so that none is freed while another list has it.
+            // Unneeded nodes are freed last, so that no other list still refers to them.
             if garbage.has_more.get() {
                 self.drop_values_and_operators(panic);
             }
@@ -195,8 +197,8 @@ impl Core {
         self.free_removed_members();
     }
 
-    /// If the node is still unneeded, takes it out of everything, and returns the last reference to it. For a member
-    /// of a cycle, that takes two rounds: this one disconnects the whole cycle, which leaves each member unneeded.
+    /// If the node is still unneeded, removes it from every list and returns the last reference to it. A member of a
+    /// cycle takes two calls. The first disconnects the whole cycle, which makes each member unneeded on its own.
     #[inline]
     fn prepare_to_free(&self, node: NodeRef, panic: &mut FirstPanic) -> Option<NodeRef> {
         let nodes = self.nodes();
@@ -219,7 +221,7 @@ impl Core {
         if node.is(flag::NAMED) {
             self.attachments.forget_name(node);
         }
-        // A node that was disconnected earlier has lost its operator by now, and so does not hear of it twice.
+        // A node that was disconnected earlier has lost its operator by now, so `disconnected` is not called twice.
         panic.catch(|| node.disconnect_and_drop_operator());
         Some(self.regions.remove(node, &nodes))
     }
@@ -227,14 +229,15 @@ impl Core {
     #[inline(never)]
     fn disconnect_unneeded_cycle(&self, member: Node<'_>, nodes: &Nodes<'_>) {
         let Some(members) = self.cycles.members_if_unneeded(member, nodes) else { return };
-        // Every member is asked, so that all wait together. One at a time would take a pass over the cycle for each.
+        // Every member is checked, so that they all wait for the queue together. Stopping at the first would cost one
+        // pass over the cycle for each member.
         let waiting = members.iter().filter(|member| self.waits_for_queue(**member)).count();
         if waiting == 0 {
             self.disconnect(members);
         }
     }
 
-    /// Returns whether the node outlives the work that is queued, and is now retained until that has run.
+    /// Returns whether the node must outlive the queued work. If so, it is retained until that work has run.
     #[inline]
     fn waits_for_queue(&self, node: Node<'_>) -> bool {
         let waits = node.has_only(flag::OUTLIVES_QUEUE, flag::OUTLIVES_QUEUE | flag::DISCONNECTED)
@@ -258,7 +261,7 @@ impl Core {
             garbage.peak.set(live);
             garbage.disconnected.take();
             garbage.unneeded.take();
-            self.instant.shrink();
+            self.transaction.shrink();
             self.children.shrink();
             self.switches.shrink();
             self.attachments.shrink();

@@ -1,4 +1,4 @@
-//! What the layers above do with a handle, and the weak references to nodes.
+//! Operations on handles, and weak references to nodes.
 
 use std::{cell::RefCell, collections::HashMap, fmt, ptr, sync::Arc};
 
@@ -33,11 +33,12 @@ fn untracked_read() -> ! {
     )
 }
 
-/// A weak reference, by which something outside the graph has a node run. It is cut when the node is disconnected.
+/// A weak reference through which code outside the graph can make a node run. It is cleared when the node is
+/// disconnected.
 #[derive(Clone)]
 pub(crate) struct WeakNode(Arc<Guarded<RefCell<Option<NodeRef>>>>);
 
-/// What few nodes have, and so is not kept in them.
+/// The names and weak references of nodes. Few nodes have either, so they are stored outside the nodes.
 #[derive(Default)]
 pub(super) struct Attachments {
     names: RefCell<HashMap<NodeKey, &'static str>>,
@@ -91,11 +92,11 @@ impl AnyHandle {
             node.set(flag::NAMED);
             core.attachments.names.borrow_mut().insert(node.key(), name);
         };
-        // Inside a transaction it cannot wait its turn, since that transaction's own panic may need the name.
+        // Inside a transaction the name is set at once, because a panic message of that transaction may need it.
         if engine.is_entered() { engine.with_core(None, give_name) } else { engine.schedule_without_waiting(give_name) }
     }
 
-    /// Shows what can be known without waiting for the lock.
+    /// Formats the node for `Debug`. It leaves out whatever it could only learn by waiting for the lock.
     pub(crate) fn describe(&self, title: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (mut fields, (kind, made_at)) = (f.debug_struct(title), self.label());
         fields.field("kind", &kind);
@@ -157,7 +158,8 @@ impl Core {
         }
     }
 
-    /// Has `add` add a node, given a weak reference that leads to that node once `add` has returned.
+    /// Calls `add` with a new weak reference. The reference leads to the node that `add` builds, once `add` has
+    /// returned.
     #[inline]
     pub(super) fn add_with_weak<T, S>(&self, add: impl FnOnce(WeakNode) -> (Handle<T>, S)) -> (Handle<T>, S) {
         let weak = WeakNode(Arc::new(Guarded::new(self.engine(), RefCell::new(None))));
@@ -171,10 +173,10 @@ impl Core {
         weak.0.get(self).borrow().as_ref().map(|node| nodes.get(node))
     }
 
-    /// Has the node run in the open instant. Returns whether it is still connected.
+    /// Schedules the node to run in the open transaction. Returns `false` if it is disconnected.
     #[inline]
     pub(crate) fn wake(&self, weak: &WeakNode) -> bool {
-        assert!(self.instant.is_open());
+        assert!(self.transaction.is_open());
         self.reach(weak, &self.nodes()).map(|node| self.enqueue(node)).is_some()
     }
 }

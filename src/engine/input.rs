@@ -2,7 +2,7 @@
 
 use super::{Input, raw::Typed};
 
-/// Which of a cell's two values in an instant.
+/// Selects a cell's value from before or after the open transaction.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum When {
     Before,
@@ -14,7 +14,7 @@ impl<'a, T> Typed<'a, T> {
     #[inline]
     pub(super) fn committed(self) -> Option<&'a T> {
         let stored = self.stored()?;
-        Some(self.fired().filter(|_| !self.node().core().instant.is_open()).unwrap_or(stored))
+        Some(self.fired().filter(|_| !self.node().core().transaction.is_open()).unwrap_or(stored))
     }
 
     #[inline]
@@ -27,18 +27,19 @@ impl<'a, T> Typed<'a, T> {
 }
 
 impl<T> Input<T> {
-    /// What the source has fired, or stepped to, so far in this instant.
+    /// Returns the value that the source has fired so far in this transaction. For a cell, that is its new value.
     #[inline]
     pub(crate) fn fired(&self) -> Option<&T> {
         self.source()?.fired()
     }
 
-    /// Like `fired`, but nothing through a `Soft` edge that has become `Late`, whichever node happened to run first.
+    /// Like `fired`, but always returns `None` for a `Soft` edge that has become `Late`. The result then does not
+    /// depend on which node happened to run first.
     pub(crate) fn fired_in_time(&self) -> Option<&T> {
-        self.fired().filter(|_| self.edge().wiring().is_instant())
+        self.fired().filter(|_| self.edge().wiring().is_instantaneous())
     }
 
-    /// `None` for a cell that has no value, because it depends on a loop that is not closed.
+    /// Returns a cell's value, or `None` if it has none yet because it depends on an open loop.
     #[inline]
     pub(crate) fn value(&self, when: When) -> Option<&T> {
         self.source()?.value(when)

@@ -1,4 +1,4 @@
-//! A join whose set of inputs changes, and which learns which of them fired without looking at the others.
+//! A join whose set of inputs changes. It learns which inputs fired without looking at the others.
 //!
 //! Its operator asks for changes in [`Operator::rewire`](super::Operator::rewire), and `switch.rs` says when they are
 //! made. Like a switch's moving edge, a member is never an inner edge of a cycle.
@@ -15,33 +15,34 @@ use super::{
 };
 use crate::capacity::Shrink;
 
-/// For each tag a source, or `None` for no input.
+/// Maps each tag to a source, or to `None` for no input.
 type SourcesByTag = IndexMap<usize, Option<NodeRef>>;
 
-/// What the open instant has done to a set.
+/// What the open transaction has done to a set.
 #[derive(Default)]
 pub(crate) struct SetChanges {
-    /// Whether the operator has given its first set. This alone outlasts the instant.
+    /// Whether the operator has supplied its first set of inputs. Only this field outlasts the transaction.
     has_started: bool,
-    /// Whether the operator is being asked for changes.
+    /// Whether the operator's `rewire` is running.
     is_asked: bool,
-    /// Whether the node is among the instant's changed switches.
+    /// Whether the node is among the transaction's changed switches.
     is_noted: bool,
-    /// What has been asked for, and not yet done.
+    /// The changes that the operator has requested and that have not been made yet.
     wanted: SourcesByTag,
-    /// What the changed tags had before the instant.
+    /// The sources that the changed tags had before the transaction.
     before: SourcesByTag,
-    /// The tags whose sources have fired. One may be there twice, or have been given another source since.
+    /// The tags whose sources have fired. A tag may be listed twice, or may have been given another source since.
     fired: Vec<usize>,
 }
 
 impl<T> InputSet<T> {
-    /// Makes `source` the input with this tag, in place of any other. Only in `rewire`. Misuse if it is of another graph.
+    /// Makes `source` the input with this tag, in place of any other. It may only be called in `rewire`. Reports misuse
+    /// if `source` belongs to another graph.
     pub(crate) fn insert(&self, tag: usize, source: &Handle<T>) {
         self.want(tag, Some(self.untyped().owner().peer(source.as_any()).to_ref()));
     }
 
-    /// Only in `rewire`.
+    /// Removes the input with this tag. It may only be called in `rewire`.
     pub(crate) fn remove(&self, tag: usize) {
         self.want(tag, None);
     }
@@ -52,7 +53,7 @@ impl<T> InputSet<T> {
         changes.wanted.insert(tag, source);
     }
 
-    /// The inputs that have fired so far in the open instant, by ascending tag.
+    /// The inputs that have fired so far in the open transaction, by ascending tag.
     pub(crate) fn fired(&self) -> Vec<(usize, &T)> {
         let tags = &mut self.untyped().changes.borrow_mut().fired;
         tags.sort_unstable();
@@ -67,7 +68,7 @@ impl<T> InputSet<T> {
 }
 
 impl Members {
-    pub(super) fn forget_instant(&self) {
+    pub(super) fn forget_changes(&self) {
         let mut changes = self.changes.borrow_mut();
         let mut fired = mem::take(&mut changes.fired);
         fired.clear();
@@ -83,9 +84,9 @@ impl Members {
 }
 
 impl Core {
-    /// Has the end of the open instant clear the set's record.
+    /// Makes sure that the set's record of changes is cleared when the open transaction ends.
     fn note_changed_set(&self, members: &Members) {
-        if self.instant.is_open() && !mem::replace(&mut members.changes.borrow_mut().is_noted, true) {
+        if self.transaction.is_open() && !mem::replace(&mut members.changes.borrow_mut().is_noted, true) {
             self.note_changed_switch(members.owner());
         }
     }
@@ -98,7 +99,7 @@ impl Core {
         }
     }
 
-    /// Returns whether the operator has given its first set.
+    /// Asks a new operator for its first set of inputs, and returns whether it has supplied one.
     pub(super) fn start_set(&self, members: &Members) -> bool {
         if members.changes.borrow().has_started {
             return true;
@@ -107,20 +108,21 @@ impl Core {
         members.changes.borrow_mut().has_started = has_started;
         self.remove_leaving_members(members);
         self.add_coming_members(members, Cutting::Forbidden);
-        // A failed instant disconnects the nodes that it started, so there is nothing to undo.
+        // A failed transaction disconnects the nodes that it started, so there is nothing to undo.
         members.changes.borrow_mut().before = SourcesByTag::new();
         has_started
     }
 
     pub(super) fn ask_for_set_changes(&self, members: &Members) {
         self.note_changed_set(members);
-        self.regions.enter_that_of(members.owner());
+        self.regions.enter_region_of(members.owner());
         self.ask_operator(members, When::After);
-        self.open_loops.insist_on_none();
+        self.open_loops.require_all_closed();
     }
 
     fn ask_operator(&self, members: &Members, when: When) -> bool {
-        /// Also when the operator panics, it is no longer being asked. It must then leave no reference to a node.
+        /// Clears `is_asked` when `rewire` returns or panics. After a panic it also drops the requested changes, which
+        /// refer to nodes. The second field says whether `rewire` returned.
         struct Asking<'a>(&'a Members, bool);
         impl Drop for Asking<'_> {
             fn drop(&mut self) {
@@ -138,7 +140,7 @@ impl Core {
         answer
     }
 
-    /// Takes a member out, and notes what its tag had before the instant.
+    /// Takes a member out, and notes what its tag had before the transaction.
     fn remove_member(&self, members: &Members, tag: usize) {
         let source = members.remove(tag);
         members.changes.borrow_mut().before.entry(tag).or_insert_with(|| source.map(|source| source.to_ref()));
@@ -148,7 +150,7 @@ impl Core {
         }
     }
 
-    /// Takes a member out, and has it put back along with the operator's next changes.
+    /// Removes a member for now. It is put back together with the operator's next changes.
     pub(super) fn cut_member(&self, members: &Members, tag: usize) {
         self.note_changed_set(members);
         let source = members.edge(tag).and_then(Edge::source);
@@ -156,7 +158,8 @@ impl Core {
         members.changes.borrow_mut().wanted.insert(tag, source.map(|source| source.to_ref()));
     }
 
-    /// The first half of making the wanted changes. What is left of them afterwards is the members to add.
+    /// Makes the first half of the requested changes, by removing members. Afterwards `wanted` holds only the members
+    /// to add.
     pub(super) fn remove_leaving_members(&self, members: &Members) {
         let (nodes, mut wanted) = (self.nodes(), mem::take(&mut members.changes.borrow_mut().wanted));
         wanted.retain(|&tag, source| {
@@ -169,24 +172,26 @@ impl Core {
         members.changes.borrow_mut().wanted = wanted;
     }
 
-    /// The second half. Misuse if a member closes an instantaneous cycle.
+    /// Makes the second half of the requested changes, by adding members. Reports misuse if one closes an instantaneous
+    /// cycle.
     pub(super) fn add_coming_members(&self, members: &Members, cutting: Cutting) {
         let (nodes, wanted) = (self.nodes(), mem::take(&mut members.changes.borrow_mut().wanted));
         let mut coming: Vec<_> =
             wanted.into_iter().filter_map(|(tag, source)| Some((tag, nodes.take(source?)))).collect();
-        // The deepest first, so that ranks are raised once.
+        // The source of highest rank comes first, so that ranks are raised only once.
         coming.sort_by_key(|(_, source)| Reverse(source.rank.get()));
         for (tag, source) in coming {
             self.prepare_edge(source, members.owner(), cutting);
             let edge = members.attach(tag, source);
-            // A member that comes at the end of the instant is too late for it, unless the node is only starting.
+            // A member that is added at the end of the transaction misses that transaction, unless the node is just
+            // starting.
             if cutting == Cutting::Allowed || members.owner().is(flag::STARTING) {
                 self.catch_up(edge);
             }
         }
     }
 
-    /// Makes the set as it was before the instant the wanted one.
+    /// Requests the changes that restore the set as it was before the transaction.
     pub(super) fn plan_undoing(&self, members: &Members) {
         let changes = &mut *members.changes.borrow_mut();
         changes.wanted = mem::take(&mut changes.before);

@@ -1,4 +1,4 @@
-//! Looking at the whole graph: to draw it, and to check it.
+//! Inspects the whole graph, to draw it or to check its invariants.
 
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ pub(crate) struct NodeInfo {
     pub(crate) is_connected: bool,
     /// A detached listener counts as having one.
     pub(crate) handles: u32,
-    /// By their places in the list of all nodes.
+    /// The node's inputs. Each source is given by its index in the list of all nodes.
     pub(crate) inputs: Vec<(usize, Wiring)>,
 }
 
@@ -26,8 +26,8 @@ impl Core {
         self.nodes().of(handle).dependents().next().is_some()
     }
 
-    /// Whether `test` holds for a node that follows this one. It is given that node's kind, and whether it has
-    /// dependents of its own.
+    /// Returns whether `test` holds for any dependent of this node. `test` receives the dependent's kind, and whether
+    /// it has dependents of its own.
     pub(crate) fn any_dependent(&self, weak: &WeakNode, test: impl Fn(&str, bool) -> bool) -> bool {
         let passes = |node: Node<'_>| test(node.kind(), node.dependents().next().is_some());
         self.reach(weak, &self.nodes()).is_some_and(|node| node.dependents().any(|edge| passes(edge.target())))
@@ -56,14 +56,14 @@ impl Core {
         all.into_iter().map(describe).collect()
     }
 
-    /// Panics if anything is out of order. For a graph at rest, whose handles no other thread is dropping.
+    /// Panics if any invariant is broken. No transaction may be open, and no other thread may be dropping handles.
     #[cfg_attr(not(feature = "_invariants"), allow(dead_code))]
     pub(crate) fn check_invariants(&self) {
         assert_eq!(self.mode.get(), Mode::Idle, "the invariants hold between transactions");
         let nodes = self.nodes();
         let all = self.regions.all_nodes(&nodes);
         self.regions.check(self, &nodes);
-        self.instant.check(self, &all);
+        self.transaction.check(self, &all);
         self.sends.check(&all);
         self.recordings.check();
         self.children.check();

@@ -29,21 +29,21 @@ impl<T: 'static, F: FnMut(&Core, &T) + Send + 'static> Operator for Listen<T, F>
 }
 
 impl Core {
-    /// Adds a listener, which for a cell also hears the value that it has at the end of this instant. Of `role`, only
-    /// [`Role::ENDS_WITH_INPUT`] counts.
+    /// Adds a listener. A cell's listener also receives the value that the cell has at the end of this transaction. The
+    /// only part of `role` that has an effect is [`Role::ENDS_WITH_INPUT`].
     pub(crate) fn listen<T: 'static>(
         &self,
         origin: Origin,
         role: Role,
         source: &Handle<T>,
-        hear: impl FnMut(&Core, &T) + Send + 'static,
+        callback: impl FnMut(&Core, &T) + Send + 'static,
     ) -> AnyHandle {
         let first_call = if self.nodes().of(source.as_any()).is(flag::CELL) { flag::RUNS_WHEN_BUILT } else { 0 };
         let role = Role(role.0 & flag::ENDS_WITH_INPUT | flag::LISTENER | first_call);
-        self.add(origin, role, source.trigger(), Listen(hear, PhantomData)).into_any()
+        self.add(origin, role, source.trigger(), Listen(callback, PhantomData)).into_any()
     }
 
-    /// Has a listener go on until it is disconnected.
+    /// Keeps a listener alive without a handle, until it is disconnected.
     pub(crate) fn detach_listener(&self, listener: AnyHandle) {
         let nodes = self.nodes();
         let node = nodes.of(&listener);
@@ -52,7 +52,8 @@ impl Core {
         }
     }
 
-    /// At commit, for each node that the instant built: a cell's new listener is due a call.
+    /// Schedules the first call of a cell's new listener. The commit calls this for each node that the transaction
+    /// built.
     #[inline]
     pub(super) fn enqueue_first_call(&self, node: Node<'_>) {
         if node.is(flag::LISTENER) && node.is(flag::RUNS_WHEN_BUILT) {
@@ -66,9 +67,9 @@ impl Core {
             panic.catch(|| {
                 while let Some(listener) = nodes.pop_due() {
                     listener.clear(flag::RUNS_WHEN_BUILT);
-                    // Another thread may have dropped the handle, and left word of that in the mail.
+                    // Another thread may have dropped the last handle, and its message may still be in the mailbox.
                     if listener.handle_count() > 0 || listener.is(flag::DETACHED) {
-                        self.regions.enter_that_of(listener);
+                        self.regions.enter_region_of(listener);
                         listener.call_notify(flag::DISCONNECTED);
                     }
                 }

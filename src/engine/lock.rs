@@ -1,6 +1,21 @@
-//! The ways into an engine, and what waits until a thread has left it. `guide/engine.md` has them in a table.
+//! The functions that take an engine's lock, and the work that waits until the lock is released.
 //!
-//! A thread holds at most one engine's lock, so two graphs cannot deadlock. One hold of the lock is a *visit*.
+//! A thread holds at most one engine's lock, so two graphs cannot deadlock. A *visit* is the time from taking the lock
+//! to releasing it. The functions differ in whether they wait, and in where a panic goes:
+//!
+//! | method | used for | from outside | from inside this graph | from inside another | a panic goes to |
+//! | --- | --- | --- | --- | --- | --- |
+//! | `enter` | a user's call that returns a result | waits | runs at once | is misuse | the caller |
+//! | `post` | `Graph::post` | waits | is queued, and dropped if propagation fails | runs after leaving | the outermost caller |
+//! | `schedule` | a user's call with no result, such as `close` | waits | is queued | runs after leaving | `on_panic` |
+//! | `schedule_without_waiting` | drops and wakers | runs, or goes to the mailbox | is queued | goes to the mailbox | `on_panic` |
+//! | `poll_visit` | the library's tasks | runs, or is `Pending` | is `Pending` | is `Pending` | `on_panic` |
+//! | `peek` | `Debug` | runs, or returns `None` | runs at once | returns `None` | the caller from inside, else `on_panic` |
+//!
+//! `transaction` is `enter` with a transaction around the work, and `visit_async` is `poll_visit` as a future. A send
+//! is a `transaction`, except that from inside another graph it runs after the thread has left that graph. Dropping a
+//! node's last handle works like `schedule_without_waiting`. `sync/fair_lock.rs` explains how threads and tasks share
+//! the lock.
 
 use std::{
     cell::{Cell, RefCell},
@@ -13,10 +28,10 @@ use smallvec::SmallVec;
 
 use super::{
     Core, Engine, Owner, Payload,
-    between_graphs::{Trip, make_trips},
+    between_graphs::{PendingCall, run_pending_calls},
     fault::{FirstPanic, catch, drop_payload, raise},
     is_in_any_graph,
-    mail::LETTERS_PER_READ,
+    mail::MESSAGES_PER_READ,
     queue::Work,
     raw::{Key, this_thread, with_held},
 };
@@ -36,13 +51,13 @@ pub(super) struct Visit {
 #[derive(Default)]
 struct Afterwards {
     effects: SmallVec<[Box<dyn FnOnce() + Send>; 2]>,
-    trips: Vec<Trip>,
+    pending_calls: Vec<PendingCall>,
 }
 
 impl Visit {
-    pub(super) fn add_trip(&self, trip: Trip) {
+    pub(super) fn add_pending_call(&self, pending: PendingCall) {
         self.has_afterwards.set(true);
-        self.afterwards.borrow_mut().trips.push(trip);
+        self.afterwards.borrow_mut().pending_calls.push(pending);
     }
 
     fn take_afterwards(&self) -> Afterwards {
@@ -54,10 +69,10 @@ impl Visit {
 /// Who makes a visit.
 #[derive(Clone, Copy)]
 enum Visitor {
-    /// A call of the user's, which must find done whatever its thread has dropped before.
+    /// A call from the user. It first processes every message that its own thread left in the mailbox.
     Caller,
-    /// A drop, a look or a task of the library's, which does no more than its share.
-    Passing,
+    /// A drop, a `peek` or one of the library's tasks. It processes only a limited number of messages.
+    Background,
 }
 
 /// Runs `effect` as soon as this thread holds no graph's lock. Effects of one visit run in order.
@@ -73,7 +88,7 @@ pub(crate) fn after_unlock(effect: impl FnOnce() + Send + 'static) {
 }
 
 impl Core {
-    /// Differs between one hold of the lock and the next, and grows.
+    /// Returns a number that grows each time that the lock is taken.
     pub(crate) fn visit_number(&self) -> u64 {
         self.visit.number.get()
     }
@@ -110,15 +125,17 @@ impl Engine {
         }
     }
 
-    /// [`Core::post`] from anywhere. From inside another graph it waits until this thread has left that.
+    /// Calls [`Core::post`] from any thread. From inside another graph, the post waits until this thread has left that
+    /// graph.
     #[track_caller]
     pub(crate) fn post(&self, action: impl FnOnce(&Core) + Send + 'static) {
         let post = |core: &Core| core.post(action);
         if self.is_in_another_graph() { self.call_on_leaving(post) } else { self.enter(post) }
     }
 
-    /// Runs `job` under the lock with no transaction open, after the work that is already queued. It is never
-    /// discarded, and panics go to `on_panic`. It can wait for the lock, so it is only for calls of the user's.
+    /// Runs `job` under the lock with no transaction open, after the work that is already queued. The job is never
+    /// discarded, and its panic goes to `on_panic`. This function can block on the lock, so use it only inside a call
+    /// from the user.
     #[inline]
     pub(crate) fn schedule(&self, job: impl FnOnce(&Core) + Send + 'static) {
         if self.is_entered() {
@@ -133,10 +150,11 @@ impl Engine {
         }
     }
 
-    /// For a task of the library's: runs `work` under the lock with no transaction open, or else has `waker` woken
-    /// when it is worth trying again. A panic goes to `on_panic`, and gives `None`.
+    /// Runs `work` under the lock with no transaction open, for one of the library's tasks. If the lock is taken, it
+    /// returns `Pending`, and wakes `waker` when it is worth trying again. If `work` panics, the panic goes to
+    /// `on_panic` and the result is `None`.
     ///
-    /// Threads that wait get the lock within a few visits, so each should be one transaction.
+    /// A waiting thread gets the lock after a few such visits, so keep each visit to about one transaction.
     #[inline]
     pub(crate) fn poll_visit<R>(
         &self,
@@ -160,7 +178,7 @@ impl Engine {
         poll_fn(|cx| self.poll_visit(&waiter, cx.waker(), &mut once)).await.flatten()
     }
 
-    /// Looks in if that takes no waiting.
+    /// Runs `look` under the lock if that is possible without waiting.
     pub(crate) fn peek<R>(&self, look: impl FnOnce(&Core) -> R) -> Option<R> {
         match is_in_any_graph() {
             false => self.visit_and_report(self.try_lock()?, look),
@@ -168,11 +186,12 @@ impl Engine {
         }
     }
 
-    /// A visit with no caller to hand a panic to. A panic of the work that `work` queued does not cost its answer.
+    /// Makes a visit whose panics go to `on_panic`. It returns the result of `work` even if something that `work`
+    /// queued panics.
     #[inline]
     pub(super) fn visit_and_report<R>(&self, key: Key<'_>, work: impl FnOnce(&Core) -> R) -> Option<R> {
         let mut answer = None;
-        self.report_failure(self.visit(Some(key), Visitor::Passing, |core| answer = Some(work(core))));
+        self.report_failure(self.visit(Some(key), Visitor::Background, |core| answer = Some(work(core))));
         answer
     }
 
@@ -181,17 +200,18 @@ impl Engine {
         outcome.unwrap_or_else(|payload| self.report(Self::reduce(payload)));
     }
 
-    /// Without a key, this thread must be inside already, and the visit that is under way does the rest.
+    /// Runs `work` with the core. With a key, it also reads the mailbox, runs the queued work and unlocks. Without a
+    /// key, this thread must hold the lock already, and the outer visit does those things.
     #[inline(always)]
     fn visit<R>(&self, key: Option<Key<'_>>, visitor: Visitor, work: impl FnOnce(&Core) -> R) -> Result<R, Payload> {
         let (is_outermost, mailbox) = (key.is_some(), &self.shared.mailbox);
-        // It is always taken below, which the compiler cannot see.
+        // The value is always taken below. `ManuallyDrop` saves a check that the compiler could not remove.
         let mut unfinished = ManuallyDrop::new(None);
         let outcome = self.with_core(key, |core| {
             if is_outermost {
                 core.arrive();
                 if mailbox.has_mail() {
-                    core.read_mail(LETTERS_PER_READ, matches!(visitor, Visitor::Caller).then(this_thread));
+                    core.read_mail(MESSAGES_PER_READ, matches!(visitor, Visitor::Caller).then(this_thread));
                 }
             }
             let outcome = catch(|| work(core));
@@ -209,11 +229,12 @@ impl Engine {
         outcome
     }
 
-    /// Goes back for the mail that came during the visit, and then does what needed the lock to be free.
+    /// Takes the lock again for messages that arrived during the visit, and then runs the work that had to wait for the
+    /// unlock.
     #[inline(never)]
     fn after_leaving(&self, unfinished: Option<(Afterwards, FirstPanic)>) -> FirstPanic {
         let ((mut afterwards, mut panic), mailbox) = (unfinished.unwrap_or_default(), &self.shared.mailbox);
-        let mut share = LETTERS_PER_READ;
+        let mut share = MESSAGES_PER_READ;
         while share > 0
             && mailbox.has_mail()
             && let Some(key) = self.try_lock()
@@ -221,18 +242,18 @@ impl Engine {
             self.with_core(Some(key), |core| {
                 core.arrive();
                 share -= core.read_mail(share, None);
-                let Afterwards { effects, trips } = core.visit.take_afterwards();
+                let Afterwards { effects, pending_calls } = core.visit.take_afterwards();
                 afterwards.effects.extend(effects);
-                afterwards.trips.extend(trips);
+                afterwards.pending_calls.extend(pending_calls);
             });
         }
-        // What a listener's call has set off does not belong to that listener's scope.
+        // If a listener caused these effects, what they build must still not belong to that listener's scope.
         Owner::run(None, || {
             for effect in afterwards.effects {
                 self.contain(effect);
             }
-            if !afterwards.trips.is_empty() {
-                make_trips(afterwards.trips, &mut panic);
+            if !afterwards.pending_calls.is_empty() {
+                run_pending_calls(afterwards.pending_calls, &mut panic);
             }
         });
         if share == 0 && mailbox.has_mail() {
@@ -251,7 +272,7 @@ fn before_leaving(core: &Core, unfinished: &mut Option<(Afterwards, FirstPanic)>
     }
 }
 
-/// The panic of a visit's own work goes before that of what it queued.
+/// Chooses which panic to resume. A panic of the visit's own work wins over a panic of the work that it queued.
 #[cold]
 fn first_panic<R>(outcome: Result<R, Payload>, later: Payload) -> Result<R, Payload> {
     match outcome {

@@ -7,30 +7,32 @@ use super::{
     raw::{Edge, Members, Node},
 };
 
-/// The bits of [`Node::flags`]. Those that say what is in its slots and which list it is on are `raw`'s. The flags
-/// that every run tests are below bit 31, so that their masks fit in an instruction.
+/// The bits of [`Node::flags`]. The module `raw` owns those that describe the node's slots and which list it is on. The
+/// flags that every run tests are below bit 31, so that their masks fit in an instruction. In each comment below, "it"
+/// is the node that has the flag.
 pub(super) mod flag {
     pub(crate) use crate::engine::raw::flag::{FIRED, HAS_CURRENT, HAS_SPARE, LISTED, NO_OPERATOR, WAITING};
 
     // What the node is. These are set when it is built.
 
-    /// It has a value between instants, once it has started.
+    /// It is a cell. Once it has started, it has a value between transactions.
     pub(crate) const CELL: u64 = 1 << 7;
-    /// It waits to run until all of lower rank has run. Any node with several instantaneous inputs is one.
+    /// It waits to run until every node of lower rank has run. Any node with several instantaneous inputs is a join.
     pub(crate) const JOIN: u64 = 1 << 8;
     /// It does not run during propagation, but is called after commit. Nothing reads it.
     pub(crate) const LISTENER: u64 = 1 << 9;
     /// Its inputs change: it has a `Follow` edge, or with `HAS_SET` a set of inputs. It is also a `JOIN`.
     pub(crate) const SWITCH: u64 = 1 << 10;
-    /// A `SWITCH` that changes its inputs before it runs, and not at the end of the instant.
+    /// A `SWITCH` that changes its inputs before it runs, and not at the end of the transaction.
     pub(crate) const SWITCHES_EARLY: u64 = 1 << 11;
     /// A `SWITCH` with an `InputSet`.
     pub(crate) const HAS_SET: u64 = 1 << 12;
-    /// It runs in the instant that builds it. A listener loses this with its first call.
+    /// It runs in the transaction that builds it. A listener loses this flag with its first call.
     pub(crate) const RUNS_WHEN_BUILT: u64 = 1 << 13;
     /// It is disconnected along with its input.
     pub(crate) const ENDS_WITH_INPUT: u64 = 1 << 14;
-    /// When nothing needs it, it still waits for the work that is queued by then. It loses this when it does so.
+    /// When nothing needs it any more, it is kept until the work that is queued by then has run. It loses this flag
+    /// when that wait begins.
     pub(crate) const OUTLIVES_QUEUE: u64 = 1 << 15;
     /// Its firing runs only the dependents that its operator wakes.
     pub(crate) const ROUTES: u64 = 1 << 16;
@@ -41,38 +43,39 @@ pub(super) mod flag {
     /// Its inputs are a `ReadSet`. It is also a `JOIN`.
     pub(crate) const COMPUTED: u64 = 1 << 39;
 
-    // Its part in the open instant. None of these is set between transactions.
+    // The node's part in the open transaction. None of these is set between transactions.
 
-    /// It has `RUNS_WHEN_BUILT`, and this is the instant that built it.
+    /// It has `RUNS_WHEN_BUILT`, and this is the transaction that built it.
     pub(crate) const NEW: u64 = 1 << 17;
-    /// It `SWITCHES_EARLY`, and has its inputs for this instant.
+    /// It `SWITCHES_EARLY`, and has its inputs for this transaction.
     pub(crate) const SWITCHED: u64 = 1 << 18;
     /// It is in the list of nodes to visit once nothing else can fire.
     pub(crate) const LATE: u64 = 1 << 19;
-    /// It is in the list of nodes that hear how the instant ends.
+    /// It is in the list of nodes to notify of the commit or rollback.
     pub(crate) const WATCHING: u64 = 1 << 20;
     /// It is a stream's sink with a send in the open batch, so a second one is misuse.
     pub(crate) const BATCHED: u64 = 1 << 34;
     /// It may be on a cycle that has not been looked for yet.
     pub(crate) const UNSEARCHED: u64 = 1 << 35;
-    /// The search of the graph that is under way has met it, and will clear this again.
+    /// The current search of the graph has reached it. The search clears this flag again.
     pub(crate) const MARK: u64 = 1 << 36;
-    /// Its run in this instant has begun.
+    /// Its run in this transaction has begun.
     pub(crate) const RAN: u64 = 1 << 28;
-    /// A function built it in this instant, so it may still have to run whatever its rank.
+    /// A function built it in this transaction, so it may still have to run whatever its rank.
     pub(crate) const FRESH: u64 = 1 << 27;
-    /// A read has found that it will not run in this instant.
+    /// A read has found that it will not run in this transaction.
     pub(crate) const STAYS: u64 = 1 << 40;
-    /// A read is waiting for it, and it for one of its inputs.
+    /// A computed cell's read is waiting for it, and it is waiting for one of its own inputs.
     pub(crate) const AWAITED: u64 = 1 << 41;
 
-    // Its life.
+    // The node's life cycle.
 
     /// It waits for a first value, or as a switch for a first input, and does not run until then.
     pub(crate) const UNSTARTED: u64 = 1 << 23;
-    /// It is being asked for that. If the function panics this stays set, and the node never starts.
+    /// It is computing that first value or input. If the function panics, this flag stays set and the node never
+    /// starts.
     pub(crate) const STARTING: u64 = 1 << 24;
-    /// It has no inputs, and never runs again. The next sweep drops its operator. It stays set.
+    /// It has lost its inputs for good, and never runs again. The next sweep drops its operator.
     pub(crate) const DISCONNECTED: u64 = 1 << 25;
     /// It is in the list of nodes that the next sweep frees, unless they are needed again by then.
     pub(crate) const UNNEEDED: u64 = 1 << 26;
@@ -81,18 +84,18 @@ pub(super) mod flag {
     /// It is a computed cell whose first run has been put off until no loop is open. It stays set.
     pub(crate) const DEFERRED: u64 = 1 << 42;
 
-    // Where it comes from. These mean something only in the transaction that built it.
+    // Where the node comes from. These matter only in the transaction that built it.
 
     /// It is a part of a table's row that this transaction adds.
     pub(crate) const IN_NEW_ROW: u64 = 1 << 43;
     /// The sixteen bits from this one up hold its generation.
     pub(crate) const GENERATION_SHIFT: u32 = 48;
 
-    // The tables that it is in.
+    // Which of the engine's maps have an entry for the node.
 
     /// It has a name, for pictures.
     pub(crate) const NAMED: u64 = 1 << 37;
-    /// A `WeakNode` leads to it. It loses this when it is disconnected.
+    /// A `WeakNode` leads to it. It loses this flag when it is disconnected.
     pub(crate) const HAS_WEAK: u64 = 1 << 29;
     /// It is a member of a cycle.
     pub(crate) const IN_CYCLE: u64 = 1 << 30;
@@ -101,10 +104,11 @@ pub(super) mod flag {
 /// A [`Node`] dereferences to this.
 #[derive(Default)]
 pub(crate) struct Bookkeeping {
-    /// Above the ranks of its instantaneous inputs for a join, and no lower than its input's for any other node.
+    /// A join's rank is above the ranks of its instantaneous inputs. Any other node's rank is at least that of its
+    /// input.
     pub(super) rank: Cell<u32>,
-    /// How many things need it: one for all its handles together, one for each edge from outside its cycle that is
-    /// not `Weak`, and one for each hold by work that waits.
+    /// How many things need the node. All its handles together count as one. Each edge from it counts as one, unless
+    /// the edge is `Weak` or is an inner edge of a cycle. So does each piece of pending work that has retained it.
     pub(super) needs: Cell<u32>,
     /// The index of its region, and its place among that region's members.
     pub(super) region: Cell<u32>,
@@ -112,9 +116,9 @@ pub(crate) struct Bookkeeping {
 }
 
 impl Wiring {
-    /// Whether a firing of the source runs the target in the same instant.
+    /// Whether a firing of the source runs the target in the same transaction.
     #[inline]
-    pub(crate) fn is_instant(self) -> bool {
+    pub(crate) fn is_instantaneous(self) -> bool {
         !matches!(self, Wiring::Late | Wiring::Read)
     }
 
@@ -134,7 +138,7 @@ impl<'a> Node<'a> {
         was_clear
     }
 
-    /// Whether, of the flags `among`, it has exactly `flags`.
+    /// Returns whether exactly `flags` are set, looking only at the bits in `among`.
     #[inline]
     pub(super) fn has_only(self, flags: u64, among: u64) -> bool {
         self.flags() & among == flags

@@ -1,7 +1,16 @@
-//! Running nodes ahead of their turn, because a computed cell reads one or a switch is pointed at one.
+//! Runs nodes ahead of their turn, because a computed cell reads one or a switch moves to one.
 //!
-//! It runs only what the wanted cell needs. Running every node of lower rank would be simpler, but one of those might
-//! read the cell that is waiting, and so seem to be on a cycle with it.
+//! Only the nodes that the wanted cell needs are run:
+//!
+//! | node | what it needs |
+//! | --- | --- |
+//! | a computed cell | the reads of its last run, in order, up to the first one that has changed |
+//! | a switch | its selector, and then the node that the selector holds |
+//! | any other | all its instantaneous inputs |
+//!
+//! Running every node of lower rank would be simpler. But one of those might read the cell that is waiting, and would
+//! then seem to be on a cycle with it. If the walk does reach a node that is waiting for it, the cycle is real. The
+//! main loop later skips whatever has run here.
 
 use std::cell::{Cell, RefCell};
 
@@ -18,7 +27,7 @@ use crate::capacity::Shrink;
 
 #[derive(Default)]
 pub(super) struct OutOfTurn {
-    /// The rank of the join whose turn it is. Every node below that has had its own, unless it is `FRESH`.
+    /// The rank of the join whose turn it is. Every node of lower rank has had its turn, unless it is `FRESH`.
     rank_in_turn: Cell<u32>,
     /// The nodes that are `AWAITED`. Each is waiting for the next.
     awaited: RefCell<Vec<NodeRef>>,
@@ -30,13 +39,14 @@ impl OutOfTurn {
         self.rank_in_turn.set(join.rank.get());
     }
 
-    /// The quick test of whether a node has had its turn. It holds for nearly every read.
+    /// A quick test that a node has had its turn. It succeeds for nearly every read, but can fail for a node that has
+    /// had its turn.
     #[inline]
     pub(super) fn has_passed(&self, node: Node<'_>) -> bool {
         node.rank.get() < self.rank_in_turn.get() && !node.is(flag::FRESH)
     }
 
-    /// Whether the node has run to its end in this instant, or never will.
+    /// Whether the node has run to its end in this transaction, or never will.
     fn has_had_turn(&self, node: Node<'_>) -> bool {
         self.has_passed(node)
             || node.is(flag::STAYS | flag::DISCONNECTED)
@@ -48,19 +58,20 @@ impl OutOfTurn {
     }
 }
 
-/// What is left to do of bringing one node up to date. The edge is the one by which a reader reached the node.
+/// The remaining work to bring one node up to date. The edge is the one through which a reader reached the node.
 #[derive(Clone, Copy)]
 enum Task<'a> {
     Begin(Node<'a>, Option<Edge<'a>>),
-    /// For a computed cell: goes on to its last run's read at this index, unless the one before has stepped.
+    /// Brings a computed cell's read at this index up to date, unless the read before it has changed.
     CheckRead(Node<'a>, usize),
-    /// For a switch whose selector is up to date.
+    /// Moves a switch whose selector is up to date.
     Choose(Node<'a>),
-    /// All that it needs is up to date.
+    /// Runs a node whose inputs are all up to date.
     Run(Node<'a>, Option<Edge<'a>>),
 }
 
-/// One call of [`Core::run_ahead`]. It keeps a stack of its own, so that only computed cells' functions nest.
+/// The state of one call of [`Core::run_ahead`]. It keeps its own stack of tasks, so only the functions of computed
+/// cells nest on the thread's stack.
 struct Walk<'a> {
     core: &'a Core,
     tasks: SmallVec<[Task<'a>; 8]>,
@@ -76,7 +87,8 @@ impl Core {
         }
     }
 
-    /// Whether nothing that has yet to run can reach `source`. That spares a walk over all that is upstream of it.
+    /// Returns `true` if no node that has yet to run can make `source` fire. This test saves a walk over everything
+    /// upstream of `source`.
     fn is_out_of_reach(&self, reader: Node<'_>, source: Node<'_>) -> bool {
         self.out_of_turn.awaited.borrow().is_empty()
             && !self.open_loops.any()
@@ -85,7 +97,8 @@ impl Core {
             && PathSearch::new(reader, source).next_path().is_none()
     }
 
-    /// Runs whatever `source` needs, and then that itself. Misuse if it needs `reader`, or a node that waits for that.
+    /// Runs whatever `source` needs, and then `source` itself. Reports misuse if it needs `reader`, or a node that is
+    /// waiting for `reader`.
     pub(super) fn run_ahead(&self, reader: Node<'_>, source: Node<'_>) {
         self.nest(|| {
             let _loops = self.open_loops.set_aside();
@@ -94,7 +107,7 @@ impl Core {
             if !reader.is(flag::AWAITED) {
                 walk.add_awaited(reader);
             }
-            self.regions.within_that_of(reader, || walk.finish());
+            self.regions.within_region_of(reader, || walk.finish());
         });
     }
 }
@@ -136,7 +149,7 @@ impl<'a> Walk<'a> {
 
     fn await_input(&mut self, edge: Edge<'a>) {
         match edge.source() {
-            Some(source) if edge.wiring().is_instant() && !self.core.out_of_turn.has_had_turn(source) => {
+            Some(source) if edge.wiring().is_instantaneous() && !self.core.out_of_turn.has_had_turn(source) => {
                 self.tasks.push(Task::Begin(source, Some(edge)));
             }
             None if edge.target().is(flag::FORWARD) => no_value(),
@@ -144,7 +157,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// What a computed cell read after a cell that has stepped, it may never read again.
+    /// Stops at the first read that has changed, because the cell's next run may not make the later reads at all.
     fn check_read(&mut self, cell: Node<'a>, index: usize) {
         let reads = cell.inputs().reads().expect("a computed cell has reads");
         let previous = index.checked_sub(1).and_then(|previous| reads.source(previous));
@@ -166,7 +179,7 @@ impl<'a> Walk<'a> {
     fn run(&mut self, node: Node<'a>, edge: Option<Edge<'a>>) {
         let core = self.core;
         if node.is(flag::WAITING) && node.has_yet_to_choose() {
-            // Its selector did not step, but an input has fired since.
+            // The switch's selector did not change, but one of its inputs has fired since.
             self.tasks.push(Task::Run(node, edge));
             return self.choose(node);
         }
@@ -178,12 +191,13 @@ impl<'a> Walk<'a> {
         }
         if !node.is(flag::RAN) {
             node.set(flag::STAYS);
-            core.instant.add_marked(node);
+            core.transaction.add_marked(node);
         }
         self.remove_last_awaited();
     }
 
-    /// `node` has been reached again, through `edge`, while it waits. That is misuse, unless a `Soft` edge is on the way.
+    /// Handles reaching `node` again, through `edge`, while it waits. If the cycle has a `Soft` edge, that edge becomes
+    /// `Late`. Otherwise this reports misuse.
     #[cold]
     fn break_cycle(&mut self, node: Node<'a>, mut edge: Option<Edge<'a>>) {
         let nodes = self.core.nodes();
@@ -196,7 +210,7 @@ impl<'a> Walk<'a> {
             if let Some(soft) = edge.filter(|edge| edge.wiring() == Wiring::Soft) {
                 return soft.make_late();
             }
-            // Go back to the reader of the node that was reached last, while that is on the cycle.
+            // Back up to the reader of the last node reached, as long as that reader is on the cycle.
             edge = loop {
                 match self.tasks.pop() {
                     Some(Task::Run(last, edge)) if last != node => break edge,

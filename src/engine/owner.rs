@@ -1,7 +1,8 @@
-//! The scope of a listener that runs on a loop.
+//! Remembers the scope of a listener that runs on an event loop.
 //!
-//! Such a listener is called with the graph unlocked, so no region is current. Its thread remembers the listener's
-//! region instead, and each transaction or read that the listener opens makes that region the current one.
+//! Such a listener is called with the graph unlocked, so the engine has no current region. The listener's thread
+//! remembers its region instead, and each transaction or read that the listener opens makes that region the current
+//! one.
 
 use std::{
     cell::{Cell, RefCell},
@@ -50,7 +51,8 @@ impl Owners {
 }
 
 impl Owner {
-    /// Has `owner` take what `call` builds in its graph. With `None`, no scope does.
+    /// Runs `call`, and makes `owner` the scope of whatever it builds in the owner's graph. With `None`, what it builds
+    /// belongs to no scope.
     #[inline]
     pub(crate) fn run<R>(owner: Option<Self>, call: impl FnOnce() -> R) -> R {
         let _outer = (owner.is_some() || has_owner()).then(|| PutBack(Self::replace(owner)));
@@ -79,7 +81,7 @@ fn has_owner() -> bool {
 }
 
 impl Core {
-    /// The scope that takes new nodes just now, if any does.
+    /// Returns the scope that new nodes currently belong to, if there is one.
     pub(crate) fn owner(&self) -> Option<Owner> {
         let region = self.regions.current_id()?;
         let engine = Arc::downgrade(&self.engine().share());

@@ -1,4 +1,4 @@
-//! Finding the instantaneous cycle that a new edge would close, and telling the user of it.
+//! Finds the instantaneous cycle that a new edge would close, and reports it to the user.
 
 use std::fmt::Write;
 
@@ -25,7 +25,7 @@ impl<'a> PathSearch<'a> {
         Self { from, to, path: Vec::new(), next: from.dependents().next(), marked: Vec::new(), edges_seen: 0 }
     }
 
-    /// It gives the same path again, until an edge of that is [left out](Self::go_on_without).
+    /// Returns the next path. It returns the same path again until one of its edges is [left out](Self::go_on_without).
     pub(super) fn next_path(&mut self) -> Option<&[Edge<'a>]> {
         while self.path.last().map_or(self.from, |edge| edge.target()) != self.to {
             let Some(edge) = self.next else {
@@ -34,7 +34,7 @@ impl<'a> PathSearch<'a> {
             };
             self.edges_seen += 1;
             let target = edge.target();
-            if edge.wiring().is_instant() && target.rank.get() <= self.to.rank.get() && target.claim(flag::MARK) {
+            if edge.wiring().is_instantaneous() && target.rank.get() <= self.to.rank.get() && target.claim(flag::MARK) {
                 self.marked.push(target);
                 self.path.push(edge);
                 self.next = target.dependents().next();
@@ -66,7 +66,8 @@ impl Drop for PathSearch<'_> {
 }
 
 impl Core {
-    /// Is misuse, with a message that lists the nodes. Each is an input of the next, and the last of the first.
+    /// Reports misuse, with a message that lists the nodes of the cycle. Each node is an input of the next, and the
+    /// last is an input of the first.
     #[cold]
     pub(super) fn refuse_cycle(&self, cycle: Vec<Node<'_>>) -> ! {
         /// A longer cycle is shown by this many nodes at each of its ends.

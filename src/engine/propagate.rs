@@ -1,10 +1,10 @@
-//! Running each affected node once.
+//! Propagation, which runs each affected node once.
 //!
-//! A node with one input is ready as soon as that has fired. A join waits until all of lower rank has run.
+//! A node with one input is ready as soon as that input has fired. A join waits until every node of lower rank has run.
 
 use super::{
     Core, Wiring,
-    instant::Agenda,
+    commit::ExtraWork,
     node::flag,
     raw::{Edge, Node, Nodes, Ready},
 };
@@ -13,7 +13,8 @@ use super::{
 pub(super) const CANNOT_RUN: u64 = flag::DISCONNECTED | flag::UNSTARTED;
 
 impl Core {
-    /// Has a node run in the open instant, or a listener be called after it, unless that is so already.
+    /// Schedules a node to run in the open transaction, or a listener to be called after it. It does nothing if the
+    /// node is scheduled already.
     #[inline(always)]
     pub(super) fn enqueue(&self, node: Node<'_>) {
         if !node.is(flag::JOIN | flag::LISTENER | flag::LISTED) {
@@ -36,16 +37,16 @@ impl Core {
     pub(super) fn signal(&self, edge: Edge<'_>) {
         match edge.wiring() {
             Wiring::Trigger | Wiring::Soft | Wiring::Follow => self.enqueue(edge.target()),
-            _ => self.signal_rarely(edge),
+            _ => self.signal_uncommon_edge(edge),
         }
     }
 
     #[inline(never)]
-    fn signal_rarely(&self, edge: Edge<'_>) {
+    fn signal_uncommon_edge(&self, edge: Edge<'_>) {
         match edge.wiring() {
             Wiring::Member => self.member_fired(edge),
             Wiring::Weak => self.enqueue(edge.target()),
-            Wiring::Late => self.instant.add_late(edge.target()),
+            Wiring::Late => self.transaction.add_late(edge.target()),
             _ => {}
         }
     }
@@ -62,9 +63,9 @@ impl Core {
                 }
             } else if self.has_waiting() {
                 self.advance_lowest_join(nodes);
-            } else if !self.instant.agenda.has(Agenda::OTHER) {
+            } else if !self.transaction.extra_work.has(ExtraWork::OTHER) {
                 return;
-            } else if let Some(node) = self.instant.next_late(nodes) {
+            } else if let Some(node) = self.transaction.next_late(nodes) {
                 self.take_late_turn(node);
             } else {
                 return self.move_switches_at_end(nodes);
@@ -72,21 +73,21 @@ impl Core {
         }
     }
 
-    /// Runs a node, unless it has run or cannot. Unlike the main loop's own call, this suits a node that was built in
-    /// this instant, and a run inside another node's function.
+    /// Runs a node, unless it has already run or cannot run. Unlike the call in the main loop, this one also works for
+    /// a node that was built in this transaction, and from inside another node's function.
     #[inline(never)]
     pub(super) fn run_once(&self, ready: Ready<'_>) {
         let _caller = self.enter_function_of(ready.node());
         self.try_run(ready, CANNOT_RUN | flag::RAN);
     }
 
-    /// Returns whether the node ran, which it does not if it has one of the flags `unless`.
+    /// Runs a node unless it has one of the flags `unless`, and returns whether it ran.
     #[inline(always)]
     fn try_run(&self, ready: Ready<'_>, unless: u64) -> bool {
         let node = ready.node();
-        self.regions.enter_that_of(node);
+        self.regions.enter_region_of(node);
         let Some(fired) = ready.run(unless, flag::RAN) else { return false };
-        self.open_loops.insist_on_none();
+        self.open_loops.require_all_closed();
         if fired && !node.is(flag::ROUTES) {
             node.dependents().for_each(|edge| self.signal(edge));
         }
@@ -105,17 +106,17 @@ impl Core {
         }
     }
 
-    /// For a node that has waited until nothing else can fire.
+    /// Calls a node that has waited until nothing else can fire.
     #[inline(never)]
     fn take_late_turn(&self, node: Node<'_>) {
         if !node.is(CANNOT_RUN) {
-            self.regions.enter_that_of(node);
+            self.regions.enter_region_of(node);
             if node.is(flag::SWITCH) {
                 self.plan_move_at_end(node)
             } else {
                 node.call_late()
             }
-            self.open_loops.insist_on_none();
+            self.open_loops.require_all_closed();
         }
     }
 }

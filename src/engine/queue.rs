@@ -4,8 +4,8 @@ use std::{cell::RefCell, collections::VecDeque};
 
 use super::{
     Core, Owner,
+    commit::ExtraWork,
     fault::{FirstPanic, abort_on_panic},
-    instant::Agenda,
     node::flag,
     raw::{Node, NodeRef},
     transaction::Mode,
@@ -15,20 +15,20 @@ use crate::capacity::RECYCLED_ENTRIES;
 pub(crate) type Action = Box<dyn FnOnce(&Core) + Send>;
 
 pub(super) enum Work {
-    /// The user's. It is discarded if propagation fails, and its panic goes to the sender.
+    /// Work that the user posted. It is discarded if propagation fails, and its panic goes to the sender.
     Post(Action),
-    /// The library's. It is never discarded, and its panic goes to `on_panic`.
+    /// The library's own work. It is never discarded, and its panic goes to `on_panic`.
     Job(Action),
     /// The rest of a transaction whose body has already run.
     Transaction(Batch),
-    /// Lets go of a node that has outlived the work ahead of this.
+    /// Releases a node that had to outlive the work ahead of this entry.
     Release(NodeRef),
 }
 
-/// What the body of a transaction did, when that has to wait its turn.
+/// What a transaction's body built, sent and posted, if the rest of the transaction has to wait in the queue.
 #[derive(Default)]
 pub(super) struct Batch {
-    /// Each is retained.
+    /// These nodes are retained until the batch runs.
     built: Vec<NodeRef>,
     sends: Vec<Action>,
     posted: Vec<Work>,
@@ -36,7 +36,7 @@ pub(super) struct Batch {
 
 #[derive(Default)]
 pub(super) struct Queue {
-    /// Joins `waiting` when the open transaction ends.
+    /// Work that moves to `waiting` when the open transaction ends.
     posted: RefCell<Vec<Work>>,
     waiting: RefCell<VecDeque<Work>>,
 }
@@ -67,10 +67,10 @@ impl Core {
         self.queue.waiting.borrow_mut().push_front(Work::Job(Box::new(job)));
     }
 
-    /// Has `work` join the queue, which inside a transaction is when that ends.
+    /// Adds `work` to the queue. Inside a transaction, it is added when that transaction ends.
     pub(super) fn queue_work(&self, work: Work) {
         if self.is_in_transaction() {
-            self.instant.agenda.add(Agenda::OTHER);
+            self.transaction.extra_work.add(ExtraWork::OTHER);
             self.queue.posted.borrow_mut().push(work);
         } else {
             self.queue.push(work);
@@ -97,20 +97,23 @@ impl Core {
                 Work::Job(_) | Work::Release(_) => self.queue.push(work),
                 Work::Post(action) => self.discard(action),
                 Work::Transaction(Batch { built, sends, posted }) => {
-                    debug_assert!(built.is_empty() && posted.is_empty(), "an instant queues only sends");
+                    debug_assert!(
+                        built.is_empty() && posted.is_empty(),
+                        "a batch from inside a transaction holds only sends"
+                    );
                     sends.into_iter().for_each(|send| self.discard(send));
                 }
             }
         }
     }
 
-    /// Has what a body did wait its turn. `outer` is the mode that its transaction was opened in.
+    /// Queues what a batched body built, sent and posted. `outer` is the mode in which its transaction was opened.
     #[inline(never)]
     pub(super) fn queue_batch(&self, outer: Mode) {
         let mut batch = Batch { sends: self.take_batch(), ..Batch::default() };
         if outer == Mode::Reading {
             let nodes = self.nodes();
-            let built = self.instant.take_built(0, &nodes);
+            let built = self.transaction.take_built(0, &nodes);
             if batch.sends.is_empty() && !built.iter().any(|node| node.is(flag::RUNS_WHEN_BUILT)) {
                 return self.queue_posted();
             }
@@ -134,7 +137,7 @@ impl Core {
         abort_on_panic(|| {
             assert!(self.mode.get() == Mode::Idle);
             loop {
-                self.sweep_between_instants(&mut panic);
+                self.sweep_between_transactions(&mut panic);
                 let Some(work) = self.queue.waiting.borrow_mut().pop_front() else { break };
                 match work {
                     Work::Post(action) => _ = panic.catch(|| action(self)),
@@ -151,19 +154,20 @@ impl Core {
         panic
     }
 
-    /// The body of a transaction whose turn has come.
+    /// Repeats what a batched body did, now that its transaction is open.
     fn replay(&self, Batch { built, sends, posted }: Batch) {
-        self.instant.agenda.add(Agenda::OTHER);
+        self.transaction.extra_work.add(ExtraWork::OTHER);
         self.queue.posted.borrow_mut().extend(posted);
         let nodes = self.nodes();
         for node in built.into_iter().map(|node| nodes.take(node)) {
-            self.join_instant(node);
+            self.record_built(node);
             self.release(node);
         }
         let mut sends = sends.into_iter();
         let mut panic = FirstPanic::default();
         panic.catch(|| sends.by_ref().for_each(|send| send(self)));
-        // If one has panicked, the unwinding must not drop the rest, where a second panic would abort.
+        // If a send panicked, the remaining ones must not be dropped during unwinding, where a second panic would
+        // abort.
         sends.for_each(|send| self.discard(send));
         panic.resume();
     }

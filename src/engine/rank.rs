@@ -1,10 +1,10 @@
-//! The order of joins, kept as edges come and go. This is also where an instantaneous cycle is found.
+//! Keeps ranks in order as edges are added and removed. This is also where an instantaneous cycle is detected.
 
 use std::{cell::Cell, cmp::Reverse, collections::BinaryHeap, iter};
 
 use super::{
     Core, Wiring,
-    instant::Agenda,
+    commit::ExtraWork,
     node::flag,
     paths::PathSearch,
     raw::{Edge, Link, Node},
@@ -15,7 +15,7 @@ const LITTLE_WORK: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Ranks {
-    /// No node has a higher one.
+    /// An upper bound on the ranks of all nodes.
     top: Cell<u32>,
 }
 
@@ -30,7 +30,7 @@ impl Ranks {
         assert!(!core.ranks_are_sparse(), "ranks stay bounded");
         for node in all {
             let (kind, mut triggers) = (node.kind(), 0);
-            node.each_edge(|edge| triggers += usize::from(edge.wiring().is_instant()));
+            node.each_edge(|edge| triggers += usize::from(edge.wiring().is_instantaneous()));
             assert!(triggers <= 1 || node.is(flag::JOIN), "a {kind} with several triggers is a join");
             assert!(node.least_rank().unwrap_or(0) <= node.rank.get(), "a {kind} is ranked too low");
             assert!(node.rank.get() <= self.top.get() && !node.is(flag::MARK));
@@ -38,9 +38,9 @@ impl Ranks {
     }
 }
 
-/// Whether an instantaneous cycle may be broken by taking an edge from a switch that has yet to choose in this instant,
-/// or by running computed cells ahead of their turn. The switch gets its edge back when its turn comes, so this is only
-/// for use during propagation.
+/// Whether the engine may try to break an apparent instantaneous cycle. It can detach an edge from a switch that has
+/// yet to choose in this transaction, or run computed cells ahead of their turn. The switch gets its edge back when its
+/// turn comes, so this is allowed only during propagation.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cutting {
     Allowed,
@@ -53,15 +53,15 @@ impl<'a> Node<'a> {
         source.rank.get() + u32::from(self.is(flag::JOIN))
     }
 
-    fn instant_dependents(self) -> impl Iterator<Item = Node<'a>> {
-        self.dependents().filter(|edge| edge.wiring().is_instant()).map(Edge::target)
+    fn instantaneous_dependents(self) -> impl Iterator<Item = Node<'a>> {
+        self.dependents().filter(|edge| edge.wiring().is_instantaneous()).map(Edge::target)
     }
 
     /// The lowest rank that its inputs allow, or `None` if it has no instantaneous input.
     fn least_rank(self) -> Option<u32> {
         let mut least = None;
         self.each_edge(|edge| {
-            let source = edge.source().filter(|_| edge.wiring().is_instant());
+            let source = edge.source().filter(|_| edge.wiring().is_instantaneous());
             least = least.max(source.map(|source| self.rank_after(source)));
         });
         least
@@ -69,13 +69,14 @@ impl<'a> Node<'a> {
 }
 
 impl Core {
-    /// Gives a source to an instantaneous edge of a node that may have dependents. Misuse if that closes a cycle.
+    /// Attaches an instantaneous edge whose target may already have dependents. Reports misuse if that closes a cycle.
     pub(super) fn connect(&self, link: Link<'_>, cutting: Cutting) {
         self.prepare_edge(link.source(), link.edge().target(), cutting);
         link.attach();
     }
 
-    /// Does all that a new instantaneous edge needs, short of attaching it. Misuse if it would close a cycle.
+    /// Adjusts ranks and retains `source` for a new instantaneous edge, but does not attach the edge. Reports misuse if
+    /// it would close a cycle.
     #[inline]
     pub(super) fn prepare_edge(&self, source: Node<'_>, target: Node<'_>, cutting: Cutting) {
         if source.rank.get() >= target.rank.get() {
@@ -87,16 +88,18 @@ impl Core {
     #[inline(never)]
     fn put_in_order(&self, source: Node<'_>, target: Node<'_>, cutting: Cutting) {
         let searched = self.break_cycles(source, target, cutting);
-        // A node with one input may share that input's rank, but the next edge from that rank would repeat the search.
+        // A node with one input may share that input's rank. After a long search it gets a higher one, or the next edge
+        // from that rank would repeat the search.
         let rank = if searched > LITTLE_WORK { source.rank.get() + 1 } else { target.rank_after(source) };
         if rank > target.rank.get() {
             self.raise(target, rank);
         }
     }
 
-    /// Leaves no instantaneous path from `target` to `source`, or else is misuse. Returns how many edges it looked at.
+    /// Breaks every instantaneous path from `target` to `source`, and reports misuse if it cannot. Returns how many
+    /// edges it looked at.
     fn break_cycles(&self, source: Node<'_>, target: Node<'_>, cutting: Cutting) -> usize {
-        // A switch that has yet to choose in this instant may be about to leave the cycle.
+        // A switch that has yet to choose in this transaction may be about to leave the cycle.
         let is_undecided = |edge: &Edge<'_>| {
             cutting == Cutting::Allowed
                 && matches!(edge.wiring(), Wiring::Follow | Wiring::Member)
@@ -107,7 +110,7 @@ impl Core {
             if let Some(place) = path.iter().position(is_undecided) {
                 self.cut_until_its_turn(search.go_on_without(place));
             } else if may_run && path.iter().any(|edge| edge.target().is(flag::COMPUTED)) {
-                // So may a computed cell, but only its run can tell.
+                // A computed cell may also be about to leave the cycle, but only running it can tell.
                 drop(search);
                 self.run_ahead(target, source);
                 (search, may_run) = (PathSearch::new(target, source), false);
@@ -122,10 +125,10 @@ impl Core {
 
     /// Gives a node at least this rank, and raises what is downstream of it as far as that needs.
     ///
-    /// When that takes much work, it is done again with gaps in proportion to the work. The next raises from upstream
-    /// then stop at a gap, so a chain that grows at its head costs O(n log n) and not O(n²).
+    /// If that takes much work, it raises the ranks again and leaves gaps in proportion to the work. Later raises from
+    /// upstream then stop at a gap, so a chain that grows at its head costs O(n log n) rather than O(n²).
     fn raise(&self, node: Node<'_>, rank: u32) {
-        self.instant.agenda.add(Agenda::OTHER);
+        self.transaction.extra_work.add(ExtraWork::OTHER);
         let mut gap = 0;
         loop {
             let work = self.raise_with_gaps(node, rank + gap, gap);
@@ -138,8 +141,9 @@ impl Core {
         }
     }
 
-    /// Nodes are taken in their old order, so that each is raised once however many paths lead to it. It leaves `gap`
-    /// ranks empty each time that the work so far has grown sixteenfold. Returns how many edges it looked at.
+    /// Makes one pass of raising, and returns how many edges it looked at. Nodes are visited in their old order, so
+    /// each is raised once however many paths lead to it. The pass leaves `gap` ranks unused each time that its work
+    /// has grown sixteenfold.
     fn raise_with_gaps(&self, node: Node<'_>, rank: u32, gap: u32) -> usize {
         let (mut work, mut work_at_next_gap) = (0, LITTLE_WORK);
         let (mut highest, mut end_of_gap) = (0, 0);
@@ -162,7 +166,7 @@ impl Core {
             for edge in source.dependents() {
                 work += 1;
                 let target = edge.target();
-                if edge.wiring().is_instant() && target.rank_after(source) > target.rank.get() {
+                if edge.wiring().is_instantaneous() && target.rank_after(source) > target.rank.get() {
                     if target.claim(flag::MARK) {
                         waiting.push((Reverse(target.rank.get()), target));
                     }
@@ -174,7 +178,7 @@ impl Core {
         work
     }
 
-    /// A join that is waiting goes on to wait at its new rank.
+    /// Sets a node's rank. A waiting join moves to the list of its new rank.
     fn change_rank(&self, node: Node<'_>, rank: u32) {
         let was_waiting = self.remove_waiting(node);
         self.ranks.set(node, rank);
@@ -183,19 +187,21 @@ impl Core {
         }
     }
 
-    /// Switches only ever raise ranks. By the time that they are this far apart, the work of renumbering is paid for.
+    /// Whether the ranks should be renumbered. Switches only ever raise ranks. Once ranks are this sparse, the raises
+    /// have cost more than renumbering will.
     #[inline]
     pub(super) fn ranks_are_sparse(&self) -> bool {
         self.ranks.top.get() as usize > self.sparse_rank()
     }
 
-    /// It leaves room for the gaps of a raise that reaches every node.
+    /// The highest rank that does not call for renumbering. It leaves room for the gaps of a raise that reaches every
+    /// node.
     #[inline]
     fn sparse_rank(&self) -> usize {
         8 * self.live_nodes() + 64
     }
 
-    /// Gives every node its lowest rank. Only between instants.
+    /// Gives every node the lowest rank that it can have. No transaction may be open.
     #[cold]
     pub(super) fn renumber(&self) {
         let nodes = self.nodes();
@@ -204,10 +210,10 @@ impl Core {
         roots.sort_by_key(|node| Reverse(node.rank.get()));
         self.ranks.top.set(0);
         self.shrink_waiting();
-        // A stack: each root is followed by the nodes that hang from it by their one input.
+        // `roots` is a stack, so each root is followed by the single-input nodes downstream of it.
         while let Some(node) = roots.pop() {
             self.ranks.set(node, node.least_rank().unwrap_or(0));
-            roots.extend(node.instant_dependents().filter(|target| !target.is(flag::JOIN)));
+            roots.extend(node.instantaneous_dependents().filter(|target| !target.is(flag::JOIN)));
         }
     }
 }

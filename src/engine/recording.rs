@@ -40,7 +40,7 @@ impl Trackers {
     }
 }
 
-/// What the sends to one sink have replaced. It holds that sink.
+/// The values that the sends to one sink have replaced. A record keeps its sink alive.
 pub(crate) trait Record: Any + Send + Sync {
     /// Whether the sends changed nothing.
     fn is_empty(&self) -> bool;
@@ -94,13 +94,13 @@ impl Recordings {
 }
 
 impl Core {
-    /// Opens a recording. The caller must stop it by the end of the instant, even if that fails.
+    /// Opens a recording. The caller must stop it by the end of the transaction, even if that fails.
     pub(crate) fn start_recording(&self, recorder: &Recorder) {
         self.recordings.open.borrow_mut().push((recorder.clone(), Records::default()));
         self.recordings.any.set(true);
     }
 
-    /// `None` if the recorder has no recording open.
+    /// Closes the recorder's recording and returns it, or `None` if it has none open.
     pub(crate) fn stop_recording(&self, recorder: &Recorder) -> Option<Records> {
         let mut open = self.recordings.open.borrow_mut();
         let index = open.iter().position(|(other, _)| other.is(recorder))?;
@@ -120,7 +120,8 @@ impl Core {
         open.iter().any(|(recorder, records)| trackers.has(recorder) && !records.0.contains_key(&key))
     }
 
-    /// The sink's record in each open recording that tracks it. `make` gives a missing one, and must run no user code.
+    /// Returns the sink's record in each open recording that tracks it. `make` creates a missing record, and must run
+    /// no user code.
     pub(crate) fn records_of<R: Record>(
         &self,
         sink: &AnyHandle,

@@ -1,12 +1,13 @@
-//! Functions that build nodes whose functions build more, and the limits that end this when it would go on for ever.
+//! Limits recursive building, in which a node's function builds nodes whose functions build more.
 //!
-//! What a transaction's body or an older node builds is of *generation* 0, and what a function of one of those builds
-//! is of generation 1, and so on. Each call of a function ends, so endless building needs ever later generations, or
-//! else ever more child instants. Only those are limited: a `per_row` over any number of rows is not.
+//! A node that is built by a transaction's body, or by the function of an older node, has *generation* 0. A node that
+//! is built by the function of a new node has that node's generation plus one. Each call of a function ends, so endless
+//! building needs either ever higher generations or ever more child transactions. Only those two are limited. A
+//! `per_row` over any number of rows is not.
 
 use std::cell::Cell;
 
-use super::{Core, Restore, instant::Agenda, misuse, node::flag, raw::Node};
+use super::{Core, Restore, commit::ExtraWork, misuse, node::flag, raw::Node};
 use crate::platform::stack;
 
 const LAST_GENERATION: u16 = 10_000;
@@ -17,14 +18,15 @@ const FIRST_RECURSIVE_GENERATION: u16 = 3;
 /// How far recursion may grow the graph in one transaction.
 const MOST_RECURSIVE_NODES: usize = 2_000_000;
 
-/// What is known of the function that is running. It is aligned so that it is saved and put back in one move.
+/// Facts about the user's function that is running. The alignment lets the compiler save and restore it in one
+/// instruction.
 #[derive(Clone, Copy, Default)]
 #[repr(align(4))]
 pub(super) struct Caller {
-    /// That of the nodes which it builds.
+    /// The generation of the nodes that the function builds.
     generation: u16,
     is_in_new_row: bool,
-    /// It is a computed cell's, and so must read through its `Reader`.
+    /// The function belongs to a computed cell, and so must read through its `Reader`.
     is_computing: bool,
 }
 
@@ -71,8 +73,8 @@ impl Recursion {
         self.has_grandchildren.set(self.is_in_child.get());
     }
 
-    /// After an instant. The count runs on through a transaction's children.
-    pub(super) fn end_instant(&self, children_are_due: bool) {
+    /// Resets the count of built nodes after a transaction. A parent and its children share one count.
+    pub(super) fn end_transaction(&self, children_are_due: bool) {
         if !children_are_due && !self.is_in_child.get() {
             self.built.set(0);
         }
@@ -92,7 +94,7 @@ impl Recursion {
 }
 
 impl Core {
-    /// For a call of a function of a node that the open transaction has built. It lasts until the guard is dropped.
+    /// Records that a function of a node which this transaction built is running, until the guard is dropped.
     #[inline]
     pub(super) fn enter_function_of_new(&self, node: Node<'_>) -> Restore<'_, Caller> {
         let generation = node.generation() + 1;
@@ -100,7 +102,7 @@ impl Core {
         Restore::set(&self.recursion.caller, caller)
     }
 
-    /// The same for any node that is about to run, perhaps inside another's function.
+    /// Like `enter_function_of_new`, but for any node that is about to run, perhaps inside another node's function.
     pub(super) fn enter_function_of(&self, node: Node<'_>) -> Restore<'_, Caller> {
         if node.is(flag::FRESH) {
             self.enter_function_of_new(node)
@@ -109,8 +111,8 @@ impl Core {
         }
     }
 
-    /// Builds a table's row that the open instant adds. What the functions of its nodes build in this instant is a part
-    /// of it too.
+    /// Builds the nodes of a table row that the open transaction adds. Whatever their functions build in this
+    /// transaction also counts as part of the row.
     pub(crate) fn build_new_row<R>(&self, build: impl FnOnce() -> R) -> R {
         let caller = &self.recursion.caller;
         let _caller = Restore::set(caller, Caller { is_in_new_row: true, ..caller.get() });
@@ -121,14 +123,14 @@ impl Core {
         self.recursion.caller.get().is_in_new_row
     }
 
-    /// Returns the flags of a node that a function is about to build. Misuse if that is past a limit.
+    /// Returns the flags of a node that a function is about to build. Reports misuse if that is past a limit.
     #[inline]
     pub(super) fn count_built_by_function(&self) -> u64 {
         let Caller { generation, is_in_new_row, .. } = self.recursion.caller.get();
         if generation >= FIRST_RECURSIVE_GENERATION || self.recursion.has_grandchildren.get() {
             self.count_built_by_recursion(generation);
         }
-        let fresh = if self.instant.is_open() { flag::FRESH } else { 0 };
+        let fresh = if self.transaction.is_open() { flag::FRESH } else { 0 };
         let in_new_row = if is_in_new_row { flag::IN_NEW_ROW } else { 0 };
         u64::from(generation) << flag::GENERATION_SHIFT | fresh | in_new_row
     }
@@ -138,7 +140,7 @@ impl Core {
         let Recursion { built, live_before, .. } = &self.recursion;
         if built.replace(built.get() + 1) == 0 {
             live_before.set(self.live_nodes());
-            self.instant.agenda.add(Agenda::MARKS);
+            self.transaction.extra_work.add(ExtraWork::MARKS);
         }
         if generation > LAST_GENERATION {
             refuse_endless_building(&format!("{LAST_GENERATION} levels deep"));
@@ -149,7 +151,8 @@ impl Core {
         }
     }
 
-    /// Runs functions of the graph from inside another, with room on the stack. Misuse where that cannot grow.
+    /// Runs `work`, which calls the graph's functions from inside another one, and grows the stack if necessary. Where
+    /// the stack cannot grow, it reports misuse past a fixed depth.
     pub(super) fn nest<R>(&self, work: impl FnOnce() -> R) -> R {
         let depth = self.recursion.depth.get();
         if let Some(limit) = stack::MOST_NESTED_CALLS.filter(|limit| depth >= *limit) {

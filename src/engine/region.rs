@@ -26,9 +26,10 @@ use crate::capacity::{Shrink, compact_if_sparse, smaller_capacity};
 pub(crate) struct RegionId(u64);
 
 impl RegionId {
-    /// It needs no lock, since a region is made only when something is built in it.
+    /// Returns a new id. This needs no lock, because the region itself is made only when something is built in it.
     pub(crate) fn fresh() -> Self {
-        // Not from `sync`: no order of threads matters to it, and it outlives an explored schedule.
+        // This atomic does not come from `sync`, because the order of threads does not matter to it, and it outlives an
+        // explored schedule.
         static LAST: AtomicU64 = AtomicU64::new(0);
         Self(LAST.fetch_add(1, Relaxed))
     }
@@ -41,12 +42,14 @@ const ROOT: u32 = 0;
 struct Region {
     /// `None` for the root.
     id: Option<RegionId>,
-    /// Oldest first, with gaps where nodes have been freed. These are the references that last until a node is freed.
+    /// The region's nodes, oldest first. An entry is `None` if its node has been freed. Each node's reference here is
+    /// the last one to be dropped.
     members: Vec<Option<NodeRef>>,
     gaps: usize,
-    /// How many of `members`, from the start, an earlier closing has dealt with.
+    /// How many of `members`, from the start, were disconnected when the region was last closed.
     closed: usize,
-    /// What the layer above knows it by. A new region starts with the label of the region that it is made in.
+    /// Data that the layer above attaches to the region. A new region inherits the label of the region that it is made
+    /// in.
     label: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -66,9 +69,9 @@ impl Region {
 }
 
 pub(super) struct Regions {
-    /// The index of the one that takes new nodes. It is the root whenever no transaction or listener is under way.
+    /// The index of the region that new nodes join. It is the root whenever no transaction or listener is running.
     current: Cell<u32>,
-    /// One is removed when its last member is freed, or when it is closed with none.
+    /// A region is removed when its last member is freed, or when it is closed while empty.
     all: RefCell<Slab<Region>>,
     indices: RefCell<HashMap<RegionId, u32>>,
 }
@@ -87,12 +90,12 @@ impl Regions {
     }
 
     #[inline]
-    pub(super) fn enter_that_of(&self, node: Node<'_>) {
+    pub(super) fn enter_region_of(&self, node: Node<'_>) {
         self.current.set(node.region.get());
     }
 
     #[inline]
-    pub(super) fn within_that_of<R>(&self, node: Node<'_>, build: impl FnOnce() -> R) -> R {
+    pub(super) fn within_region_of<R>(&self, node: Node<'_>, build: impl FnOnce() -> R) -> R {
         let _current = Restore::set(&self.current, node.region.get());
         build()
     }
@@ -125,7 +128,8 @@ impl Regions {
         members.push(Some(node.to_ref()));
     }
 
-    /// For a node that is about to be freed. Only in a sweep, since it can move and remove regions.
+    /// Removes a node that is about to be freed, and returns the last reference to it. Only a sweep may call this,
+    /// because it can move and remove regions.
     #[inline]
     pub(super) fn remove(&self, node: Node<'_>, nodes: &Nodes<'_>) -> NodeRef {
         let (index, place, mut all) = (node.region.get(), node.place.get() as usize, self.all.borrow_mut());
@@ -157,12 +161,12 @@ impl Regions {
         indices.shrink_if_sparse();
     }
 
-    /// Those of each region together, oldest first.
+    /// Returns every node, grouped by region and oldest first within each.
     pub(super) fn all_nodes<'a>(&self, nodes: &'a Nodes<'_>) -> Vec<Node<'a>> {
         self.all.borrow().iter().flat_map(|(_, region)| region.members_from(0, nodes)).collect()
     }
 
-    /// The members that no earlier closing has dealt with.
+    /// Returns the members that were added since the region was last closed.
     fn unclosed_members<'a>(&self, id: RegionId, nodes: &'a Nodes<'_>) -> Vec<Node<'a>> {
         let Some(&index) = self.indices.borrow().get(&id) else { return Vec::new() };
         let region = &self.all.borrow()[index as usize];
@@ -195,39 +199,40 @@ impl Regions {
 }
 
 impl Core {
-    /// Has a region take what `build` adds, inside a transaction.
+    /// Runs `build`, and puts the nodes that it adds in the given region. A transaction must be open.
     pub(crate) fn within<R>(&self, id: RegionId, build: impl FnOnce() -> R) -> R {
         assert!(self.is_in_transaction());
         let _current = self.regions.enter(id);
         build()
     }
 
-    /// Has no scope take what `build` adds.
+    /// Runs `build`, and puts the nodes that it adds in no scope.
     pub(crate) fn outside_scopes<R>(&self, build: impl FnOnce() -> R) -> R {
         let _current = Restore::set(&self.regions.current, ROOT);
         build()
     }
 
-    /// The label of the region that takes new nodes.
+    /// Returns the label of the current region.
     pub(crate) fn region_label(&self) -> Option<Arc<dyn Any + Send + Sync>> {
         self.regions.all.borrow()[self.regions.current.get() as usize].label.clone()
     }
 
-    /// Labels the region that takes new nodes. Dropping the label must run no user code.
+    /// Labels the current region. Dropping the label must run no user code.
     pub(crate) fn set_region_label(&self, label: Arc<dyn Any + Send + Sync>) {
         self.regions.all.borrow_mut()[self.regions.current.get() as usize].label = Some(label);
     }
 
-    /// Has the region of a node take what `build` adds, if that node is still connected.
+    /// Runs `build`, and puts the nodes that it adds in the region of the given node. If that node is disconnected,
+    /// they join the current region.
     pub(crate) fn within_that_of<R>(&self, weak: &WeakNode, build: impl FnOnce() -> R) -> R {
         assert!(self.is_in_transaction());
         match self.reach(weak, &self.nodes()) {
-            Some(node) => self.regions.within_that_of(node, build),
+            Some(node) => self.regions.within_region_of(node, build),
             None => build(),
         }
     }
 
-    /// Runs what the region's nodes have to do before closing, and disconnects them. With no transaction open.
+    /// Runs the `before_close` actions of the region's nodes, and then disconnects them. No transaction may be open.
     pub(crate) fn close_region(&self, id: RegionId) {
         assert!(self.mode.get() == Mode::Idle);
         let (mut panic, mut actions) = (FirstPanic::default(), Vec::new());

@@ -1,4 +1,4 @@
-//! Routing by key: running only the readers of the keys that an instant concerns, however many others there are.
+//! Routing by key: running only the readers of the keys that a transaction concerns, however many others there are.
 //!
 //! The routing node has [`Role::ROUTES`](super::Role::ROUTES), and calls [`Routes::wake`] as it runs. Each reader has
 //! that node as an input, and holds a [`Route`].
@@ -38,7 +38,7 @@ impl Routes {
         self.0.lock().by_hash.is_empty()
     }
 
-    /// Has the readers of these hashes run in the open instant. The iterator must run no user code.
+    /// Schedules the readers of these hashes to run in the open transaction. The iterator must run no user code.
     pub(crate) fn wake(&self, core: &Core, hashes: impl IntoIterator<Item = impl Into<u64>>) {
         let readers = self.0.lock();
         for hash in hashes {

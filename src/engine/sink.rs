@@ -33,10 +33,10 @@ impl<T: Clone + Send + Sync + 'static> Operator for Source<T> {
     }
 }
 
-/// The sends of the open transaction, besides those that are in their sinks already.
+/// What the open transaction records about its sends, apart from the values that are already in their sinks.
 #[derive(Default)]
 pub(super) struct Sends {
-    /// Those of a transaction that has to wait its turn.
+    /// The sends of a transaction that has to wait in the queue.
     batch: RefCell<Vec<Action>>,
     /// The sinks that are marked as `BATCHED`.
     batched_sinks: RefCell<Vec<NodeRef>>,
@@ -45,7 +45,8 @@ pub(super) struct Sends {
 }
 
 impl Sends {
-    /// For a body that has returned: whether it caught the panic of a function that had taken an earlier send.
+    /// Whether an earlier send was lost, because a function took its value and panicked, and the body caught the panic.
+    /// Call this after the body has returned.
     #[inline]
     pub(super) fn is_one_lost(&self) -> bool {
         self.at_risk.get()
@@ -83,7 +84,8 @@ impl<T: Clone + Send + Sync + 'static> Sink<T> {
 }
 
 impl Engine {
-    /// [`Engine::send`]. If it is for a `sink` that takes one value, a second send in a batch is found at once.
+    /// Implements [`Engine::send`]. If `sink` takes only one value in a transaction, a second send in the same batch is
+    /// reported at once.
     #[inline]
     #[track_caller]
     pub(super) fn send_to<S: Clone + Send + 'static>(
@@ -95,7 +97,7 @@ impl Engine {
         if self.is_in_another_graph() {
             return self.send_on_leaving(sender, stage);
         }
-        // Kept out here, so that a refused value is not dropped by the unwinding inside the engine.
+        // The closure is kept out here so that unwinding inside the engine does not drop a refused value.
         let mut stage = Some(stage);
         let mut send = |core: &Core| match core.mode.get() {
             Mode::Body => stage.take().map_or((), |stage| stage(core, sender)),
@@ -105,7 +107,7 @@ impl Engine {
             ),
             _ => send_in_batch(core, sink, sender, &mut stage),
         };
-        // Not `Engine::transaction`: a send builds nothing, so it need not look for a listener's scope.
+        // This skips `Engine::transaction`, because a send builds nothing and so need not look for a listener's scope.
         self.enter(|core| core.transaction(|| send(core)));
     }
 
@@ -145,14 +147,14 @@ impl Core {
         Sink(self.add_cell(origin, initial, (), Source { combine: None, trackers: None }))
     }
 
-    /// The sink's node, unless it is disconnected.
+    /// Returns the sink's node, unless it is disconnected.
     #[inline]
     fn open_sink<'a, T>(&self, sink: &Sink<T>, nodes: &'a Nodes<'_>) -> Option<Typed<'a, T>> {
         assert!(self.mode.get() == Mode::Body);
         Some(nodes.typed(&sink.0)).filter(|sink| !sink.node().is(flag::DISCONNECTED))
     }
 
-    /// Records a send, in a body.
+    /// Stores a sent value in its sink. It must be called in a transaction's body.
     #[inline(always)]
     pub(crate) fn put<T: Clone + Send + Sync + 'static>(&self, sink: &Sink<T>, value: T) {
         let nodes = self.nodes();
@@ -173,7 +175,7 @@ impl Core {
         }
         let earlier = sink.take_spare().expect("nothing fires during a body");
         let join = |source: &mut Source<T>| match &source.combine {
-            Some(combine) => self.regions.within_that_of(node, || self.change_send(true, || combine(earlier, later))),
+            Some(combine) => self.regions.within_region_of(node, || self.change_send(true, || combine(earlier, later))),
             None => {
                 self.discard(earlier);
                 later
@@ -182,8 +184,8 @@ impl Core {
         sink.put_spare(node.with_operator(join).expect("a function cannot send, so the operator is not in use"));
     }
 
-    /// Runs a function that may consume an earlier send. If that is lost, the transaction fails whoever catches the
-    /// panic.
+    /// Runs a user's function. With `consumes`, the function has taken the value of an earlier send. If it then panics,
+    /// that send is lost, so the transaction fails even if the body catches the panic.
     #[inline]
     pub(super) fn change_send<R>(&self, consumes: bool, call: impl FnOnce() -> R) -> R {
         let before = self.sends.at_risk.get();
@@ -193,7 +195,7 @@ impl Core {
         changed
     }
 
-    /// Finds a second send to a stream now, while its caller can be blamed.
+    /// Reports a second send to the same stream in one batch now, while the panic can still name the caller's line.
     fn claim_for_batch(&self, sink: Node<'_>) {
         if sink.is(flag::CELL | flag::TAKES_MANY | flag::DISCONNECTED) {
             return;

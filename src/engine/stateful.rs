@@ -1,22 +1,23 @@
 //! The interface for a node that keeps state of its own, such as a table, a cache or a pipeline.
 //!
-//! `guide/stateful-nodes.md` has a recipe and a whole example. Such a node is an [`Operator`] like any other, and uses:
+//! `guide/stateful-nodes.md` has a recipe, and `engine/tests/stateful.rs` has a whole example. Such a node is an
+//! [`Operator`] like any other, and also uses these:
 //!
 //! | to | use |
 //! | --- | --- |
 //! | be reached from outside the graph | [`Core::add_stateful`], which gives it a [`WeakNode`] |
 //! | take a user's edit, in the right transaction | [`Engine::send`], and in it [`Core::edit`] |
 //! | keep or undo a change | [`Staged`](super::Staged), [`Operator::commit`] and [`Operator::finish`] |
-//! | take the outcome of work, or else its panic | [`Core::deliver`], [`Core::try_transaction`], [`Core::edit_unseen`] |
-//! | hear that it has ended | [`Operator::before_close`] and [`Operator::disconnected`] |
-//! | stay although nothing needs it | [`Core::while_needed`], [`Core::set_detached`] |
+//! | publish the outcome of work, with a fallback if an operator panics | [`Core::deliver`], [`Core::try_transaction`], [`Core::edit_unseen`] |
+//! | learn that it has ended | [`Operator::before_close`] and [`Operator::disconnected`] |
+//! | stay alive although nothing needs it | [`Core::while_needed`], [`Core::set_detached`] |
 //! | share a hidden node between readers | [`Core::add_shared`] |
 //! | run only the readers of some keys | [`Routes`](super::Routes) |
 
 use std::collections::HashSet;
 
 use super::{
-    AnyHandle, Core, Engine, Handle, Operator, Origin, Role, Sources, WeakNode, fault::catch, instant::Agenda,
+    AnyHandle, Core, Engine, Handle, Operator, Origin, Role, Sources, WeakNode, commit::ExtraWork, fault::catch,
     node::flag, transaction::Mode,
 };
 use crate::Panic;
@@ -25,18 +26,18 @@ use crate::Panic;
 pub(crate) struct Refusal {
     /// How many transactions have been rolled back so far, from 1.
     pub(crate) count: usize,
-    /// The panic that rolled back the outcome itself.
+    /// The panic that rolled back the first transaction, which carried the real outcome.
     pub(crate) first: Panic,
-    /// The panic that rolled back the latest try.
+    /// The panic that rolled back the latest transaction.
     pub(crate) last: Panic,
 }
 
 impl Engine {
     /// Calls `stage` in the body of the transaction that a user's send belongs to, wherever the caller is.
     ///
-    /// That is the open transaction, or else a new one. From a listener, a read or another graph, the call waits its
-    /// turn, and keeps a clone of `sender` until then. From an operator's function it is misuse. If the transaction's
-    /// body panics first, `stage` is dropped without being called.
+    /// That is the open transaction, or else a new one. From a listener, a read or another graph, the call is queued,
+    /// together with a clone of `sender`. From an operator's function it is misuse. If the transaction's body panics
+    /// first, `stage` is dropped without being called.
     #[inline]
     #[track_caller]
     pub(crate) fn send<S: Clone + Send + 'static>(&self, sender: &S, stage: impl FnOnce(&Core, &S) + Send + 'static) {
@@ -64,8 +65,9 @@ impl Core {
 
     /// Adds a hidden node that reads `owner`, and that later readers will share.
     ///
-    /// It belongs to its owner, and not to the open transaction or scope: it is disconnected when the owner is, and not
-    /// when this transaction fails. So it must need no `first` value but from its owner, and not run when it is built.
+    /// The node belongs to its owner rather than to the open transaction or scope. It is disconnected when the owner
+    /// is, and it survives if this transaction fails. It must therefore compute its first value from its owner alone,
+    /// and must not run in the transaction that builds it.
     pub(crate) fn add_shared<O: Operator>(
         &self,
         owner: &AnyHandle,
@@ -75,25 +77,29 @@ impl Core {
         operator: O,
     ) -> Handle<O::Output> {
         let handle = self.beside(owner, || self.add(origin, role | Role::ENDS_WITH_INPUT, sources, operator));
-        self.instant.forget_built(self.nodes().of(handle.as_any()));
+        self.transaction.forget_built(self.nodes().of(handle.as_any()));
         handle
     }
 
-    /// Changes a node's state from a transaction's body. The node then runs in this instant, and hears how it ends.
+    /// Changes a node's state from a transaction's body. The node then runs in this transaction, and its `commit` and
+    /// `finish` are called.
     ///
-    /// `change` runs as an operator's function, in the node's scope. If it panics the transaction fails, even if the
-    /// body catches the panic, so a half-made change is never committed. It is not called, and `None` is returned, if
-    /// the node is disconnected or an earlier change has panicked. It is then dropped, so pass the user's values that
-    /// it has not taken to [`Core::discard`].
+    /// `change` runs as an operator's function, in the node's scope. If it panics, the transaction fails even if the
+    /// body catches the panic, so a half-made change is never committed.
+    ///
+    /// If the node is disconnected or an earlier change has panicked, `change` is dropped without being called and the
+    /// result is `None`. Dropping the user's values could run user code here, so keep them outside the closure, and
+    /// pass those that it has not taken to [`Core::discard`].
     #[inline]
     pub(crate) fn edit<R>(&self, node: &WeakNode, change: impl FnOnce() -> R) -> Option<R> {
         self.edit_and_maybe_run(node, true, change)
     }
 
-    /// Changes a node's state in a transaction of its own, in which the node does not run but still hears of the commit.
+    /// Changes a node's state in a transaction of its own. The node does not run, but its `commit` and `finish` are
+    /// called.
     ///
-    /// Nothing downstream can refuse it, so it is the last resort when [`Core::deliver`] fails. The graph is then behind
-    /// the state, until the node next runs.
+    /// No operator downstream runs, so none can panic. This makes it the last resort when [`Core::deliver`] fails. The
+    /// node's cell is then out of date until the node next runs.
     pub(crate) fn edit_unseen(&self, node: &WeakNode, change: impl FnOnce()) {
         let edited = self.try_transaction(|| _ = self.edit_and_maybe_run(node, false, change));
         edited.unwrap_or_else(|panic| self.engine().report(panic));
@@ -104,11 +110,11 @@ impl Core {
         assert!(self.mode.get() == Mode::Body, "an edit belongs in the body of a transaction");
         let nodes = self.nodes();
         let node = self.reach(weak, &nodes).filter(|_| !self.sends.is_one_lost())?;
-        self.instant.add_watcher(node);
+        self.transaction.add_watcher(node);
         if runs {
             self.enqueue(node);
         }
-        Some(self.regions.within_that_of(node, || self.change_send(true, change)))
+        Some(self.regions.within_region_of(node, || self.change_send(true, change)))
     }
 
     /// Keeps a node from being freed until `work` has returned, so that several transactions in a row can edit it. It
@@ -121,8 +127,8 @@ impl Core {
         Some(worked.unwrap_or_else(|payload| std::panic::resume_unwind(payload)))
     }
 
-    /// A node that is detached lives on with nothing that needs it, until it is disconnected or this is called with
-    /// `false`. An operator's `disconnected` may still detach that node's inputs.
+    /// Sets whether a node stays alive when nothing needs it. A detached node lives until it is disconnected, or until
+    /// this is called with `false`. An operator's `disconnected` method may still call this for its node's inputs.
     pub(crate) fn set_detached(&self, weak: &WeakNode, is_detached: bool) {
         let nodes = self.nodes();
         let Some(node) = self.reach(weak, &nodes).filter(|node| node.is(flag::DETACHED) != is_detached) else { return };
@@ -135,9 +141,10 @@ impl Core {
         }
     }
 
-    /// Whether anything upstream of a node could still make it run. If in doubt it says yes.
+    /// Returns whether anything upstream of a node could still make it run. If in doubt, it returns `true`.
     ///
-    /// A firing starts at a sink, which takes a handle, or at a node that is woken through its weak reference.
+    /// Every firing starts either at a sink that still has a handle, or at a node that is woken through its weak
+    /// reference.
     pub(crate) fn can_still_run(&self, weak: &WeakNode) -> bool {
         let nodes = self.nodes();
         let Some(start) = self.reach(weak, &nodes) else { return false };
@@ -156,17 +163,18 @@ impl Core {
         false
     }
 
-    /// Runs `body` in a transaction of the library's own, with none open. Returns the panic that rolled it back.
+    /// Runs `body` in a new transaction, and returns the panic if it was rolled back. No transaction may be open.
     ///
     /// A panic after the commit, such as a listener's, goes to `on_panic` and leaves the result `Ok`.
     pub(crate) fn try_transaction(&self, body: impl FnOnce()) -> Result<(), Panic> {
         assert!(self.mode.get() == Mode::Idle, "a transaction of the library's own starts with none open");
-        self.instant.has_committed.set(false);
-        // The commit is noted along with telling the watchers, so that other instants do not pay for it.
-        self.instant.agenda.add(Agenda::WATCHERS);
-        // Dropping the payload runs user code, whose own transactions must wait, or their commit would pass for this one's.
+        self.transaction.has_committed.set(false);
+        // The commit is recorded in the code that notifies watchers, so that other transactions do not pay for it.
+        self.transaction.extra_work.add(ExtraWork::WATCHERS);
+        // Dropping the payload runs user code. Its transactions must be queued, or their commit would be mistaken for
+        // this one's.
         match catch(|| self.transaction(body)).map_err(|payload| self.read(|| Engine::reduce(payload))) {
-            Err(panic) if self.instant.has_committed.get() => {
+            Err(panic) if self.transaction.has_committed.get() => {
                 self.engine().report(panic);
                 Ok(())
             }
@@ -174,11 +182,11 @@ impl Core {
         }
     }
 
-    /// Brings an outcome that has no caller, such as the end of a fetch, into the graph. With no transaction open.
+    /// Publishes an outcome that has no caller, such as the result of a fetch. No transaction may be open.
     ///
-    /// `offer(None)` is the body of a transaction. If an operator panics on the outcome, `offer` is called again in a
-    /// new one, at most `fallbacks` times, to offer something simpler: usually the panic, as the error. Returns whether
-    /// one committed. If none did, the last panic has gone to `on_panic`.
+    /// `offer(None)` is called as the body of a transaction. If an operator panics on the outcome, `offer` is called
+    /// again in a new transaction, at most `fallbacks` times. It should then publish something simpler, usually the
+    /// panic as an error. Returns whether a transaction committed. If none did, the last panic has gone to `on_panic`.
     pub(crate) fn deliver(&self, fallbacks: usize, mut offer: impl FnMut(Option<&Refusal>)) -> bool {
         let mut refusal: Option<Refusal> = None;
         loop {

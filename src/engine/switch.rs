@@ -1,13 +1,13 @@
-//! Changing the inputs of switches, and changing them back if the instant fails.
+//! Changing the inputs of switches, and changing them back if the transaction fails.
 //!
-//! A plain switch has one `Follow` edge, which belongs wherever its selector says. One with a set of inputs goes through
-//! the same steps, which `input_set.rs` carries out.
+//! A plain switch has one `Follow` edge, which leads to the node that its selector holds. A switch with a set of inputs
+//! goes through the same phases, which `input_set.rs` carries out.
 
 use std::cell::RefCell;
 
 use super::{
     Core, When,
-    instant::Agenda,
+    commit::ExtraWork,
     node::flag,
     propagate::CANNOT_RUN,
     rank::Cutting,
@@ -17,9 +17,9 @@ use crate::capacity::Shrink;
 
 #[derive(Default)]
 pub(super) struct Switches {
-    /// Those that change their inputs at the end of this instant.
+    /// The switches that change their inputs at the end of this transaction.
     planned: RefCell<Vec<NodeRef>>,
-    /// Those whose edge this instant has moved, and those whose set has a record of this instant.
+    /// The switches whose edge this transaction has moved, and those whose input set has a record of changes to clear.
     changed: RefCell<Vec<NodeRef>>,
 }
 
@@ -39,14 +39,14 @@ impl Switches {
 }
 
 impl Node<'_> {
-    /// Whether it is a switch that changes its inputs before it runs, and has not done so in this instant.
+    /// Whether it is a switch that changes its inputs before it runs, and has not done so in this transaction.
     #[inline]
     pub(super) fn has_yet_to_choose(self) -> bool {
         self.has_only(flag::SWITCHES_EARLY, flag::SWITCHES_EARLY | flag::SWITCHED)
     }
 }
 
-/// A plain switch's edge and where it belongs, unless it is there already.
+/// Returns a plain switch's edge together with the source that it should have, or `None` if it has that source already.
 #[inline]
 fn wanted_move(switch: Node<'_>, when: When) -> Option<Link<'_>> {
     Some(switch.choice(when)?.resolve()).filter(|link| link.edge().source() != Some(link.source()))
@@ -68,7 +68,7 @@ impl Core {
 
     #[inline]
     pub(super) fn note_changed_switch(&self, switch: Node<'_>) {
-        self.instant.agenda.add(Agenda::OTHER);
+        self.transaction.extra_work.add(ExtraWork::OTHER);
         self.switches.changed.borrow_mut().push(switch.to_ref());
     }
 
@@ -78,7 +78,8 @@ impl Core {
         self.detach(edge);
     }
 
-    /// Takes an edge from a switch that has yet to choose in this instant. If it still wants it then, it gets it back.
+    /// Detaches an edge from a switch that has yet to choose in this transaction. If the switch still wants that input
+    /// when its turn comes, the edge is attached again.
     pub(super) fn cut_until_its_turn(&self, edge: Edge<'_>) {
         match edge.target().members().zip(edge.tag()) {
             Some((members, tag)) => self.cut_member(members, tag),
@@ -87,10 +88,11 @@ impl Core {
         self.enqueue(edge.target());
     }
 
-    /// Gives a switch whose turn has come its inputs for this instant. It then waits again, for those.
+    /// Gives a switch its inputs for this transaction, when its turn has come. It then waits again, until those inputs
+    /// have run.
     pub(super) fn move_switch_early(&self, switch: Node<'_>) {
         switch.set(flag::SWITCHED);
-        // Back among the waiting first, where a rollback finds it.
+        // The switch goes back on the waiting list first, so that a rollback finds it there.
         self.wait_for_rank(switch);
         if switch.is(CANNOT_RUN) {
         } else if let Some(members) = switch.members() {
@@ -115,7 +117,8 @@ impl Core {
         }
     }
 
-    /// All let go before any takes hold, so that two which trade places make no cycle on the way.
+    /// Moves the planned switches. All edges are detached before any is attached. Otherwise two switches that swap
+    /// which reads which would briefly form a cycle.
     #[inline(never)]
     fn make_planned_moves(&self, nodes: &Nodes<'_>) {
         let planned = |index: usize| self.switches.planned.borrow().get(index).map(|switch| nodes.get(switch));
@@ -133,11 +136,12 @@ impl Core {
         self.switches.planned.borrow_mut().clear();
         let mut changed = self.switches.changed.borrow_mut();
         while let Some(switch) = changed.pop() {
-            nodes.take(switch).members().inspect(|members| members.forget_instant());
+            nodes.take(switch).members().inspect(|members| members.forget_changes());
         }
     }
 
-    /// The failed instant's own nodes must be disconnected by now, so that no cycle can result.
+    /// Moves the switches back after a failed transaction. The nodes that it built must already be disconnected, so
+    /// that no cycle can result.
     pub(super) fn restore_switches(&self) {
         self.switches.planned.borrow_mut().clear();
         let nodes = self.nodes();
@@ -148,12 +152,13 @@ impl Core {
             switch.members().inspect(|members| self.remove_leaving_members(members));
             wanted_move(switch, When::Before).inspect(|link| self.detach(link.edge()));
         }
-        // Computed cells and switches may have traded places, so here too all let go before any takes hold.
+        // A computed cell and a switch may have swapped which reads which, so here too all edges are detached before
+        // any is attached.
         self.restore_reads();
         for switch in running() {
             switch.members().inspect(|members| self.add_coming_members(members, Cutting::Forbidden));
             wanted_move(switch, When::Before).inspect(|link| self.connect(*link, Cutting::Forbidden));
         }
-        changed.iter().filter_map(|switch| switch.members()).for_each(|members| members.forget_instant());
+        changed.iter().filter_map(|switch| switch.members()).for_each(|members| members.forget_changes());
     }
 }

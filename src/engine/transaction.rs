@@ -1,4 +1,5 @@
-//! Transactions: which one a piece of code belongs to, and what becomes of it when its body returns or panics.
+//! Decides which transaction a piece of code belongs to, and what happens when the transaction's body returns or
+//! panics.
 
 use std::{convert::Infallible, panic::resume_unwind};
 
@@ -7,22 +8,23 @@ use super::{
     fault::{FirstPanic, abort_on_panic, catch, drop_payload, misuse},
 };
 
-/// What the code that is running may do.
+/// What kind of code is running, which decides what a send does. User code can call back into the graph from many
+/// places, but no transaction ever commits inside another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Mode {
     /// No transaction is open, and one can run at once.
     #[default]
     Idle,
-    /// In a listener, a read or a drop. A transaction waits its turn.
+    /// In a listener, a read or a drop. A send is queued.
     Reading,
-    /// In the body of the open instant, which sends join.
+    /// In the body of the open transaction. A send joins that transaction.
     Body,
     /// In an operator's function. A send is misuse.
     Function,
-    /// In the body of a transaction that was opened while `Reading` or `Constructing`. Its sends gather in a batch,
-    /// which waits its turn.
+    /// In the body of a transaction that was opened while `Reading` or `Constructing`. Its sends are collected in a
+    /// batch, which is queued when the body returns.
     Batching,
-    /// In [`Core::construct`]. What is built joins the open instant, but sends wait their turn.
+    /// In [`Core::construct`]. New nodes join the open transaction, but sends are queued.
     Constructing,
 }
 
@@ -52,7 +54,7 @@ impl Core {
         let outer = self.mode.get();
         let joins = matches!(outer, Mode::Body | Mode::Function | Mode::Batching);
         if outer == Mode::Idle {
-            self.open_instant();
+            self.open_transaction();
         } else if !joins {
             self.mode.set(Mode::Batching);
         }
@@ -67,14 +69,14 @@ impl Core {
         }
     }
 
-    /// Drops `value` before unwinding, where a second panic would abort.
+    /// Drops `value` and then resumes the panic. Dropping it during unwinding would abort if that drop panicked too.
     #[cold]
     fn unwind_without<R>(&self, value: R, payload: Payload) -> ! {
         self.read(|| catch(|| drop(value)).unwrap_or_else(drop_payload));
         resume_unwind(payload)
     }
 
-    /// While `body` runs nothing is committed: sends join the open transaction, or else wait their turn.
+    /// Runs `body` while nothing can commit. Its sends join the open transaction, or are queued if there is none.
     #[inline]
     pub(crate) fn read<R>(&self, body: impl FnOnce() -> R) -> R {
         let _region = if self.is_called_with_owner() { self.enter_owner() } else { None };
@@ -91,15 +93,15 @@ impl Core {
         call()
     }
 
-    /// Runs user code from a body. What it builds joins the instant, and its sends wait their turn. If it panics, what
-    /// it built is disconnected, and the instant goes on.
+    /// Runs user code from a transaction's body. The nodes that it builds join the transaction, and its sends are
+    /// queued. If it panics, those nodes are disconnected and the transaction continues.
     pub(crate) fn construct<R>(&self, build: impl FnOnce() -> R) -> Result<R, Payload> {
         assert!(self.mode.get() == Mode::Body && !self.open_loops.any());
         let _mode = Restore::set(&self.mode, Mode::Constructing);
-        let built_before = self.instant.built_count();
+        let built_before = self.transaction.built_count();
         let built = catch(|| {
             let value = build();
-            self.open_loops.insist_on_none();
+            self.open_loops.require_all_closed();
             value
         });
         built.inspect_err(|_| self.disconnect_built(built_before))
@@ -109,7 +111,7 @@ impl Core {
     pub(super) fn disconnect_built(&self, count: usize) {
         let nodes = self.nodes();
         self.open_loops.abandon();
-        self.disconnect(self.instant.take_built(count, &nodes));
+        self.disconnect(self.transaction.take_built(count, &nodes));
     }
 
     /// Ends a transaction whose body has returned. `outer` is the mode that it was opened in.
@@ -125,7 +127,7 @@ impl Core {
             }
             let mut has_children = false;
             loop {
-                self.run_instant(&mut panic);
+                self.propagate_and_commit(&mut panic);
                 if !self.children.are_due() {
                     break;
                 }
@@ -143,7 +145,7 @@ impl Core {
     #[cold]
     fn refuse(&self, outer: Mode) -> FirstPanic {
         let Err(payload) = catch(|| -> Infallible {
-            self.open_loops.insist_on_none();
+            self.open_loops.require_all_closed();
             misuse(
                 "an edit panicked part of the way through, or `update` or `combine` panicked and took an earlier send \
                  with it, so nothing was committed: catch the panic outside the transaction",

@@ -31,21 +31,21 @@ pub struct GraphBuilder {
 }
 
 impl Graph {
-    /// Uses the surrounding tokio runtime if there is one, else the built-in loop on a thread of its own. In a browser
-    /// it uses the page's loop.
+    /// Makes a graph that runs on the surrounding tokio runtime. Outside a runtime it uses a built-in loop on a
+    /// background thread, and in a browser it uses the page's loop.
     ///
-    /// Time operators and timeouts need that runtime's timers to be enabled, as `#[tokio::main]` has them. Without,
-    /// they never fire, and tokio's panic goes to [`on_panic`](GraphBuilder::on_panic).
+    /// Time operators and timeouts need the tokio runtime's timers to be enabled, as they are with `#[tokio::main]`.
+    /// Otherwise they never fire, and tokio's panic goes to [`on_panic`](GraphBuilder::on_panic).
     pub fn new() -> Self {
         Self::builder().build()
     }
 
-    /// Takes both executor and clock from this loop.
+    /// Makes a graph that takes both its executor and its clock from this loop.
     pub fn on(event_loop: &EventLoop) -> Self {
         Self::builder().executor(event_loop.executor()).clock(event_loop.clock()).build()
     }
 
-    /// Starts from the choices of [`Graph::new`].
+    /// Returns a builder whose defaults are those of [`Graph::new`].
     pub fn builder() -> GraphBuilder {
         GraphBuilder::default()
     }
@@ -58,33 +58,35 @@ impl Default for Graph {
 }
 
 impl GraphBuilder {
-    /// Where timers, pipelines and promise callbacks run. Default: [`Executor::new`].
+    /// Sets the executor that runs timers, pipelines and promise callbacks. The default is [`Executor::new`].
     pub fn executor(self, executor: Executor) -> Self {
         Self { executor: Some(executor), ..self }
     }
 
-    /// What time operators read. Default: the surrounding tokio runtime's clock, or else the system's.
+    /// Sets the clock that time operators read. The default is the surrounding tokio runtime's clock, or the system's
+    /// outside a runtime.
     pub fn clock(self, clock: Clock) -> Self {
         Self { clock: Some(clock), ..self }
     }
 
-    /// Hears of panics that have no caller to return to, such as one in a timer's transaction.
+    /// Sets the handler for panics that have no caller to return to, such as a panic in a timer's transaction.
     ///
-    /// It runs with the graph's lock released. The default logs a `tracing` error, or prints one if there is no
-    /// subscriber.
+    /// The handler runs with the graph's lock released. The default logs a `tracing` error, or prints the error if
+    /// there is no subscriber.
     pub fn on_panic(self, handler: impl Fn(&Panic) + Send + Sync + 'static) -> Self {
         Self { on_panic: Some(Arc::new(handler)), ..self }
     }
 
-    /// Hears of each failure or lost input that nothing else has heard of, once. These are:
+    /// Sets the handler for failures that your program has not handled. It is called once for each of these:
     ///
     /// - the error of a pipeline's item, or of an [optimistic](crate::Cache::optimistic) write;
-    /// - an input that a [write pipeline](crate::Pipeline#how-a-pipeline-ends) turns away because it has closed, or
+    /// - an input that a [write pipeline](crate::Pipeline#how-a-pipeline-ends) rejects because it has closed, or
     ///   cancels without being asked to. An input that its strategy replaces or refuses does not count.
     ///
-    /// Your program hears of an error if it reads `errors`, `outcomes` or a sink given to `errors_to`, and of a
-    /// cancellation if it reads `canceled`. It also hears of what a `shutdown` lists, and of an answer that it awaits or
-    /// adds a callback to. An answer that is kept unread is reported when it is dropped.
+    /// An error counts as handled if your program reads `errors`, `outcomes` or a sink that was given to `errors_to`. A
+    /// cancellation counts as handled if it reads `canceled`. Either one also counts as handled if a `shutdown` report
+    /// lists it, or if you await the answer of `execute` or add a callback to it. An answer that is never read is
+    /// reported when it is dropped.
     ///
     /// The handler runs with the graph's lock released, and its panic goes to [`on_panic`](Self::on_panic). The default
     /// logs a `tracing` error. If there is no subscriber, it prints to standard error or to the browser's console. It
@@ -131,10 +133,11 @@ impl GraphBuilder {
     }
 }
 
-/// Has the graph's executor free what other threads dropped, when that is too much for the calls that found it.
+/// Starts a task that frees what other threads dropped, when there is too much for ordinary calls to free along the
+/// way.
 fn read_backlog(backlog: Backlog) {
     let executor = Context::of(backlog.engine()).executor.clone();
-    // If the executor refuses, the drop of the task does the reading.
+    // If the executor refuses the task, dropping the task does the work.
     let _ = executor.submit(Box::pin(backlog.read()));
 }
 

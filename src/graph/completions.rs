@@ -1,8 +1,9 @@
-//! Bringing the ends of asynchronous work into a graph: in order, on their executor, and without blocking it.
+//! Delivers the results of asynchronous work into a graph. They arrive in order and on their own executor, which is
+//! never blocked.
 //!
-//! A task whose work has ended puts that in a queue, and then delivers from the front of the queue until it is empty.
-//! If the graph's lock is taken, one task waits for it as a future does. While one waits or delivers, the others leave
-//! their ends to it.
+//! A task whose work has finished puts a *completion* in a queue, and then delivers completions from the front of the
+//! queue until it is empty. If the graph's lock is taken, one task waits for it asynchronously. While one task waits or
+//! delivers, the other tasks leave their completions to it.
 
 use std::{
     borrow::Borrow,
@@ -22,21 +23,24 @@ use crate::{
     sync::{LockWaiter, Mutex},
 };
 
-/// After this many, other work on the executor gets a turn.
+/// After this many deliveries, the task yields to other work on the executor.
 const DELIVERIES_PER_POLL: usize = 32;
 
-/// The end of one piece of work.
+/// The result of one piece of work, waiting to be delivered into the graph.
 pub(crate) trait Completion: Send + Sync {
-    /// One that is not ready holds back those behind it. Whoever makes it ready must then deliver.
+    /// A completion that is not ready blocks those behind it. Whoever makes it ready must then call
+    /// [`Completions::deliver`].
     fn is_ready(&self) -> bool {
         true
     }
 
-    /// Called under the graph's lock, for about one transaction. Returns what is left, which is delivered next.
+    /// Delivers the result under the graph's lock, in about one transaction. If more remains to be done, it returns a
+    /// completion for that, which is delivered next.
     fn deliver(self: Arc<Self>, core: &Core) -> Option<Arc<dyn Completion>>;
 }
 
-/// A graph's queues, one for each executor: ends are not to wait for another executor, or to be delivered on it.
+/// A graph's completion queues. Each executor has its own, so that its completions never wait for another executor or
+/// run on one.
 #[derive(Default)]
 pub(crate) struct CompletionQueues(Mutex<HashMap<usize, Weak<Completions>>>);
 
@@ -64,53 +68,54 @@ pub(crate) struct Completions {
     engine: Arc<Engine>,
     executor: Executor,
     waiter: LockWaiter,
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
 }
 
 #[derive(Default)]
-struct State {
+struct QueueState {
     queue: VecDeque<Arc<dyn Completion>>,
     /// The task that waits for the lock. It is taken when it is woken.
     sleeper: Option<Waker>,
     /// How often the lock has woken this queue.
     round: u64,
-    /// Whether an end is being delivered. Whoever does that looks at the queue again afterwards.
+    /// Whether a completion is being delivered. The task that delivers it checks the queue again afterwards.
     is_delivering: bool,
 }
 
-impl State {
+impl QueueState {
     fn has_ready(&self) -> bool {
         self.queue.front().is_some_and(|next| next.is_ready())
     }
 
-    /// Whether a task has to go for the graph's lock.
+    /// Whether a completion is ready and no task is dealing with it yet.
     fn needs_task(&self) -> bool {
         self.has_ready() && !self.is_delivering && self.sleeper.is_none()
     }
 }
 
 impl Completions {
-    /// The caller must go on to [`Self::deliver`].
+    /// Adds a completion to the queue. The caller must then call [`Self::deliver`].
     pub(crate) fn push(&self, completion: Arc<dyn Completion>) {
         self.state.lock().queue.push_back(completion);
     }
 
-    /// Ends when the queue has nothing ready, or another task has taken on what it has.
+    /// Delivers completions. The future finishes when none is ready, or when another task has taken over.
     pub(crate) fn deliver(self: &Arc<Self>) -> impl Future<Output = ()> + Send + '_ {
-        Duty { completions: self, asleep_in: None, is_done: false }
+        Delivery { completions: self, asleep_in: None, is_done: false }
     }
 
     pub(crate) fn deliver_in_new_task(self: &Arc<Self>) {
-        let _ = self.executor.submit(Box::pin(Duty { completions: self.clone(), asleep_in: None, is_done: false }));
+        let _ = self.executor.submit(Box::pin(Delivery { completions: self.clone(), asleep_in: None, is_done: false }));
     }
 
-    /// For a task that is dropped, so that nothing will poll. The next holder of the lock delivers all that is ready.
+    /// Makes the next holder of the graph's lock deliver everything that is ready. This is for when the task has been
+    /// dropped, so that nothing will poll it.
     pub(crate) fn deliver_without_task(self: &Arc<Self>) {
         let completions = self.clone();
         self.engine.schedule_without_waiting(move |core| while completions.deliver_next(core) {});
     }
 
-    /// Returns whether there is more.
+    /// Delivers one completion, and returns whether another is ready.
     fn deliver_next(&self, core: &Core) -> bool {
         let mut state = self.state.lock();
         let Some(next) = state.queue.pop_front_if(|next| next.is_ready()) else { return false };
@@ -127,7 +132,8 @@ impl Completions {
     }
 }
 
-/// The graph's lock has been released, perhaps by a task of the user's that now computes for a long time.
+/// Wakes the waiting task when the graph's lock is released. It may resume on any worker, because the thread that
+/// unlocked may go on to compute for a long time.
 impl ArcWake for Completions {
     fn wake_by_ref(completions: &Arc<Self>) {
         let mut state = completions.state.lock();
@@ -140,15 +146,15 @@ impl ArcWake for Completions {
     }
 }
 
-/// One task's duty to see the queue delivered.
-struct Duty<C: Borrow<Arc<Completions>>> {
+/// The future through which one task delivers the queue.
+struct Delivery<C: Borrow<Arc<Completions>>> {
     completions: C,
     /// The round in which it became the sleeper.
     asleep_in: Option<u64>,
     is_done: bool,
 }
 
-impl<C: Borrow<Arc<Completions>> + Unpin> Future for Duty<C> {
+impl<C: Borrow<Arc<Completions>> + Unpin> Future for Delivery<C> {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
@@ -156,7 +162,8 @@ impl<C: Borrow<Arc<Completions>> + Unpin> Future for Duty<C> {
         let Self { completions, asleep_in, is_done } = &mut *self;
         let completions: &Arc<Completions> = (*completions).borrow();
         if is_in_any_graph() {
-            // A callback of some graph is running the executor, and the drop leaves the ends until it has returned.
+            // A callback of some graph is running the executor. Dropping this future arranges the delivery for after
+            // that callback has returned.
             return Poll::Ready(());
         }
         let (engine, lock_waker) = (&completions.engine, waker_ref(completions));
@@ -190,8 +197,8 @@ impl<C: Borrow<Arc<Completions>> + Unpin> Future for Duty<C> {
     }
 }
 
-impl<C: Borrow<Arc<Completions>>> Duty<C> {
-    /// For a sleeper that is polled or dropped before the lock has woken it.
+impl<C: Borrow<Arc<Completions>>> Delivery<C> {
+    /// Removes this task's waker, if the task is polled or dropped before the lock has woken it.
     fn stop_sleeping(&mut self) {
         if let Some(round) = self.asleep_in.take() {
             let mut state = self.completions.borrow().state.lock();
@@ -202,7 +209,7 @@ impl<C: Borrow<Arc<Completions>>> Duty<C> {
     }
 }
 
-impl<C: Borrow<Arc<Completions>>> Drop for Duty<C> {
+impl<C: Borrow<Arc<Completions>>> Drop for Delivery<C> {
     fn drop(&mut self) {
         if !self.is_done {
             self.stop_sleeping();

@@ -25,7 +25,8 @@ pub(crate) use kind;
 
 type Types<K, I, T> = PhantomData<fn(K, I, T)>;
 
-/// Fires what its closure says, given the inputs and, in a cell, its value so far.
+/// An operator that fires what its closure returns. The closure receives the inputs, and a `Cx` through which a cell
+/// can read its current value.
 pub(crate) struct Rule<K, I, T, F>(F, Types<K, I, T>);
 
 impl<K: Kind, I: Inputs, T: Value, F> Rule<K, I, T, F>
@@ -69,7 +70,7 @@ impl<K: Kind, I: Inputs, T: Value, F: FnMut(&I, When) -> Option<T> + Send + 'sta
     }
 }
 
-/// A stream with no state.
+/// Adds a stream that has no state of its own.
 #[track_caller]
 pub(crate) fn derive<S: Sources, T: Value>(
     engine: &Engine,
@@ -80,7 +81,8 @@ pub(crate) fn derive<S: Sources, T: Value>(
     Stream(engine.add(Role::STREAM, sources, Rule::new(kind, move |inputs, _| rule(inputs))))
 }
 
-/// A cell whose `formula` reads other cells at the time given, and gives `None` while one of them has no value.
+/// Adds a cell that is a function of other cells. `formula` must read them at the given `When`, and return `None` while
+/// one of them has no value.
 #[track_caller]
 pub(crate) fn derive_cell<K: Kind, S: Sources, T: Value>(
     engine: &Engine,
@@ -91,7 +93,7 @@ pub(crate) fn derive_cell<K: Kind, S: Sources, T: Value>(
     Cell(engine.add(Role::CELL, sources, Formula(formula, Types::<K, _, _>::default())))
 }
 
-/// A cell that starts at `initial`.
+/// Adds a cell that starts with the value `initial`, and is updated to whatever `rule` fires.
 #[track_caller]
 pub(crate) fn accumulate<S: Sources, T: Value>(
     engine: &Engine,

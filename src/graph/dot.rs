@@ -8,12 +8,24 @@ use super::Graph;
 use crate::engine::{NodeInfo, Wiring};
 
 impl Graph {
-    /// Draws every live node, for Graphviz: `dot -Tsvg graph.dot > graph.svg`.
+    /// Returns a picture of every live node, in Graphviz's DOT language. Render it with `dot -Tsvg graph.dot >
+    /// graph.svg`.
     ///
-    /// A node shows its [name](crate::Stream::named), its kind and, in a debug build, the line that made it. Cells are
-    /// boxes, streams are rounded, and each scope is a frame. Arrows run the way that values do, so a node is kept
-    /// alive by those it points to, and by its handles. Nodes with handles are shaded and say how many: one that your
-    /// variables do not account for is in a closure or a value.
+    /// Arrows point in the direction in which values flow. So a node is kept alive by its handles and by the nodes that
+    /// it points to. If a node has a handle that none of your variables accounts for, that handle is in a closure or a
+    /// value.
+    ///
+    /// | in the picture | meaning |
+    /// | --- | --- |
+    /// | a rounded box, a square box, a folded corner | a stream, a cell, a listener |
+    /// | a node's text | its [name](crate::Stream::named), its kind and, in a debug build, the line that made it |
+    /// | shading | the node has handles, and its text says how many. A sink counts as a handle |
+    /// | a solid arrow | a firing of the source runs the target |
+    /// | a bold arrow, "follows" | an input that can change, such as the one that a switch has chosen |
+    /// | a dashed arrow, "delayed" | a firing reaches the target's output only in a later transaction |
+    /// | a dotted arrow, "reads" | the target reads the cell's value from before the transaction |
+    /// | a frame | a scope |
+    /// | gray, "disconnected" | the node's scope has closed, but something still holds the node |
     #[track_caller]
     pub fn to_dot(&self) -> String {
         Picture(self.0.enter(|core| core.describe_nodes())).to_string()
@@ -81,7 +93,7 @@ fn draw_node(f: &mut fmt::Formatter<'_>, index: usize, node: &NodeInfo) -> fmt::
     writeln!(f, "\", style=\"{style}\", fillcolor=\"{fill}\"{shape}{faded}];")
 }
 
-/// Text that stays text inside a quoted label, where Graphviz would act on backslashes and entities.
+/// Escapes text for a quoted label, in which Graphviz would otherwise interpret backslashes and entities.
 struct Text<'a>(&'a str);
 
 impl fmt::Display for Text<'_> {

@@ -1,4 +1,4 @@
-//! Where values leave a graph.
+//! Listeners, through which values leave a graph.
 
 use std::{
     cell::RefCell,
@@ -18,17 +18,18 @@ use crate::{
     },
 };
 
-/// A subscription, which keeps alive all that it reads.
+/// A subscription to a stream, cell or table. It keeps everything upstream of it alive.
 ///
-/// Dropping it never waits. No new call starts afterwards, though one that has begun on another thread finishes.
+/// Dropping a listener ends the subscription, and never waits for the graph's lock. No new call starts afterwards, but
+/// a call that has begun on another thread runs to its end.
 #[must_use = "dropping a listener ends the subscription; keep it, or call `detach`"]
 pub struct Listener {
-    /// Declared first, so that calls stop before the node is freed.
+    /// This field is dropped before `node`, so that calls stop before the node is freed.
     queued_calls: Option<MuteOnDrop>,
     node: AnyHandle,
 }
 
-/// How a listener is called on its loop.
+/// The state that a listener shares with its calls that are queued on an event loop.
 #[derive(Clone, Default)]
 pub(super) struct LoopCalls(Arc<CallState>);
 
@@ -103,7 +104,7 @@ impl Listener {
     fn with_queued_calls<T: Value>(
         source: &Handle<T>,
         calls: LoopCalls,
-        mut hear: impl FnMut(&Core, &T) + Send + 'static,
+        mut callback: impl FnMut(&Core, &T) + Send + 'static,
     ) -> Self {
         let origin = Location::caller();
         let (queued_calls, when_disconnected) =
@@ -112,14 +113,14 @@ impl Listener {
             calls.0.owner.get_or_init(|| core.owner());
             core.listen(origin, Role::STREAM, source, move |core, value: &T| {
                 let _kept = &when_disconnected;
-                hear(core, value);
+                callback(core, value);
             })
         });
         Self { queued_calls, node }
     }
 
-    /// Lets the subscription go on without this handle: until the [`Scope`](crate::Scope) that built it is closed, or
-    /// for ever if none did.
+    /// Lets the subscription continue without this handle. It lasts until the [`Scope`](crate::Scope) that built it
+    /// closes, or for ever if it was built outside any scope.
     pub fn detach(self) {
         let Self { queued_calls, node } = self;
         if let Some(mut mute) = queued_calls {

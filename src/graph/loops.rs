@@ -17,19 +17,33 @@ pub struct StreamLoop<T>(Forward<T>);
 pub struct CellLoop<T>(Forward<T>);
 
 impl Graph {
-    /// A stream whose definition can use the stream itself.
+    /// Builds a stream whose definition can use the stream itself.
+    ///
+    /// # Delays
+    ///
+    /// A node cannot depend on its own firing in the same transaction, so the feedback must pass through a delay. These
+    /// count as delays:
+    ///
+    /// - [`snapshot`](Stream::snapshot), [`gate`](Stream::gate) and the selector of a switch of streams, which read a
+    ///   cell's old value;
+    /// - [`defer`](Stream::defer) and [`split`](Stream::split), which fire in a child transaction;
+    /// - [`debounce`](Stream::debounce) and its variants, [`throttle`](Stream::throttle), [`delay`](Stream::delay),
+    ///   [`at`](Self::at) and [`interval_while`](Self::interval_while);
+    /// - a pipeline's `results`, `errors`, `outcomes` and `transitions`.
+    ///
+    /// [`throttle_first`](Stream::throttle_first) and [`chunks`](Stream::chunks) are not delays.
     ///
     /// # Panics
     ///
-    /// If the feedback has no delay in it: a [`snapshot`](Stream::snapshot), a [`gate`](Stream::gate), the selector of
-    /// a stream switch, [`defer`](Stream::defer), [`split`](Stream::split), a time operator, or a pipeline's `results`,
-    /// `errors`, `outcomes` or `transitions`.
+    /// Panics if the feedback has no delay in it. The message lists the nodes of the loop.
     #[track_caller]
     pub fn loop_stream<T: Value>(&self, define: impl FnOnce(&Stream<T>) -> Stream<T>) -> Stream<T> {
         Stream(self.build_loop(Role::STREAM, |forward| define(&Stream(forward)).0))
     }
 
-    /// A cell whose definition can use the cell itself.
+    /// Builds a cell whose definition can use the cell itself.
+    ///
+    /// Inside `define` the cell has no value yet. You can build on it, but not sample it.
     ///
     /// ```
     /// let graph = seltzer::Graph::new();
@@ -41,18 +55,19 @@ impl Graph {
     ///
     /// # Panics
     ///
-    /// If the feedback has no delay in it, as for [`loop_stream`](Self::loop_stream), or `define` samples the cell.
+    /// Panics if the feedback has no [delay](Self::loop_stream) in it, or if `define` samples the cell.
     #[track_caller]
     pub fn loop_cell<T: Value>(&self, define: impl FnOnce(&Cell<T>) -> Cell<T>) -> Cell<T> {
         Cell(self.build_loop(Role::CELL, |forward| define(&Cell(forward)).0))
     }
 
-    /// A stream to use now and define later, for loops that refer to each other.
+    /// Returns a stream that you can use now and define later, with [`StreamLoop::close`]. Use it for loops that refer
+    /// to each other.
     ///
     /// # Panics
     ///
-    /// If no transaction is open. The transaction panics if the reference is not closed by the time that the body or
-    /// function which made it returns.
+    /// Panics if no transaction is open. The transaction also fails if the reference is still open when the body or
+    /// function that made it returns.
     #[track_caller]
     pub fn forward_stream<T: Value>(&self) -> (StreamLoop<T>, Stream<T>) {
         let forward = self.forward(Role::STREAM);
@@ -60,11 +75,15 @@ impl Graph {
         (StreamLoop(forward), stream)
     }
 
-    /// A cell to use now and define later. Until then, everything but reading its value works on it.
+    /// Returns a cell that you can use now and define later, with [`CellLoop::close`]. Until then you can build on it,
+    /// but not read its value.
+    ///
+    /// This also suits a loop from which you need several nodes, such as a pipeline whose `is_running` gates its own
+    /// source.
     ///
     /// # Panics
     ///
-    /// As [`forward_stream`](Self::forward_stream) does.
+    /// Panics in the same cases as [`forward_stream`](Self::forward_stream).
     #[track_caller]
     pub fn forward_cell<T: Value>(&self) -> (CellLoop<T>, Cell<T>) {
         let forward = self.forward(Role::CELL);
@@ -104,11 +123,11 @@ fn close<T: Value>(forward: Forward<T>, definition: &Handle<T>) {
 }
 
 impl<T: Value> StreamLoop<T> {
-    /// From this instant on, the forward reference fires as `definition` does.
+    /// Makes the forward reference fire whenever `definition` does, starting with this transaction.
     ///
     /// # Panics
     ///
-    /// If `definition` depends on the reference with no delay.
+    /// Panics if `definition` depends on the reference with no delay.
     #[track_caller]
     #[doc(alias = "loop")]
     pub fn close(self, definition: &Stream<T>) {
@@ -117,11 +136,11 @@ impl<T: Value> StreamLoop<T> {
 }
 
 impl<T: Value> CellLoop<T> {
-    /// From this instant on, the forward reference has the value of `definition`.
+    /// Gives the forward reference the value of `definition`, starting with this transaction.
     ///
     /// # Panics
     ///
-    /// If `definition` depends on the reference with no delay.
+    /// Panics if `definition` depends on the reference with no delay.
     #[track_caller]
     #[doc(alias = "loop")]
     pub fn close(self, definition: &Cell<T>) {

@@ -1,5 +1,5 @@
-//! What one graph has waiting for one event loop. The calls of `listen_on` go in order, and those of one transaction
-//! in one job.
+//! The listener calls that one graph has queued for one event loop. The calls of `listen_on` are made in order, and
+//! those of one transaction are made in one job.
 
 use std::{
     collections::VecDeque,
@@ -33,7 +33,7 @@ impl Outboxes {
     pub(super) fn to(&self, to: LoopHandle) -> Arc<Outbox> {
         let mut outboxes = self.0.lock();
         outboxes.retain(|outbox| outbox.strong_count() > 0);
-        // Dropping an outbox can drop users' values, so none is let go of under the lock.
+        // Dropping a queue can drop users' values, so these references are kept until the lock is released.
         let known: Vec<_> = outboxes.iter().filter_map(Weak::upgrade).collect();
         let outbox = known.iter().find(|outbox| outbox.to == to).cloned().unwrap_or_else(|| {
             let outbox = Arc::new(Outbox { to, calls: Mutex::default(), latest: Mutex::default() });
@@ -46,8 +46,8 @@ impl Outboxes {
 }
 
 impl Outbox {
-    /// Queues `call`. The loop's job is posted once the graph's lock is released, when another thread's job may
-    /// overtake it, so it is this queue that keeps the order.
+    /// Queues `call`. The loop's job is posted only after the graph's lock is released, so another thread's job can
+    /// overtake it. This queue keeps the calls in order all the same.
     pub(super) fn push(self: &Arc<Self>, core: &Core, call: impl FnOnce() + Send + 'static) {
         let visit = core.visit_number();
         let mut calls = self.calls.lock();
@@ -61,7 +61,7 @@ impl Outbox {
     }
 }
 
-/// The calls of one visit, and any that are older.
+/// A job that makes the calls of one visit to the graph, and any older calls that are still queued.
 struct DueCalls {
     outbox: Arc<Outbox>,
     visit: u64,
@@ -82,7 +82,7 @@ impl DueCalls {
     }
 }
 
-/// If the loop is gone, its calls must not pile up.
+/// Drops the calls if the loop is gone, so that they do not pile up.
 impl Drop for DueCalls {
     fn drop(&mut self) {
         while let Some(call) = self.next() {

@@ -18,8 +18,8 @@ use crate::{
 
 /// Owns a part of a graph, and the work that goes with it, until it is closed.
 ///
-/// Most nodes need no scope: they are freed when nothing reads them. A scope ends nodes that are still read, and frees
-/// a loop that one of its own closures or values holds a handle to.
+/// Most nodes need no scope, because they are freed when nothing reads them. Use a scope to end nodes that are still
+/// being read, or to free a loop whose own closures or values hold a handle to it.
 ///
 /// ```
 /// let graph = seltzer::Graph::new();
@@ -36,24 +36,24 @@ use crate::{
 #[must_use = "dropping the last clone of a scope closes it"]
 pub struct Scope(Arc<CloseOnDrop>);
 
-struct CloseOnDrop(Arc<State>);
+struct CloseOnDrop(Arc<ScopeState>);
 
-struct State {
+struct ScopeState {
     engine: Arc<Engine>,
     region: RegionId,
     /// The scope that this is a child of, and its place among that one's children.
-    parent: Option<(Weak<State>, u64)>,
+    parent: Option<(Weak<ScopeState>, u64)>,
     kept: Mutex<Kept>,
 }
 
 #[derive(Default)]
 struct Kept {
     closed: bool,
-    /// By place. Places count up, so both maps are in the order of arrival.
+    /// Both maps are keyed by place. Places count up, so the maps are in the order of insertion.
     things: BTreeMap<u64, Box<dyn Held>>,
-    children: BTreeMap<u64, Arc<State>>,
+    children: BTreeMap<u64, Arc<ScopeState>>,
     last_place: u64,
-    /// The place at which the search for things that have ended by themselves goes on.
+    /// Where the next search for things that have ended by themselves begins.
     search_from: u64,
 }
 
@@ -72,32 +72,37 @@ pub(crate) mod sealed {
 }
 
 pub(crate) trait Held: Send + 'static {
-    /// Called under the graph's lock, if the scope was open when it took this.
+    /// Ends the thing. This is called under the graph's lock, unless the scope was already closed when it was given the
+    /// thing.
     fn end(self: Box<Self>);
 
-    /// It may take no lock that is held around user code.
+    /// Whether the thing has ended by itself. This must not take any lock that is held while user code runs.
     fn has_ended(&self) -> bool {
         false
     }
 }
 
 impl Graph {
-    /// An open scope with nothing in it.
+    /// Returns a new, empty scope.
     pub fn scope(&self) -> Scope {
-        Scope(Arc::new(CloseOnDrop(State::new(&self.0, None))))
+        Scope(Arc::new(CloseOnDrop(ScopeState::new(&self.0, None))))
     }
 }
 
 impl Scope {
-    /// Runs `body` in a transaction. The scope takes the nodes and pipelines that it builds, and those that their
-    /// functions build later.
+    /// Runs `body` in a transaction. The nodes and pipelines that it builds belong to this scope, and so do those that
+    /// their functions and listeners build later.
     ///
-    /// It ends them when it closes, but keeps none alive: [`keep`](Self::keep) or [`detach`](crate::Listener::detach) the
-    /// listeners. In a scope that is already closed, they are disconnected when that transaction ends.
+    /// The scope ends them when it closes, but it does not keep them alive until then. Pass each listener to
+    /// [`keep`](Self::keep), or [`detach`](crate::Listener::detach) it. If the scope is already closed, the new nodes
+    /// are disconnected when the transaction ends.
+    ///
+    /// A pipeline's streams and cells always belong to the pipeline's scope, whoever asks for them. Likewise, the
+    /// result of [`Router::select`](crate::Router::select) belongs to the router's scope.
     ///
     /// # Panics
     ///
-    /// As [`Graph::transaction`] does.
+    /// Panics in the same cases as [`Graph::transaction`].
     #[track_caller]
     pub fn build<R>(&self, body: impl FnOnce() -> R) -> R {
         let state = &self.0.0;
@@ -114,9 +119,10 @@ impl Scope {
         thing.enter(self);
     }
 
-    /// A scope that closes with this one, or when its own last clone is dropped. A closed scope's child is closed.
+    /// Returns a scope that closes when this one does, or when its own last clone is dropped. The child of a closed
+    /// scope starts closed.
     ///
-    /// A child does not keep its parent open, and once closed it leaves nothing behind there.
+    /// A child does not keep its parent open, and a closed child uses no memory in its parent.
     ///
     /// ```
     /// let graph = seltzer::Graph::new();
@@ -133,7 +139,7 @@ impl Scope {
         let parent = &self.0.0;
         let mut kept = parent.kept.lock();
         let place = kept.next_place();
-        let child = State::new(&parent.engine, Some((Arc::downgrade(parent), place)));
+        let child = ScopeState::new(&parent.engine, Some((Arc::downgrade(parent), place)));
         if kept.closed {
             child.kept.lock().closed = true;
         } else {
@@ -142,20 +148,27 @@ impl Scope {
         Scope(Arc::new(CloseOnDrop(child)))
     }
 
-    /// Calls `f` once, when the scope has closed and the graph is unlocked; at once if it is closed already.
+    /// Calls `f` once, after the scope has closed and the graph's lock is released. If the scope is already closed, `f`
+    /// is called at once.
     ///
-    /// A child's functions are called before its parent's, and one scope's in the order given. A panic in `f` goes to
-    /// the graph's `on_panic`.
+    /// A child's callbacks are called before its parent's. The callbacks of one scope are called in the order in which
+    /// they were added. A panic in `f` goes to the graph's `on_panic`.
     #[doc(alias = "on_cleanup")]
     pub fn on_close(&self, f: impl FnOnce() + Send + 'static) {
         let engine = self.0.0.engine.clone();
         self.hold(OnClose(move || _ = engine.contain(f)));
     }
 
-    /// [Ends](crate::Pipeline#how-a-pipeline-ends) the scope's pipelines and all that it keeps, and disconnects what it built. Afterwards those streams
-    /// are silent, and those cells keep their last value.
+    /// Closes the scope. This [ends its pipelines](crate::Pipeline#how-a-pipeline-ends) and everything that it keeps,
+    /// and disconnects the nodes that it built.
     ///
-    /// Inside a transaction or a listener it takes its turn, like posted work. Dropping the last clone does the same.
+    /// Afterwards its streams never fire, and its cells keep their last value. [`to_async`](crate::Stream::to_async)
+    /// and [`Watch::changed`](crate::Watch::changed) end, and [`next`](crate::Stream::next) is canceled. Using the
+    /// remaining handles does not panic. A value that is waiting in one of its time operators, such as
+    /// [`debounce`](crate::Stream::debounce), is lost.
+    ///
+    /// Inside a transaction or a listener, the closing is queued like posted work. Dropping the last clone of a scope
+    /// also closes it.
     #[doc(alias = "dispose")]
     pub fn close(&self) {
         let state = self.0.0.clone();
@@ -164,7 +177,8 @@ impl Scope {
 
     /// Closes `scopes` in the middle of another scope's closing, as if they were its children.
     ///
-    /// Each may own more such scopes. Those too deep for the stack close a little later, but before other work.
+    /// Each of them may own more such scopes. Those that are nested too deeply for the stack close a little later, but
+    /// before any other queued work.
     pub(crate) fn close_as_children(core: &Core, scopes: Vec<Scope>) {
         const DEEPEST: u32 = 16;
         thread_local! {
@@ -177,13 +191,13 @@ impl Scope {
         }
         DEPTH.with(|now| now.set(depth + 1));
         for scope in scopes {
-            // It contains every panic, so the depth is always put back.
+            // `close` catches every panic, so the depth is always restored.
             scope.0.0.clone().close(core);
         }
         DEPTH.with(|now| now.set(depth));
     }
 
-    /// Returns the thing's place, unless it was ended at once.
+    /// Keeps `thing` and returns its place. If the scope is closed, it ends the thing at once and returns `None`.
     pub(crate) fn hold(&self, thing: impl Held) -> Option<u64> {
         let mut kept = self.0.0.kept.lock();
         if kept.closed {
@@ -213,8 +227,8 @@ impl Kept {
         self.last_place
     }
 
-    /// Goes through the things from where it last stopped, and takes out those that have ended, until it has passed a
-    /// few that have not. So the search outruns the arrivals, and looks at only a few things for each.
+    /// Removes things that have ended by themselves. The search continues from where it last stopped, until it has
+    /// passed a few live things. It therefore advances faster than things are added, at a constant cost for each.
     fn take_some_ended(&mut self) -> Vec<Box<dyn Held>> {
         const LIVE_ONES_PASSED: usize = 3;
 
@@ -233,8 +247,8 @@ impl Kept {
     }
 }
 
-impl State {
-    fn new(engine: &Arc<Engine>, parent: Option<(Weak<State>, u64)>) -> Arc<Self> {
+impl ScopeState {
+    fn new(engine: &Arc<Engine>, parent: Option<(Weak<ScopeState>, u64)>) -> Arc<Self> {
         Arc::new(Self { engine: engine.clone(), region: RegionId::fresh(), parent, kept: Mutex::default() })
     }
 

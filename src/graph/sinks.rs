@@ -1,4 +1,4 @@
-//! Where values enter a graph.
+//! Sinks, through which values enter a graph.
 
 use std::{fmt, panic::Location};
 
@@ -8,18 +8,19 @@ use crate::{Cell, Stream, Value, engine::Sink};
 /// Makes a [`Stream`] fire, from any thread.
 pub struct StreamSink<T>(pub(crate) Sink<T>);
 
-/// Makes a [`Cell`] step, from any thread.
+/// Sets a [`Cell`], from any thread.
 pub struct CellSink<T>(pub(crate) Sink<T>);
 
 impl Graph {
-    /// A stream, and the sink that makes it fire. It takes at most one send in a transaction.
+    /// Returns a sink, and the stream that it fires. The sink accepts at most one send in each transaction.
     #[track_caller]
     pub fn stream_sink<T: Value>(&self) -> (StreamSink<T>, Stream<T>) {
         let origin = Location::caller();
         StreamSink::with_stream(self.0.transaction(|core| core.stream_sink(origin, None)))
     }
 
-    /// Like [`stream_sink`](Self::stream_sink), but `combine(earlier, later)` joins several sends of one transaction.
+    /// Like [`stream_sink`](Self::stream_sink), but the sink accepts several sends in one transaction.
+    /// `combine(earlier, later)` merges them into the one value that fires.
     #[track_caller]
     pub fn stream_sink_with<T: Value>(
         &self,
@@ -29,7 +30,7 @@ impl Graph {
         StreamSink::with_stream(self.0.transaction(|core| core.stream_sink(origin, Some(Box::new(combine)))))
     }
 
-    /// A cell, and the sink that sets it.
+    /// Returns a sink, and the cell that it sets.
     #[track_caller]
     pub fn cell_sink<T: Value>(&self, initial: T) -> (CellSink<T>, Cell<T>) {
         let origin = Location::caller();
@@ -45,19 +46,21 @@ impl<T: Value> StreamSink<T> {
         (Self(sink), stream)
     }
 
-    /// The stream that this fires.
+    /// Returns the stream that this sink fires.
     pub fn stream(&self) -> Stream<T> {
         Stream(self.0.handle().clone())
     }
 
     /// Fires `value` in the open transaction, or in one of its own.
     ///
-    /// From a listener, a read or another graph's callback, the send waits its turn.
+    /// From a listener, a read or another graph's callback, the send is queued. It runs before the outermost call into
+    /// a graph returns.
     ///
     /// # Panics
     ///
-    /// In an operator's function: use [`Graph::post`] there. On a second send in one transaction, unless the sink came
-    /// from [`Graph::stream_sink_with`]. And with a panic of the [transaction](Graph::transaction) that it opens.
+    /// Panics in an operator's function, where you must use [`Graph::post`]. Also panics on a second send in one
+    /// transaction, unless the sink came from [`Graph::stream_sink_with`]. If the [transaction](Graph::transaction)
+    /// that it opens panics, that panic resumes here.
     #[track_caller]
     pub fn send(&self, value: T) {
         self.0.send(|core, sink| core.put(sink, value));
@@ -65,33 +68,36 @@ impl<T: Value> StreamSink<T> {
 }
 
 impl<T: Value> CellSink<T> {
-    /// The cell that this sets.
+    /// Returns the cell that this sink sets.
     pub fn cell(&self) -> Cell<T> {
         Cell(self.0.handle().clone())
     }
 
-    /// Steps the cell to `value`, in the open transaction or in one of its own. The last send of a transaction wins.
+    /// Sets the cell to `value`, in the open transaction or in one of its own. Of several sends in one transaction, the
+    /// last wins.
     ///
-    /// From a listener, a read or another graph's callback, the send waits its turn.
+    /// From a listener, a read or another graph's callback, the send is queued. It runs before the outermost call into
+    /// a graph returns.
     ///
     /// # Panics
     ///
-    /// In an operator's function: use [`Graph::post`] there. And with a panic of the
-    /// [transaction](Graph::transaction) that it opens.
+    /// Panics in an operator's function, where you must use [`Graph::post`]. If the [transaction](Graph::transaction)
+    /// that it opens panics, that panic resumes here.
     #[track_caller]
     #[doc(alias = "set")]
     pub fn send(&self, value: T) {
         self.0.send(|core, sink| core.set(sink, value));
     }
 
-    /// Reads, changes and sends with no other thread in between. It sees earlier sends of the same transaction.
+    /// Changes the cell's value atomically, so that no other thread's send is lost. `change` sees the earlier sends of
+    /// the same transaction.
     ///
     /// `change` works on a clone, so that a failed transaction leaves the cell as it was.
     ///
     /// # Panics
     ///
-    /// As [`send`](Self::send) does. `change` counts as an operator's function. If it panics after an earlier send to
-    /// this cell, the transaction fails even if its body catches the panic.
+    /// Panics in the same cases as [`send`](Self::send). `change` counts as an operator's function, so it may not send.
+    /// If it panics after an earlier send to this cell, the transaction fails even if its body catches the panic.
     #[track_caller]
     pub fn update(&self, change: impl FnOnce(&mut T) + Send + 'static) {
         self.update_if(|value| {
@@ -100,7 +106,7 @@ impl<T: Value> CellSink<T> {
         });
     }
 
-    /// As `update`, but nothing is sent if `change` returns `false`.
+    /// Like `update`, but nothing is sent if `change` returns `false`.
     #[track_caller]
     pub(crate) fn update_if(&self, change: impl FnOnce(&mut T) -> bool + Send + 'static) {
         self.0.send(|core, sink| core.update(sink, change));

@@ -11,7 +11,7 @@ use std::{
 };
 
 pub(crate) use alarm::Alarm;
-use firing::Firing;
+use firing::FiringTask;
 
 use crate::{
     Clock, Executor, Instant, Panic,
@@ -28,8 +28,8 @@ pub(crate) struct TimerKey {
     serial: u64,
 }
 
-/// The owner of a timer. Unless that is canceled, it hears one of `expire`, `fail` and `abandon`, and the timer is then
-/// gone.
+/// The owner of a timer. Unless the timer is canceled, exactly one of `expire`, `fail` and `abandon` is called, and the
+/// timer is then gone.
 ///
 /// Each is called under the graph's lock, with no transaction open. A panic goes to `on_panic`. The call can come just
 /// after the timer was canceled.
@@ -45,8 +45,8 @@ pub(crate) trait Expire: Send + Sync {
     /// The timer can never fire, because the clock's runtime has ended or the executor would not run it.
     fn abandon(self: Arc<Self>, _core: &Core, _key: TimerKey) {}
 
-    /// Whether a timer that the executor would not run is kept, in case that runs another. It is called under the
-    /// timers' own lock.
+    /// Whether to keep the timer if the executor refuses the task that would fire it, in case the executor accepts a
+    /// later task. This is called under the timers' own lock.
     fn can_fire_late(&self) -> bool {
         false
     }
@@ -60,7 +60,7 @@ enum Failure {
 }
 
 impl Failure {
-    fn tell(&self, owner: Arc<dyn Expire>, core: &Core, key: TimerKey) {
+    fn notify(&self, owner: Arc<dyn Expire>, core: &Core, key: TimerKey) {
         match self {
             Failure::Panicked(panic) => owner.fail(core, key, panic),
             Failure::Ended => owner.abandon(core, key),
@@ -72,24 +72,24 @@ pub(crate) struct Timers {
     executor: Executor,
     clock: Clock,
     engine: OnceLock<Weak<Engine>>,
-    state: Mutex<State>,
+    state: Mutex<TimerState>,
 }
 
 #[derive(Default)]
-struct State {
+struct TimerState {
     waiting: BTreeMap<TimerKey, Arc<dyn Expire>>,
-    /// Those that were due when the executor refused a task, and [can fire late](Expire::can_fire_late).
+    /// The timers that were due when the executor refused a task, and that [can fire late](Expire::can_fire_late).
     missed: BTreeMap<TimerKey, Arc<dyn Expire>>,
     serial: u64,
-    /// The deadline that the clock has been asked for, and a number that tells this request from any other.
+    /// The deadline that the clock has been asked to wait for, and a number that identifies this request.
     asked: Option<(Instant, u64)>,
     /// The clock's timer, and its deadline. It was pending when last polled.
     sleep: Option<(Instant, Sleep)>,
-    /// A [`Firing`] exists, and will ask the clock again when it ends.
+    /// Whether a [`FiringTask`] exists. It sets the clock's timer again when it ends.
     is_firing: bool,
 }
 
-impl State {
+impl TimerState {
     fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
@@ -120,7 +120,7 @@ impl Timers {
         Arc::new(Self { executor, clock, engine: OnceLock::new(), state: Mutex::default() })
     }
 
-    /// Names the graph, which is made after its timers.
+    /// Connects the timers to their graph, which is made after them.
     pub(super) fn attach(&self, engine: &Arc<Engine>) {
         self.engine.get_or_init(|| Arc::downgrade(engine));
     }
@@ -129,12 +129,13 @@ impl Timers {
         self.engine.get()?.upgrade()
     }
 
-    /// A number for whatever will set timers. Of equal deadlines, the older owner's fires first.
+    /// Returns a number that identifies a new owner of timers. Of two timers with equal deadlines, the older owner's
+    /// fires first.
     pub(crate) fn new_owner(&self) -> u64 {
         self.state.lock().next_serial()
     }
 
-    /// From any thread, with or without the graph's lock.
+    /// This may be called from any thread, with or without the graph's lock.
     pub(crate) fn set(self: &Arc<Self>, deadline: Instant, owner: u64, to_call: Arc<dyn Expire>) -> TimerKey {
         self.edit(|state| {
             let key = TimerKey { deadline, owner, serial: state.next_serial() };
@@ -143,12 +144,12 @@ impl Timers {
         })
     }
 
-    /// From any thread, with or without the graph's lock.
+    /// This may be called from any thread, with or without the graph's lock.
     pub(crate) fn cancel(self: &Arc<Self>, key: TimerKey) {
         self.edit(|state| state.waiting.remove(&key).or_else(|| state.missed.remove(&key)));
     }
 
-    fn edit<R>(self: &Arc<Self>, edit: impl FnOnce(&mut State) -> R) -> R {
+    fn edit<R>(self: &Arc<Self>, edit: impl FnOnce(&mut TimerState) -> R) -> R {
         let mut state = self.state.lock();
         let edited = edit(&mut state);
         let must_ask_clock = state.must_ask_clock();
@@ -160,13 +161,13 @@ impl Timers {
         edited
     }
 
-    /// Asks the clock for the next deadline. That can run a toolkit's wake hook, so no lock is held meanwhile.
+    /// Sets the clock's timer for the next deadline. That can call a toolkit's wake hook, so no lock is held meanwhile.
     fn ask_clock(self: Arc<Self>) {
         let mut state = self.state.lock();
         if !state.must_ask_clock() {
             return;
         }
-        // A graph that is gone has nobody to tell.
+        // If the graph is gone, no timer is needed.
         let deadline = state.next_deadline().filter(|_| self.engine.get().is_some_and(|it| it.strong_count() > 0));
         let asked = deadline.zip(Some(state.next_serial()));
         let old = state.sleep.take();
@@ -186,15 +187,15 @@ impl Timers {
                     state.sleep = Some((deadline, sleep));
                 }
             }
-            Ok((Poll::Ready(Ok(())), _)) => Firing::start(self, None),
-            Ok((Poll::Ready(Err(ClockEnded)), _)) => Firing::start(self, Some(Failure::Ended)),
-            Err(panic) => Firing::start(self, Some(Failure::Panicked(panic))),
+            Ok((Poll::Ready(Ok(())), _)) => FiringTask::start(self, None),
+            Ok((Poll::Ready(Err(ClockEnded)), _)) => FiringTask::start(self, Some(Failure::Ended)),
+            Err(panic) => FiringTask::start(self, Some(Failure::Panicked(panic))),
         }
     }
 }
 
 impl Wake for Timers {
     fn wake(self: Arc<Self>) {
-        Firing::start(self, None);
+        FiringTask::start(self, None);
     }
 }

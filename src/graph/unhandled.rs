@@ -1,4 +1,4 @@
-//! Reporting the failures and lost inputs that nothing else has heard of.
+//! Reports the failures and lost inputs that the program has not handled.
 
 use std::{
     any::{Any, type_name},
@@ -26,11 +26,12 @@ const QUIET_TIME: Duration = Duration::from_secs(60);
 
 pub(super) type Handler = Arc<dyn Fn(&Unhandled) + Send + Sync>;
 
-/// A failure or a lost input that nothing else has heard of. [`GraphBuilder::on_unhandled`](crate::GraphBuilder::on_unhandled)
-/// is given these.
+/// A failure or a lost input that the program has not handled. The handler that you give to
+/// [`GraphBuilder::on_unhandled`](crate::GraphBuilder::on_unhandled) receives these.
 ///
-/// An error type need not be `Display`. So this shows the text of a string, an `io::Error` or a boxed error, and
-/// otherwise the name of the type. To see more, downcast [`error`](Self::error).
+/// A pipeline's error type need not implement `Display`. So formatting an `Unhandled` shows the error's text only if it
+/// is a string, an `io::Error` or a boxed error. Otherwise it shows the name of the type. To see more, downcast
+/// [`error`](Self::error).
 #[derive(Clone)]
 pub struct Unhandled {
     source: Source,
@@ -60,7 +61,7 @@ impl Source {
         });
     }
 
-    /// A report to settle a promise with. It is made only if nobody takes that promise's outcome.
+    /// Returns a report to attach to a promise. The report is made only if nobody reads that promise's outcome.
     pub(crate) fn report_unless_heard(self, engine: &Engine, error: Error<Arc<dyn Any + Send + Sync>>) -> Unheard {
         let engine = engine.share();
         Unheard::new(move || self.report(&engine, error))
@@ -68,13 +69,13 @@ impl Source {
 }
 
 impl Unhandled {
-    /// What happened. `Failed` holds the pipeline's `E`, or `()` for an optimistic write that is no pipeline's. A lost
-    /// input is `Canceled`.
+    /// Returns what went wrong. `Failed` holds the pipeline's error type, or `()` for an optimistic write that did not
+    /// go through a pipeline. A lost input is `Canceled`.
     pub fn error(&self) -> Error<&(dyn Any + Send + Sync)> {
         self.error.as_ref().map(|error| &**error)
     }
 
-    /// Where the pipeline or cache was built.
+    /// Returns where the pipeline or cache was built.
     pub fn location(&self) -> &'static Location<'static> {
         self.source.location
     }
@@ -119,13 +120,13 @@ fn text_of(error: &dyn Any) -> Option<&dyn fmt::Display> {
     types.iter().find_map(|display| display(error))
 }
 
-/// When a line last had a message, and how many reports it has had since.
+/// When a message was last logged for one source line, and how many reports have been skipped since.
 struct LastMessage {
     at: Instant,
     skipped: u64,
 }
 
-/// The handler that logs reports, unless their line has had a message lately.
+/// Returns the handler that logs each report, unless it has recently logged one for the same source line.
 pub(super) fn default_handler(clock: Clock) -> Handler {
     let lines = Mutex::new(HashMap::new());
     Arc::new(move |unhandled| {
@@ -157,7 +158,8 @@ pub(super) fn log_error(message: impl fmt::Display) {
     }
 }
 
-/// An error's text can come from a server or a user, and must not drive the terminal or forge a line of the log.
+/// Escapes control characters. An error's text can come from a server or a user, and must not be able to control the
+/// terminal or forge a line of the log.
 fn escape_controls(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
 }

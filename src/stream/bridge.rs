@@ -1,4 +1,4 @@
-//! From a stream to the world of futures.
+//! Adapters from a stream to a future or a `futures` stream.
 
 use std::{
     collections::VecDeque,
@@ -22,10 +22,11 @@ use crate::{
 /// After this many values in a row, a reader of `to_async` lets other work have a turn.
 const READS_PER_TURN: u32 = 128;
 impl<T: Value> Stream<T> {
-    /// The next value, counting from the transaction that calls this.
+    /// Returns the next value that this stream fires, starting with the transaction that calls this.
     ///
-    /// It is `Canceled` if the stream is disconnected first. It keeps the stream alive until it settles or is
-    /// canceled, so use [`cancel_on_drop`](Deferred::cancel_on_drop) where it may lose a `select!`.
+    /// The result is `Canceled` if the stream is disconnected first. It keeps the stream alive until it settles or is
+    /// canceled. In a `select!`, where another branch may finish first, use
+    /// [`cancel_on_drop`](Deferred::cancel_on_drop).
     #[track_caller]
     pub fn next(&self) -> Deferred<T> {
         let (promise, deferred) = Promise::new(&Context::of(self.0.engine()).executor);
@@ -34,10 +35,11 @@ impl<T: Value> Stream<T> {
         deferred
     }
 
-    /// Every firing from now on, in order, as a `futures` stream. It ends when this stream is disconnected.
+    /// Returns a `futures` stream of every value that fires from now on, in order. It ends when this stream is
+    /// disconnected.
     ///
-    /// Values wait in a queue with no bound until they are read. A task that reads a long run of them gives way to others
-    /// now and then, as with tokio's channels.
+    /// Values wait in an unbounded queue until they are read. A task that reads many in a row yields to other tasks now
+    /// and then, as it does with tokio's channels.
     #[track_caller]
     pub fn to_async(&self) -> impl futures::Stream<Item = T> + Send + Unpin + use<T> {
         let inbox = Arc::new(Mutex::new(Inbox { values: VecDeque::new(), reader: None, ended: false }));
@@ -50,11 +52,11 @@ impl<T: Value> Stream<T> {
     }
 
     #[track_caller]
-    fn bridge(&self, mut hear: impl FnMut(&T) + Send + 'static) -> AnyHandle {
+    fn bridge(&self, mut callback: impl FnMut(&T) + Send + 'static) -> AnyHandle {
         let origin = Location::caller();
         self.0
             .engine()
-            .transaction(|core| core.listen(origin, Role::ENDS_WITH_INPUT, &self.0, move |_, value| hear(value)))
+            .transaction(|core| core.listen(origin, Role::ENDS_WITH_INPUT, &self.0, move |_, value| callback(value)))
     }
 }
 
@@ -116,7 +118,7 @@ impl<T> futures::Stream for Firings<T> {
     fn poll_next(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Option<T>> {
         let this = self.get_mut();
         let read_in_a_row = mem::take(&mut this.read_in_a_row);
-        // A waker that does nothing, as `now_or_never` has, stands for a caller with no task to yield.
+        // A caller such as `now_or_never` passes a waker that does nothing. It has no task, so it cannot yield.
         if read_in_a_row >= READS_PER_TURN && !cx.waker().data().is_null() {
             wake_after_others(cx.waker());
             return Poll::Pending;

@@ -10,8 +10,11 @@ use crate::{
 };
 
 impl<T: Value> Stream<T> {
-    /// Fires every value, in order, in lists: in the instant in which there are `most`, or else `wait` after a list's
-    /// first, in a transaction of its own. No list is empty.
+    /// Collects values into lists, in order. A list fires in the transaction that adds its `most`th value. If that
+    /// takes too long, it fires `wait` after its first value, in a transaction of its own. No list is empty.
+    ///
+    /// The values of an unfinished list are lost if this stream's scope closes or the stream is freed. To save values
+    /// in batches, use [`strategy::Batch`](crate::strategy::Batch).
     ///
     /// ```
     /// use std::time::Duration;
@@ -29,7 +32,7 @@ impl<T: Value> Stream<T> {
     ///
     /// # Panics
     ///
-    /// If `most` is zero.
+    /// Panics if `most` is zero.
     #[track_caller]
     #[doc(alias = "buffer", alias = "chunks_timeout")]
     pub fn chunks(&self, most: usize, wait: Duration) -> Stream<Vec<T>> {
@@ -45,7 +48,7 @@ impl<T: Value> Stream<T> {
 }
 
 struct Chunks<T> {
-    /// Set while anything is gathered.
+    /// The alarm is set while `gathered` is not empty.
     alarm: Alarm,
     most: usize,
     wait: Duration,
@@ -53,10 +56,10 @@ struct Chunks<T> {
     change: Staged<Change<T>>,
 }
 
-/// What the open instant does, if it commits.
+/// What the open transaction does, if it commits.
 enum Change<T> {
     Add(T),
-    /// A copy of the list has been fired, with the instant's own value.
+    /// Clears the list. A copy of it has fired, together with this transaction's value.
     Clear,
 }
 

@@ -13,8 +13,13 @@ use crate::{
 impl<T: Value> Stream<T> {
     /// Fires the newest value once no other has come for `quiet`, in a transaction of its own.
     ///
-    /// The clock decides, so a value that has had its quiet fires even if the executor is late and another has come
-    /// since. With a `quiet` of zero, every value fires.
+    /// The clock decides which values fire. If a value has waited for `quiet`, it fires even if the executor is late
+    /// and another value has come since. With a `quiet` of zero, every value fires.
+    ///
+    /// **A waiting value is lost if this stream's scope closes, if the stream is freed, or if the program ends.** So do
+    /// not debounce saves with this. Use a pipeline with [`strategy::Debounce`](crate::strategy::Debounce) around
+    /// [`KeepLatest`](crate::strategy::KeepLatest). That pipeline finishes its waiting saves when its scope closes or
+    /// you shut it down.
     ///
     /// ```
     /// use std::time::Duration;
@@ -37,8 +42,10 @@ impl<T: Value> Stream<T> {
         self.debounce_by(quiet, None, self.without_signals())
     }
 
-    /// As [`debounce`](Self::debounce), but it fires at most `longest` after the first value that has not fired. So
-    /// values that never pause still get through.
+    /// Like [`debounce`](Self::debounce), but it fires at most `longest` after the first value that has not fired. So
+    /// it still fires when values keep coming without a pause.
+    ///
+    /// As with `debounce`, a waiting value is lost if this stream's scope closes.
     ///
     /// ```
     /// use std::time::Duration;
@@ -62,8 +69,11 @@ impl<T: Value> Stream<T> {
 
     /// Like [`debounce`](Self::debounce), but `flush` fires a waiting value at once, and `cancel` forgets it.
     ///
-    /// A flushed value fires in the transaction of the flush, and a value that comes in that very transaction is
-    /// flushed too. `cancel` forgets only a value that came before it, and wins over a simultaneous flush.
+    /// A flushed value fires in the same transaction as the flush. A value that arrives in that transaction is flushed
+    /// too. `cancel` forgets only a value from an earlier transaction. If `flush` and `cancel` fire together, `cancel`
+    /// wins.
+    ///
+    /// As with `debounce`, a waiting value is lost if this stream's scope closes before you flush it.
     #[track_caller]
     pub fn debounce_with<A: Value, B: Value>(
         &self,
@@ -99,30 +109,33 @@ impl<T: Value> Stream<T> {
 }
 
 struct Debounce<T, A, B> {
-    /// Set for the first that waits.
+    /// The alarm is set for the first value in `waiting`.
     alarm: Alarm,
     quiet: Duration,
     longest: Option<Duration>,
-    /// When the last that waits must fire, if there is a `longest`. Values that replace it do not put this off.
+    /// The time by which the last waiting value must fire, if there is a `longest`. A value that replaces it keeps this
+    /// time.
     at_latest: Option<Instant>,
-    /// Each with its deadline. All but the last have had their quiet, and wait only for the executor.
+    /// The values that have yet to fire, each with its deadline. All but the last are past their deadline, and wait
+    /// only for the executor.
     waiting: VecDeque<(Instant, T)>,
     change: Staged<Change<T>>,
     signals: PhantomData<fn(A, B)>,
 }
 
-/// What the open instant does, if it commits.
+/// What the open transaction does, if it commits.
 enum Change<T> {
-    /// The instant's own value has gone out with a flush.
+    /// A flush has fired the value that arrived in this transaction.
     Passed,
     Forget,
     Wait {
         value: T,
         time: Duration,
-        /// A flush or cancel in the same instant has dealt with all earlier values.
+        /// A flush or cancel in the same transaction has dealt with all earlier values.
         is_alone: bool,
     },
-    /// A flush that came too late for this instant, because it depends on the output.
+    /// Fires the waiting value as soon as possible. The flush depends on this node's output, so it came too late for
+    /// this transaction.
     Hurry,
 }
 
@@ -169,7 +182,8 @@ impl<T: Value, A: Value, B: Value> Operator for Debounce<T, A, B> {
         }
     }
 
-    /// What is replaced or forgotten is dropped last, since that may panic.
+    /// Applies the staged change. Values that are replaced or forgotten are dropped last, because dropping them may
+    /// panic.
     fn finish(&mut self, _: &Core, committed: bool) {
         match self.change.finish(committed) {
             None => {}

@@ -12,6 +12,8 @@ use crate::{
 
 impl<T: Value> Stream<T> {
     /// Fires every value `time` later, in order, each in a transaction of its own.
+    ///
+    /// The values that are still waiting are lost if this stream's scope closes or the stream is freed.
     #[track_caller]
     pub fn delay(&self, time: Duration) -> Stream<T> {
         Alarm::stream(self.0.engine(), Role::STREAM, self.0.wire(Wiring::Late), |alarm| Delay {
@@ -24,7 +26,7 @@ impl<T: Value> Stream<T> {
 }
 
 struct Delay<T> {
-    /// Set for the first that waits.
+    /// The alarm is set for the first value in `waiting`.
     alarm: Alarm,
     time: Duration,
     waiting: VecDeque<(Instant, T)>,
@@ -48,7 +50,7 @@ impl<T: Value> Operator for Delay<T> {
     }
 
     fn finish(&mut self, _: &Core, committed: bool) {
-        // Dropped last, since that may panic.
+        // The value of a failed transaction is dropped last, because dropping it may panic.
         let _rejected = if committed { None } else { Some(std::mem::take(&mut self.arrived)) };
         self.waiting.extend(self.arrived.finish(committed));
         self.waiting.shrink_if_sparse();

@@ -1,4 +1,4 @@
-//! From a `futures` stream into a sink.
+//! Sends the items of a `futures` stream into a sink.
 
 use std::{future::poll_fn, pin::pin, task::Poll};
 
@@ -6,14 +6,14 @@ use futures::StreamExt;
 
 use crate::{Cell, StreamSink, Task, Value, engine::after_unlock, fiber::yield_now};
 
-/// After this many, a source that is always ready lets other work have a turn.
+/// After this many sends in a row, the task yields to other work.
 const SENDS_PER_TURN: u64 = 64;
 
 impl<T: Value> StreamSink<T> {
     /// Sends each item of `source` in a transaction of its own, on the graph's executor.
     ///
-    /// While another thread has the graph, the task waits without holding up the executor. A panic in one of those
-    /// transactions goes to the graph's `on_panic`, and the rest are still sent.
+    /// While another thread holds the graph's lock, the task waits without blocking the executor. A panic in one of the
+    /// transactions goes to the graph's `on_panic`, and the remaining items are still sent.
     pub fn feed(&self, source: impl futures::Stream<Item = T> + Send + 'static) -> Task<()> {
         let (sink, graph) = (self.clone(), self.stream().graph());
         self.start(async move {
@@ -25,12 +25,12 @@ impl<T: Value> StreamSink<T> {
         })
     }
 
-    /// As [`feed`](Self::feed), but it takes nothing from `source` while `open` is false. This is back pressure.
+    /// Like [`feed`](Self::feed), but it takes nothing from `source` while `open` is false. Use it for back pressure.
     ///
-    /// To feed a pipeline, use [`Pipeline::feed`](crate::Pipeline::feed), which also stops when that closes.
+    /// To feed a pipeline, use [`Pipeline::feed`](crate::Pipeline::feed), which also stops when the pipeline closes.
     ///
-    /// It looks at `open` again with each send, and no other thread comes in between. If `open` has become false since an
-    /// item was taken, that item waits. The task ends with `source`, or once `open` is both false and disconnected.
+    /// It checks `open` again just before each send, under the same lock. If `open` has become false since an item was
+    /// taken, that item waits. The task ends when `source` ends, or when `open` is both false and disconnected.
     ///
     /// ```
     /// use seltzer::{EventLoop, Graph};
@@ -51,7 +51,7 @@ impl<T: Value> StreamSink<T> {
     ///
     /// # Panics
     ///
-    /// If `open` is of another graph.
+    /// Panics if `open` belongs to another graph.
     #[track_caller]
     #[doc(alias = "backpressure")]
     pub fn feed_while(&self, source: impl futures::Stream<Item = T> + Send + 'static, open: &Cell<bool>) -> Task<()> {
@@ -88,7 +88,7 @@ impl<T: Value> StreamSink<T> {
     /// Starts `work` on the graph's executor, once this thread has left the graph.
     fn start(&self, work: impl Future<Output = ()> + Send + 'static) -> Task<()> {
         let (executor, (task, future)) = (self.stream().graph().executor(), Task::of_future(work));
-        // A refused future is dropped, which tells the task.
+        // If the executor refuses the future, dropping it ends the task.
         after_unlock(move || _ = executor.submit(Box::pin(future)));
         task
     }

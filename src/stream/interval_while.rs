@@ -11,8 +11,8 @@ use crate::{
 };
 
 impl Graph {
-    /// As [`interval`](Self::interval), but it ticks from when `running` became true, and holds no timer while that is
-    /// false. `running` may depend on the ticks.
+    /// Like [`interval`](Self::interval), but it ticks only while `running` is true. The periods count from when
+    /// `running` became true, and no timer is set while it is false. `running` may depend on the ticks.
     ///
     /// ```
     /// use std::time::Duration;
@@ -31,7 +31,7 @@ impl Graph {
     ///
     /// # Panics
     ///
-    /// If `period` is zero.
+    /// Panics if `period` is zero.
     #[track_caller]
     pub fn interval_while(&self, running: &Cell<bool>, period: Duration) -> Stream<Instant> {
         assert!(!period.is_zero(), "the period of an `interval_while` must be longer than zero");
@@ -44,7 +44,7 @@ impl Graph {
 }
 
 struct IntervalWhile {
-    /// Set while it runs.
+    /// The alarm is set while `running` is true.
     alarm: Alarm,
     period: Duration,
     will_run: Staged<bool>,

@@ -15,7 +15,7 @@ use crate::{
     graph::derive::{Rule, kind},
 };
 
-/// A stream's values, sorted by key. Made by [`Stream::route`].
+/// Splits a stream into one stream for each key. [`Stream::route`] makes one.
 ///
 /// ```
 /// let graph = seltzer::Graph::new();
@@ -36,7 +36,10 @@ pub struct Router<K, T> {
 }
 
 impl<T: Value> Stream<T> {
-    /// Keyed fan-out: a firing costs one look-up, however many keys are selected.
+    /// Splits this stream by key. Call [`Router::select`] on the result to get the stream for one key.
+    ///
+    /// A firing costs one look-up, however many keys are selected. A `filter` for each key would cost one call for
+    /// each.
     #[track_caller]
     #[doc(alias = "group_by")]
     pub fn route<K: Value + Eq + Hash>(&self, key: impl Fn(&T) -> K + Send + 'static) -> Router<K, T> {
@@ -53,7 +56,7 @@ impl<T: Value> Stream<T> {
 }
 
 impl<K: Value + Eq + Hash, T: Value> Router<K, T> {
-    /// The values that have this key. The stream belongs to the router's scope, not the caller's.
+    /// Returns a stream of the values that have this key. It belongs to the router's scope, not to the caller's.
     #[track_caller]
     pub fn select(&self, key: K) -> Stream<T> {
         let (origin, engine, hash) = (Location::caller(), self.node.engine(), self.hasher.hash_one(&key));

@@ -1,4 +1,4 @@
-//! Streams with a state, which changes only if the instant commits.
+//! Streams with a state, which changes only if the transaction commits.
 
 use std::marker::PhantomData;
 
@@ -10,7 +10,8 @@ use crate::{
 };
 
 impl<T: Value> Stream<T> {
-    /// For each value, `f(state, value)` returns the next state and what to fire.
+    /// Returns a stream that keeps a private state. For each value, `f(state, value)` returns the next state and the
+    /// value to fire.
     #[track_caller]
     #[doc(alias = "collect")]
     pub fn scan<S: Value, U: Value>(&self, initial: S, f: impl Fn(&S, &T) -> (S, U) + Send + 'static) -> Stream<U> {
@@ -44,9 +45,9 @@ impl<T: Value> Stream<T> {
         &self,
         _: K,
         state: S,
-        step: impl for<'a> Fn(&S, &'a T) -> Option<(S, Fire<'a, U>)> + Send + 'static,
+        advance: impl for<'a> Fn(&S, &'a T) -> Option<(S, Fire<'a, U>)> + Send + 'static,
     ) -> Stream<U> {
-        let operator = Scan { state, next: Staged::default(), step, types: PhantomData::<fn(K, T, U)> };
+        let operator = Scan { state, next: Staged::default(), advance, types: PhantomData::<fn(K, T, U)> };
         Stream(self.0.engine().add(Role::STREAM, self.0.trigger(), operator))
     }
 }
@@ -55,7 +56,7 @@ struct Scan<K, S, T, U, F> {
     state: S,
     next: Staged<S>,
     /// `None` leaves the state as it is, and fires nothing.
-    step: F,
+    advance: F,
     types: PhantomData<fn(K, T, U)>,
 }
 
@@ -68,7 +69,7 @@ where
     const KIND: &'static str = K::NAME;
 
     fn run<'a>(&mut self, input: &'a Input<T>, cx: Cx<'a, U>) -> Fire<'a, U> {
-        let Some((next, fire)) = input.fired().and_then(|value| (self.step)(&self.state, value)) else {
+        let Some((next, fire)) = input.fired().and_then(|value| (self.advance)(&self.state, value)) else {
             return Fire::Nothing;
         };
         self.next.stage(next, &cx);

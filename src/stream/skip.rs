@@ -1,4 +1,4 @@
-//! Skipping values for what came before them.
+//! Operators that skip a value because of the values before it.
 
 use std::time::Duration;
 
@@ -6,7 +6,8 @@ use super::Stream;
 use crate::{Instant, Value, engine::Fire, graph::derive::kind};
 
 impl<T: Value> Stream<T> {
-    /// As [`dedup`](Self::dedup), but it skips a value when `same(the last one fired, it)`.
+    /// Like [`dedup`](Self::dedup), but with your own comparison. It skips a value if `same(the last value fired, the
+    /// new value)` returns `true`.
     #[track_caller]
     pub fn dedup_by(&self, same: impl Fn(&T, &T) -> bool + Send + 'static) -> Stream<T> {
         self.with_state(kind!("dedup_by"), None, move |last: &Option<T>, value| {
@@ -14,8 +15,8 @@ impl<T: Value> Stream<T> {
         })
     }
 
-    /// Fires a value at once, and then none for `period`. Those in between are dropped, as the second half of a double
-    /// click should be. It holds no timer.
+    /// Fires a value at once, and then drops every value for `period`. Use it, for example, to ignore the second half
+    /// of a double click. It sets no timer.
     #[track_caller]
     pub fn throttle_first(&self, period: Duration) -> Stream<T> {
         let clock = self.graph().clock();

@@ -11,18 +11,20 @@ use crate::{
 };
 
 impl<T: Value> Stream<T> {
-    /// Fires each value again in the transaction's first child, when cells have their new values.
+    /// Fires each value again in a child transaction, in which cells have their new values.
     ///
-    /// Children run after the listeners, before posted work, with no other thread in between.
+    /// Child transactions run after the parent's listeners and before any posted work, with no other thread in between.
+    /// A child's own children run before its next sibling. `defer` fires in the first child, so it is simultaneous with
+    /// the first element of a [`split`](Self::split).
     #[track_caller]
     pub fn defer(&self) -> Stream<T> {
         self.in_children(kind!("defer"), |value| [value])
     }
 
-    /// Fires the elements of each value, one in each child of the transaction.
+    /// Fires the elements of each value one by one, each in a [child transaction](Self::defer) of its own.
     ///
-    /// The first elements of two splits are simultaneous, and so on. The elements are all taken at once, so there must
-    /// be an end to them.
+    /// If two splits fire in the same transaction, their first elements are simultaneous, and so are their second
+    /// elements, and so on. All the elements are collected at once, so the iterator must be finite.
     #[track_caller]
     #[doc(alias = "flatten")]
     pub fn split(&self) -> Stream<T::Item>
@@ -42,7 +44,8 @@ impl<T: Value> Stream<T> {
 
 struct Split<K, T, C: IntoIterator> {
     parts: fn(T) -> C,
-    /// The next to fire is last. A child's own children go on top, as they come before its siblings.
+    /// The elements that have yet to fire, with the next one last. Elements from a child transaction go on top, because
+    /// they fire before that child's siblings.
     stack: Vec<C::Item>,
     committed: usize,
     kind: PhantomData<fn(K)>,

@@ -11,10 +11,16 @@ use crate::{
 };
 
 impl<T: Value> Stream<T> {
-    /// Fires at most once in each `period`: the first value at once, and then the newest at the end of each period.
+    /// Fires at most once in each `period`. The first value fires at once. After that, the newest value fires at the
+    /// end of each period.
     ///
-    /// Where it is the only delay in a loop, the first value too waits for the end of a period. With a `period` of
-    /// zero, every value fires.
+    /// **A value that waits for the end of a period is lost if this stream's scope closes, if the stream is freed, or
+    /// if the program ends.** So do not throttle saves with this. Use a pipeline with
+    /// [`strategy::Debounce`](crate::strategy::Debounce) around [`KeepLatest`](crate::strategy::KeepLatest). That
+    /// pipeline finishes its waiting saves when its scope closes or you shut it down.
+    ///
+    /// If `throttle` is the only delay in a loop, the first value also waits for the end of a period. With a `period`
+    /// of zero, every value fires.
     #[track_caller]
     pub fn throttle(&self, period: Duration) -> Stream<T> {
         Alarm::stream(self.0.engine(), Role::STREAM, self.0.wire(Wiring::Soft), |alarm| Throttle {
@@ -28,17 +34,17 @@ impl<T: Value> Stream<T> {
 }
 
 struct Throttle<T> {
-    /// Set for the end of the period.
+    /// The alarm is set for the end of the period.
     alarm: Alarm,
     period: Duration,
     /// `None` between periods.
     period_end: Option<Instant>,
-    /// At most one, unless the period is zero.
+    /// The values that have yet to fire. There is at most one, unless the period is zero.
     waiting: VecDeque<T>,
     arrival: Staged<Arrival<T>>,
 }
 
-/// What the open instant has done with its value.
+/// What the open transaction has done with its value.
 enum Arrival<T> {
     Fired,
     Kept(T),
@@ -50,7 +56,8 @@ impl<T> Throttle<T> {
         self.alarm.set(self.period_end);
     }
 
-    /// It goes by the clock, since the alarm comes late on a busy executor.
+    /// Whether a new value can fire without waiting. This reads the clock, because on a busy executor the alarm can be
+    /// late.
     fn can_fire_at_once(&self) -> bool {
         self.waiting.is_empty()
             && self.period_end.is_none_or(|end| self.period.is_zero() || end < self.alarm.clock().now())

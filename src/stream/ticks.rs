@@ -13,11 +13,12 @@ use crate::{
 impl Graph {
     /// Fires every `period` from now, with the time of the tick.
     ///
-    /// Ticks keep to their grid. When they are handled late, those that were missed are skipped.
+    /// Each tick is a whole number of periods after the start, so the ticks do not drift. If the executor is late, the
+    /// ticks that were missed are skipped.
     ///
     /// # Panics
     ///
-    /// If `period` is zero.
+    /// Panics if `period` is zero.
     #[track_caller]
     pub fn interval(&self, period: Duration) -> Stream<Instant> {
         assert!(!period.is_zero(), "the period of an `interval` must be longer than zero");
@@ -27,9 +28,10 @@ impl Graph {
         })
     }
 
-    /// Fires `deadline` when that time comes, in a transaction of its own; as soon as it can if it has passed.
+    /// Fires when the time in `deadline` comes, in a transaction of its own. The value fired is that time. If the time
+    /// has already passed, it fires as soon as it can.
     ///
-    /// Each step of the cell replaces the deadline, and `None` clears it.
+    /// Each update of the cell replaces the deadline, and `None` clears it.
     #[track_caller]
     pub fn at(&self, deadline: &Cell<Option<Instant>>) -> Stream<Instant> {
         Alarm::stream(&self.0, Role::RUNS_WHEN_BUILT, deadline.0.wire(Wiring::Late), |alarm| At {

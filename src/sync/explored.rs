@@ -12,7 +12,7 @@ pub(crate) use shuttle::{sync::atomic, thread::yield_now as yield_thread, thread
 #[derive(Debug, Default)]
 pub(crate) struct Mutex<T>(shuttle::sync::Mutex<T>);
 
-/// Empty only inside `Condvar::wait`.
+/// The guard is `None` only inside `Condvar::wait`.
 pub(crate) struct MutexGuard<'a, T>(Option<shuttle::sync::MutexGuard<'a, T>>);
 
 #[derive(Debug, Default)]

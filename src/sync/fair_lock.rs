@@ -1,9 +1,10 @@
-//! A lock that threads wait for by blocking and tasks by returning `Pending`, at which neither starves the other.
+//! A lock for both threads and tasks, in which neither starves the other. A thread waits by blocking, and a task by
+//! returning `Pending`.
 //!
-//! Threads go first: while one waits, tasks take the lock only [`OVERTAKES`] more times. But a thread that sends in a
-//! tight loop takes the lock again long before a woken task can run. So a task that has been refused for [`STARVING`]
-//! *reserves* the lock, and everyone else stands aside until it has had its turn. Its executor may be busy, so they
-//! stand aside for [`RESERVATION`] at most, and a thread does so only once in a call.
+//! Threads have priority: while one waits, tasks take the lock at most [`OVERTAKES`] more times. But a thread that
+//! sends in a tight loop would take the lock again long before a woken task could run. So a task that has been refused
+//! for [`STARVING`] *reserves* the lock, and everyone else holds back until that task has had it. The task's executor
+//! may be busy, so the others hold back for at most [`RESERVATION`], and a thread does so only once in each call.
 
 use std::{
     hint::spin_loop,
@@ -35,16 +36,16 @@ const RESERVATION: Duration = Duration::from_micros(500);
 pub(crate) struct FairLock {
     mutex: Mutex<()>,
     waiting_threads: AtomicU32,
-    /// How often others have taken the lock past the threads that wait, since one of those last had it.
+    /// How often others have taken the lock ahead of the waiting threads, since one of those threads last had it.
     overtakes: AtomicU32,
     /// Whether `tasks` is not empty, or a thread waits on `unlocked`.
     has_sleepers: AtomicBool,
-    /// Woken by the next unlocking.
+    /// The tasks to wake at the next unlock.
     tasks: Mutex<Vec<Waker>>,
-    /// Goes with the mutex of `tasks`, and is notified by the next unlocking.
+    /// Notified at the next unlock. Threads wait on it with the mutex of `tasks`.
     unlocked: Condvar,
     is_reserved: AtomicBool,
-    /// When the reservation lapses. The time runs from when someone first stands aside at a lock that is free.
+    /// When the reservation expires. The time starts when someone first holds back from a lock that is free.
     reserved_until: Mutex<Option<Instant>>,
 }
 
@@ -72,7 +73,7 @@ impl LockWaiter {
 }
 
 impl FairLock {
-    /// For a thread that may block.
+    /// Takes the lock, and blocks the thread until it is available.
     #[inline]
     pub(crate) fn lock(&self) -> Held<'_> {
         if !self.is_reserved.load(Relaxed)
@@ -87,7 +88,7 @@ impl FairLock {
     fn wait(&self) -> Held<'_> {
         self.waiting_threads.fetch_add(1, SeqCst);
         let mut held = self.block();
-        // Only once, however many tasks starve in turn.
+        // A thread holds back only once, however many tasks starve one after another.
         if self.must_stand_aside() {
             self.overtakes.store(0, SeqCst);
             self.unlock(held);
@@ -101,8 +102,9 @@ impl FairLock {
         held
     }
 
-    /// The mutex's own way of waiting begins by yielding the core. If an executor's worker takes that, the thread gets it
-    /// back only when the worker has run out of tasks, whereas one that is woken from sleep goes first. So it sleeps.
+    /// Spins briefly, and then sleeps until the lock is free. It avoids the mutex's own wait, which begins by yielding
+    /// the core. If an executor's worker took the core then, this thread would get it back only when the worker ran out
+    /// of tasks. A thread that is woken from sleep is scheduled first.
     fn block(&self) -> Held<'_> {
         for _ in 0..=OVERTAKES {
             for _ in 0..SPINS {
@@ -120,11 +122,11 @@ impl FairLock {
             }
             self.unlocked.wait(&mut tasks);
         }
-        // It is threads that keep overtaking this one, and among those the mutex sees to fairness.
+        // Other threads keep overtaking this one. The mutex itself is fair among threads.
         Held(self.mutex.lock())
     }
 
-    /// `None` if another holds the lock, or is about to. Either way, an unlocking is still to come.
+    /// Returns `None` if someone else holds the lock or is about to take it. In both cases an unlock is still to come.
     #[inline]
     pub(crate) fn try_lock(&self) -> Option<Held<'_>> {
         if self.waiting_threads.load(SeqCst) == 0 {
@@ -135,7 +137,7 @@ impl FairLock {
         Some(Held(guard))
     }
 
-    /// For a task. After `Pending`, `waker` is woken when it is worth trying again.
+    /// Takes the lock for a task. If it returns `Pending`, it wakes `waker` when it is worth trying again.
     #[inline]
     pub(crate) fn poll_lock(&self, waiter: &LockWaiter, waker: &Waker) -> Poll<Held<'_>> {
         if !waiter.is_refused.load(Relaxed)
@@ -151,7 +153,8 @@ impl FairLock {
     fn poll_contended(&self, waiter: &LockWaiter, waker: &Waker) -> Poll<Held<'_>> {
         let is_starving = waiter.is_starving();
         if !is_starving && self.is_reserved.load(Relaxed) && !self.mutex.is_locked() && self.must_stand_aside() {
-            // No unlocking may come to wake it, so it goes to the back of its executor's queue.
+            // The lock is free, so there may be no unlock to wake this task. It goes to the back of its executor's
+            // queue instead.
             waiter.note_refusal();
             waker.wake_by_ref();
             return Poll::Pending;
@@ -196,7 +199,7 @@ impl FairLock {
         fence(SeqCst);
     }
 
-    /// All are woken, since any one of them may be stuck on a busy executor.
+    /// Wakes every waiting task and thread, because any one task may be stuck on a busy executor.
     #[cold]
     fn wake_sleepers(&self) {
         let mut tasks = self.tasks.lock();

@@ -1,4 +1,4 @@
-//! Tarjan's search for strongly connected sets, with a stack of its own.
+//! Tarjan's algorithm for strongly connected components. It keeps its stack on the heap.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::engine::{node::flag, raw::Node};
 
-/// Gives `found` the members of each cycle that lies wholly among `candidates`.
+/// Calls `found` with the members of each cycle that consists only of `candidates`.
 pub(super) fn each_cycle<'a>(candidates: &[Node<'a>], mut found: impl FnMut(Vec<Node<'a>>)) {
     candidates.iter().for_each(|node| node.set(flag::UNSEARCHED));
     let mut search = Search::default();
@@ -16,7 +16,7 @@ pub(super) fn each_cycle<'a>(candidates: &[Node<'a>], mut found: impl FnMut(Vec<
     candidates.iter().for_each(|node| node.clear(flag::UNSEARCHED));
 }
 
-/// A node leaves the search by losing `UNSEARCHED`.
+/// The state of one search. A node's `UNSEARCHED` flag is cleared once its component is known.
 #[derive(Default)]
 struct Search<'a> {
     /// The nodes whose set is not yet known, and each one's place among them.
@@ -24,7 +24,7 @@ struct Search<'a> {
     places: HashMap<Node<'a>, usize>,
 }
 
-struct Step<'a> {
+struct Frame<'a> {
     place: usize,
     /// The earliest place that can be reached from here.
     earliest: usize,
@@ -32,25 +32,25 @@ struct Step<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn step_to(&mut self, node: Node<'a>) -> Step<'a> {
+    fn enter(&mut self, node: Node<'a>) -> Frame<'a> {
         let place = self.unassigned.len();
         self.unassigned.push(node);
         self.places.insert(node, place);
-        Step { place, earliest: place, sources: node.fixed_sources() }
+        Frame { place, earliest: place, sources: node.fixed_sources() }
     }
 
     fn from(&mut self, start: Node<'a>, mut found: impl FnMut(Vec<Node<'a>>)) {
-        let mut path = Vec::from_iter(start.is(flag::UNSEARCHED).then(|| self.step_to(start)));
-        while let Some(step) = path.last_mut() {
-            if let Some(source) = step.sources.pop() {
+        let mut path = Vec::from_iter(start.is(flag::UNSEARCHED).then(|| self.enter(start)));
+        while let Some(frame) = path.last_mut() {
+            if let Some(source) = frame.sources.pop() {
                 match self.places.get(&source) {
                     _ if !source.is(flag::UNSEARCHED) => {}
-                    Some(&place) => step.earliest = step.earliest.min(place),
-                    None => path.push(self.step_to(source)),
+                    Some(&place) => frame.earliest = frame.earliest.min(place),
+                    None => path.push(self.enter(source)),
                 }
                 continue;
             }
-            let (place, earliest) = (step.place, step.earliest);
+            let (place, earliest) = (frame.place, frame.earliest);
             path.pop();
             if let Some(parent) = path.last_mut() {
                 parent.earliest = parent.earliest.min(earliest);

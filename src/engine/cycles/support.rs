@@ -1,15 +1,17 @@
-//! Finding what leaves a large cycle along with a few of its members, without searching all of it.
+//! Finds which members leave a large cycle when a few are disconnected, without searching the whole cycle.
 //!
-//! One member is the *root*. In each direction the members are ordered by a search from the root, and an edge from an
-//! earlier member *supports* a later one. While every other member has support in both directions, all can reach the
-//! root and be reached from it, so they are still one cycle. A member that loses its last support leaves, and takes
-//! its own support from others. That is nearly always right, and is checked. If it is wrong, or the root leaves, the
-//! caller searches the whole cycle again. The root and the order are drawn by lot, so that no usual order of closing
-//! meets that more than about log n times.
+//! One member is the *root*. A search from the root puts the members in order, once along the edges and once against
+//! them. An edge from an earlier member *supports* a later one. As long as every other member has support in both
+//! directions, each can reach the root and be reached from it, so they are still one cycle.
+//!
+//! A member that loses its last support is assumed to leave, and then no longer supports others. That assumption is
+//! nearly always right, and it is checked. If it is wrong, or if the root leaves, the caller searches the whole cycle
+//! again. The root and the order are pseudo-random, so that closing the members in any usual order causes only about
+//! log n full searches.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// Towards the members that one reads, and towards those that read it.
+/// The two directions. `UP` leads to a member's sources, and `DOWN` to its readers.
 const UP: usize = 0;
 const DOWN: usize = 1;
 
@@ -19,11 +21,11 @@ pub(super) struct Support {
     remaining: usize,
 }
 
-/// The arrays are by direction.
+/// One member of the cycle. Each array is indexed by direction.
 #[derive(Clone, Default)]
 struct Member {
     presence: Presence,
-    /// Once for each edge.
+    /// The adjacent members, with one entry for each edge.
     neighbors: [Vec<usize>; 2],
     order: [usize; 2],
     supporters: [usize; 2],
@@ -33,16 +35,16 @@ struct Member {
 enum Presence {
     #[default]
     Present,
-    /// In the removal that is under way: it has lost its support, but keeps its inputs.
+    /// The current removal has taken its last support, but it keeps its inputs.
     Unsupported,
-    /// In the removal that is under way: it loses its inputs, or is known to lead nowhere.
+    /// The current removal cuts its inputs, or has found that it leads back to no present member.
     Cut,
     Gone,
 }
 
 pub(super) struct Removal {
     pub(super) gone: Vec<usize>,
-    /// Once for each edge that is no longer an inner one.
+    /// The source of each edge that is no longer an inner edge.
     pub(super) sources_of_lost_edges: Vec<usize>,
 }
 
@@ -71,8 +73,8 @@ impl Support {
         support
     }
 
-    /// The reverse of the order in which a depth-first search finishes, in which only an edge that goes back around a
-    /// loop leads to an earlier member.
+    /// Numbers the members in reverse postorder of a depth-first search. In that order, only an edge that closes a loop
+    /// leads to an earlier member.
     fn put_in_order(&mut self, direction: usize, seed: u64) {
         let members = &mut self.members;
         let (mut seen, mut unfinished) = (vec![false; members.len()], members.len());
@@ -103,8 +105,9 @@ impl Support {
         }
     }
 
-    /// Takes out members that lose their inputs, and those that are then no longer on the root's cycle. After `None`,
-    /// which means that it cannot tell or that no cycle is left, it must not be used again.
+    /// Removes the members in `cut`, which lose their inputs, and those that are then no longer on the root's cycle.
+    /// Returns `None` if it cannot tell which those are, or if no cycle is left. It must not be used again
+    /// after that.
     pub(super) fn remove(&mut self, cut: &[usize]) -> Option<Removal> {
         if cut.contains(&self.root) {
             return None;

@@ -1,23 +1,25 @@
-//! What this folder assumes of the rest of the crate, as code that compiles only while that is so. None of it runs.
+//! Code that compiles only while this folder's assumptions about the rest of the crate hold. None of it ever runs.
 
 use super::{Choice, Core, Input, InputSet, Members, ReadSet, Typed};
 use crate::{
     engine::{
-        Action, Cx, Fire, Operator, Origin, Shared, State, When, input_set::SetChanges, mixed_graphs, node::Bookkeeping,
+        Action, Cx, EngineState, Fire, Operator, Origin, Shared, When, input_set::SetChanges, mixed_graphs,
+        node::Bookkeeping,
     },
     sync::FairLock,
 };
 
-/// What the lock guards goes from thread to thread, and what is read without it is shared.
+/// Whatever the lock guards must be `Send`, and whatever is read without the lock must also be `Sync`.
 fn _threads<O: Operator>() {
     fn is_send<T: Send>() {}
     fn is_sync<T: Send + Sync>() {}
-    is_send::<(State, Bookkeeping, SetChanges, O)>();
+    is_send::<(EngineState, Bookkeeping, SetChanges, O)>();
     is_sync::<(Shared, FairLock, Origin, O::Output)>();
 }
 
-/// The calls in `calls.rs` infer their types and lifetimes from these declarations. An operator is lent for one call,
-/// and so cannot pass on a part of itself (Exclusive, Unmoved). What it is given or gives is its node's type (Typed).
+/// The calls in `calls.rs` infer their types and lifetimes from these declarations. An operator is borrowed for one
+/// call only, so it cannot return a reference into itself (Exclusive, Unmoved). The values that it receives and returns
+/// have its node's type (Typed).
 fn _operators<'a, O: Operator>(operator: &mut O, inputs: &'a O::Inputs, own: Typed<'a, O::Output>, core: &Core) {
     let _: Option<O::Output> = O::first(operator, inputs);
     let _: Option<Choice<'a>> = O::choice(inputs, When::Before);
@@ -33,11 +35,12 @@ fn _operators<'a, O: Operator>(operator: &mut O, inputs: &'a O::Inputs, own: Typ
     O::disconnected(operator, core);
 }
 
-/// A handle of another graph gives no node (Locked).
+/// `mixed_graphs` must not return, or a handle from another graph would yield a node (Locked).
 const _: fn() -> ! = mixed_graphs;
 
-/// Any module of the crate may implement `Drop` for a type of this folder. For these, that would give it a core with no
-/// lock (Locked), or an input with no guard whose node is being freed (Live). It would also make two of these conflict.
+/// Any module of the crate may implement `Drop` for a type of this folder. For the types below, that would give safe
+/// code a core without the lock (Locked), or an input whose node is being freed (Live). Such an implementation would
+/// conflict with the ones here, and so fails to compile.
 #[allow(dead_code, reason = "only its implementations matter")]
 trait MustNotImplementDrop {}
 

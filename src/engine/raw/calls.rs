@@ -12,8 +12,8 @@ use super::{
 };
 use crate::engine::{Action, Cx, Fire, Operator, When};
 
-/// Each function takes a node that has this table. Those from `run` to `drop_operator` also need the node's
-/// `NO_OPERATOR` to have been set for them (Exclusive).
+/// The functions for one type of operator. Each must be given a node of that type. Before calling those from `run` to
+/// `drop_operator`, the caller must also set the node's `NO_OPERATOR` flag (Exclusive).
 pub(super) struct VTable {
     pub(super) kind: &'static str,
     pub(super) value_type: TypeId,
@@ -38,7 +38,7 @@ pub(super) struct VTable {
 }
 
 impl<O: Operator> Allocation<O> {
-    // SAFETY: for each closure, the node is an `Allocation<O>`, and the caller keeps the terms on `VTable`.
+    // SAFETY: for each closure, the node is an `Allocation<O>`, and the caller meets the requirements on `VTable`.
     pub(super) const VTABLE: VTable = VTable {
         kind: O::KIND,
         value_type: TypeId::of::<O::Output>(),
@@ -80,10 +80,11 @@ impl<O: Operator> Allocation<O> {
 
     /// The node must also be on the ready list.
     unsafe fn run(node: Node<'_>) -> bool {
-        // SAFETY: the terms on `VTable`.
+        // SAFETY: the caller meets the requirements on `VTable`.
         let (operator, inputs, own) = unsafe { (Self::operator(node), Self::inputs(node), Typed::new(node)) };
-        // The operator is generic in the lifetime of what it passes, so that is an input's value, the node's own, or
-        // something that lives as long as the engine. All are Unmoved.
+        // The operator cannot choose the lifetime of a reference that it passes on. So the reference leads to an
+        // input's value, to the node's own value, or to something that lives as long as the engine. All of those are
+        // Unmoved.
         let firing: *const O::Output = match operator.run(inputs, Cx::new(own)) {
             Fire::Nothing => return false,
             Fire::Value(value) => own.fill(flag::HAS_SPARE, value),
@@ -130,8 +131,8 @@ impl Drop for Calling<'_> {
 }
 
 impl Ready<'_> {
-    /// Sets the flags `running` and runs the operator, unless the node has one of the flags `unless`. Returns whether it
-    /// fired, if it ran.
+    /// Sets the flags `running`, runs the operator and returns whether the node fired. Returns `None` without running
+    /// it if the node has one of the flags `unless`.
     #[inline(always)]
     pub(crate) fn run(self, unless: u64, running: u64) -> Option<bool> {
         let node = self.node();
@@ -140,7 +141,8 @@ impl Ready<'_> {
     }
 }
 
-/// The methods that call the [`Operator`]'s of the same name do nothing if that is being called or has been dropped.
+/// Each `call_` method calls the [`Operator`] method of the same name. It does nothing if the operator is already being
+/// called or has been dropped.
 // SAFETY: for each, the table is the node's own, and `call` has set `NO_OPERATOR`.
 impl<'a> Node<'a> {
     #[inline(always)]
@@ -158,7 +160,7 @@ impl<'a> Node<'a> {
         Some(call(self.header().vtable))
     }
 
-    /// Stores the value, and returns whether there was one.
+    /// Asks the operator for the cell's first value and stores it. Returns whether there was one.
     #[inline]
     pub(crate) fn call_first(self) -> bool {
         self.call(0, |table| unsafe { (table.first)(self) }).unwrap_or(false)
@@ -202,7 +204,7 @@ impl<'a> Node<'a> {
         self.call(0, |table| unsafe { (table.operator)(self) }.downcast_mut().map(work)).flatten()
     }
 
-    /// [`Self::call_disconnected`] and then [`Self::drop_operator`], in one call less.
+    /// [`Self::call_disconnected`] and then [`Self::drop_operator`], with one indirect call fewer.
     #[inline]
     pub(crate) fn disconnect_and_drop_operator(self) {
         if !self.is(flag::NO_OPERATOR) {
@@ -227,7 +229,7 @@ impl<'a> Node<'a> {
         unsafe { (self.header().vtable.inputs)(self) }
     }
 
-    /// [`Inputs::each_edge`], in one call less.
+    /// [`Inputs::each_edge`], with one indirect call fewer.
     #[inline]
     pub(crate) fn each_fixed_edge(self, visit: &mut dyn FnMut(Edge<'a>)) {
         // SAFETY: the table is the node's own.

@@ -1,5 +1,5 @@
-//! The edges between nodes. Each belongs to the node that reads through it, its *target*, and is linked into its
-//! source's list of dependents, so that removing it costs O(1).
+//! The edges between nodes. An edge is stored in the node that reads through it, its *target*. It is also linked into
+//! its source's list of dependents, so removing it costs O(1).
 
 use std::{
     cell::Cell,
@@ -10,7 +10,7 @@ use std::{
 
 use super::{Node, node::Header};
 
-/// What an edge does. All but a `Weak` one also keep their source alive.
+/// The kind of an edge. Every kind except `Weak` keeps the source alive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wiring {
     /// A firing of the source runs the target.
@@ -23,9 +23,9 @@ pub(crate) enum Wiring {
     Member,
     /// A trigger that does not keep its source alive. The source is freed only after the work that is queued by then.
     Weak,
-    /// The target hears of a firing once nothing else can fire.
+    /// The target is notified of a firing only when nothing else can fire.
     Late,
-    /// The target is not told, so the edge is in no list of dependents.
+    /// The target reads the source but is not notified, so the edge is in no list of dependents.
     Read,
 }
 
@@ -35,7 +35,7 @@ const _: () = assert!(align_of::<Header>() > WIRING_BITS);
 pub(super) struct EdgeFields {
     /// Counted in the source's `pointers`, except while a new node is being allocated.
     pub(super) source: Cell<Option<NonNull<Header>>>,
-    /// With the wiring in the low bits.
+    /// The target node, with the wiring in the pointer's low bits.
     target: Cell<*mut Header>,
     /// Its neighbors among the source's dependents, oldest first. The first edge's `previous` is the last. Both are
     /// `None` in an edge that is in no list.
@@ -44,7 +44,7 @@ pub(super) struct EdgeFields {
 }
 
 impl EdgeFields {
-    /// It has no target until [`Edge::set_target`].
+    /// Makes an edge that has no target until [`Edge::set_target`] is called.
     #[inline]
     pub(super) fn new(source: Option<Node<'_>>, wiring: Wiring) -> Self {
         Self {
@@ -69,7 +69,7 @@ impl<'a> Edge<'a> {
 
     #[inline]
     pub(super) fn fields(self) -> &'a EdgeFields {
-        // SAFETY: the terms of `new`.
+        // SAFETY: the caller of `new` guaranteed this.
         unsafe { self.0.as_ref() }
     }
 
@@ -144,7 +144,7 @@ impl<'a> Edge<'a> {
         }
     }
 
-    /// Takes the edge from its source, and returns that.
+    /// Detaches the edge from its source, and returns that source.
     #[inline]
     pub(crate) fn detach(self) -> Option<Node<'a>> {
         let (fields, source) = (self.fields(), self.source()?);
@@ -165,7 +165,8 @@ impl<'a> Edge<'a> {
 }
 
 impl<'a> Node<'a> {
-    /// The edges from this node, but for those that only read it. Detaching the edge that was last given ends it early.
+    /// Iterates over the edges from this node, except the `Read` ones. The iteration ends early if the caller detaches
+    /// the edge that it was just given.
     #[inline]
     pub(crate) fn dependents(self) -> impl Iterator<Item = Edge<'a>> {
         let (header, mut last) = (self.header(), None::<Edge<'a>>);

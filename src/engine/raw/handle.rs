@@ -1,4 +1,4 @@
-//! The references that keep a node's memory, and may be on any thread.
+//! The counted references to a node. They keep its memory alive, and may be sent to any thread.
 
 use std::{marker::PhantomData, mem, process, ptr::NonNull};
 
@@ -52,7 +52,8 @@ impl Drop for NodeRef {
     }
 }
 
-/// Makes a node needed, and so keeps its engine alive. Dropping one never waits for the lock.
+/// A handle without its type. It keeps the node working, and the node keeps its engine alive. Dropping a handle never
+/// waits for the lock.
 pub(crate) struct AnyHandle(NonNull<Header>);
 
 // SAFETY: without the lock a handle touches only what Locked allows. Operators are `Send`, and values `Send + Sync`.
@@ -73,7 +74,7 @@ impl AnyHandle {
         unsafe { &*(*self.0.as_ptr()).engine }
     }
 
-    /// The same for all handles to one node. It needs no lock.
+    /// Returns a key that is the same for all handles to one node. It needs no lock.
     #[inline]
     pub(crate) fn key(&self) -> NodeKey {
         NodeKey(self.0.addr().get())
@@ -85,7 +86,7 @@ impl AnyHandle {
         unsafe { ((*self.0.as_ptr()).vtable.kind, made_at(self.0)) }
     }
 
-    /// Misuse unless this thread is in the node's engine.
+    /// Returns the node's header. Reports misuse unless this thread holds the lock of the node's engine.
     #[inline]
     fn checked(&self) -> NonNull<Header> {
         // SAFETY: the handle keeps the node alive.
@@ -108,18 +109,19 @@ impl Drop for AnyHandle {
     #[inline]
     fn drop(&mut self) {
         let count = self.count();
-        // Handles come only from other handles, so nothing races with the only one.
+        // A handle can only be cloned from another handle, so no other thread can race with the last one.
         if count.load(Acquire) == 1 {
             count.store(0, Release);
         } else if count.fetch_sub(1, AcqRel) > 1 {
             return;
         }
-        give_back(NodeRef(self.0));
+        report_last_handle(NodeRef(self.0));
     }
 }
 
-/// Hands the engine the one count in `pointers` that stood for all of a node's handles.
-fn give_back(node: NodeRef) {
+/// Tells the engine that a node's last handle has been dropped. `node` takes over the one count in `pointers` that
+/// stood for all the handles.
+fn report_last_handle(node: NodeRef) {
     // SAFETY: `node` keeps its engine alive, and this borrow ends before `node` is given away.
     let engine = unsafe { &*(*node.0.as_ptr()).engine };
     if engine.is_entered() {
@@ -159,13 +161,13 @@ impl<T> Clone for Handle<T> {
 // SAFETY: for each, the reference keeps the node alive until the call, `checked` finds that it is of this engine, and
 // from then on the guard keeps it from being freed.
 impl Nodes<'_> {
-    /// Misuse if the handle is of another graph.
+    /// Reports misuse if the handle belongs to another graph.
     #[inline]
     pub(crate) fn of(&self, handle: &AnyHandle) -> Node<'_> {
         unsafe { Node::new(handle.checked()) }
     }
 
-    /// Misuse if the handle is of another graph.
+    /// Reports misuse if the handle belongs to another graph.
     #[inline]
     pub(crate) fn typed<T>(&self, handle: &Handle<T>) -> Typed<'_, T> {
         unsafe { Typed::new(self.of(&handle.0)) }

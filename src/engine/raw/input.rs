@@ -1,6 +1,7 @@
-//! A node's inputs, which give its edges their types, and the wires that they are made from.
+//! A node's typed inputs, and the wires from which they are made.
 //!
-//! Inputs exist only inside a node. Safe code can neither make nor own one: it is lent them, under a `Nodes` guard.
+//! Inputs exist only inside a node. Safe code cannot make or own one. It can only borrow one, while a `Nodes` guard
+//! exists.
 
 use std::{any::Any, marker::PhantomData, ptr::NonNull};
 
@@ -31,7 +32,7 @@ impl<'a> Choice<'a> {
         Self(input.edge(), source.as_any())
     }
 
-    /// Misuse if the source is of another graph.
+    /// Reports misuse if the source belongs to another graph.
     #[inline]
     pub(in crate::engine) fn resolve(self) -> Link<'a> {
         Link(self.0, self.0.target().peer(self.1))
@@ -58,7 +59,7 @@ impl<'a> Link<'a> {
     }
 }
 
-/// A plan for an [`Input`].
+/// Describes an [`Input`] of a node that has not been built yet.
 pub(crate) struct Wire<'a, T>(Option<WireEnd<'a, T>>, Wiring);
 
 enum WireEnd<'a, T> {
@@ -71,12 +72,13 @@ impl<'a, T> Wire<'a, T> {
         Self(Some(WireEnd::Handle(source)), wiring)
     }
 
-    /// To the source of an operator's own input. The operator so needs no handle to that, which would keep a loop alive.
+    /// Makes a wire to the source of an existing input. This lets an operator build on its own input without holding a
+    /// handle to it, which would keep a loop alive.
     pub(crate) fn to_source_of(input: &'a Input<T>, wiring: Wiring) -> Self {
         Self(input.source().map(WireEnd::Node), wiring)
     }
 
-    /// An input that gets its source later.
+    /// Makes a wire for an input that gets its source later.
     pub(crate) fn open(wiring: Wiring) -> Self {
         Self(None, wiring)
     }
@@ -90,15 +92,15 @@ impl<'a, T> Wire<'a, T> {
 /// does not.
 /// `members` must always give the same answer.
 pub(crate) unsafe trait Inputs: Any {
-    /// It leaves out the members of an `InputSet`.
+    /// Visits every edge except the members of an `InputSet`.
     fn each_edge<'a>(&'a self, visit: &mut dyn FnMut(Edge<'a>));
 
-    /// Those of the first `InputSet`.
+    /// Returns the members of the first `InputSet` among these inputs.
     fn members(&self) -> Option<&Members> {
         None
     }
 
-    /// Is `Some` if these inputs are a `ReadSet`.
+    /// Returns `Some` if these inputs are a `ReadSet`.
     fn reads(&self) -> Option<&ReadSet> {
         None
     }
@@ -112,12 +114,12 @@ pub(crate) unsafe trait Inputs: Any {
 pub(crate) unsafe trait Sources {
     type Inputs: Inputs;
 
-    /// Misuse if a source is of another graph.
+    /// Turns the wires into inputs. Reports misuse if a source belongs to another graph.
     ///
     /// # Safety
     ///
-    /// The edges name their sources, but do not count in them and have no target. The caller must mend that, while
-    /// `nodes` lasts, before it lends them.
+    /// The returned edges point to their sources, but are not counted there and have no target yet. The caller must
+    /// attach them while `nodes` is alive, and before it lends them to anyone.
     unsafe fn inputs(&self, nodes: &Nodes<'_>) -> Self::Inputs;
 }
 
@@ -153,19 +155,19 @@ unsafe impl<I: Inputs> Inputs for Vec<I> {
     }
 }
 
-// SAFETY: each part keeps the terms.
+// SAFETY: each part meets the trait's requirements.
 unsafe impl<S: Sources> Sources for Vec<S> {
     type Inputs = Vec<S::Inputs>;
 
     unsafe fn inputs(&self, nodes: &Nodes<'_>) -> Self::Inputs {
-        // SAFETY: the caller's terms.
+        // SAFETY: the caller meets this function's requirements.
         self.iter().map(|sources| unsafe { sources.inputs(nodes) }).collect()
     }
 }
 
 macro_rules! tuples {
     ($(($($part:ident $index:tt),*))+) => {$(
-        // SAFETY: each part keeps the terms.
+        // SAFETY: each part meets the trait's requirements.
         unsafe impl<$($part: Inputs),*> Inputs for ($($part,)*) {
             fn each_edge<'a>(&'a self, _visit: &mut dyn FnMut(Edge<'a>)) {
                 $(self.$index.each_edge(_visit);)*
@@ -176,13 +178,13 @@ macro_rules! tuples {
             }
         }
 
-        // SAFETY: each part keeps the terms.
+        // SAFETY: each part meets the trait's requirements.
         unsafe impl<$($part: Sources),*> Sources for ($($part,)*) {
             type Inputs = ($($part::Inputs,)*);
 
             #[allow(clippy::unused_unit, reason = "the empty tuple")]
             unsafe fn inputs(&self, _nodes: &Nodes<'_>) -> Self::Inputs {
-                // SAFETY: the caller's terms.
+                // SAFETY: the caller meets this function's requirements.
                 ($(unsafe { self.$index.inputs(_nodes) },)*)
             }
         }

@@ -16,7 +16,7 @@ use crate::{capacity::smaller_capacity, engine::input_set::SetChanges};
 /// Inputs of one type that come and go, each under a tag of the operator's choosing. A node has at most one such set.
 pub(crate) struct InputSet<T>(Members, PhantomData<fn(T) -> T>);
 
-/// A plan for an [`InputSet`], which starts empty.
+/// Describes the [`InputSet`] of a node that has not been built yet. The set starts empty.
 pub(crate) struct WireSet<T>(PhantomData<fn(T) -> T>);
 
 impl<T> WireSet<T> {
@@ -30,7 +30,7 @@ pub(crate) struct Members {
     /// Set when the node is allocated.
     pub(super) owner: Cell<Option<NonNull<Header>>>,
     value_type: TypeId,
-    /// An `Rc` and not a `Box`, only because moving it leaves the pointers into it valid.
+    /// Members are in an `Rc` rather than a `Box` only because moving an `Rc` leaves raw pointers into it valid.
     by_tag: RefCell<IndexMap<usize, Rc<Member>>>,
     pub(in crate::engine) changes: RefCell<SetChanges>,
 }
@@ -84,7 +84,7 @@ impl Members {
         edge
     }
 
-    /// Returns the source that the member had.
+    /// Removes a member, and returns the source that it had.
     pub(crate) fn remove(&self, tag: usize) -> Option<Node<'_>> {
         let (store, mut by_tag) = (&self.owner().core().store, self.by_tag.borrow_mut());
         let member = by_tag.swap_remove(&tag)?;

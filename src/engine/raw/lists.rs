@@ -1,4 +1,4 @@
-//! The work lists of an instant. They run through the nodes' own `link`, and so need no memory of their own.
+//! The work lists of a transaction. They are linked through each node's own `link` field, so they allocate nothing.
 
 use std::{
     cell::{Cell, RefCell},
@@ -9,7 +9,7 @@ use std::{
 
 use super::{Core, Node, Nodes, flag, node::Header};
 
-/// First in, first out. Its nodes have `LISTED`, and so are not freed.
+/// A first-in, first-out list. A node on it has the flag `LISTED`, which keeps it from being freed.
 #[derive(Default)]
 pub(super) struct List {
     pub(super) head: Cell<Option<NonNull<Header>>>,
@@ -23,7 +23,8 @@ impl List {
         self.head.get().is_none()
     }
 
-    /// Does nothing if the node is on a list. `which` is the flag that says which list this is, if it has one.
+    /// Appends the node, unless it is already on some list. `which` is the flag that identifies this list, or zero if
+    /// the list has none.
     #[inline(always)]
     pub(super) fn push(&self, node: Node<'_>, which: u64) {
         if node.is(flag::LISTED) {
@@ -50,22 +51,23 @@ impl List {
 
 #[derive(Default)]
 pub(super) struct Lists {
-    /// The nodes that have run in this instant, and then those that can run now. Only the instant's end removes any.
+    /// The nodes that have run in this transaction, followed by those that can run now. No node is removed until the
+    /// transaction ends.
     pub(super) ready: List,
-    /// Listeners that are due a call.
+    /// The listeners to call after the commit.
     due: List,
     /// Nodes whose spare slot holds a value to drop.
     pub(super) spent: List,
     waiting: RefCell<Waiting>,
 }
 
-/// The joins that wait for their turn. These lists are also linked backwards, through `firing`, so that a join can leave
-/// before its turn.
+/// The joins that wait for their turn. These lists are also linked backwards, through `firing`, so that a join can
+/// leave before its turn.
 #[derive(Default)]
 struct Waiting {
     by_rank: Vec<List>,
-    /// The ranks whose lists are not empty, so that gaps between them cost nothing. A rank stays here when its last join
-    /// leaves early, and may then come to be here twice.
+    /// The ranks whose lists are not empty, so that unused ranks cost nothing. A rank is not removed when its last join
+    /// leaves early, so it can be here twice.
     filled: BinaryHeap<Reverse<u32>>,
 }
 
@@ -88,7 +90,8 @@ impl Waiting {
         }
     }
 
-    /// The node must have `WAITING`. Its rank is not trusted: this panics if it would lead to the wrong list's ends.
+    /// Unlinks a node that has the flag `WAITING`. Safe code can change the node's rank, so this checks that the rank
+    /// leads to the right list before it changes that list's head or tail.
     fn remove(&self, node: Node<'_>) {
         let (list, header) = (&self.by_rank[node.rank.get() as usize], node.header());
         let (previous, next) = (NonNull::new(header.firing.get().cast_mut().cast::<Header>()), header.link.get());
@@ -107,7 +110,7 @@ impl Waiting {
 }
 
 impl Header {
-    /// Only for a node that waits or is about to, and so has not fired.
+    /// Stores the backward link. The node must be waiting or about to wait, so that its `firing` field is unused.
     #[inline]
     fn set_previous(&self, previous: Option<NonNull<Header>>) {
         self.firing.set(previous.map_or(ptr::null(), |previous| previous.as_ptr().cast_const().cast()));
@@ -150,7 +153,8 @@ impl Core {
         self.store.lists.waiting.borrow_mut().push(join);
     }
 
-    /// Returns whether the join was waiting. Its rank must be the one that it was pushed with.
+    /// Takes a join out of its waiting list, and returns whether it was on one. Its rank must not have changed since it
+    /// was pushed.
     #[inline]
     pub(in crate::engine) fn remove_waiting(&self, join: Node<'_>) -> bool {
         let waits = join.is(flag::WAITING);
@@ -160,7 +164,7 @@ impl Core {
         waits
     }
 
-    /// No waiting join has a lower rank than this.
+    /// Returns a lower bound on the ranks of the waiting joins.
     pub(in crate::engine) fn lowest_waiting_rank(&self) -> u32 {
         self.store.lists.waiting.borrow().filled.peek().map_or(u32::MAX, |rank| rank.0)
     }
@@ -194,7 +198,7 @@ impl Core {
 }
 
 impl Nodes<'_> {
-    /// The node that follows `last` on the ready list, or else the first.
+    /// Returns the node that follows `last` on the ready list, or the first node if `last` is `None`.
     #[inline(always)]
     pub(crate) fn ready_after(&self, last: Option<Ready<'_>>) -> Option<Ready<'_>> {
         let next = last.map_or(self.store().lists.ready.head.get(), |last| last.0.header().link.get());
@@ -212,7 +216,7 @@ impl Nodes<'_> {
         self.store().lists.spent.pop(self)
     }
 
-    /// The join of lowest rank.
+    /// Removes and returns the waiting join of lowest rank.
     #[inline(always)]
     pub(crate) fn pop_waiting(&self) -> Option<Node<'_>> {
         let waiting = &mut *self.store().lists.waiting.borrow_mut();

@@ -1,4 +1,4 @@
-//! The engine, and the only way to its core: a closure that runs under the lock.
+//! The engine and its lock. The only way to reach the core is from a closure that runs under the lock.
 
 use std::{
     cell::Cell,
@@ -11,7 +11,7 @@ use std::{
 
 use super::store::Store;
 use crate::{
-    engine::{Shared, State},
+    engine::{EngineState, Shared},
     sync::{FairLock, Held, LockWaiter, thread_local},
 };
 
@@ -25,7 +25,7 @@ pub(super) fn held() -> *const Engine {
     HELD.with(Cell::get)
 }
 
-/// One graph.
+/// The engine of one graph.
 pub(crate) struct Engine {
     lock: FairLock,
     this: Weak<Engine>,
@@ -41,14 +41,14 @@ unsafe impl Sync for Engine {}
 /// All that the lock guards. Having a reference to it means holding the lock.
 pub(crate) struct Core {
     pub(super) store: Store,
-    state: State,
+    state: EngineState,
 }
 
 impl Deref for Core {
-    type Target = State;
+    type Target = EngineState;
 
     #[inline]
-    fn deref(&self) -> &State {
+    fn deref(&self) -> &EngineState {
         &self.state
     }
 }
@@ -61,11 +61,11 @@ impl Core {
     }
 }
 
-/// An engine's lock, taken but not yet used.
+/// Proof that an engine's lock has been taken. [`Engine::with_core`] uses it and then unlocks.
 #[must_use]
 pub(crate) struct Key<'a>(&'a Engine, Held<'a>);
 
-/// Unlocks when told to, or else when a panic drops it.
+/// Unlocks when `unlock` is called, or when a panic drops it.
 struct Unlock<'a>(Option<Key<'a>>);
 
 impl Drop for Unlock<'_> {
@@ -86,7 +86,7 @@ impl Unlock<'_> {
 }
 
 impl Engine {
-    pub(in crate::engine) fn with_parts(shared: Shared, state: State) -> Arc<Self> {
+    pub(in crate::engine) fn with_parts(shared: Shared, state: EngineState) -> Arc<Self> {
         let core = Core { store: Store::default(), state };
         Arc::new_cyclic(|this| Self { lock: FairLock::default(), this: this.clone(), core, shared })
     }
@@ -116,8 +116,9 @@ impl Engine {
         self.lock.poll_lock(waiter, waker).map(|held| Key(self, held))
     }
 
-    /// Lends the core to `work`. With a key this thread must be in no graph, and it unlocks afterwards. Without one it
-    /// must be in this graph already. One call of `work` serves both, so that it is inlined.
+    /// Lends the core to `work`. With a key, this thread must not be in any graph, and the lock is released afterwards.
+    /// Without a key, it must already be in this graph. Both cases share one call of `work`, so that the compiler
+    /// inlines it.
     #[inline(always)]
     pub(in crate::engine) fn with_core<R>(&self, key: Option<Key<'_>>, work: impl FnOnce(&Core) -> R) -> R {
         match &key {
@@ -167,7 +168,7 @@ impl<T> Guarded<T> {
         Self { engine: engine.this.clone(), value }
     }
 
-    /// Its only owner needs no lock.
+    /// Returns the value. No lock is needed, because the caller is the only owner.
     pub(crate) fn into_inner(self) -> T {
         self.value
     }

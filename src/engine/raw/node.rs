@@ -1,4 +1,4 @@
-//! How a node lies in memory: one allocation, with a header that is the same for every type of node.
+//! The memory layout of a node. A node is one allocation, whose header is the same for every type of node.
 
 use std::{
     cell::{Cell, UnsafeCell},
@@ -17,23 +17,24 @@ use crate::{
 
 /// The reserved bits of a node's flags. Anything may read them, but only this folder changes them.
 pub(crate) mod flag {
-    /// Which of the two slots is the current one. It flips at the end of an instant in which a cell has stepped.
+    /// Selects which of the two slots is the current one. It flips at the end of a transaction that updates the cell.
     pub(in crate::engine::raw) const SIDE: u64 = 1;
     /// The current slot is full: the node is a cell that has its first value. It stays set.
     pub(crate) const HAS_CURRENT: u64 = 1 << 1;
     /// The spare slot is full: with a send, a firing, or a value that waits to be dropped.
     pub(crate) const HAS_SPARE: u64 = 1 << 2;
-    /// Its `firing` points to a value. Only a node on the ready list has this, until the instant ends.
+    /// The node has fired, and its `firing` field points to the value. Only a node on the ready list has this flag,
+    /// until the transaction ends.
     pub(crate) const FIRED: u64 = 1 << 3;
-    /// It is on one of the lists that use its `link`, and so cannot join another.
+    /// The node is on one of the lists that use its `link` field, so it cannot join another.
     pub(crate) const LISTED: u64 = 1 << 4;
-    /// Its operator is being called, or has been dropped.
+    /// The node's operator is being called, or has been dropped.
     pub(crate) const NO_OPERATOR: u64 = 1 << 5;
-    /// Its type of value needs dropping.
+    /// The type of the node's values needs to be dropped.
     pub(in crate::engine::raw) const DROPS: u64 = 1 << 6;
-    /// It is `LISTED`, on the ready list.
+    /// The node is on the ready list. It also has `LISTED`.
     pub(crate) const READY: u64 = 1 << 21;
-    /// It is `LISTED`, among the joins that wait for their turn.
+    /// The node is a join that waits for its turn. It also has `LISTED`.
     pub(crate) const WAITING: u64 = 1 << 22;
 
     pub(in crate::engine::raw) const RESERVED: u64 = ((1 << 7) - 1) | READY | WAITING;
@@ -46,10 +47,10 @@ pub(super) struct Header {
     pub(super) engine: *const Engine,
     /// The next node on whichever list this one is on.
     pub(super) link: Cell<Option<NonNull<Header>>>,
-    /// The first of the edges by which other nodes hear this one.
+    /// The first of the edges that lead from this node to its dependents.
     pub(super) dependents: Cell<Option<NonNull<EdgeFields>>>,
-    /// With `FIRED`, the value fired: in the spare slot, or lent by an input. With `WAITING`, the node before this one on
-    /// its list, or null for the first. No node has both flags.
+    /// With `FIRED`, the value fired: in the spare slot, or lent by an input. With `WAITING`, the node before this one
+    /// on its list, or null for the first. No node has both flags.
     pub(super) firing: Cell<*const ()>,
     pub(super) flags: Cell<u64>,
     pub(super) handles: AtomicU32,
@@ -93,7 +94,7 @@ pub(super) struct Allocation<O: Operator> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub(crate) struct Node<'a>(pub(super) NonNull<Header>, PhantomData<&'a Header>);
 
-/// Tells a node from the others that are alive, as the key of a table. It leads nowhere.
+/// Identifies a live node, for use as the key of a map. It gives no access to the node.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct NodeKey(pub(super) usize);
 
@@ -115,7 +116,7 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub(super) fn header(self) -> &'a Header {
-        // SAFETY: the terms of `new`.
+        // SAFETY: the caller of `new` guaranteed this.
         unsafe { self.0.as_ref() }
     }
 
@@ -133,13 +134,13 @@ impl<'a> Node<'a> {
         self.header().vtable.kind
     }
 
-    /// Known only in a debug build.
+    /// Returns where the user's code made the node. This is known only in a debug build.
     pub(crate) fn made_at(self) -> Option<Origin> {
         // SAFETY: the node is alive.
         unsafe { made_at(self.0) }
     }
 
-    /// Other threads can raise it, but never from zero.
+    /// Returns the number of handles. Other threads can raise it at any time, but never from zero.
     #[inline]
     pub(crate) fn handle_count(self) -> u32 {
         self.header().handles.load(Acquire)
@@ -156,7 +157,7 @@ impl<'a> Node<'a> {
         self.flags() & flags != 0
     }
 
-    /// Like `clear`, it leaves the reserved flags alone.
+    /// Sets flags. Like `clear`, it ignores the reserved ones.
     #[inline]
     pub(crate) fn set(self, flags: u64) {
         self.set_reserved(flags & !flag::RESERVED);
@@ -182,7 +183,7 @@ impl<'a> Node<'a> {
 #[cfg_attr(not(debug_assertions), expect(unused_variables))]
 pub(super) unsafe fn made_at(header: NonNull<Header>) -> Option<Origin> {
     #[cfg(debug_assertions)]
-    // SAFETY: the caller's terms.
+    // SAFETY: the caller meets this function's requirements.
     return Some(unsafe { (*header.as_ptr()).made_at });
     #[cfg(not(debug_assertions))]
     None

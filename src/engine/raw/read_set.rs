@@ -1,23 +1,23 @@
 //! The edges of a computed cell: one for each of its reads, in order.
 //!
-//! They lead to nodes of any type, and no value is read through them. So they need no type of their own.
+//! These edges lead to nodes of any type. No value is read through them, so they are untyped.
 
 use std::{array, cell::RefCell, ptr::NonNull, rc::Rc};
 
 use super::{Edge, Inputs, Node, Nodes, Sources, Wiring, edge::EdgeFields, input_set::Member};
 use crate::capacity::{Shrink, smaller_capacity};
 
-/// How many edges lie in the node itself.
+/// How many edges are stored in the node itself.
 const INLINE: usize = 2;
 
-/// A list of edges by index. An edge that loses its source stays, for the next read that has its index.
+/// A list of edges. An edge that is detached stays in the list, and is reused by the next read at its index.
 pub(crate) struct ReadSet {
     inline: [EdgeFields; INLINE],
     /// Each is an allocation of its own, so that it never moves.
     more: RefCell<Vec<Rc<Member>>>,
 }
 
-/// A plan for a [`ReadSet`], which starts with no sources.
+/// Describes the [`ReadSet`] of a node that has not been built yet. The set starts with no sources.
 pub(crate) struct WireReads;
 
 impl ReadSet {
@@ -65,8 +65,8 @@ impl ReadSet {
         }
     }
 
-    /// Gives up the edges from `len` on, if they are most of the set, and returns whether it did. Panics if one of them
-    /// has a source.
+    /// Frees the edges from `len` on if they are most of the set, and returns whether it did. Panics if one of them has
+    /// a source.
     pub(crate) fn shrink_to(&self, len: usize) -> bool {
         let (kept, mut more) = (len.saturating_sub(INLINE), self.more.borrow_mut());
         let is_sparse = smaller_capacity::<Member>(kept, more.len()).is_some();

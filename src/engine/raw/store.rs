@@ -1,5 +1,5 @@
-//! Making nodes, borrowing them, and the two things that must wait until none is borrowed: ending an instant, and
-//! freeing.
+//! Allocates nodes and lends them out. Ending a transaction and freeing a node are here too, because both must wait
+//! until no node is borrowed.
 
 use std::{
     cell::{Cell, RefCell, UnsafeCell},
@@ -28,11 +28,11 @@ pub(super) struct Store {
     /// Edges that have left their `InputSet` or `ReadSet`, but may still be borrowed.
     pub(super) removed_members: RefCell<Vec<Rc<Member>>>,
     count: Cell<usize>,
-    /// Is `Some` while there are nodes, which so keep their engine alive.
+    /// Keeps the engine alive for as long as it has any nodes.
     engine: Cell<Option<Arc<Engine>>>,
 }
 
-/// A guard from which nodes, edges and values are borrowed. While one exists nothing is freed, and no instant ends.
+/// A guard from which nodes, edges and values are borrowed. While one exists nothing is freed, and no transaction ends.
 pub(crate) struct Nodes<'a>(&'a Core);
 
 impl Drop for Nodes<'_> {
@@ -48,8 +48,8 @@ impl Nodes<'_> {
         &self.0.store
     }
 
-    /// Makes a node that has one handle, attaches it to its sources, and then shows `visit` each of its edges. Misuse
-    /// if a source is of another graph.
+    /// Allocates a node that has one handle, attaches it to its sources, and calls `visit` with each of its edges.
+    /// Reports misuse if a source belongs to another graph.
     #[cfg_attr(not(debug_assertions), expect(unused_variables))]
     #[inline]
     pub(crate) fn allocate<'a, O: Operator>(
@@ -117,16 +117,16 @@ impl Core {
         self.store.count.get()
     }
 
-    /// Ends every firing, empties the ready list, and clears the flags `passing` of its nodes. If `committed`, what a
+    /// Ends every firing, empties the ready list, and clears the flags `transient` of its nodes. If `committed`, what a
     /// cell fired becomes its current value. A node whose spare slot then has a value to drop joins the spent list.
     ///
     /// Panics if a [`Nodes`] guard exists.
     #[inline(always)]
-    pub(in crate::engine) fn end_instant(&self, committed: bool, passing: u64) {
+    pub(in crate::engine) fn end_transaction(&self, committed: bool, transient: u64) {
         const STEPPED: u64 = flag::FIRED | flag::HAS_CURRENT | flag::HAS_SPARE;
         const SPENT: u64 = flag::DROPS | flag::HAS_SPARE;
         assert!(self.store.guards.get() == 0);
-        let passing = passing & !flag::RESERVED | flag::FIRED | flag::LISTED | flag::READY;
+        let transient = transient & !flag::RESERVED | flag::FIRED | flag::LISTED | flag::READY;
         let mut next = self.store.lists.ready.head.take();
         while let Some(header) = next {
             // SAFETY: a listed node is alive, and nothing is freed here.
@@ -135,17 +135,17 @@ impl Core {
             let flags = node.flags();
             let flags = if committed && flags & STEPPED == STEPPED { flags ^ flag::SIDE } else { flags };
             if flags & SPENT == SPENT {
-                node.header().flags.set(flags & !passing);
+                node.header().flags.set(flags & !transient);
                 self.store.lists.spent.push(node, 0);
             } else {
-                node.header().flags.set(flags & !(passing | flag::HAS_SPARE));
+                node.header().flags.set(flags & !(transient | flag::HAS_SPARE));
             }
         }
     }
 
     /// Deallocates a node, and drops what is left in it.
     ///
-    /// Panics if a [`Nodes`] guard exists, an instant is under way, or anything but `last` leads to the node.
+    /// Panics if a [`Nodes`] guard exists, a transaction is under way, or anything but `last` leads to the node.
     #[inline]
     pub(in crate::engine) fn free(&self, last: NodeRef) {
         let (store, header) = (&self.store, last.checked());
@@ -159,7 +159,8 @@ impl Core {
         mem::forget(last);
         store.count.update(|count| count - 1);
         if store.count.get() == 0 {
-            // Never the last count: with no handle to borrow the engine from, whoever locked it has an `Arc`.
+            // This is never the engine's last `Arc`. No handle is left to borrow the engine from, so whoever locked it
+            // must hold an `Arc` too.
             store.engine.take();
         }
         // SAFETY: by the checks above (Live, Unmoved).

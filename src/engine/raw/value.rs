@@ -1,5 +1,6 @@
-//! A node's two slots. The *current* one has a cell's value. The *spare* one has what is sent or fired, and after the
-//! instant a cell's old value.
+//! A node's two slots for values. The *current* slot holds a cell's value. The *spare* slot holds the value that is
+//! sent or fired. When a cell changes, the slots swap roles at the end of the transaction, so the spare one then holds
+//! the old value.
 
 use std::{any::TypeId, marker::PhantomData};
 
@@ -9,7 +10,7 @@ use super::{Node, flag, node::Values};
 pub(crate) struct Typed<'a, T>(Node<'a>, PhantomData<fn(T) -> T>);
 
 impl<'a> Node<'a> {
-    /// `None` if its values are of another type.
+    /// Returns `None` if the node's values are of another type.
     pub(crate) fn downcast<T: 'static>(self) -> Option<Typed<'a, T>> {
         // SAFETY: the type has been checked.
         (self.header().vtable.value_type == TypeId::of::<T>()).then(|| unsafe { Typed::new(self) })
@@ -79,7 +80,7 @@ impl<'a, T> Typed<'a, T> {
         self.fill(flag::HAS_SPARE, value);
     }
 
-    /// `None` if the slot is empty, or the node has fired.
+    /// Takes the value out of the spare slot. Returns `None` if the slot is empty or the node has fired.
     #[inline]
     pub(crate) fn take_spare(self) -> Option<T> {
         (self.0.flags() & (flag::HAS_SPARE | flag::FIRED) == flag::HAS_SPARE).then(|| {

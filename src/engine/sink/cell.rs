@@ -20,7 +20,7 @@ impl<T: Clone + Send + Sync + 'static> Record for OldValue<T> {
         core.set(&self.sink, core.function(|| self.value.clone()));
     }
 
-    /// The earlier value is the one to go back to.
+    /// Does nothing, because an undo must restore the earlier value.
     fn absorb(&self, _later: &dyn Any) {}
 }
 
@@ -40,15 +40,15 @@ impl Core {
                 self.put(sink, value);
             }
             Err(payload) => {
-                // Not dropped by the unwinding, where a second panic would abort.
+                // The value must not be dropped during unwinding, where a second panic would abort.
                 self.discard(value);
                 resume_unwind(payload);
             }
         }
     }
 
-    /// Sends a cell's newest value as `change` leaves it, in a body. If `change` returns `false` it must have left the
-    /// value alone, and nothing is sent.
+    /// Applies `change` to a cell's newest value and sends the result, in a transaction's body. If `change` returns
+    /// `false`, it must have left the value alone, and nothing is sent.
     pub(crate) fn update<T: Clone + Send + Sync + 'static>(&self, sink: &Sink<T>, change: impl FnOnce(&mut T) -> bool) {
         let old = if self.is_recording() { self.old_value(sink) } else { None };
         let nodes = self.nodes();
@@ -72,13 +72,13 @@ impl Core {
         }
     }
 
-    /// Has a recorder track a cell's sink from now on.
+    /// Makes a recorder track a cell's sink from now on.
     pub(crate) fn track_cell<T: Clone + Send + Sync + 'static>(&self, sink: &Sink<T>, recorder: &Recorder) {
         let track = |source: &mut Source<T>| source.trackers.get_or_insert_default().add(recorder);
         self.nodes().of(sink.0.as_any()).with_operator(track);
     }
 
-    /// `None` if no recorder has ever tracked the sink.
+    /// Lends the sink's trackers to `work`. Returns `None` if no recorder has ever tracked the sink.
     fn with_trackers<T: Clone + Send + Sync + 'static, R>(
         &self,
         sink: &Sink<T>,

@@ -1,4 +1,5 @@
-//! A node that is disconnected while it waits for its turn keeps its operator until the sweep, but that is not called.
+//! A node that is disconnected while it waits for its turn keeps its operator until the sweep. The operator must not be
+//! called meanwhile.
 
 use std::panic::Location;
 
@@ -30,7 +31,7 @@ impl Operator for Untouchable {
     }
 }
 
-/// Builds the node on a stream that has just fired, beside one whose scope has closed.
+/// Builds the node on a stream that has just fired, in a scope that has closed.
 fn build_and_disconnect(graph: &Graph, role: Role, wiring: Wiring) {
     let (scope, (input, ticks)) = (graph.scope(), graph.stream_sink::<()>());
     let (closed, fired) = (scope.build(|| graph.never::<()>()), ticks.clone());

@@ -85,29 +85,29 @@ fn a_set_that_changes_before_running_waits_for_its_new_inputs() {
         let (input, number) = graph.cell_sink(1);
         let deep = (0..9).fold(number.clone(), |deep, _| deep.lift(&number, |left, right| left + right));
         let (choose, chosen) = graph.cell_sink(cells([&number]));
-        let steps = sum(&chosen).updates().fold(vec![], |steps, sum| [&steps[..], &[*sum]].concat());
+        let updates = sum(&chosen).updates().fold(vec![], |updates, sum| [&updates[..], &[*sum]].concat());
         graph.transaction(|| (input.send(2), choose.send(cells([&number, &deep]))));
         input.send(3);
         choose.send(cells([&deep]));
         choose.send(cells([]));
         input.send(4);
-        assert_eq!(steps.sample(), [22, 33, 30, 0]);
+        assert_eq!(updates.sample(), [22, 33, 30, 0]);
     });
 }
 
 #[test]
-fn the_operator_is_told_which_inputs_fired_and_only_early_hears_the_new_ones() {
+fn the_operator_is_told_which_inputs_fired_and_only_early_receives_the_new_ones() {
     in_graph(|graph| {
         let ((a, from_a), (b, from_b)) = (graph.stream_sink(), graph.stream_sink());
         let (choose, chosen) = graph.cell_sink(Chosen::from([(900, from_a.0.clone()), (7, from_b.0.clone())]));
         let (early, late) = (gather_early(&chosen).hold(vec![]), gather(&chosen).hold(vec![]));
-        let heard = || (early.sample(), late.sample());
+        let received = || (early.sample(), late.sample());
         a.send(1);
-        assert_eq!(heard(), (vec![(900, 1)], vec![(900, 1)]));
+        assert_eq!(received(), (vec![(900, 1)], vec![(900, 1)]));
         graph.transaction(|| (a.send(2), b.send(3), choose.send(Chosen::from([(7, from_a.0.clone())]))));
-        assert_eq!(heard(), (vec![(7, 2)], vec![(7, 3), (900, 2)]));
+        assert_eq!(received(), (vec![(7, 2)], vec![(7, 3), (900, 2)]));
         graph.transaction(|| (a.send(4), b.send(5)));
-        assert_eq!(heard(), (vec![(7, 4)], vec![(7, 4)]));
+        assert_eq!(received(), (vec![(7, 4)], vec![(7, 4)]));
     });
 }
 
@@ -129,7 +129,7 @@ fn a_set_that_changes_at_the_end_may_depend_on_its_own_firing() {
 }
 
 #[test]
-fn a_failed_instant_puts_the_set_back() {
+fn a_failed_transaction_puts_the_set_back() {
     in_graph(|graph| {
         let ((set_a, a), b, twelve) = (graph.cell_sink(1), graph.constant(1), graph.constant(12));
         let (choose, chosen) = graph.cell_sink(cells([&a, &b, &b]));
@@ -142,7 +142,7 @@ fn a_failed_instant_puts_the_set_back() {
 }
 
 #[test]
-fn an_input_that_closes_a_cycle_or_is_of_another_graph_fails_the_instant() {
+fn an_input_that_closes_a_cycle_or_is_of_another_graph_fails_the_transaction() {
     in_graph(|graph| {
         let (input, number) = graph.cell_sink(1);
         let ((choose, chosen), (choose_late, chosen_late)) = [(); 2].map(|()| graph.cell_sink(cells([&number]))).into();
@@ -193,7 +193,7 @@ fn a_set_waits_for_the_loops_of_its_selector_and_its_inputs() {
 }
 
 #[test]
-fn a_set_that_a_function_builds_hears_what_has_fired_and_one_in_a_closed_scope_lets_go() {
+fn a_set_that_a_function_builds_receives_what_has_fired_and_one_in_a_closed_scope_lets_go() {
     in_graph(|graph| {
         let ((input, number), scope) = (graph.cell_sink(1), graph.scope());
         let chosen = graph.constant(cells([&number, &number]));

@@ -22,7 +22,7 @@ struct Shared {
     node: WeakNode,
     /// The lines as of the last commit.
     lines: RefCell<Vec<String>>,
-    /// The lines that the open instant adds.
+    /// The lines that the open transaction adds.
     added: RefCell<Staged<Vec<String>>>,
 }
 
@@ -47,7 +47,7 @@ impl Log {
             let shared = Arc::new(Guarded::new(engine, shared));
             (LogNode { shared: shared.clone(), on_end: Some(Box::new(on_end)) }, shared)
         };
-        // It is a `JOIN` because an edit and its input can both wake it in one instant.
+        // It is a `JOIN` because an edit and its input can both wake it in one transaction.
         let (cell, shared) =
             engine.transaction(|core| core.add_stateful(origin, Role::CELL | Role::JOIN, source.0.trigger(), make));
         Self { last_line: Cell(cell), shared }
@@ -112,7 +112,7 @@ impl Operator for LogNode {
     }
 
     fn finish(&mut self, core: &Core, _committed: bool) {
-        // Anything that is still staged belongs to an instant that failed.
+        // Anything that is still staged belongs to a transaction that failed.
         core.discard(self.shared.get(core).added.take());
     }
 
@@ -192,7 +192,7 @@ fn a_refused_outcome_is_replaced_by_its_panic_or_else_kept_unseen() {
 }
 
 #[test]
-fn it_hears_once_of_each_kind_of_end() {
+fn it_is_notified_once_of_each_kind_of_end() {
     in_graph(|graph| {
         let ends = Arc::new(Mutex::new(0));
         let new_log = || {

@@ -91,13 +91,13 @@ fn a_node_that_ends_with_its_input_may_be_read_and_be_in_a_loop() {
 }
 
 #[test]
-fn nothing_is_freed_and_no_instant_ends_while_a_value_is_lent() {
+fn nothing_is_freed_and_no_transaction_ends_while_a_value_is_lent() {
     in_graph(|graph| {
         let cell = graph.constant(String::from("lent"));
         graph.0.enter(|core| {
             let nodes = core.nodes();
             let value = nodes.typed(&cell.0).stored();
-            assert!(panic_of(|| core.end_instant(true, 0)).contains("guards"));
+            assert!(panic_of(|| core.end_transaction(true, 0)).contains("guards"));
             assert!(panic_of(|| core.free(nodes.of(cell.0.as_any()).to_ref())).contains("guards"));
             assert!(panic_of(|| nodes.typed(&cell.0).put_first(String::new())).contains("slot"));
             assert_eq!(value.unwrap(), "lent");

@@ -1,7 +1,7 @@
 //! Keeping a row's writes in order when its key leaves a `per_row` and comes back.
 //!
-//! Each time that a key comes, `per_row` builds a new *generation* of its row. A pipeline of an old generation may still
-//! be finishing its writes, and those must land before any of a newer generation.
+//! Each time that a key comes, `per_row` builds a new *generation* of its row. A pipeline of an old generation may
+//! still be finishing its writes, and those must land before any of a newer generation.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -14,7 +14,7 @@ use crate::{capacity::Shrink, engine::Core, sync::Mutex};
 /// A writer is ordered by its own row, and by at most this many of the outermost rows around it.
 const MOST_OUTER_ROWS: u8 = 16;
 
-/// Tells a writer that [`Writer::must_wait`] may have changed. It is called from a job of its own.
+/// Tells a writer that the result of [`Writer::must_wait`] may have changed. It is called from a queued job of its own.
 type Notify = Arc<dyn Fn(&Core) + Send + Sync>;
 
 /// The writers in the rows of one `per_row`.
@@ -23,7 +23,8 @@ pub(crate) struct RowWriters(Mutex<Registry>);
 
 #[derive(Default)]
 struct Registry {
-    /// By the hash of the key, so that no user code runs here. Keys whose hashes collide only wait for each other.
+    /// The generations of each key, by the key's hash so that no user code runs here. If two hashes collide, the only
+    /// harm is that those rows wait for each other.
     keys: HashMap<u32, BTreeMap<u64, Generation>>,
     last_number: u64,
 }
@@ -31,7 +32,7 @@ struct Registry {
 #[derive(Default)]
 struct Generation {
     writers: BTreeMap<u64, Notify>,
-    /// How many of them have closed and are still at work.
+    /// How many of the writers have closed and are still finishing their items.
     finishing: usize,
 }
 
@@ -101,7 +102,7 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    /// Enters the rows that are being built, unless there are none.
+    /// Registers a writer in the row that is being built and in the rows around it. Returns `None` outside any row.
     pub(crate) fn join(core: &Core, notify: impl Fn(&Core) + Send + Sync + 'static) -> Option<Self> {
         let (row, notify) = (Row::current(core)?, Arc::new(notify) as Notify);
         let rows = iter::successors(Some(row), |row| row.outer.clone()).map(|row| {
@@ -120,7 +121,7 @@ impl Writer {
         })
     }
 
-    /// The pipeline has closed with work left, so newer generations wait until it leaves.
+    /// Records that the pipeline has closed with unfinished items. Newer generations wait until it calls `leave`.
     pub(crate) fn start_finishing(&mut self, core: &Core) {
         if !self.is_finishing {
             self.is_finishing = true;

@@ -63,7 +63,8 @@ impl<T: Send + 'static> Held for Fiber<T> {
     }
 }
 
-/// A chain, and its `Deferred` if the scope has that, which may cancel on drop.
+/// A promise chain's cancel handle, and its `Deferred` if the scope was given that. The `Deferred` is kept because it
+/// may cancel the chain when it is dropped.
 struct Chain<D>(CancelHandle, D);
 
 impl<D: Send + 'static> Held for Chain<D> {

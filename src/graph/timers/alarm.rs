@@ -64,7 +64,7 @@ impl Alarm {
         self.set.is_some()
     }
 
-    /// Replaces any earlier deadline.
+    /// Sets the deadline, in place of any earlier one. `None` cancels the timer.
     pub(crate) fn set(&mut self, deadline: Option<Instant>) {
         let timers = &Context::of(&self.timer.engine).timers;
         let key = deadline.map(|deadline| timers.set(deadline, self.owner, self.timer.clone()));
@@ -73,13 +73,15 @@ impl Alarm {
         }
     }
 
-    /// The deadline, if this instant is the alarm's own. The alarm is then spent, whether or not the instant commits.
+    /// Returns the deadline if this alarm opened the current transaction. The alarm is then no longer set, whether or
+    /// not the transaction commits.
     pub(crate) fn take_expired(&mut self, core: &Core) -> Option<Instant> {
         let expired = self.timer.expired.get(core).take();
         self.set.take_if(|key| Some(*key) == expired).map(|key| key.deadline)
     }
 
-    /// If this instant is the alarm's own, gives the last tick of its grid that has come, and sets it for the next.
+    /// If this alarm opened the current transaction, returns the latest tick that is due and sets the alarm for the
+    /// next one. Ticks are whole periods after the deadline.
     pub(crate) fn tick(&mut self, core: &Core, period: Duration) -> Option<Instant> {
         let due = self.take_expired(core)?;
         let late = self.clock().now().saturating_duration_since(due).as_nanos();

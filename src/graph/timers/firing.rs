@@ -7,37 +7,39 @@ use crate::{Instant, Panic, engine::Engine, fiber::yield_now};
 
 /// How many timers the first turn on the executor fires at most.
 ///
-/// Timers must give way to other work, and also keep up with whatever sets them. So while some stay due, each turn may
-/// fire this many more than the last, and two for each visit that others made to the graph in between. A backlog of n
-/// that nothing adds to is worked off in turns of about 11 √n at most.
+/// Timers must yield to other work, but must also keep up with the code that sets them. So while timers remain due,
+/// each turn may fire this many more than the turn before. It may also fire two more for each time that other code
+/// locked the graph between the turns. A backlog of n timers that does not grow is cleared in turns of at most about 11
+/// √n.
 const FIRST_TURN: u64 = 64;
 
-/// The duty to fire what is due, and then to ask the clock again. A graph has one at a time.
-pub(super) struct Firing {
+/// The task that fires the due timers, and then sets the clock's timer again. A graph has at most one at a time.
+pub(super) struct FiringTask {
     timers: Arc<Timers>,
-    /// Why the clock could not be asked. No timer fires then, and every owner is told.
+    /// Why the clock's timer could not be set. If this is `Some`, no timer fires and every owner is notified.
     failure: Option<Failure>,
     is_done: bool,
 }
 
-impl Firing {
-    /// Does nothing if one is under way already, since that ends by asking the clock again.
+impl FiringTask {
+    /// Starts the task. It does nothing if one is already running, because that one checks the deadlines again when it
+    /// ends.
     pub(super) fn start(timers: Arc<Timers>, failure: Option<Failure>) {
         if !mem::replace(&mut timers.state.lock().is_firing, true) {
             let (executor, firing) = (timers.executor.clone(), Self { timers, failure, is_done: false });
-            // A refused task is dropped, which tells the owners.
+            // If the executor refuses the task, dropping it notifies the owners.
             let _ = executor.submit(Box::pin(firing.run()));
         }
     }
 
     async fn run(mut self) {
         if let Some(engine) = self.timers.engine() {
-            self.work_off(&engine).await;
+            self.fire_due_timers(&engine).await;
         }
         self.is_done = true;
     }
 
-    async fn work_off(&mut self, engine: &Engine) {
+    async fn fire_due_timers(&mut self, engine: &Engine) {
         if self.failure.is_none() {
             self.timers.state.lock().restore_missed();
         }
@@ -50,11 +52,12 @@ impl Firing {
                 let visit = engine.visit_async(|core| {
                     let visit = *last_visit.insert(core.visit_number());
                     left += before_turn.take().map_or(0, |before| 2 * (visit - before - 1));
-                    // Taken under the graph's lock, so that no transaction can set an earlier one in between.
+                    // The timer is taken under the graph's lock, so that no transaction can set an earlier one before
+                    // it fires.
                     let Some((key, owner)) = self.take_due(until) else { return };
                     match &self.failure {
                         None => owner.expire(core, key),
-                        Some(failure) => failure.tell(owner, core, key),
+                        Some(failure) => failure.notify(owner, core, key),
                     }
                 });
                 visit.await;
@@ -79,7 +82,8 @@ impl Firing {
         state.has_due(until).then(|| state.waiting.pop_first())?
     }
 
-    /// The executor has refused or dropped the task. It may take the next, so only the timers that are due are given up.
+    /// Handles the executor refusing or dropping the task. The executor may accept the next task, so only the timers
+    /// that are due are given up.
     fn give_up(&mut self) {
         let (Some(engine), until) = (self.timers.engine(), self.until()) else { return };
         let mut state = self.timers.state.lock();
@@ -90,12 +94,12 @@ impl Firing {
         drop(state);
         for (key, owner) in lost {
             let failure = self.failure.clone().unwrap_or(Failure::Ended);
-            engine.schedule_without_waiting(move |core| failure.tell(owner, core, key));
+            engine.schedule_without_waiting(move |core| failure.notify(owner, core, key));
         }
     }
 }
 
-impl Drop for Firing {
+impl Drop for FiringTask {
     fn drop(&mut self) {
         if !self.is_done {
             self.give_up();

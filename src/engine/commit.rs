@@ -1,4 +1,4 @@
-//! One instant, from the end of its body: propagation, commit or rollback, the listeners, and the sweep.
+//! What happens after a transaction's body: propagation, commit or rollback, the listeners, and the sweep.
 
 use std::{
     cell::{Cell, RefCell},
@@ -14,57 +14,58 @@ use super::{
 };
 use crate::capacity::Shrink;
 
-/// The flags that the end of an instant clears in the nodes that it ran.
-const PASSING: u64 = flag::NEW | flag::SWITCHED | flag::RAN;
+/// The flags that are cleared, when a transaction ends, in every node that it ran.
+const RUN_FLAGS: u64 = flag::NEW | flag::SWITCHED | flag::RAN;
 
-/// The flags that it clears in the nodes that it marked, which need not have run. Most nodes lose `FRESH` sooner,
-/// as they leave the list of those that were built.
+/// The flags that are cleared in the nodes on the `marked` list, which need not have run. Most nodes lose `FRESH`
+/// sooner, when they leave the `built` list.
 const MARKS: u64 = flag::FRESH | flag::STAYS;
 
-/// What the open instant has to do besides running nodes and calling listeners. Most have nothing, and so need not
-/// look at each list.
+/// Bits that say what the open transaction has to do besides running nodes and calling listeners. Most transactions set
+/// none, and so skip checking each list.
 #[derive(Default)]
-pub(super) struct Agenda(Cell<u8>);
+pub(super) struct ExtraWork(Cell<u8>);
 
-impl Agenda {
-    /// It has built nodes.
+impl ExtraWork {
+    /// The transaction has built nodes.
     const BUILT: u8 = 1;
-    /// Some nodes watch how it ends.
+    /// Some nodes have asked to be notified of the commit or rollback.
     pub(super) const WATCHERS: u8 = 1 << 1;
-    /// It has late nodes, moved switches, raised ranks, children or posted work.
+    /// The transaction has late nodes, moved switches, raised ranks, children or posted work.
     pub(super) const OTHER: u8 = 1 << 2;
-    /// It has marked nodes, changed what computed cells read, or built by recursion.
+    /// The transaction has marked nodes, changed what computed cells read, or built nodes by recursion.
     pub(super) const MARKS: u8 = 1 << 3;
 
     #[inline]
-    pub(super) fn add(&self, business: u8) {
-        self.0.set(self.0.get() | business);
+    pub(super) fn add(&self, bits: u8) {
+        self.0.set(self.0.get() | bits);
     }
 
     #[inline]
-    pub(super) fn has(&self, business: u8) -> bool {
-        self.0.get() & business != 0
+    pub(super) fn has(&self, bits: u8) -> bool {
+        self.0.get() & bits != 0
     }
 }
 
 #[derive(Default)]
-pub(super) struct OpenInstant {
-    /// From the start of an instant's body to its commit or rollback.
+pub(super) struct OpenTransaction {
+    /// True from the start of a transaction's body until its commit or rollback. It stays false for a body whose sends
+    /// are only batched.
     is_open: Cell<bool>,
-    pub(super) agenda: Agenda,
-    /// Set by the commit of each instant that has watchers, for [`Core::try_transaction`].
+    pub(super) extra_work: ExtraWork,
+    /// Set by the commit of each transaction that has watchers, for [`Core::try_transaction`].
     pub(super) has_committed: Cell<bool>,
     /// The nodes that the open transaction has built, oldest first.
     built: RefCell<Vec<NodeRef>>,
     /// The nodes to visit once nothing else can fire.
     late: RefCell<VecDeque<NodeRef>>,
-    /// The nodes that hear how the instant ends.
+    /// The nodes to notify of the commit or rollback.
     watchers: RefCell<Vec<NodeRef>>,
     /// The nodes that have one of the [`MARKS`].
     marked: RefCell<Vec<NodeRef>>,
 }
 
-impl OpenInstant {
+impl OpenTransaction {
     #[inline]
     pub(super) fn is_open(&self) -> bool {
         self.is_open.get()
@@ -72,11 +73,11 @@ impl OpenInstant {
 
     #[inline]
     pub(super) fn add_built(&self, node: Node<'_>) {
-        self.agenda.add(Agenda::BUILT);
+        self.extra_work.add(ExtraWork::BUILT);
         self.built.borrow_mut().push(node.to_ref());
     }
 
-    /// Has a node that was just built outlive a failure of the open transaction.
+    /// Takes a new node off the `built` list, so that it survives if the open transaction fails.
     pub(super) fn forget_built(&self, node: Node<'_>) {
         let (nodes, mut built) = (node.core().nodes(), self.built.borrow_mut());
         if let Some(place) = built.iter().rposition(|other| nodes.get(other) == node) {
@@ -100,7 +101,7 @@ impl OpenInstant {
     #[inline(never)]
     pub(super) fn add_late(&self, node: Node<'_>) {
         if node.claim(flag::LATE) {
-            self.agenda.add(Agenda::OTHER);
+            self.extra_work.add(ExtraWork::OTHER);
             self.late.borrow_mut().push_back(node.to_ref());
         }
     }
@@ -113,18 +114,18 @@ impl OpenInstant {
     #[inline]
     pub(super) fn add_watcher(&self, node: Node<'_>) {
         if node.claim(flag::WATCHING) {
-            self.agenda.add(Agenda::WATCHERS);
+            self.extra_work.add(ExtraWork::WATCHERS);
             self.watchers.borrow_mut().push(node.to_ref());
         }
     }
 
     #[inline]
     pub(super) fn add_marked(&self, node: Node<'_>) {
-        self.agenda.add(Agenda::MARKS);
+        self.extra_work.add(ExtraWork::MARKS);
         self.marked.borrow_mut().push(node.to_ref());
     }
 
-    /// It holds no borrow of the list between one node and the next.
+    /// Iterates over the watchers. It holds no borrow of the list between one node and the next.
     #[inline(always)]
     fn watchers<'a>(&self, nodes: &'a Nodes<'_>) -> impl Iterator<Item = Node<'a>> {
         (0..).map_while(|index: usize| self.watchers.borrow().get(index).map(|node| nodes.get(node)))
@@ -144,7 +145,7 @@ impl OpenInstant {
         core.out_of_turn.check();
         core.changed_reads.check();
         core.recursion.check();
-        let passing = PASSING
+        let transient = RUN_FLAGS
             | MARKS
             | flag::AWAITED
             | flag::LISTED
@@ -153,7 +154,7 @@ impl OpenInstant {
             | flag::LATE
             | flag::WATCHING;
         for node in all {
-            assert!(!node.is(passing), "a {} has flags {:b}", node.kind(), node.flags());
+            assert!(!node.is(transient), "a {} has flags {:b}", node.kind(), node.flags());
             assert_eq!(node.is(flag::HAS_CURRENT), node.is(flag::CELL) && !node.is(flag::UNSTARTED));
         }
     }
@@ -161,14 +162,14 @@ impl OpenInstant {
 
 impl Core {
     #[inline]
-    pub(super) fn open_instant(&self) {
-        self.instant.is_open.set(true);
+    pub(super) fn open_transaction(&self) {
+        self.transaction.is_open.set(true);
         self.mode.set(Mode::Body);
     }
 
-    /// Takes the open instant from the end of its body to its own end.
+    /// Propagates the open transaction's sends, commits or rolls back, calls the listeners, and sweeps.
     #[inline(always)]
-    pub(super) fn run_instant(&self, panic: &mut FirstPanic) {
+    pub(super) fn propagate_and_commit(&self, panic: &mut FirstPanic) {
         self.mode.set(Mode::Function);
         let nodes = self.nodes();
         if !panic.catch(|| self.propagate(&nodes)) {
@@ -177,22 +178,22 @@ impl Core {
             return self.roll_back(panic);
         }
         // This is the commit: from here on, a cell that has fired is read as having that value.
-        self.instant.is_open.set(false);
+        self.transaction.is_open.set(false);
         self.mode.set(Mode::Reading);
-        if self.instant.agenda.has(u8::MAX) {
-            self.commit_agenda(&nodes, panic);
+        if self.transaction.extra_work.has(u8::MAX) {
+            self.commit_extra_work(&nodes, panic);
         }
         self.call_listeners(&nodes, panic);
         drop(nodes);
-        self.end_instant(true, PASSING);
+        self.end_transaction(true, RUN_FLAGS);
         self.sweep(true, panic);
     }
 
     #[inline(always)]
-    fn commit_agenda(&self, nodes: &Nodes<'_>, panic: &mut FirstPanic) {
-        let instant = &self.instant;
-        if instant.agenda.has(Agenda::BUILT) {
-            let mut built = instant.built.borrow_mut();
+    fn commit_extra_work(&self, nodes: &Nodes<'_>, panic: &mut FirstPanic) {
+        let transaction = &self.transaction;
+        if transaction.extra_work.has(ExtraWork::BUILT) {
+            let mut built = transaction.built.borrow_mut();
             // Cheaper than a `drain` for the usual one or two nodes.
             built.reverse();
             while let Some(node) = built.pop().map(|node| nodes.take(node)) {
@@ -200,42 +201,42 @@ impl Core {
                 self.enqueue_first_call(node);
             }
         }
-        if instant.agenda.has(Agenda::OTHER) {
+        if transaction.extra_work.has(ExtraWork::OTHER) {
             self.commit_switches(nodes);
             self.children.commit();
             self.queue_posted();
         }
-        if instant.agenda.has(Agenda::WATCHERS) {
-            instant.has_committed.set(true);
-            instant.watchers(nodes).for_each(|node| _ = panic.catch(|| node.call_commit()));
+        if transaction.extra_work.has(ExtraWork::WATCHERS) {
+            transaction.has_committed.set(true);
+            transaction.watchers(nodes).for_each(|node| _ = panic.catch(|| node.call_commit()));
         }
     }
 
-    /// Ends the open instant so that the graph is as it was before, and sweeps.
+    /// Ends the open transaction so that the graph is as it was before, and sweeps.
     #[cold]
     pub(super) fn roll_back(&self, panic: &mut FirstPanic) {
-        self.instant.is_open.set(false);
+        self.transaction.is_open.set(false);
         self.mode.set(Mode::Reading);
         let nodes = self.nodes();
         while let Some(node) = nodes.pop_due().or_else(|| nodes.pop_waiting()) {
-            node.clear(PASSING);
+            node.clear(RUN_FLAGS);
         }
-        while self.instant.next_late(&nodes).is_some() {}
+        while self.transaction.next_late(&nodes).is_some() {}
         drop(nodes);
-        self.end_instant(false, PASSING);
+        self.end_transaction(false, RUN_FLAGS);
         self.forget_children();
         self.disconnect_built(0);
         self.restore_switches();
         self.sweep(false, panic);
     }
 
-    /// Tells the watchers how the instant ended, and drops what it left behind.
+    /// Notifies the watchers of the commit or rollback, and drops the values and nodes that are no longer needed.
     #[inline(always)]
     fn sweep(&self, committed: bool, panic: &mut FirstPanic) {
         self.regions.enter_root();
-        let agenda = self.instant.agenda.0.take();
-        if agenda & (Agenda::WATCHERS | Agenda::OTHER | Agenda::MARKS) != 0 {
-            if agenda & Agenda::MARKS != 0 {
+        let extra_work = self.transaction.extra_work.0.take();
+        if extra_work & (ExtraWork::WATCHERS | ExtraWork::OTHER | ExtraWork::MARKS) != 0 {
+            if extra_work & ExtraWork::MARKS != 0 {
                 self.clear_marks();
             }
             self.finish_watchers(committed, panic);
@@ -248,21 +249,21 @@ impl Core {
 
     #[inline(never)]
     fn clear_marks(&self) {
-        let (nodes, mut marked) = (self.nodes(), self.instant.marked.borrow_mut());
+        let (nodes, mut marked) = (self.nodes(), self.transaction.marked.borrow_mut());
         while let Some(node) = marked.pop() {
             nodes.take(node).clear(MARKS);
         }
         self.changed_reads.forget();
-        self.recursion.end_instant(self.children.are_due());
+        self.recursion.end_transaction(self.children.are_due());
     }
 
     #[inline(never)]
     fn finish_watchers(&self, committed: bool, panic: &mut FirstPanic) {
-        for node in self.instant.watchers(&self.nodes()) {
+        for node in self.transaction.watchers(&self.nodes()) {
             node.clear(flag::WATCHING);
             panic.catch(|| node.call_finish(committed));
         }
-        self.instant.watchers.borrow_mut().clear();
+        self.transaction.watchers.borrow_mut().clear();
         if self.ranks_are_sparse() {
             self.garbage.make_due();
         }
