@@ -27,6 +27,8 @@
 //! the `reason` for the cancellation. The operation runs in that span, and so do its blocking closures. At `INFO` it
 //! runs in the span of the code that called `execute`.
 //!
+//! If a pause sends an item back to waiting before its operation has been called, the event is `paused`.
+//!
 //! An item's span is a child of the span that it was sent or executed in. There are two exceptions, which keep spans
 //! from nesting without end. If an operation sends an input, the new item's span is a sibling of that operation's span.
 //! The same holds for calls of `execute` that are nested more than eight levels deep.

@@ -29,9 +29,10 @@ fn a_span_follows_each_item_from_its_admission_to_its_end() {
     format.with_max_level(tracing::Level::TRACE).with_writer(move || writer.clone()).init();
 
     let main = EventLoop::with_virtual_time();
-    let (sink, source) = Graph::on(&main).stream_sink::<&str>();
+    let graph = Graph::on(&main);
+    let ((sink, source), (pause, paused)) = (graph.stream_sink::<&str>(), graph.cell_sink(false));
     let options = source.map_async_with(Queue::new()).retry(Retry::exponential(1, Duration::from_secs(1)));
-    let pipeline = options.run(|name, attempt| {
+    let pipeline = options.paused(&paused).run(|name, attempt| {
         tracing::info!("called");
         async move {
             yield_now().await;
@@ -43,6 +44,9 @@ fn a_span_follows_each_item_from_its_admission_to_its_end() {
     tracing::info_span!("click").in_scope(|| sink.send("a"));
     pipeline.execute("b").cancel();
     assert!(main.block_on(pipeline.execute("broken")).is_err());
+    let sent_back = pipeline.execute("sent back");
+    pause.send(true);
+    sent_back.cancel();
 
     let output = String::from_utf8(output.0.lock().unwrap().clone()).unwrap();
     let within = |spans| output.lines().filter_map(|line| line.strip_prefix(spans)).collect::<Vec<_>>().join(", ");
@@ -51,5 +55,6 @@ fn a_span_follows_each_item_from_its_admission_to_its_end() {
     assert_eq!(within("click:item{id=1}: "), retried("succeeded"));
     assert_eq!(within("item{id=2}: "), "admitted, canceled reason=Requested");
     assert_eq!(within("item{id=3}: "), retried("failed"));
+    assert_eq!(within("item{id=4}: "), "admitted, running attempt=1, paused, canceled reason=Requested");
     assert!(output.lines().all(|line| line.contains("item{")), "{output}");
 }

@@ -59,7 +59,8 @@ impl Control {
         let PipelineState { ledger, extras, shutdowns, unhandled_failure, was_told_to_cancel, .. } = state;
         for change in ledger.journal.changes.iter().filter(|change| change.is_transition) {
             let ItemStatus { progress, stage, attempt } = change.after;
-            trace::announce(extras.get(change.id.0).and_then(|extras| extras.trace.as_deref()), stage, attempt);
+            let trace = extras.get(change.id.0).and_then(|extras| extras.trace.as_deref());
+            trace::announce(trace, stage, attempt, change.before.is_none());
             let Some(place) = change.ended else { continue };
             let was_admitted = change.before.is_some();
             let unheard: Option<Failure> = match stage {

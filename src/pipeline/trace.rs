@@ -97,10 +97,12 @@ pub(super) fn is_on() -> bool {
     tracing::level_enabled!(Level::DEBUG)
 }
 
-pub(super) fn announce(trace: Option<&Trace>, stage: Stage, attempt: u32) {
+/// Logs a transition. `is_new` says whether the item has just been admitted.
+pub(super) fn announce(trace: Option<&Trace>, stage: Stage, attempt: u32, is_new: bool) {
     let span = trace.and_then(|trace| trace.span.id());
     match stage {
-        Stage::Waiting => tracing::debug!(target: TARGET, parent: span, "admitted"),
+        Stage::Waiting if is_new => tracing::debug!(target: TARGET, parent: span, "admitted"),
+        Stage::Waiting => tracing::debug!(target: TARGET, parent: span, "paused"),
         Stage::Running => tracing::debug!(target: TARGET, parent: span, attempt, "running"),
         Stage::Retrying => tracing::debug!(target: TARGET, parent: span, attempt, "retrying"),
         Stage::Succeeded => tracing::debug!(target: TARGET, parent: span, attempt, "succeeded"),
