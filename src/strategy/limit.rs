@@ -60,6 +60,35 @@ impl<S> Limit<S> {
     /// the pipeline does not free. Build such a pipeline in a [`Scope`](crate::Scope), or drain or dispose it.
     ///
     /// If the cell is of another graph, each item fails as `Panicked`.
+    ///
+    /// # A limit for each tenant
+    ///
+    /// With [`PerGroup::with`](super::PerGroup::with), each key can follow a cell of its own. A limit of zero holds back all
+    /// of that key's items.
+    ///
+    /// ```
+    /// use seltzer::{EventLoop, Graph, strategy::{Limit, Parallel, PerGroup}};
+    ///
+    /// let main = EventLoop::new();
+    /// let graph = Graph::on(&main);
+    /// let (set_limit, limits) = graph.table_sink([("suspended", 0)]);
+    /// let each = move |tenant: &&'static str| {
+    ///     let most = limits.get(*tenant).map(|limit| limit.unwrap_or(2));
+    ///     Limit::following(&most, Parallel::new())
+    /// };
+    /// let (submit, tenants) = graph.stream_sink::<&str>();
+    /// let strategy = PerGroup::with(|tenant: &&str| *tenant, each);
+    /// let jobs = tenants.map_async(strategy, |tenant, _| async move { Ok::<_, std::io::Error>(tenant) });
+    /// let done = jobs.results().hold("");
+    ///
+    /// submit.send("other");
+    /// submit.send("suspended");
+    /// main.run_until_stalled();
+    /// assert_eq!(done.sample(), "other");
+    /// set_limit.insert("suspended", 1);
+    /// main.run_until_stalled();
+    /// assert_eq!(done.sample(), "suspended");
+    /// ```
     pub fn following(most: &Cell<usize>, inner: S) -> Self {
         Self(Wrapped::new(LimitWrapper(Bound::following(most)), inner))
     }

@@ -63,6 +63,62 @@ pub trait Wrapper<I>: Send + 'static {
     /// A start that has gone through may still be held back by a pause or an outer wrapper. Until its attempt begins,
     /// it counts against the number that you return. It is taken back if that number falls, or if a start with a higher
     /// priority comes.
+    ///
+    /// # Holding back a whole host after a 429
+    ///
+    /// [`Retry::at_least`](crate::pipeline::Retry::at_least) delays only the item that failed. To hold back the others too,
+    /// give each host a wrapper that lets nothing start until the time that the server named.
+    ///
+    /// ```
+    /// use seltzer::{EventLoop, Graph, Instant, pipeline::Retry};
+    /// use seltzer::strategy::{Parallel, PerGroup, Plan, Starts, Wrapped, Wrapper};
+    /// use std::{collections::HashMap, sync::{Arc, Mutex}, time::Duration};
+    ///
+    /// type Host = &'static str;
+    /// type BusyUntil = Arc<Mutex<HashMap<Host, Instant>>>;
+    ///
+    /// struct Polite {
+    ///     host: Host,
+    ///     busy: BusyUntil,
+    /// }
+    ///
+    /// impl<I> Wrapper<I> for Polite {
+    ///     fn room(&mut self, _: &Starts, plan: &mut Plan) -> usize {
+    ///         match self.busy.lock().unwrap().get(self.host) {
+    ///             Some(&until) if until > plan.now() => {
+    ///                 plan.wake_at(until);
+    ///                 0
+    ///             }
+    ///             _ => usize::MAX,
+    ///         }
+    ///     }
+    /// }
+    ///
+    /// let main = EventLoop::with_virtual_time();
+    /// let (clock, start) = (main.clock(), main.clock().now());
+    /// let busy = BusyUntil::default();
+    /// let shared = busy.clone();
+    /// let each = move |host: &Host| Wrapped::new(Polite { host, busy: shared.clone() }, Parallel::new());
+    /// let requests = Graph::on(&main)
+    ///     .pipeline(PerGroup::with(|host: &Host| *host, each))
+    ///     .retry(Retry::exponential(5, Duration::from_secs(1)))
+    ///     .run(move |host, _| {
+    ///         let (busy, now) = (busy.clone(), clock.now());
+    ///         async move {
+    ///             // This host answers 429 at first, with a Retry-After of 30 seconds.
+    ///             if host == "a.example" && now == start {
+    ///                 busy.lock().unwrap().insert(host, now + Duration::from_secs(30));
+    ///                 return Err(429);
+    ///             }
+    ///             Ok((now - start).as_secs())
+    ///         }
+    ///     });
+    ///
+    /// let refused = requests.execute("a.example");
+    /// main.run_until_stalled();
+    /// let answers = [refused, requests.execute("a.example"), requests.execute("b.example")];
+    /// assert_eq!(answers.map(|answer| main.block_on(answer).unwrap()), [30, 30, 0]);
+    /// ```
     fn room(&mut self, starts: &Starts, plan: &mut Plan) -> usize {
         usize::MAX
     }

@@ -3,10 +3,14 @@
 mod board;
 mod fetched_state;
 mod layers;
+mod map_async;
 mod messages;
+mod nested_pipelines;
 mod outbox;
 mod pages;
 mod pictures;
+mod pipeline_server;
+mod save_queues;
 mod timeline;
 
 use std::{
