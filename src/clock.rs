@@ -1,4 +1,4 @@
-//! System, tokio, virtual and the user's own time behind one type.
+//! `Clock`, one interface to system time, tokio's time, virtual time and user-defined time.
 
 mod asleep;
 #[cfg(not(all(feature = "tokio", not(all(target_family = "wasm", target_os = "unknown")))))]
@@ -25,7 +25,7 @@ pub(crate) use queue::TimerQueue;
 use self::tokio::{TokioClock, TokioSleep};
 use crate::{Instant, executor::BoxFuture, sync::Mutex};
 
-/// Longer waits are cut to this, which no `Instant` overflows on.
+/// Longer waits are shortened to this, so that adding a wait to an `Instant` cannot overflow.
 pub(crate) const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 /// A source of time: the system's, a tokio runtime's, an [`EventLoop`](crate::EventLoop)'s, which may be virtual, or
@@ -41,6 +41,27 @@ pub(crate) const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 6
 /// main.block_on(clock.sleep(Duration::from_secs(3600)));
 /// assert_eq!(clock.now() - start, Duration::from_secs(3600));
 /// ```
+///
+/// # When the machine sleeps
+///
+/// On some systems and in some browsers, the clock stops while the machine is suspended. A timer then fires late by the
+/// length of the suspension. For example, if a laptop sleeps for an hour during a 30-second timeout, the timeout still
+/// has the rest of its 30 seconds to run when the laptop wakes. This applies to every timer in the library: debounces,
+/// intervals, timeouts, retries and polling. If something must happen at a time of day, check the wall clock at short
+/// intervals instead of setting one long timer.
+///
+/// The ages of a [`Cache`](crate::Cache)'s entries do include the time that the machine was asleep.
+///
+/// # When the runtime shuts down
+///
+/// Once a clock's tokio runtime or event loop is gone, its timers never fire. A promise's
+/// [`timeout`](crate::Deferred::timeout) then ends with [`Abandoned`](crate::Error::Abandoned). So do a pipeline's
+/// items that are waiting for a retry, or for a timer that their strategy has set.
+///
+/// # Many timers
+///
+/// A graph fires its due timers in order of deadline, and lets other tasks run after the first 64. While timers remain
+/// due, it fires more of them in each turn, until it keeps up with the code that sets them.
 #[derive(Clone)]
 pub struct Clock(Source);
 
@@ -53,7 +74,7 @@ enum Source {
     Custom(Arc<dyn TimeSource>),
 }
 
-/// Time of your own, such as a game's or a simulator's, for [`Clock::from_source`].
+/// A user-defined source of time, such as the clock of a game or a simulation. Pass it to [`Clock::from_source`].
 ///
 /// ```
 /// use std::time::Duration;
@@ -79,16 +100,17 @@ enum Source {
 /// assert_eq!(main.clock().now() - start, Duration::from_secs(6));
 /// ```
 pub trait TimeSource: Send + Sync + 'static {
-    /// The time, which must never go back. It is called from any thread, also under a graph's lock, so it must not wait
-    /// for a graph.
+    /// Returns the current time, which must never go backwards. This can be called on any thread and while a graph is
+    /// locked, so it must not wait for a graph.
     fn now(&self) -> Instant;
 
-    /// A future that ends once [`now`](Self::now) has reached `deadline`. It is dropped when no longer needed.
+    /// Returns a future that completes once [`now`](Self::now) has reached `deadline`. The future is dropped if the
+    /// timer is no longer needed.
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()>;
 }
 
 impl Clock {
-    /// Time as `source` tells it.
+    /// Creates a clock that takes its time and its timers from `source`.
     pub fn from_source(source: impl TimeSource) -> Self {
         Self(Source::Custom(Arc::new(source)))
     }
@@ -101,7 +123,7 @@ impl Clock {
         Self(Source::Loop(timers))
     }
 
-    /// The time on this clock.
+    /// Returns the current time on this clock.
     pub fn now(&self) -> Instant {
         match &self.0 {
             Source::System(_) => Instant::now(),
@@ -111,14 +133,15 @@ impl Clock {
         }
     }
 
-    /// Ends `time` after this call, on whichever executor polls it. Dropping it frees the timer at once.
+    /// Returns a future that completes `time` after this call. Any executor can poll it, and dropping it frees the
+    /// timer immediately.
     ///
     /// A wait of more than a hundred years counts as a hundred years.
     pub fn sleep(&self, time: Duration) -> impl Future<Output = ()> + Send + use<> {
         self.sleep_until(self.after(time))
     }
 
-    /// The instant `time` from now, or one in the far future if that is sooner.
+    /// Returns the instant that is `time` from now, but at most a century away.
     pub(crate) fn after(&self, time: Duration) -> Instant {
         self.now() + time.min(CENTURY)
     }
@@ -144,23 +167,24 @@ impl fmt::Debug for Clock {
     }
 }
 
-/// The clock's loop or runtime is gone, and no deadline will come.
+/// The error for a timer that will never fire, because its clock's loop or runtime is gone.
 pub(crate) struct ClockEnded;
 
-/// Ends at a deadline, or never if the clock ends first. The timer is set by the first poll, and freed by the drop.
+/// A future that completes at a deadline, or never if its clock shuts down first. The first poll sets the timer, and
+/// dropping the future frees it.
 #[must_use = "futures do nothing unless polled"]
 pub(crate) struct Sleep(SleepOn);
 
 enum SleepOn {
     Queue(Timer),
     Tokio(TokioSleep),
-    /// The lock only keeps [`Clock::sleep`]'s future `Sync`.
+    /// The mutex is never locked. It only makes the future of [`Clock::sleep`] `Sync`.
     Custom(Mutex<BoxFuture<'static, ()>>),
 }
 
 impl Sleep {
-    /// Polls for a waker that is not a task's. Unless the sleep [needs a task](Self::needs_a_task), that is woken only
-    /// by the deadline or by the end of the clock.
+    /// Polls the sleep with a waker that does not belong to a task. Unless the sleep [needs a
+    /// task](Self::needs_a_task), the waker is woken only at the deadline or when the clock shuts down.
     pub(crate) fn arm(&mut self, waker: &Waker) -> Poll<Result<(), ClockEnded>> {
         match &mut self.0 {
             SleepOn::Queue(timer) => timer.poll(waker),
@@ -169,7 +193,8 @@ impl Sleep {
         }
     }
 
-    /// Whether it is the user's future, which may wake its waker at any time, and under a lock of the clock's.
+    /// Returns whether this sleep comes from a [`TimeSource`]. Such a future may wake its waker at any time, even while
+    /// it holds a lock of its own, so it must be polled by a real task.
     pub(crate) fn needs_a_task(&self) -> bool {
         matches!(self.0, SleepOn::Custom(_))
     }

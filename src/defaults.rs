@@ -1,7 +1,7 @@
-//! The executor and the clock for those who name none.
+//! The default executor and the default clock.
 //!
-//! They are made of event loops, and a loop is made of an executor and a clock. So `Executor::new` and `Clock::system`
-//! are defined here, after all three, and the layers before this one do not call them.
+//! The defaults are built on event loops, and event loops are built on `Executor` and `Clock`. To avoid a cycle between
+//! those modules, `Executor::new` and `Clock::system` are defined here, and the three modules do not call them.
 
 #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
 mod clock_thread;
@@ -11,8 +11,10 @@ mod shared_loop;
 use crate::{Clock, Executor};
 
 impl Executor {
-    /// The surrounding tokio runtime if there is one. Otherwise a loop that the whole process shares, on a thread that
-    /// starts with its first task. In a browser, the page's loop.
+    /// Returns the default executor, which is the current tokio runtime if there is one.
+    ///
+    /// Otherwise it is an event loop that the whole process shares, whose thread starts with the first task. In a
+    /// browser it is always the page's loop.
     pub fn new() -> Self {
         this::executor()
     }
@@ -25,8 +27,8 @@ impl Default for Executor {
 }
 
 impl Clock {
-    /// Real time, on any executor. Its timers share one thread, which starts with the first of them. In a browser
-    /// they are on the page's loop.
+    /// Returns the system's clock, which works with any executor. Its timers share one thread, which starts when the
+    /// first timer is set. In a browser they run on the page's loop.
     pub fn system() -> Self {
         Self::with_system_timers(this::system_timers())
     }
@@ -49,7 +51,7 @@ mod this {
         Executor::from_runtime(Arc::new(SharedLoop))
     }
 
-    /// The surrounding tokio runtime's clock if there is one, and otherwise the system's.
+    /// Returns the clock of the current tokio runtime if there is one, and otherwise the system's clock.
     pub(crate) fn clock() -> Clock {
         #[cfg(feature = "tokio")]
         if let Ok(handle) = tokio::runtime::Handle::try_current() {

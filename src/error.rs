@@ -12,7 +12,7 @@ use std::{
 
 pub use chained::Chained;
 
-/// How asynchronous work can end without a value. Shared by promises, tasks and pipelines.
+/// The reason why asynchronous work ended without a value. Promises, tasks and pipelines all use this type.
 ///
 /// `E` is the work's own error type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,7 +26,8 @@ pub enum Error<E = Infallible> {
     Canceled(CancelReason),
     /// The work took longer than it was allowed.
     TimedOut,
-    /// [`max_queued`](crate::pipeline::Builder::max_queued) refused the input.
+    /// The pipeline refused the input, because its queue had reached
+    /// [`max_queued`](crate::pipeline::Builder::max_queued).
     QueueFull,
     /// The executor refused or dropped the work, or a promise was dropped unsettled.
     Abandoned,
@@ -36,17 +37,17 @@ pub enum Error<E = Infallible> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CancelReason {
-    /// By `cancel`, or by one of a pipeline's cancel streams.
+    /// The program called `cancel`, or one of a pipeline's cancel streams fired.
     Requested,
-    /// Superseded, refused or not published.
+    /// The pipeline's strategy replaced the item with a newer one, refused it, or chose not to publish its result.
     ByStrategy,
-    /// Its pipeline or scope ended.
+    /// The pipeline or scope that owned the work ended.
     Disposed,
-    /// The transaction that carried it failed.
+    /// The transaction that submitted the work failed and was rolled back.
     Discarded,
 }
 
-/// A panic that was caught, reduced to its message.
+/// A panic that was caught. Only its message is kept.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Panic(Arc<str>);
 
@@ -77,7 +78,7 @@ impl<E> Error<E> {
 }
 
 impl Error {
-    /// Gives an error that cannot be [`Failed`](Error::Failed) the type of one that can.
+    /// Converts an error that cannot be [`Failed`](Error::Failed) into an `Error<E>` for any `E`.
     pub fn widen<E>(self) -> Error<E> {
         self.map(|never| match never {})
     }
@@ -96,9 +97,9 @@ impl<E: fmt::Display> fmt::Display for Error<E> {
     }
 }
 
-/// There is no `E: std::error::Error` bound, so that `anyhow::Error`, `Box<dyn Error>` and `String` work. So it
-/// has no `source`: [`Failed`](Error::Failed) displays as the error inside it, and matching on it gives that error.
-/// For a chain of causes, see [`chained`](Error::chained).
+/// `E` does not have to implement `std::error::Error`, so that it can be `anyhow::Error`, `Box<dyn Error>` or `String`.
+/// As a result, this error has no `source`. [`Failed`](Error::Failed) displays as the error inside it, which you can
+/// get by matching. If you need a chain of causes, use [`chained`](Error::chained).
 impl<E: fmt::Display + fmt::Debug> std::error::Error for Error<E> {}
 
 impl fmt::Display for CancelReason {
@@ -113,7 +114,7 @@ impl fmt::Display for CancelReason {
 }
 
 impl Panic {
-    /// The text given to `panic!`, or a stand-in if the payload was not text.
+    /// Returns the text that was given to `panic!`, or a placeholder if the panic's payload was not text.
     pub fn message(&self) -> &str {
         &self.0
     }
@@ -128,7 +129,10 @@ impl Panic {
         catch_unwind(AssertUnwindSafe(work)).map_err(Panic::from_caught)
     }
 
-    /// Drops the payload. That can panic too, with a payload of its own, and so on for ever, so a third is leaked.
+    /// Takes the message from a caught panic, and drops the payload.
+    ///
+    /// The payload's destructor may panic with a new payload, whose destructor may panic too. To end that sequence, the
+    /// third payload is leaked.
     #[cold]
     pub(crate) fn from_caught(payload: Box<dyn Any + Send>) -> Self {
         let panic = Panic::from_payload(&*payload);

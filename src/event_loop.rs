@@ -1,4 +1,4 @@
-//! A cooperative scheduler for one thread: jobs, timers, idlers, and futures that need not be `Send`.
+//! An event loop for one thread, which runs jobs, timers and futures that need not be `Send`.
 
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
 mod browser;
@@ -26,18 +26,18 @@ use runner::Runner;
 use crate::{Clock, Executor, Instant, Task, sync::thread_local};
 
 thread_local! {
-    /// It has no destructor, so that those of other thread-locals can drive a loop. It is empty by then.
+    /// The loop that this thread is driving. `ManuallyDrop` keeps it usable while the thread exits, when the destructor
+    /// of another thread-local may drive a loop. Nothing leaks, because it is `None` whenever no loop is being driven.
     static CURRENT: ManuallyDrop<RefCell<Option<EventLoop>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
-/// A loop that belongs to the thread that made it. A process may have many; [`LoopHandle`] crosses threads.
+/// An event loop, which stays on the thread that created it. A process can have any number of loops, and other threads
+/// give them work through a [`LoopHandle`].
 ///
-/// It runs jobs first in, first out, timers by deadline, and idlers only when nothing else is ready. It works only
-/// while one of [`run`](Self::run), [`block_on`](Self::block_on), [`run_until_stalled`](Self::run_until_stalled),
-/// [`advance`](Self::advance) and [`turn`](Self::turn) drives it. A job that panics is logged and does not stop it.
+/// A loop does nothing until you *drive* it, by calling [`run`](Self::run), [`block_on`](Self::block_on),
+/// [`run_until_stalled`](Self::run_until_stalled), [`advance`](Self::advance) or [`turn`](Self::turn).
 ///
-/// Dropping the last clone abandons its work. A task that holds a clone would prevent that, so tasks should ask for
-/// [`EventLoop::current`] when they need it.
+/// This example runs a task in virtual time:
 ///
 /// ```
 /// use std::{cell::Cell, rc::Rc, time::Duration};
@@ -56,7 +56,26 @@ thread_local! {
 /// assert!(done.get());
 /// ```
 ///
-/// The loop cannot leave its thread, so what is not `Send` is run and dropped there:
+/// # Order of work
+///
+/// - Jobs run in the order in which they were queued. Each time that a task is woken, polling it is queued as a job.
+/// - Timers fire in order of deadline, and timers with equal deadlines in the order in which they were created. The
+///   loop checks its timers after each batch of queued jobs, so jobs cannot starve them.
+/// - Callbacks of [`LoopHandle::idle`] run only when nothing else is ready.
+///
+/// The loop never interrupts a job, so a slow job delays all other work. If a job panics, the panic is logged through
+/// `tracing` and the loop continues.
+///
+/// # Dropping a loop
+///
+/// Dropping the last clone of a loop drops its jobs and tasks. Their [`Task`]s and [`Deferred`](crate::Deferred)s end
+/// with [`Abandoned`](crate::Error::Abandoned), and so does work that is given to the loop later. Sleeps on its clock
+/// never end.
+///
+/// A task that holds a clone of its own loop prevents the loop from being dropped. Let the task hold a [`LoopHandle`]
+/// instead, or call [`EventLoop::current`] when it needs the loop.
+///
+/// A loop cannot be sent to another thread, so work that is not `Send` always runs and is dropped on its own thread:
 ///
 /// ```compile_fail,E0277
 /// let main = seltzer::EventLoop::new();
@@ -66,65 +85,70 @@ thread_local! {
 pub struct EventLoop(Rc<Runner>);
 
 impl EventLoop {
-    /// A loop in real time.
+    /// Creates a loop that runs in real time.
     pub fn new() -> Self {
         Self(Runner::new(Inbox::new(None)))
     }
 
-    /// A loop for tests. Its time moves only in [`advance`](Self::advance), or in [`block_on`](Self::block_on) and
-    /// [`run`](Self::run) when nothing else can run.
+    /// Creates a loop with a virtual clock, for tests.
     ///
-    /// Time stands still while blocking work of this loop's executor is under way, and every way of driving the loop
-    /// waits for that work, except [`turn`](Self::turn). A test that holds blocking work open drives with `turn`.
+    /// Its time moves only in [`advance`](Self::advance), and in [`block_on`](Self::block_on) and [`run`](Self::run),
+    /// which jump to the next deadline when nothing can run.
+    ///
+    /// Time does not move while blocking work from this loop's executor is running. Every method that drives the loop
+    /// waits for such work, except [`turn`](Self::turn). So use `turn` in a test that needs to see what happens while
+    /// blocking work is unfinished. The loop does not wait for any other thread or runtime before it moves time.
     pub fn with_virtual_time() -> Self {
         Self(Runner::new(Inbox::new(Some(Instant::now()))))
     }
 
-    /// The loop that is running the caller, in a job or a task.
+    /// Returns the loop that is running the current job or task, if there is one.
     pub fn current() -> Option<Self> {
         CURRENT.try_with(|current| current.borrow().clone()).ok().flatten()
     }
 
-    /// A handle that gives this loop work from any thread.
+    /// Returns a handle through which any thread can give this loop work.
     pub fn handle(&self) -> LoopHandle {
         LoopHandle(self.0.inbox.clone())
     }
 
-    /// An executor that runs futures on this loop, and blocking work on a shared pool of threads.
+    /// Returns an executor that runs futures on this loop, and blocking work on a shared thread pool.
     pub fn executor(&self) -> Executor {
         self.0.inbox.executor()
     }
 
-    /// This loop's clock. Its timers fire only while the loop is driven.
+    /// Returns this loop's clock. Its timers fire only while the loop is being driven.
     pub fn clock(&self) -> Clock {
         self.0.inbox.clock()
     }
 
-    /// Runs a future that need not be `Send`. It is polled and dropped on this thread, wherever the task goes.
+    /// Starts a future that need not be `Send`. The future is polled and dropped on this thread, even if the returned
+    /// [`Task`] moves to another thread.
     pub fn spawn_local<T: 'static>(&self, work: impl Future<Output = T> + 'static) -> Task<T> {
         let (task, future) = Task::of_future(work);
-        self.0.inbox.push(Job::Poll(self.0.adopt(Box::pin(future))));
+        self.0.inbox.push(Job::Poll(self.0.add_task(Box::pin(future))));
         task
     }
 
-    /// Works, and sleeps when there is nothing to do, until [`LoopHandle::quit`].
+    /// Runs the loop until [`LoopHandle::quit`] is called. The thread sleeps whenever there is nothing to do.
     ///
     /// # Panics
     ///
-    /// If the loop is already being driven, as it is inside its own jobs and tasks.
+    /// Panics if the loop is already being driven, which is the case inside its own jobs and tasks.
     #[track_caller]
     pub fn run(&self) {
         let _driving = self.drive("run");
         while !self.0.quit.take() {
-            self.0.step_or_wait();
+            self.0.run_one_or_wait();
         }
     }
 
-    /// Works until `work` ends. `work` takes its turns like any task, starting after the jobs already queued.
+    /// Runs the loop until `work` completes, and returns its output. `work` is scheduled like any other task, so it is
+    /// first polled after the jobs that are already queued.
     ///
     /// # Panics
     ///
-    /// If `work` does, or if the loop is already being driven.
+    /// Panics if `work` panics, or if the loop is already being driven.
     #[track_caller]
     pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
         let _driving = self.drive("block_on");
@@ -133,7 +157,7 @@ impl EventLoop {
         self.0.inbox.push(Job::Poll(task.clone()));
         let waker = Waker::from(task.clone());
         loop {
-            self.0.step_or_wait();
+            self.0.run_one_or_wait();
             // A waker of an earlier call may still have a job in the queue.
             if self.0.take_caller_turn(&task)
                 && let Poll::Ready(output) = work.as_mut().poll(&mut Context::from_waker(&waker))
@@ -144,22 +168,23 @@ impl EventLoop {
         }
     }
 
-    /// Works until nothing is ready, without moving time. In virtual time it also waits for blocking work.
+    /// Runs the loop until no work is ready, without waiting for timers or moving virtual time. A loop in virtual time
+    /// also waits for its blocking work to finish.
     ///
     /// # Panics
     ///
-    /// If the loop is already being driven.
+    /// Panics if the loop is already being driven.
     #[track_caller]
     pub fn run_until_stalled(&self) {
         let _driving = self.drive("run_until_stalled");
         self.0.run_until_stalled();
     }
 
-    /// Moves virtual time on by `time`, stopping at each deadline on the way to work until nothing is ready.
+    /// Moves virtual time forward by `time`. At each deadline on the way, it runs the loop until no work is ready.
     ///
     /// # Panics
     ///
-    /// If the loop is in real time, or is already being driven.
+    /// Panics if the loop runs in real time, or is already being driven.
     #[track_caller]
     pub fn advance(&self, time: Duration) {
         let timers = &self.0.inbox.timers;
@@ -173,34 +198,37 @@ impl EventLoop {
         }
     }
 
-    /// For a toolkit's own loop: works until nothing is ready or `budget` is spent, and never waits.
+    /// Runs the loop until no work is ready or `budget` is spent, and never waits. Call it from a UI toolkit's own
+    /// loop. If any job is ready, at least one runs, and a job is never interrupted.
     ///
-    /// It says when to call again, on this loop's clock: now if work is left, else at the next deadline, else (`None`)
-    /// only after [`on_wake`](Self::on_wake). At least one ready job runs, and no job is cut short.
+    /// It returns the time on this loop's clock at which you should call it again. That is the current time if work is
+    /// left, and otherwise the next timer's deadline. `None` means that you can wait for [`on_wake`](Self::on_wake).
     ///
-    /// Even with its budget spent, it ends by calling the [bindings](crate::Binding) and
-    /// [`listen_latest_on`](crate::Cell::listen_latest_on) listeners that are waiting, so that the next input does not
-    /// meet an outdated widget. If another thread is just then handing them an instant, a later turn calls them.
+    /// Before it returns, it calls the [bindings](crate::Binding) and
+    /// [`listen_latest_on`](crate::Cell::listen_latest_on) listeners that have a new value, even if the budget is
+    /// spent. The next input event therefore finds the widgets up to date. If another thread is delivering a
+    /// transaction's values to them at that very moment, a later turn calls them instead.
     ///
     /// # Panics
     ///
-    /// If the loop is already being driven.
+    /// Panics if the loop is already being driven.
     #[track_caller]
     pub fn turn(&self, budget: Duration) -> Option<Instant> {
         let driving = self.drive("turn");
         let start = Instant::now();
-        while self.0.step() && start.elapsed() < budget {}
+        while self.0.run_one() && start.elapsed() < budget {}
         driving.update_widgets();
-        // From here on new work calls `on_wake`, so nothing falls between that and the answer.
+        // Mark the loop as idle before checking for work. Work that arrives after the check then calls `on_wake`.
         drop(driving);
         let timers = &self.0.inbox.timers;
         if self.0.has_work() { Some(timers.now()) } else { timers.next_deadline() }
     }
 
-    /// Calls `wake`, from any thread, when the idle loop gets a job or an earlier deadline; at once if it has work now.
+    /// Sets a function that is called when the loop is idle and gets a new job or an earlier deadline. If the loop
+    /// already has work or a timer, the function is called immediately.
     ///
-    /// `wake` should only ask the toolkit for a [`turn`](Self::turn). It is not called again before the loop has been
-    /// driven. It replaces an earlier function.
+    /// `wake` can be called on any thread, and should only ask the toolkit to call [`turn`](Self::turn). It is not
+    /// called again until the loop has been driven. It replaces any function that was set before.
     #[track_caller]
     pub fn on_wake(&self, wake: impl Fn() + Send + Sync + 'static) {
         #[cfg(all(target_family = "wasm", target_os = "unknown"))]
@@ -236,14 +264,14 @@ impl fmt::Debug for EventLoop {
     }
 }
 
-/// Marks a loop as driven, and as this thread's current one.
+/// A guard that marks a loop as being driven, and as this thread's current loop.
 struct Driving<'a> {
     runner: &'a Runner,
     outer: Option<EventLoop>,
 }
 
 impl Driving<'_> {
-    /// Calls the bindings and latest-value listeners that are waiting, and says whether any were.
+    /// Calls the bindings and `listen_latest_on` listeners that have a new value. Returns whether there were any.
     fn update_widgets(&self) -> bool {
         self.runner.update_widgets()
     }

@@ -1,6 +1,7 @@
 //! Where asynchronous work runs.
 //!
-//! An [`Executor`] stands for tokio, an [`EventLoop`](crate::EventLoop), or any runtime that implements [`Execute`].
+//! An [`Executor`] runs work on tokio, on an [`EventLoop`](crate::EventLoop), or on any runtime that implements
+//! [`Execute`]. Runtimes, loops and their handles can be dropped in any order.
 
 mod foreign;
 mod nesting;
@@ -17,7 +18,7 @@ pub use task::Task;
 
 use crate::{Panic, platform};
 
-/// All that a runtime has to provide.
+/// Implement this trait to run seltzer's work on another async runtime, and pass the runtime to [`Executor::with`].
 ///
 /// ```
 /// use std::sync::Arc;
@@ -36,15 +37,21 @@ use crate::{Panic, platform};
 /// assert_eq!(futures::executor::block_on(task), Ok(42));
 /// ```
 pub trait Execute: Send + Sync + 'static {
-    /// Polls `task` to its end, now or later, on any thread.
+    /// Spawns `task`. The runtime may poll it on any thread.
     ///
-    /// Work that is refused or dropped ends as [`Abandoned`](crate::Error::Abandoned), and a panic here counts as a
-    /// refusal. Dropping a task can call `execute` again, so do not drop one while holding a lock that this takes.
-    /// A task that [yields](crate::fiber::yield_now) calls it too, with a small task that wakes the first.
+    /// The runtime may refuse the task, or drop it at any point. The work then ends with
+    /// [`Abandoned`](crate::Error::Abandoned). A panic in this method counts as a refusal.
+    ///
+    /// Dropping a task can call `execute` again, so do not drop one while you hold a lock that `execute` takes. A task
+    /// that [yields](crate::fiber::yield_now) also calls `execute`, to queue a small task that wakes it.
+    ///
+    /// The runtime may run the task inside this call. Tasks that start one another still do not overflow the stack, but
+    /// a promise's callbacks then run inside [`resolve`](crate::Promise::resolve).
     fn execute(&self, task: BoxFuture<'static, ()>) -> Result<(), SpawnError>;
 }
 
-/// What stands behind an [`Executor`]. Unlike [`Execute`], it has a say in blocking work, which virtual time needs.
+/// The implementation of an [`Executor`]. Unlike [`Execute`], it also controls blocking work, because virtual time must
+/// stop while such work runs.
 pub(crate) trait Runtime: Send + Sync + 'static {
     fn name(&self) -> &'static str;
 
@@ -54,13 +61,13 @@ pub(crate) trait Runtime: Send + Sync + 'static {
         platform::spawn_blocking(work);
     }
 
-    /// Wakes a task so that it does not wait for the calling thread, if the runtime has others.
+    /// Wakes a task in such a way that another of the runtime's threads can run it while the calling thread stays busy.
     fn wake_for_any_worker(&self, task: Waker) {
         task.wake();
     }
 }
 
-/// A cheap, cloneable handle on a runtime.
+/// A handle to an async runtime. Cloning it is cheap.
 ///
 /// ```
 /// use seltzer::EventLoop;
@@ -73,7 +80,7 @@ pub(crate) trait Runtime: Send + Sync + 'static {
 pub struct Executor(Arc<dyn Runtime>);
 
 impl Executor {
-    /// Runs work on any runtime. Blocking work goes to a shared pool of threads.
+    /// Creates an executor that runs futures on `runtime`, and blocking work on a shared thread pool.
     pub fn with(runtime: Arc<dyn Execute>) -> Self {
         Self(Arc::new(Foreign(runtime)))
     }
@@ -82,16 +89,23 @@ impl Executor {
         Self(runtime)
     }
 
-    /// Starts `work`, which then needs no polling. Dropping the task cancels it.
+    /// Spawns `work`, which runs whether or not you await the returned task. Dropping the task cancels the work.
     #[doc(alias = "spawn")]
     pub fn execute<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Task<T> {
         let (task, future) = Task::of_future(work);
-        // A refused future is dropped, which tells the task.
+        // If the runtime refuses the future, dropping it makes the task end with `Abandoned`.
         let _ = self.submit(Box::pin(future));
         task
     }
 
-    /// Runs `work` on a thread where it may block. Dropping the task cancels it only if it has not begun.
+    /// Runs `work` on a thread where it may block. Dropping the task cancels the work only if it has not started.
+    ///
+    /// When the thread pool is full, work waits for a free thread. By default, tokio's pool has up to 512 threads, and
+    /// the pool that the other executors share has up to 500.
+    ///
+    /// # Panics
+    ///
+    /// Panics in a browser, which has no threads.
     #[doc(alias = "spawn_blocking")]
     pub fn execute_blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Task<T> {
         let (task, closure) = Task::of_closure(work);
@@ -99,22 +113,25 @@ impl Executor {
         task
     }
 
-    /// Starts `task` with nothing wrapped around it. `Ok` is no promise that it will run: only its drop tells.
+    /// Spawns `task` without a `Task` handle. The runtime may still drop it after returning `Ok`, so a caller that
+    /// needs to know must detect that drop.
     pub(crate) fn submit(&self, task: BoxFuture<'static, ()>) -> Result<(), SpawnError> {
         nesting::submit(&self.0, task)
     }
 
-    /// The same for all clones of this handle.
+    /// Returns a number that identifies this executor and its clones.
     pub(crate) fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
 
-    /// Wakes one of its tasks, from a task of the user's that may go on to keep its thread for a long time.
+    /// Wakes one of this executor's tasks so that any worker thread can run it. Use this inside a user's task, which
+    /// may keep the current thread busy for a long time.
     pub(crate) fn wake_for_any_worker(&self, task: Waker) {
         self.0.wake_for_any_worker(task);
     }
 
-    /// Runs `work` on a thread. Virtual and paused time stand still until it has returned and been dropped.
+    /// Runs `work` on a thread where it may block. Virtual time and tokio's paused time do not move until `work` has
+    /// returned and been dropped.
     pub(crate) fn submit_blocking(&self, work: Box<dyn FnOnce() + Send>) {
         self.0.submit_blocking(work);
     }
@@ -126,7 +143,8 @@ impl fmt::Debug for Executor {
     }
 }
 
-/// Runs user code whose panic has no caller to return to. `what` names that code in the log.
+/// Runs user code that has no caller to receive its panic. A panic is logged and gives `None`. `what` names the code in
+/// the log.
 pub(crate) fn contain<R>(what: &'static str, work: impl FnOnce() -> R) -> Option<R> {
     Panic::catch(work).inspect_err(|panic| tracing::error!(%panic, "{what} panicked")).ok()
 }

@@ -1,7 +1,7 @@
-//! Computations that pause and go on: continuations, fibers, and ways to share a thread.
+//! Computations that can be suspended and resumed, and tools for sharing a thread.
 //!
-//! A [`Continuation`] is a future that its caller runs from one suspension to the next. A [`Fiber`] is one with a
-//! scheduler, which parks until it is unparked. Neither has a stack of its own.
+//! A [`Fiber`] runs on an executor, and can park until another task or thread unparks it. A [`Continuation`] has no
+//! executor: its caller runs it from one suspension to the next. Both are futures, and have no stack of their own.
 
 mod budget;
 mod continuation;
@@ -21,9 +21,10 @@ pub use parking::{FiberState, Parker, Unparker};
 
 use crate::{Error, Executor, Task, sync::Mutex};
 
-/// A continuation plus a scheduler. Dropping it cancels it.
+/// A task that can park until another task or thread unparks it. Dropping the fiber cancels it.
 ///
-/// Awaiting it gives the body's output, [`Error::Panicked`] or [`Error::Abandoned`].
+/// Awaiting it returns the body's output. It returns [`Error::Panicked`] if the body panicked, and [`Error::Abandoned`]
+/// if the executor refused or dropped the fiber.
 ///
 /// ```
 /// use seltzer::{EventLoop, fiber::{Fiber, FiberState}};
@@ -42,11 +43,11 @@ use crate::{Error, Executor, Task, sync::Mutex};
 ///
 /// # Panics
 ///
-/// If it is awaited before [`start`](Fiber::start), or polled after it has given its output.
+/// Panics if it is awaited before [`start`](Fiber::start), or polled after it has returned its output.
 #[must_use = "a fiber runs only after `start`, and dropping it cancels it"]
 pub struct Fiber<T> {
     shared: Arc<SharedState>,
-    /// Until `start`. The lock only makes the fiber `Sync`.
+    /// Spawns the body, and is taken by `start`. The mutex only makes the fiber `Sync`.
     launch: Mutex<Option<Launch<T>>>,
     task: Option<Task<T>>,
 }
@@ -54,7 +55,8 @@ pub struct Fiber<T> {
 type Launch<T> = Box<dyn FnOnce() -> Task<T> + Send>;
 
 impl<T: Send + 'static> Fiber<T> {
-    /// A fiber in the state [`New`](FiberState::New). `body` is called on `scheduler`, after [`start`](Self::start).
+    /// Creates a fiber in the state [`New`](FiberState::New). After [`start`](Self::start), `body` is called on
+    /// `scheduler`.
     pub fn new<Fut: Future<Output = T> + Send + 'static>(
         scheduler: &Executor,
         body: impl FnOnce(Parker) -> Fut + Send + 'static,
@@ -65,11 +67,11 @@ impl<T: Send + 'static> Fiber<T> {
         Self { shared, launch: Mutex::new(Some(Box::new(launch))), task: None }
     }
 
-    /// Hands the fiber to its scheduler.
+    /// Starts the fiber on its executor.
     ///
     /// # Panics
     ///
-    /// If it has been started before.
+    /// Panics if the fiber has already been started.
     #[track_caller]
     pub fn start(&mut self) {
         let launch =
@@ -78,12 +80,12 @@ impl<T: Send + 'static> Fiber<T> {
         self.task = Some(launch());
     }
 
-    /// A handle that wakes this fiber from any thread.
+    /// Returns a handle that can unpark this fiber from any thread.
     pub fn unparker(&self) -> Unparker {
         Unparker(self.shared.clone())
     }
 
-    /// The state at this moment, which another thread may change at the next.
+    /// Returns the fiber's current state. Another thread may change it at any time.
     pub fn state(&self) -> FiberState {
         self.shared.state()
     }

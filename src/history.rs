@@ -10,7 +10,7 @@ use std::{
 };
 
 use self::{
-    node::{Activity, HistoryNode, Shared},
+    node::{Activity, HistoryNode, HistoryState},
     steps::{Action, Side},
 };
 use crate::{
@@ -20,8 +20,8 @@ use crate::{
 
 /// Undo and redo for the cells and tables that it tracks. It comes from [`Graph::history`].
 ///
-/// Each call of [`edit`](Self::edit) is one transaction, and one step to undo. Sends outside an `edit`, such as news
-/// from a server, are not recorded, and `undo` leaves the rows that only they changed alone.
+/// Each call of [`edit`](Self::edit) is one transaction, and becomes one undo *step*. Sends outside an `edit`, such as
+/// updates from a server, are not recorded. Undoing a step does not affect rows that the step did not change.
 ///
 /// ```
 /// let graph = seltzer::Graph::new();
@@ -37,9 +37,9 @@ use crate::{
 /// assert_eq!(tasks.sample(), [(1, "Plan"), (2, "Build"), (3, "Ship")]);
 /// ```
 ///
-/// Every change to a history is a send. So several in one transaction apply in order, those of a listener wait their
-/// turn, and a transaction that fails leaves the history as it was. Once its scope has closed, a history forgets its
-/// steps, and `edit` only runs its body.
+/// A call that changes a history behaves like a send. Several calls in one transaction apply in order, calls from a
+/// listener are queued, and a failed transaction leaves the history unchanged. Once the history's scope has closed, it
+/// forgets its steps, and `edit` only runs its body.
 ///
 /// # Panics
 ///
@@ -51,17 +51,17 @@ pub struct History {
     labels: Cell<(Option<String>, Option<String>)>,
     next_undo: Cell<Option<String>>,
     next_redo: Cell<Option<String>>,
-    shared: Arc<Guarded<Shared>>,
+    shared: Arc<Guarded<HistoryState>>,
 }
 
 impl Graph {
-    /// An empty [`History`], which keeps at most `steps` steps and then forgets the oldest.
+    /// Creates an empty [`History`]. It keeps at most `steps` undo steps, and forgets the oldest when it needs room.
     #[track_caller]
     #[must_use]
     pub fn history(&self, steps: usize) -> History {
         let (origin, engine) = (Location::caller(), &*self.0);
         let make = |node| {
-            let shared = Arc::new(Guarded::new(engine, Shared::new(node, steps)));
+            let shared = Arc::new(Guarded::new(engine, HistoryState::new(node, steps)));
             (HistoryNode(shared.clone()), shared)
         };
         let (labels, shared) = engine.transaction(|core| core.add_stateful(origin, Role::CELL, (), make));
@@ -76,69 +76,76 @@ impl Graph {
 }
 
 impl History {
-    /// From now on, records what an [`edit`](Self::edit) sends to this sink, also through its [fields](crate::Field).
+    /// Starts recording the values that an [`edit`](Self::edit) sends to this sink, directly or through its
+    /// [fields](crate::Field).
     ///
-    /// Tracking does not keep the cell alive, though a step that changed it does. It is not a send, so an operator's
-    /// function may track a sink that it builds.
+    /// Tracking does not keep the cell alive, but a step that changed the cell does. Tracking is not a send, so an
+    /// operator's function may track a sink that it builds.
     ///
     /// # Panics
     ///
-    /// If the sink is of another graph.
+    /// Panics if the sink belongs to another graph.
     #[track_caller]
     pub fn track_cell<T: Value>(&self, sink: &CellSink<T>) {
         self.engine().insist_on_owning(sink.0.handle().as_any());
         self.engine().enter(|core| core.track_cell(&sink.0, &self.shared.get(core).recorder));
     }
 
-    /// As [`track_cell`](Self::track_cell), for a table. A step holds only the rows that it changed.
+    /// Like [`track_cell`](Self::track_cell), but for a table. A step stores only the rows that it changed.
     ///
     /// # Panics
     ///
-    /// If the sink is of another graph.
+    /// Panics if the sink belongs to another graph.
     #[track_caller]
     pub fn track_table<K: Key, V: Value>(&self, sink: &TableSink<K, V>) {
         self.engine().insist_on_owning(sink.node());
         self.engine().enter(|core| sink.track(core, &self.shared.get(core).recorder));
     }
 
-    /// Runs `body` in a [transaction](Graph::transaction), and makes what it sends to tracked sinks one step. A call
-    /// inside it joins that step. A new step clears what could be redone.
+    /// Runs `body` in a [transaction](Graph::transaction), and records what it sends to tracked sinks as one undo step.
+    /// A nested call of `edit` becomes part of the same step. Adding a step clears the steps that could be redone.
     ///
-    /// The step holds the old value of each cell and row, and which row followed each one that was moved or removed.
-    /// What listeners send in response is not part of it. There is no step if the transaction fails, or if `body`
-    /// sends to no tracked cell, touches or moves no tracked row, and [`record`](Self::record)s nothing. A send from
-    /// inside a table's own [`with`](crate::Table::with) is applied only later, so it always counts as a change.
+    /// The step stores the old value of each cell and row that `body` changed. For a row that was moved or removed, it
+    /// also stores which row came after it. Anything that listeners send in response is not part of the step.
+    ///
+    /// No step is added if the transaction fails. None is added either if `body` sends to no tracked cell, changes or
+    /// moves no tracked row, and does not call [`record`](Self::record). A send from inside a table's own
+    /// [`with`](crate::Table::with) always counts as a change, because it is applied only later.
     ///
     /// # Panics
     ///
-    /// As [`Graph::transaction`] does, and in an operator's function.
+    /// Panics if it is called in an operator's function, and wherever [`Graph::transaction`] does.
     #[track_caller]
     pub fn edit<R>(&self, label: impl Into<String>, body: impl FnOnce() -> R) -> R {
         self.make_step(label.into(), false, body)
     }
 
-    /// As [`edit`](Self::edit), for typing and dragging. It joins the last step if the last change to the history was
-    /// an `edit_merging` with the same label, less than a second ago on the graph's clock.
+    /// Like [`edit`](Self::edit), but merges a quick series of edits, such as typing or dragging, into one step. The
+    /// edit joins the last step if the last change to the history was an `edit_merging` with the same label, less than
+    /// a second ago on the graph's clock.
     ///
-    /// A step takes time and memory in proportion to the cells and rows that it changed, however many calls it joined.
-    /// Only the functions given to [`record`](Self::record) add up.
+    /// A step costs time and memory in proportion to the number of cells and rows that it changed, however many edits
+    /// it merged. The exception is functions that are given to [`record`](Self::record), all of which are kept.
     #[track_caller]
     #[doc(alias = "coalesce")]
     pub fn edit_merging<R>(&self, label: impl Into<String>, body: impl FnOnce() -> R) -> R {
         self.make_step(label.into(), true, body)
     }
 
-    /// Adds to the step something that is not a tracked sink, such as a push to a save queue. The caller makes the
-    /// change itself: this calls neither function.
+    /// Adds your own undo and redo functions to the current step. Use it for a change that does not go through a
+    /// tracked sink, such as a push to a save queue. You make the change yourself: `record` calls neither function.
     ///
-    /// A step's `undo` functions run in the body of [`undo`](Self::undo)'s transaction, newest first, and its `redo`
-    /// functions in that of [`redo`](Self::redo), oldest first. They run after the tracked sinks have been put back.
-    /// Their sends are not recorded, even inside an `edit`, and if one panics the transaction fails. A function that
-    /// holds this history keeps it alive until the step is forgotten or the history's scope closes.
+    /// [`undo`](Self::undo) calls a step's `undo` functions from newest to oldest, and [`redo`](Self::redo) calls its
+    /// `redo` functions from oldest to newest. They run in the body of that call's transaction, after the tracked sinks
+    /// have been restored. Their sends are never recorded, even if they call `edit`. If one of them panics, the
+    /// transaction fails.
+    ///
+    /// A function that holds a clone of this history keeps it alive until the step is forgotten or the history's scope
+    /// closes.
     ///
     /// # Panics
     ///
-    /// Outside an `edit` of this history.
+    /// Panics if it is called outside an `edit` of this history.
     #[track_caller]
     pub fn record(&self, undo: impl Fn() + Send + 'static, redo: impl Fn() + Send + 'static) {
         match self.activity() {
@@ -152,43 +159,49 @@ impl History {
         }
     }
 
-    /// Takes the last step back, in one transaction. With no step it does nothing.
+    /// Undoes the last step in one transaction. It does nothing if there is no step to undo.
     ///
-    /// It puts back what the step holds, whatever has been sent since, except a row that something else has removed.
-    /// A row goes back in front of the one that followed it. If that one is gone, a removed row comes back last, and a
-    /// moved row stays where it is.
+    /// It restores the step's old values, and overwrites anything that has been sent to those cells and rows since. A
+    /// row that something else has removed stays removed.
+    ///
+    /// A row returns to its position in front of the row that came after it. If that row is gone, a removed row returns
+    /// at the end of the table, and a moved row stays where it is.
     ///
     /// # Panics
     ///
-    /// Inside an `edit` of this history, or a function that it [`record`](Self::record)ed.
+    /// Panics if it is called inside an `edit` of this history, or inside a function that was given to
+    /// [`record`](Self::record).
     #[track_caller]
     pub fn undo(&self) {
         self.replay(Side::Undo, "undo");
     }
 
-    /// Puts back what the last [`undo`](Self::undo) replaced, by the same rules. With no step it does nothing.
+    /// Restores the values that the last [`undo`](Self::undo) replaced, by the same rules. It does nothing if there is
+    /// no step to redo.
     ///
     /// # Panics
     ///
-    /// As `undo` does.
+    /// Panics where `undo` does.
     #[track_caller]
     pub fn redo(&self) {
         self.replay(Side::Redo, "redo");
     }
 
-    /// Forgets every step, as when another document is opened.
+    /// Forgets all steps. Call it when the user opens another document, for example.
     #[track_caller]
     pub fn clear(&self) {
         self.send(|core, shared| shared.clear(core));
     }
 
-    /// The label of the step that [`undo`](Self::undo) would take back, for a menu or a button.
+    /// Returns a cell with the label of the step that [`undo`](Self::undo) would undo, or `None` if there is no such
+    /// step. Use it for a menu item or a button.
     #[doc(alias = "can_undo")]
     pub fn next_undo(&self) -> Cell<Option<String>> {
         self.next_undo.clone()
     }
 
-    /// The label of the step that [`redo`](Self::redo) would make again.
+    /// Returns a cell with the label of the step that [`redo`](Self::redo) would redo, or `None` if there is no such
+    /// step.
     #[doc(alias = "can_redo")]
     pub fn next_redo(&self) -> Cell<Option<String>> {
         self.next_redo.clone()
@@ -205,7 +218,8 @@ impl History {
             activity.set(Activity::Editing);
             let ended = catch_unwind(AssertUnwindSafe(body));
             activity.set(Activity::Idle);
-            // If an outer body catches the panic, the sends so far are committed, so they need their step.
+            // End the step even after a panic. An outer transaction may catch the panic and commit the sends made so
+            // far.
             self.send(move |core, shared| shared.end_step(core, label, is_merging));
             ended.unwrap_or_else(|payload| resume_unwind(payload))
         })
@@ -230,7 +244,7 @@ impl History {
     }
 
     #[track_caller]
-    fn send(&self, change: impl FnOnce(&Core, &Shared) + Send + 'static) {
+    fn send(&self, change: impl FnOnce(&Core, &HistoryState) + Send + 'static) {
         self.engine().send(self, |core, history| change(core, history.shared.get(core)));
     }
 

@@ -1,15 +1,15 @@
-//! The operating system or the browser, behind one set of names. It uses nothing else of this crate.
+//! One interface to the operating system and to the browser. This module uses nothing else in the crate.
 //!
-//! | name | is |
+//! | name | purpose |
 //! | --- | --- |
-//! | `Instant`, `SystemTime` | the system's time, and its wall clock |
-//! | `spawn_blocking` | runs work on a pool of threads |
-//! | `check_threads`, `check_may_block` | panic with a clear message where there is only one thread |
-//! | `prepare` | called as each graph or loop is made |
-//! | `print_error` | writes a line to standard error, or to the console |
-//! | `random_fraction` | a number in `0.0..1.0` that differs from one process to the next |
-//! | `stack` | grows the stack, where that can be done |
-//! | `js` | only in a browser: the calls into JavaScript |
+//! | `Instant`, `SystemTime` | The monotonic clock and the wall clock |
+//! | `spawn_blocking` | Runs work on a thread pool |
+//! | `check_threads`, `check_may_block` | Panic with a clear message in a browser, and do nothing elsewhere |
+//! | `prepare` | Installs the panic hook in a browser. Each new graph or loop calls it |
+//! | `print_error` | Writes a line to standard error, or to the browser's console |
+//! | `random_fraction` | Returns a random number in `0.0..1.0`, with a different seed in each process |
+//! | `stack` | Grows the stack, where that is possible |
+//! | `js` | The JavaScript functions that the crate calls. It exists only in a browser |
 
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
 mod browser;
@@ -23,8 +23,8 @@ mod native;
 use native as this;
 pub(crate) mod stack;
 
-/// A point in time, as [`Clock`](crate::Clock)s tell it: the standard library's, except in a browser, where that one
-/// panics and this is `web_time`'s.
+/// A point in time on a [`Clock`](crate::Clock). This is `std::time::Instant`, except in a browser. There the standard
+/// type panics, so this is `web_time::Instant`.
 pub use this::Instant;
 pub(crate) use this::{
     SystemTime, check_may_block, check_threads, prepare, print_error, random_fraction, spawn_blocking,

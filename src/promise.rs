@@ -1,9 +1,13 @@
-//! One value that comes later, with callbacks and synchronous cancellation.
+//! Promises: values that arrive later, with callbacks and synchronous cancellation.
 //!
-//! A [`Promise`] is the side that settles, and a [`Deferred`] the side that reads. Callbacks added to a `Deferred` form
-//! its *chain*. They run in order on the promise's scheduler, with no polling, and never inside the call that settles
-//! the promise or adds them. If the scheduler refuses or drops that work, the rest of the chain runs there and then,
-//! given [`Error::Abandoned`].
+//! The producer of a value holds a [`Promise`], and settles it with a value or an error. The consumer holds the
+//! matching [`Deferred`], and either awaits it or adds callbacks to it. A promise and its callbacks are called a
+//! *chain*, and the value or error that a chain ends with is its *outcome*.
+//!
+//! Callbacks run in order on the executor that the promise was created with, even if nothing polls the `Deferred`. They
+//! do not run inside the call that settles the promise or adds them, unless the executor runs its tasks inline. If the
+//! executor refuses or drops that work, the remaining callbacks run immediately and receive [`Error::Abandoned`].
+//! Chains can have any length and nest to any depth without overflowing the stack.
 //!
 //! ```
 //! use seltzer::{EventLoop, Promise};
@@ -14,6 +18,19 @@
 //! promise.resolve("one two three".into());
 //! assert_eq!(main.block_on(words), Ok(3));
 //! ```
+//!
+//! # Differences from JavaScript's promises
+//!
+//! Promises follow the parts of the Promises/A+ specification that apply to a typed language, with these exceptions:
+//!
+//! - A chain can be canceled, and [`Deferred::cancel`] runs the remaining callbacks inside the call. A view that
+//!   cancels its chains when it closes therefore knows that no callback will touch it later.
+//! - A `Deferred` has one reader, so values need not be `Clone` and canceling affects nobody else. To add readers, use
+//!   [`Deferred::inspect`] or `FutureExt::shared` from the `futures` crate.
+//! - Only [`Deferred::and_then`] and [`Deferred::or_else`] wait for a chain that a callback returns.
+//! - A promise that is dropped ends with [`Error::Abandoned`] instead of staying pending, so [`Deferred::finally`]
+//!   always runs.
+//! - A callback that returns its own chain ends with [`Error::Panicked`], where JavaScript gives a `TypeError`.
 
 mod awaited;
 mod cancel;
@@ -37,62 +54,68 @@ pub(crate) use unheard::Unheard;
 
 use crate::{Error, Executor};
 
-/// A chain finds its values again by their exact types, so neither side may be coerced to another.
+/// Makes a type invariant in `T` and `E`. A chain stores its values as `dyn Any` and downcasts them, so a `Promise` or
+/// a `Deferred` must not be coerced to a subtype.
 type Invariant<T, E> = PhantomData<fn(T, E) -> (T, E)>;
 
-/// The side that settles: once, by value. Dropped unsettled, it rejects with [`Error::Abandoned`].
+/// The producer's side of a chain, which can be settled once. Dropping it unsettled rejects it with
+/// [`Error::Abandoned`].
 #[must_use = "dropping a promise rejects it with `Abandoned`"]
 pub struct Promise<T, E = Infallible> {
-    /// `None` once settled.
+    /// This is `None` once the promise has been settled.
     chain: Option<Arc<Chain>>,
     types: Invariant<T, E>,
 }
 
 impl<T: Send + 'static, E: Send + 'static> Promise<T, E> {
-    /// A promise and its read side. Callbacks of the chain run on `scheduler`.
+    /// Creates a promise and the [`Deferred`] that receives its outcome. The chain's callbacks run on `scheduler`.
     pub fn new(scheduler: &Executor) -> (Self, Deferred<T, E>) {
         Self::about(scheduler, None)
     }
 
-    /// As [`new`](Self::new). The `subject` says what the promise answers for, and [`Deferred::subject`] gives it back.
+    /// Like [`new`](Self::new), but records which piece of work the promise belongs to, such as a pipeline's item.
+    /// [`Deferred::subject`] returns that record.
     pub(crate) fn about(scheduler: &Executor, subject: Option<Arc<dyn Any + Send + Sync>>) -> (Self, Deferred<T, E>) {
         let chain = Chain::new(scheduler, Awaited::Promise(Vec::new()), subject);
         (Self { chain: Some(chain.clone()), types: PhantomData }, Deferred::from_chain(chain, false))
     }
 
-    /// Calls `abort` when the chain is canceled, before any of its callbacks; at once if it already is.
+    /// Calls `abort` when the chain is canceled, before any of the chain's callbacks. If the chain has already been
+    /// canceled, `abort` is called immediately.
     ///
-    /// Several hooks run in the order given. They are dropped, uncalled, as soon as the promise settles.
+    /// If you add several functions, they run in the order in which you added them. When the promise settles, they are
+    /// dropped without being called.
     pub fn on_cancel(&self, abort: impl FnOnce() + Send + 'static) {
         if let Some(Err(abort)) = self.chain.as_ref().map(|chain| chain.add_cancel_hook(Box::new(abort))) {
             abort();
         }
     }
 
-    /// Whether the chain was canceled, so that settling would do nothing.
+    /// Returns whether the chain has been canceled, in which case settling the promise has no effect.
     pub fn is_canceled(&self) -> bool {
         self.chain.as_ref().is_some_and(|chain| !chain.waits_for_promise())
     }
 
-    /// Settles with a value.
+    /// Settles the promise with a value.
     pub fn resolve(self, value: T) {
         self.settle(Ok(value));
     }
 
-    /// Settles with [`Error::Failed`].
+    /// Settles the promise with [`Error::Failed`].
     pub fn reject(self, error: E) {
         self.settle(Err(Error::Failed(error)));
     }
 
-    /// Settles with any end. After a cancellation it only drops `end`.
-    pub fn settle(self, end: Result<T, Error<E>>) {
-        self.settle_with_report(end, None);
+    /// Settles the promise with a value or any [`Error`]. If the chain has been canceled, this only drops `outcome`.
+    pub fn settle(self, outcome: Result<T, Error<E>>) {
+        self.settle_with_report(outcome, None);
     }
 
-    /// As [`settle`](Self::settle). The report is made if the chain is dropped before anything has taken `end`.
-    pub(crate) fn settle_with_report(mut self, end: Result<T, Error<E>>, report: Option<Unheard>) {
+    /// Like [`settle`](Self::settle), but `report` is made if the chain is dropped before a callback or an `await` has
+    /// received the outcome.
+    pub(crate) fn settle_with_report(mut self, outcome: Result<T, Error<E>>, report: Option<Unheard>) {
         if let Some(chain) = self.chain.take() {
-            chain.settle_promise(outcome::erase(end), report);
+            chain.settle_promise(outcome::erase(outcome), report);
         }
     }
 }

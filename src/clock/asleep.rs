@@ -1,7 +1,8 @@
-//! Ages that count the time for which the machine was asleep.
+//! Measures how long the machine has been asleep, so that the age of a cached value can include that time.
 //!
-//! On most systems an `Instant` stands still during sleep, while the wall clock goes on. So the time asleep is how far
-//! the wall clock has run ahead. Setting the wall clock forward counts too, which only makes things older than they are.
+//! On most systems, `Instant` stops while the machine sleeps and the wall clock does not. The time asleep is therefore
+//! the amount by which the wall clock has run ahead. Setting the wall clock forward also counts as sleep. That is
+//! harmless, because it only makes values look older than they are.
 
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use parking_lot::Mutex;
 use super::{CENTURY, Clock, Source};
 use crate::{Instant, platform::SystemTime};
 
-/// A smaller difference between the two clocks is drift, or the time between reading one and the other.
+/// A smaller difference between the two clocks is ignored. It comes from drift, or from the delay between reading them.
 const SHORTEST_SLEEP: Duration = Duration::from_secs(2);
 
 /// A clock's time, with how long the machine has slept so far.
@@ -21,7 +22,8 @@ pub(crate) struct Moment {
 }
 
 impl Moment {
-    /// A deadline that sleep brings nearer. It can be compared only with others of its kind, and by the methods below.
+    /// Returns a deadline on a time scale that includes sleep. It is not comparable with the clock's own time: compare
+    /// it only with other such deadlines, or pass it to `has_reached` or `on_the_clock`.
     pub(crate) fn after(self, time: Duration) -> Instant {
         self.instant + self.asleep + time.min(CENTURY)
     }
@@ -30,16 +32,18 @@ impl Moment {
         self.instant + self.asleep >= deadline
     }
 
-    /// When the clock reaches the deadline, if the machine stays awake.
+    /// Converts a deadline from `after` to the clock's own time, assuming that the machine stays awake.
     pub(crate) fn on_the_clock(self, deadline: Instant) -> Instant {
         self.instant + deadline.saturating_duration_since(self.instant + self.asleep)
     }
 }
 
 impl Clock {
-    /// Virtual time and a program's own source of time never sleep.
+    /// Returns the current time and the time asleep so far. The latter is always zero for virtual and user-defined
+    /// clocks.
     pub(crate) fn moment(&self) -> Moment {
-        // Not from `sync`: no order of threads matters to it, and it outlives an explored schedule.
+        // This is not `crate::sync::Mutex`, because a static outlives a `shuttle` run. The order of threads does not
+        // matter here.
         static MACHINE: Mutex<Sleeps> = Mutex::new(Sleeps { last: None, total: Duration::ZERO });
         let is_real = match &self.0 {
             Source::System(_) | Source::Tokio(_) => true,
@@ -57,7 +61,7 @@ struct Sleeps {
 }
 
 impl Sleeps {
-    /// Takes a reading of both clocks, and gives the time asleep so far.
+    /// Records a reading of both clocks, and returns the total time asleep so far.
     fn observe(&mut self, instant: Instant, wall: SystemTime) -> Duration {
         if let Some((last_instant, last_wall)) = self.last.replace((instant, wall)) {
             let awake = instant.saturating_duration_since(last_instant);
@@ -78,7 +82,8 @@ mod tests {
     fn only_a_wall_clock_that_runs_well_ahead_counts_as_sleep() {
         let (instant, wall, seconds) = (Instant::now(), SystemTime::now(), Duration::from_secs);
         let mut sleeps = Sleeps { last: None, total: Duration::ZERO };
-        // Awake; a little drift; an hour's sleep; the wall clock is set back; a minute's sleep.
+        // The readings show: the start, no sleep, drift, an hour's sleep, a wall clock that was set back, and a
+        // minute's sleep.
         let readings = [(0, 0), (10, 10), (20, 21), (25, 3626), (30, 100), (31, 161)];
         let totals =
             readings.map(|(awake, all)| sleeps.observe(instant + seconds(awake), wall + seconds(all)).as_secs());

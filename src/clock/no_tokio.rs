@@ -1,4 +1,5 @@
-//! Stand-ins for tokio's clock. They have no values, so the code that would use them is compiled away.
+//! Replaces the types of the tokio clock in builds without it. These types are uninhabited, so the compiler removes the
+//! code that uses them.
 
 use std::{
     convert::Infallible,

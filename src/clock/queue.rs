@@ -1,4 +1,4 @@
-//! A set of timers, in real or virtual time, for some thread to drive.
+//! A queue of timers in real or virtual time. Its *driver*, an event loop or the clock's thread, fires them.
 
 use std::{
     collections::BTreeMap,
@@ -10,25 +10,26 @@ use std::{
 use super::ClockEnded;
 use crate::{Instant, executor::contain, sync::Mutex};
 
-/// The deadline, then the order of creation.
+/// Timers are sorted by deadline, and then in the order in which they were created.
 type Key = (Instant, u64);
 
 pub(crate) struct TimerQueue {
-    state: Mutex<State>,
+    state: Mutex<TimerState>,
     is_virtual: bool,
     /// Tells the driver that the next deadline has moved closer.
     wake_driver: Box<dyn Fn() + Send + Sync>,
 }
 
-struct State {
-    /// A tree, unlike a heap, gives back the memory of a canceled timer at once.
+struct TimerState {
+    /// This is a tree and not a heap, so that a canceled timer can be removed immediately.
     waiting: BTreeMap<Key, Waker>,
+    /// The number of timers created so far.
     created: u64,
     virtual_now: Option<Instant>,
     closed: bool,
 }
 
-impl State {
+impl TimerState {
     fn now(&self) -> Instant {
         self.virtual_now.unwrap_or_else(Instant::now)
     }
@@ -36,7 +37,7 @@ impl State {
 
 impl TimerQueue {
     pub(crate) fn new(virtual_now: Option<Instant>, wake_driver: impl Fn() + Send + Sync + 'static) -> Self {
-        let state = Mutex::new(State { waiting: BTreeMap::new(), created: 0, virtual_now, closed: false });
+        let state = Mutex::new(TimerState { waiting: BTreeMap::new(), created: 0, virtual_now, closed: false });
         Self { state, is_virtual: virtual_now.is_some(), wake_driver: Box::new(wake_driver) }
     }
 
@@ -48,7 +49,7 @@ impl TimerQueue {
         if self.is_virtual { self.state.lock().now() } else { Instant::now() }
     }
 
-    /// Moves virtual time, never backwards.
+    /// Moves virtual time forward to `time`. An earlier time has no effect.
     pub(crate) fn advance_to(&self, time: Instant) {
         if let Some(now) = &mut self.state.lock().virtual_now {
             *now = time.max(*now);
@@ -67,6 +68,8 @@ impl TimerQueue {
         }
     }
 
+    /// Removes the first timer if it is due. `now` caches the time, so that the clock is read at most once for a series
+    /// of calls.
     fn take_due(&self, now: &mut Option<Instant>) -> Option<Waker> {
         let mut state = self.state.lock();
         let (&(deadline, _), _) = state.waiting.first_key_value()?;
@@ -76,7 +79,7 @@ impl TimerQueue {
         state.waiting.pop_first().map(|(_, waker)| waker)
     }
 
-    /// The driver is gone: the timers are woken one last time, to find that out.
+    /// Marks the driver as gone, and wakes every timer so that its next poll returns `ClockEnded`.
     pub(crate) fn close(&self) {
         let mut state = self.state.lock();
         state.closed = true;
@@ -126,7 +129,7 @@ impl Timer {
 
     fn unset(&mut self) {
         if mem::take(&mut self.is_set) {
-            // Bound to a name, so that it is dropped after the lock is released.
+            // The waker is bound to a name, so that it is dropped after the lock is released.
             let _waker = self.timers.state.lock().waiting.remove(&self.key);
         }
     }

@@ -1,4 +1,5 @@
-//! Tokio's time, without the panics that tokio has for a runtime that has shut down and a thread that is ending.
+//! The tokio clock. Tokio's timers panic after their runtime has shut down and while a thread is exiting, so this
+//! module guards against both.
 
 use std::{
     future::pending,
@@ -19,10 +20,14 @@ use tokio::{
 use super::{Clock, ClockEnded, Source};
 
 impl Clock {
-    /// The time of this tokio runtime, paused or not, from any thread. Needs the default feature `tokio`.
+    /// Creates a clock that follows the given tokio runtime's time, even when that is paused. It can be used from any
+    /// thread, and needs the default feature `tokio`. Like tokio's timers, it rounds deadlines up to a millisecond.
     ///
-    /// As with tokio's own timers, sleeping panics if the runtime was built without `enable_time`. Once the runtime has
-    /// shut down, a sleep never ends. From its first sleep until it is dropped, the clock keeps one idle task there.
+    /// Sleeping panics if the runtime was built without `enable_time`. If the timer belongs to an operator such as
+    /// `debounce`, that panic goes to the graph's `on_panic`.
+    ///
+    /// Once the runtime has shut down, a sleep never ends. To detect the shutdown, the clock keeps one idle task on the
+    /// runtime, from its first sleep until it is dropped.
     pub fn tokio(handle: Handle) -> Self {
         Self(Source::Tokio(Arc::new(TokioClock::new(handle))))
     }
@@ -30,14 +35,16 @@ impl Clock {
 
 pub(super) struct TokioClock {
     handle: Handle,
-    /// Started by the first sleep.
-    lookout: OnceLock<Lookout>,
+    /// The first sleep starts this.
+    shutdown: OnceLock<ShutdownWatch>,
 }
 
-/// Tokio cannot be asked whether it has shut down, and polling a timer then panics. But a runtime drops its tasks before
-/// it stops its timers, so a task that never ends gives notice.
-struct Lookout {
-    /// A timer is polled only under a read lock of this, which thus holds up a shutdown on another thread.
+/// Detects that a runtime is shutting down. Tokio has no method for that, and polling a timer after the shutdown
+/// panics. A runtime drops its tasks before it stops its timers, so this spawns a task that never ends and sets a flag
+/// when it is dropped.
+struct ShutdownWatch {
+    /// Timers are polled only under a read lock of this flag, so a shutdown on another thread waits for the poll to
+    /// finish.
     has_ended: Arc<RwLock<bool>>,
     task: AbortHandle,
 }
@@ -50,7 +57,7 @@ impl Drop for SetOnDrop {
     }
 }
 
-impl Lookout {
+impl ShutdownWatch {
     fn start(handle: &Handle) -> Self {
         let has_ended = Arc::new(RwLock::new(false));
         let notice = SetOnDrop(has_ended.clone());
@@ -62,7 +69,7 @@ impl Lookout {
     }
 }
 
-impl Drop for Lookout {
+impl Drop for ShutdownWatch {
     fn drop(&mut self) {
         self.task.abort();
     }
@@ -70,7 +77,7 @@ impl Drop for Lookout {
 
 impl TokioClock {
     fn new(handle: Handle) -> Self {
-        Self { handle, lookout: OnceLock::new() }
+        Self { handle, shutdown: OnceLock::new() }
     }
 
     pub(super) fn now(&self) -> Instant {
@@ -91,8 +98,8 @@ impl TokioClock {
     }
 }
 
-/// Runs `work` where tokio's thread-local exists. In the destructor of another it may be gone, and then only a new
-/// thread has one.
+/// Runs `work` on a thread where tokio's thread-local context exists. While a thread is exiting, its context may
+/// already have been destroyed. In that case `work` runs on a new thread.
 fn with_thread_locals<R: Send>(work: impl FnOnce() -> R + Send) -> R {
     if Handle::try_current().is_err_and(|error| error.is_thread_local_destroyed()) {
         return thread::scope(|threads| threads.spawn(work).join()).unwrap_or_else(|payload| resume_unwind(payload));
@@ -106,11 +113,12 @@ pub(super) struct TokioSleep {
 }
 
 impl TokioSleep {
-    /// Unless `counts_as_work`, it takes nothing from the budget of the tokio task that polls it. Tokio wakes a sleep
-    /// early when that is used up.
+    /// Polls the timer. If `counts_as_work` is false, the poll does not use the current tokio task's cooperative
+    /// budget. That matters to callers who expect no early wake-up, because tokio wakes a sleep early when the budget
+    /// is used up.
     pub(super) fn poll(&mut self, waker: &Waker, counts_as_work: bool) -> Poll<Result<(), ClockEnded>> {
-        let lookout = self.clock.lookout.get_or_init(|| Lookout::start(&self.clock.handle));
-        let has_ended = lookout.has_ended.read_recursive();
+        let shutdown = self.clock.shutdown.get_or_init(|| ShutdownWatch::start(&self.clock.handle));
+        let has_ended = shutdown.has_ended.read_recursive();
         if *has_ended {
             return Poll::Ready(Err(ClockEnded));
         }

@@ -1,4 +1,4 @@
-//! The thread behind the system clock's timers.
+//! The thread that fires the system clock's timers.
 
 use std::{
     sync::{Arc, LazyLock},
@@ -10,7 +10,7 @@ use crate::clock::TimerQueue;
 
 static TIMERS: LazyLock<Arc<TimerQueue>> = LazyLock::new(|| Arc::new(TimerQueue::new(None, || DRIVER.unpark())));
 
-/// Started when the first timer is set.
+/// The thread is started when the first timer is set.
 static DRIVER: LazyLock<Thread> = LazyLock::new(|| {
     let driver = thread::Builder::new().name("seltzer-clock".into()).spawn(drive);
     driver.expect("the system refused a thread for seltzer's clock").thread().clone()

@@ -29,7 +29,7 @@ fn start_shared_loop() -> LoopHandle {
     let serve = move || {
         let event_loop = EventLoop::new();
         started.send(event_loop.handle()).expect("the starter waits for the handle");
-        // Any task can reach this loop and `quit` it, but it serves the whole process.
+        // Any task can call `quit` on this loop. The whole process depends on it, so it is restarted.
         loop {
             event_loop.run();
         }

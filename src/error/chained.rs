@@ -1,4 +1,4 @@
-//! A pipeline's error as a link in a chain of causes.
+//! Gives a pipeline's error a `source`, so that error reporters can print its causes.
 
 use std::{error::Error as StdError, fmt, sync::Arc};
 
@@ -12,9 +12,10 @@ pub struct Chained<E> {
 }
 
 impl<E> Error<Arc<E>> {
-    /// An error whose `source` chain holds `E` and all its causes, for `?`.
+    /// Converts this into an error whose `source` is the work's own error, so that `?` keeps all of its causes.
     ///
-    /// Give `|e| e` for a `std` error, and `|e| &**e` for a `Box<dyn Error>` or an `anyhow::Error`.
+    /// Pass `|e| e` if `E` implements `std::error::Error`, and `|e| &**e` if it is a `Box<dyn Error>` or an
+    /// `anyhow::Error`.
     ///
     /// ```
     /// use std::{error::Error as _, io, sync::Arc};
@@ -30,12 +31,12 @@ impl<E> Error<Arc<E>> {
 }
 
 impl<E> Chained<E> {
-    /// The error that this was made from.
+    /// Returns the original error.
     pub fn error(&self) -> &Error<Arc<E>> {
         &self.error
     }
 
-    /// Gives back the error that this was made from.
+    /// Converts this back into the original error.
     pub fn into_error(self) -> Error<Arc<E>> {
         self.error
     }
@@ -51,7 +52,8 @@ impl<E> Clone for Chained<E> {
     }
 }
 
-/// For [`Failed`](Error::Failed) it leaves the details to its source, so that a report of the chain has them once.
+/// [`Failed`](Error::Failed) displays without details. They are in the source, and a report of all the causes would
+/// otherwise show them twice.
 impl<E> fmt::Display for Chained<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.borrowed() {

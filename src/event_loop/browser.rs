@@ -1,12 +1,13 @@
-//! The loop that a page or worker drives.
+//! The driver that runs an event loop in a web page or a worker.
 //!
-//! New work gets a turn in a microtask, so it is done before the next paint. But microtasks hold up input and painting,
-//! and a task that awaits JavaScript's promises could chain them without end. So all turns share one [`SLICE`] of time,
-//! and the next slice begins only once a message to ourselves has come through the browser's queue of tasks. Unlike
-//! `setTimeout(0)`, such a message is not slowed down by nesting or in a hidden tab.
+//! New work runs in a microtask, so that it is done before the next paint. But microtasks delay input and painting, and
+//! a task that awaits JavaScript promises could start one microtask after another without end. So the driver limits
+//! consecutive turns to one [`SLICE`] of time. When a slice starts, the driver posts a message to itself, and no new
+//! slice starts until the browser has delivered that message. It uses a message because browsers slow `setTimeout(0)`
+//! down when it is nested or the tab is hidden.
 //!
-//! Widgets alone do not wait for that message. The browser serves input before it, and a key that met a text box with
-//! the last record's text would save that text in the next record.
+//! Widget updates are the only work that does not wait for the message. The browser may deliver input first. If a text
+//! box still showed the previous record at that point, a keystroke would save that record's text in the new one.
 
 use std::{cell::Cell, sync::Arc, time::Duration};
 
@@ -21,8 +22,8 @@ use crate::{
 
 const SLICE: Duration = Duration::from_millis(4);
 
-/// How often widgets are updated between the end of one slice and the next. Without a limit, a widget that answers each
-/// value with another would keep the thread for ever.
+/// The number of times that widgets may be updated between two slices. Without a limit, a widget that responds to each
+/// value by sending another would block the page.
 const MOST_LATE_UPDATES: u32 = 256;
 
 thread_local! {
@@ -30,23 +31,32 @@ thread_local! {
 }
 
 impl EventLoop {
-    /// The loop that the page or worker drives by itself. [`Graph::new`](crate::Graph::new) and
-    /// [`Executor::new`](crate::Executor::new) use it. It exists only on `wasm32-unknown-unknown`.
+    /// Returns the loop that the browser drives for this page or worker. [`Graph::new`](crate::Graph::new) and
+    /// [`Executor::new`](crate::Executor::new) use it. This function exists only on `wasm32-unknown-unknown`.
     ///
-    /// It hands the thread back to the browser every 4 ms, between jobs, and does nothing while it is idle. Bindings
-    /// and `listen_latest_on` listeners do not wait for its next turn. The methods that would drive it, and
-    /// [`on_wake`](Self::on_wake), panic.
+    /// New work starts in a microtask. After 4 ms of work, the loop pauses so that the browser can handle input and
+    /// paint. It never interrupts a job or a transaction, so a long one delays the browser. An idle loop uses no
+    /// processor time. Its timers are the browser's, which have a resolution of one millisecond and can be late in a
+    /// hidden tab.
+    ///
+    /// Bindings and `listen_latest_on` listeners are called even during a pause, up to 256 times. Further updates wait
+    /// for the end of the pause, so that a widget which responds to each value by sending another cannot freeze the
+    /// page.
+    ///
+    /// Only the browser may drive this loop. `run`, `block_on`, `run_until_stalled`, `advance`, `turn` and
+    /// [`on_wake`](Self::on_wake) panic.
     pub fn browser() -> Self {
         DRIVER.with(|driver| driver.event_loop.clone())
     }
 
-    /// The queue behind this loop's clock, which the system clock shares.
+    /// Returns the timers of this loop's clock. In a browser, the system clock uses them too.
     pub(crate) fn timers(&self) -> Arc<TimerQueue> {
         self.0.inbox.timers.clone()
     }
 }
 
-/// Only the driver drives the page's loop, since it has to know what each turn left to do.
+/// Panics if anything but the driver tries to drive the page's loop. The driver has to see the result of every turn to
+/// schedule the next one.
 #[track_caller]
 pub(super) fn check_may_drive(event_loop: &EventLoop, method: &str) {
     let may_drive = IS_DRIVERS_CALL.take() || DRIVER.with(|driver| driver.event_loop.handle() != event_loop.handle());
@@ -57,19 +67,20 @@ pub(super) fn check_may_drive(event_loop: &EventLoop, method: &str) {
 }
 
 thread_local! {
-    /// Set by the driver for the one call that it is about to make.
+    /// The driver sets this just before it drives the loop, and `check_may_drive` clears it.
     static IS_DRIVERS_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
 struct Driver {
     event_loop: EventLoop,
-    /// `Some` while the message that ends the slice is on its way.
+    /// When the current slice runs out. This is `Some` from the start of a slice until the driver's message arrives.
     slice_end: Cell<Option<Instant>>,
-    /// Work is waiting for the next slice.
+    /// Whether work is waiting for the next slice.
     is_behind: Cell<bool>,
-    /// Counts up to [`MOST_LATE_UPDATES`].
+    /// How often widgets have been updated since the slice ran out. See [`MOST_LATE_UPDATES`].
     late_updates: Cell<u32>,
-    /// Stays set if a job panics. The loop then stops, and does not bury that panic under others.
+    /// Whether a turn is running. A panic does not unwind in a browser, so this stays set after one. The loop then
+    /// stops instead of logging further panics that would hide the first.
     is_turning: Cell<bool>,
     /// The browser's timer for the loop's next deadline.
     timeout: Cell<Option<(Instant, JsValue)>>,
@@ -159,7 +170,7 @@ impl Driver {
         }
         self.timeout.set(deadline.map(|deadline| {
             let milliseconds = deadline.saturating_duration_since(Instant::now()).as_micros().div_ceil(1000);
-            // A longer wait would wrap around. A turn that comes early sets the timer again.
+            // `setTimeout` overflows above `i32::MAX`. If the timer fires early, the turn sets it again.
             (deadline, js::set_timeout(&self.on_timeout, milliseconds.try_into().unwrap_or(i32::MAX)))
         }));
     }

@@ -1,4 +1,4 @@
-//! Giving a loop work from any thread.
+//! `LoopHandle`, through which any thread gives a loop work.
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -9,10 +9,11 @@ use crate::{
     promise::timer,
 };
 
-/// Gives an [`EventLoop`](super::EventLoop) work from any thread. Handles of one loop are equal.
+/// Gives an [`EventLoop`](super::EventLoop) work from any thread. Two handles are equal if they belong to the same
+/// loop.
 ///
-/// It does not keep the loop alive. Once that is dropped, jobs are dropped too, and chains end as
-/// [`Abandoned`](crate::Error::Abandoned).
+/// A handle does not keep its loop alive. Once the loop has been dropped, new jobs are dropped without running, and
+/// chains end with [`Abandoned`](crate::Error::Abandoned).
 ///
 /// ```
 /// use seltzer::EventLoop;
@@ -29,19 +30,20 @@ use crate::{
 pub struct LoopHandle(pub(super) Arc<Inbox>);
 
 impl LoopHandle {
-    /// Settles after the jobs queued before it. Its callbacks run on the loop.
+    /// Returns a chain that resolves once the jobs that are queued now have run. Its callbacks run on the loop.
     pub fn job(&self) -> Deferred<()> {
         let (promise, deferred) = Promise::new(&self.0.executor());
         self.post(|| promise.resolve(()));
         deferred
     }
 
-    /// Settles after `time` on the loop's clock. Canceling it frees the timer at once.
+    /// Returns a chain that resolves after `time` on the loop's clock. Canceling it frees the timer immediately.
     pub fn timeout(&self, time: Duration) -> Deferred<()> {
         timer(&self.0.executor(), &self.0.clock(), time)
     }
 
-    /// Settles when no job is ready and no timer is due. Idlers take one such moment each, oldest first.
+    /// Returns a chain that resolves when no job is ready and no timer is due. If several are waiting, the oldest
+    /// resolves first, and the next waits until the loop is idle again.
     pub fn idle(&self) -> Deferred<()> {
         let (promise, deferred) = Promise::new(&self.0.executor());
         self.0.push_idler(promise);
@@ -53,13 +55,14 @@ impl LoopHandle {
         self.0.push(Job::Call(Box::new(job)));
     }
 
-    /// As `post`, but it may go ahead of other jobs, and the end of a turn does not leave it waiting.
+    /// Like `post`, but `update` may run ahead of earlier jobs, and `turn` runs it before returning even if the budget
+    /// is spent.
     pub(crate) fn post_widget_update(&self, update: impl FnOnce() + Send + 'static) {
         self.0.push_widget_update(Box::new(update));
     }
 
-    /// Makes [`run`](super::EventLoop::run) return, after the jobs queued before this call. If the loop is not in
-    /// `run`, this ends the next one. Later work stays queued.
+    /// Makes [`run`](super::EventLoop::run) return once the jobs that are queued now have run. Jobs that are queued
+    /// later stay in the queue. If the loop is not inside `run`, the next call of `run` returns instead.
     pub fn quit(&self) {
         self.0.push(Job::Quit);
     }

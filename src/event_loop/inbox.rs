@@ -1,4 +1,4 @@
-//! The half of a loop that other threads can reach: its queue, and the way to wake it.
+//! The thread-safe half of a loop: its queue of jobs, and the means to wake it. `Runner` is the other half.
 
 use std::{
     collections::VecDeque,
@@ -24,7 +24,7 @@ type Call = Box<dyn FnOnce() + Send>;
 
 pub(super) enum Job {
     Call(Call),
-    /// Makes the calls that update widgets, unless the end of a turn has made them already.
+    /// Runs the pending widget updates. There are none if `turn` has already run them.
     UpdateWidgets,
     Spawn(BoxFuture<'static, ()>),
     Poll(Arc<TaskWaker>),
@@ -34,21 +34,23 @@ pub(super) enum Job {
 }
 
 pub(super) struct Inbox {
-    state: Mutex<State>,
+    state: Mutex<InboxState>,
     woken: Condvar,
     pub(super) timers: Arc<TimerQueue>,
     this: Weak<Inbox>,
 }
 
 #[derive(Default)]
-struct State {
+struct InboxState {
     jobs: VecDeque<Job>,
-    /// Kept beside the jobs, so that they can go ahead of any number of those.
+    /// These are separate from `jobs`, so that `turn` can run them without running the jobs that were queued earlier.
     widget_updates: Vec<Call>,
+    /// The promises of `LoopHandle::idle`, oldest first.
     idlers: VecDeque<Promise<()>>,
-    /// The loop is asleep or not being driven, and nobody has told it of new work yet.
+    /// Whether new work must wake the loop. This is true when the loop is asleep or not being driven, and has not been
+    /// woken since.
     idle: bool,
-    /// Blocking closures under way. Counted only in virtual time.
+    /// The number of blocking closures that are running. They are counted only in virtual time.
     blocking: usize,
     on_wake: Option<OnWake>,
     closed: bool,
@@ -58,9 +60,13 @@ impl Inbox {
     pub(super) fn new(virtual_now: Option<Instant>) -> Arc<Self> {
         Arc::new_cyclic(|this: &Weak<Self>| {
             let inbox = this.clone();
-            let wake_driver = move || inbox.upgrade().map_or((), |inbox| inbox.wake());
+            let wake_driver = move || {
+                if let Some(inbox) = inbox.upgrade() {
+                    inbox.wake();
+                }
+            };
             Self {
-                state: Mutex::new(State { idle: true, ..State::default() }),
+                state: Mutex::new(InboxState { idle: true, ..InboxState::default() }),
                 woken: Condvar::new(),
                 timers: Arc::new(TimerQueue::new(virtual_now, wake_driver)),
                 this: this.clone(),
@@ -76,7 +82,7 @@ impl Inbox {
         Clock::from_queue(self.timers.clone())
     }
 
-    /// Whether the loop still exists. If not, the job is dropped.
+    /// Queues a job. If the loop has been dropped, this drops the job and returns false.
     pub(super) fn push(&self, job: Job) -> bool {
         let mut state = self.state.lock();
         if state.closed {
@@ -112,7 +118,7 @@ impl Inbox {
         self.wake_with(self.state.lock());
     }
 
-    fn wake_with(&self, mut state: MutexGuard<'_, State>) {
+    fn wake_with(&self, mut state: MutexGuard<'_, InboxState>) {
         if mem::take(&mut state.idle) {
             let on_wake = state.on_wake.clone();
             drop(state);
@@ -134,7 +140,7 @@ impl Inbox {
         drop(state);
     }
 
-    /// Moves the queued jobs into the empty `batch`. If there are none, takes an idler instead.
+    /// Moves the queued jobs into `batch`, which must be empty. If there are no jobs, returns the oldest idler.
     pub(super) fn refill(&self, batch: &mut VecDeque<Job>) -> Option<Promise<()>> {
         batch.shrink_if_sparse();
         let mut state = self.state.lock();
@@ -147,7 +153,7 @@ impl Inbox {
         self.state.lock().has_work()
     }
 
-    /// Waits until a job is queued or no blocking work holds time still, and says whether the loop has stalled.
+    /// Waits until there is work to do or all blocking work has finished. Returns true if there is nothing to do.
     pub(super) fn wait_for_blocking_work(&self) -> bool {
         let mut state = self.state.lock();
         while state.blocking > 0 && !state.has_work() {
@@ -166,10 +172,10 @@ impl Inbox {
         }
         state.idle = true;
         drop(state);
-        // Read after `idle` is set: a timer that this misses will wake the loop.
+        // Read the deadline after setting `idle`, so that a timer which is added later wakes the loop.
         let deadline = self.timers.next_deadline();
         let mut state = self.state.lock();
-        // The caller jumps to a virtual deadline.
+        // In virtual time, do not wait for a deadline: the caller moves the clock to it.
         if state.idle && !(deadline.is_some() && self.timers.is_virtual()) {
             self.wait(&mut state, deadline);
         }
@@ -177,7 +183,7 @@ impl Inbox {
     }
 
     /// Blocks the thread until the loop is woken, or until the deadline.
-    fn wait(&self, state: &mut MutexGuard<'_, State>, deadline: Option<Instant>) {
+    fn wait(&self, state: &mut MutexGuard<'_, InboxState>, deadline: Option<Instant>) {
         platform::check_may_block();
         match deadline {
             Some(deadline) => _ = self.woken.wait_for(state, deadline.saturating_duration_since(Instant::now())),
@@ -198,13 +204,13 @@ impl Inbox {
     }
 }
 
-impl State {
+impl InboxState {
     fn has_work(&self) -> bool {
         !self.jobs.is_empty() || !self.idlers.is_empty()
     }
 }
 
-/// Drops each piece of work, even if the drop of another panics.
+/// Drops every piece of work, even if dropping one of them panics.
 pub(super) fn abandon<T>(work: impl IntoIterator<Item = T>) {
     for piece in work {
         contain("dropping a loop's work", || drop(piece));
@@ -233,7 +239,7 @@ impl Runtime for Inbox {
     }
 }
 
-/// Keeps virtual time still until it is dropped.
+/// A guard that keeps virtual time from moving while one blocking closure runs.
 struct TimeHold(Weak<Inbox>);
 
 impl Drop for TimeHold {
@@ -246,29 +252,31 @@ impl Drop for TimeHold {
     }
 }
 
-/// Queues a poll of one task. The future itself never leaves the loop's thread.
+/// A waker that queues a job to poll its task. The future itself never leaves the loop's thread.
 pub(super) struct TaskWaker {
     inbox: Arc<Inbox>,
-    /// The task's place with the runner; `None` for the future given to `block_on`.
+    /// The task's key in `Runner::tasks`. This is `None` for the future that was given to `block_on`.
     pub(super) key: Option<usize>,
-    /// Set while a poll is queued, and for good once the task has ended.
+    /// This is set while a poll is queued. It stays set once the task has ended, so that waking it does nothing.
     queued: AtomicBool,
+    /// Whether the task has ended.
     retired: AtomicBool,
 }
 
 impl TaskWaker {
-    /// The caller queues, or makes, the first poll.
+    /// Creates a waker that counts as queued, so the caller must queue or perform the first poll.
     pub(super) fn new(inbox: Arc<Inbox>, key: Option<usize>) -> Arc<Self> {
         Arc::new(Self { inbox, key, queued: AtomicBool::new(true), retired: AtomicBool::new(false) })
     }
 
-    /// Whether the task is still there to poll. If so, wake-ups count again from now.
+    /// Returns whether the task should be polled. If so, the next wake-up queues another poll.
     pub(super) fn begin_poll(&self) -> bool {
-        // A swap, to see what was written before each wake-up that found the poll already queued.
+        // This is a swap and not a store, so that the poll sees the writes of each thread that woke the task while it
+        // was already queued.
         !self.retired.load(Ordering::Relaxed) && self.queued.swap(false, Ordering::AcqRel)
     }
 
-    /// The task has ended, and its key may go to another.
+    /// Marks the task as ended. Its key may be reused, so this waker must never cause another poll.
     pub(super) fn retire(&self) {
         self.retired.store(true, Ordering::Relaxed);
         self.queued.store(true, Ordering::Relaxed);

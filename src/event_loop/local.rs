@@ -1,10 +1,11 @@
-//! A handle that crosses threads, for a value that does not.
+//! A `Send` handle to a value that is not `Send`.
 
 use std::{marker::PhantomData, rc::Rc};
 
 use super::{EventLoop, LoopHandle, inbox::Job, runner::Runner};
 
-/// The value stays with the loop, and is dropped on its thread: by a job that dropping this queues, or with the loop.
+/// A handle to a value that a loop stores. The value is always dropped on the loop's thread: dropping the handle queues
+/// a job that drops it, and dropping the loop drops it too.
 pub(crate) struct LoopLocal<T> {
     handle: LoopHandle,
     key: usize,
@@ -17,7 +18,7 @@ impl<T: 'static> LoopLocal<T> {
         Self { handle: event_loop.handle(), key, value: PhantomData }
     }
 
-    /// `Some` on the loop's thread, while the loop lives.
+    /// Returns the value, or `None` if this is not the loop's thread or the loop has been dropped.
     pub(crate) fn get(&self) -> Option<Rc<T>> {
         let value = Runner::of(&self.handle.0)?.locals.borrow()[self.key].clone();
         value.downcast().ok()

@@ -1,4 +1,5 @@
-//! The half of a loop that stays on its thread: the tasks, and the order in which work is taken.
+//! The half of a loop that stays on its thread. It owns the tasks, and decides what runs next. `Inbox` is the other
+//! half.
 
 use std::{
     any::Any,
@@ -17,20 +18,22 @@ use super::inbox::{Inbox, Job, TaskWaker, abandon};
 use crate::{capacity::smaller_capacity, executor::contain, platform, sync::thread_local};
 
 thread_local! {
-    /// This thread's loops. Each takes itself out, so the list needs no destructor, and those of other thread-locals can
-    /// use it.
+    /// This thread's loops. `ManuallyDrop` keeps the list usable in the destructors of other thread-locals. Nothing
+    /// leaks, because each loop removes itself and shrinks the list when it is dropped.
     static RUNNERS: ManuallyDrop<RefCell<Vec<Weak<Runner>>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
-/// No cell is borrowed while user code runs.
+/// User code can call back into the runner, so no `RefCell` may be borrowed while user code runs.
 pub(super) struct Runner {
     pub(super) inbox: Arc<Inbox>,
-    /// The jobs taken from the inbox in one go. Timers are looked at between batches, so jobs cannot starve them.
+    /// The jobs that were last taken from the inbox. Timers are checked between batches, so jobs cannot starve them.
     batch: RefCell<VecDeque<Job>>,
-    /// A task's place is empty while it is polled.
+    /// A task's slot is `None` while the task is being polled.
     tasks: RefCell<Slab<Option<LocalBoxFuture<'static, ()>>>>,
+    /// The values of this loop's `LoopLocal`s.
     pub(super) locals: RefCell<Slab<Rc<dyn Any>>>,
-    /// The waker of a `block_on` future whose turn the last step reached.
+    /// The runner cannot poll the future of `block_on`, which is on the caller's stack. When that future's job comes
+    /// up, the runner leaves its waker here, and `block_on` does the poll.
     caller_turn: Cell<Option<Arc<TaskWaker>>>,
     pub(super) driving: Cell<bool>,
     pub(super) quit: Cell<bool>,
@@ -52,10 +55,10 @@ impl Runner {
         runner
     }
 
-    /// The other half of `inbox`, if that is alive and belongs to this thread.
+    /// Returns the runner that `inbox` belongs to, if it is alive and on this thread.
     pub(super) fn of(inbox: &Arc<Inbox>) -> Option<Rc<Self>> {
-        let is_its = |runner: &Rc<Self>| Arc::ptr_eq(&runner.inbox, inbox);
-        RUNNERS.try_with(|runners| runners.borrow().iter().filter_map(Weak::upgrade).find(is_its)).ok()?
+        let owns_inbox = |runner: &Rc<Self>| Arc::ptr_eq(&runner.inbox, inbox);
+        RUNNERS.try_with(|runners| runners.borrow().iter().filter_map(Weak::upgrade).find(owns_inbox)).ok()?
     }
 
     pub(super) fn task_count(&self) -> usize {
@@ -66,18 +69,19 @@ impl Runner {
         !self.batch.borrow().is_empty() || self.inbox.has_work()
     }
 
-    /// Stores a task. The caller sees to its first poll.
-    pub(super) fn adopt(&self, task: LocalBoxFuture<'static, ()>) -> Arc<TaskWaker> {
+    /// Stores a task. The caller must queue or perform its first poll.
+    pub(super) fn add_task(&self, task: LocalBoxFuture<'static, ()>) -> Arc<TaskWaker> {
         let key = self.tasks.borrow_mut().insert(Some(task));
         TaskWaker::new(self.inbox.clone(), Some(key))
     }
 
+    /// Returns whether `block_on` should now poll the future that `task` wakes.
     pub(super) fn take_caller_turn(&self, task: &Arc<TaskWaker>) -> bool {
         self.caller_turn.take().is_some_and(|due| Arc::ptr_eq(&due, task)) && task.begin_poll()
     }
 
-    /// Runs one job or idler, and says whether there was one.
-    pub(super) fn step(&self) -> bool {
+    /// Runs one job or resolves one idler. Returns false if there was none.
+    pub(super) fn run_one(&self) -> bool {
         if self.batch.borrow().is_empty() {
             self.inbox.timers.fire_due();
             let idler = self.inbox.refill(&mut self.batch.borrow_mut());
@@ -90,7 +94,7 @@ impl Runner {
         match job {
             Job::Call(job) => _ = contain("a job", job),
             Job::UpdateWidgets => _ = self.update_widgets(),
-            Job::Spawn(task) => self.poll(self.adopt(task)),
+            Job::Spawn(task) => self.poll(self.add_task(task)),
             Job::Poll(task) => self.poll(task),
             Job::Release(key) => {
                 let value = remove(&mut self.locals.borrow_mut(), key);
@@ -101,7 +105,7 @@ impl Runner {
         true
     }
 
-    /// Makes the updates that are waiting now, and says whether there were any.
+    /// Runs the pending widget updates. Returns whether there were any.
     pub(super) fn update_widgets(&self) -> bool {
         let updates = self.inbox.take_widget_updates();
         let were_any = !updates.is_empty();
@@ -111,9 +115,9 @@ impl Runner {
         were_any
     }
 
-    /// Takes one step, or else waits, in real or virtual time, until there may be one.
-    pub(super) fn step_or_wait(&self) {
-        if self.step() {
+    /// Runs one job. If none is ready, waits in real or virtual time until there may be one.
+    pub(super) fn run_one_or_wait(&self) {
+        if self.run_one() {
             return;
         }
         let timers = &self.inbox.timers;
@@ -128,7 +132,7 @@ impl Runner {
     }
 
     pub(super) fn run_until_stalled(&self) {
-        while self.step() || !self.inbox.wait_for_blocking_work() {}
+        while self.run_one() || !self.inbox.wait_for_blocking_work() {}
     }
 
     fn poll(&self, task: Arc<TaskWaker>) {
@@ -148,8 +152,8 @@ impl Runner {
     }
 }
 
-/// Gives back the room that a burst took, as far as the keys in use allow. That takes a scan, so it is tried only when
-/// the number of entries has halved.
+/// Removes an entry, and frees spare capacity after a burst. Shrinking a slab scans it, so this tries only each time
+/// that the number of entries has halved.
 fn remove<T>(slab: &mut Slab<T>, key: usize) -> T {
     let entry = slab.remove(key);
     let (len, capacity) = (slab.len(), slab.capacity());

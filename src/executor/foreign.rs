@@ -1,7 +1,8 @@
-//! A runtime that the user supplies, and how a task gives way on it.
+//! Adapts a runtime that the user supplies, and makes yielding work on it.
 //!
-//! A task usually yields by waking itself. Some runtimes, the `futures` pool among them, then poll it again at once. So
-//! here the wake-up is a small task of its own, which waits in the runtime's queue behind the work that is ready.
+//! A task usually yields by waking itself. Some runtimes, such as the thread pool of `futures`, then poll it again
+//! immediately, so other tasks never run. To prevent that, a task that yields is woken by a second, small task, which
+//! waits in the runtime's queue behind the work that is ready.
 
 use std::{
     cell::Cell,
@@ -20,12 +21,13 @@ thread_local! {
 
 #[derive(Clone, Copy)]
 struct Polled {
-    /// Tells the task's own waker from that of a nested `block_on`, which could not wait for the task to return.
+    /// Identifies the task's waker. A `block_on` inside the task has a different waker, which must be woken directly
+    /// because the task's poll cannot return until `block_on` does.
     waker: *const (),
     wants_to_yield: bool,
 }
 
-/// Has `waker` woken after the other work that is ready. The caller then returns `Pending`.
+/// Arranges for `waker` to be woken after the other ready work has run. The caller must then return `Pending`.
 pub(crate) fn wake_after_others(waker: &Waker) {
     match POLLED.with(Cell::get) {
         Some(task) if task.waker == waker.data() => {
@@ -43,7 +45,7 @@ impl Runtime for Foreign {
     }
 
     fn submit(&self, mut task: BoxFuture<'static, ()>) -> Result<(), SpawnError> {
-        // A runtime's own queue must not keep it alive.
+        // The task is stored in the runtime's queue, so a strong reference would be a cycle.
         let runtime = Arc::downgrade(&self.0);
         self.0.execute(Box::pin(poll_fn(move |cx| {
             let this = Polled { waker: cx.waker().data(), wants_to_yield: false };
@@ -57,8 +59,8 @@ impl Runtime for Foreign {
     }
 }
 
-/// A runtime that runs its tasks inside `execute` has no queue, and one that refuses drops `wake`. Either way the task
-/// is woken at once.
+/// Queues a task that wakes the yielding task. If the runtime refuses it, or runs tasks inline and so has no queue,
+/// `wake` is dropped and the yielding task is woken immediately.
 fn wake_from_queue(runtime: &Weak<dyn Execute>, wake: WakeOnDrop) {
     if let Some(runtime) = runtime.upgrade().filter(|_| !nesting::is_submitting()) {
         contain("an executor", || runtime.execute(Box::pin(async move { drop(wake) })));

@@ -1,7 +1,7 @@
 //! Keeps `submit` from recursing without bound.
 //!
-//! A runtime may run a task, or drop it, inside `submit`, and either can submit the next one. Past a small depth,
-//! tasks go to a backlog, which the deepest `submit` on the thread works through in a loop.
+//! A runtime may run or drop a task inside `submit`, and either can submit another task. Beyond `MAX_DEPTH` nested
+//! calls, tasks are put in a backlog instead. The `submit` call at that depth then submits them in a loop.
 
 use std::{
     cell::{Cell, RefCell},
@@ -20,7 +20,8 @@ type Backlog = VecDeque<(Arc<dyn Runtime>, BoxFuture<'static, ()>)>;
 
 thread_local! {
     static DEPTH: Cell<usize> = const { Cell::new(0) };
-    /// It has no destructor, so that those of other thread-locals can submit. Between uses it holds no memory.
+    /// `ManuallyDrop` keeps the backlog usable in the destructors of other thread-locals. Nothing leaks, because its
+    /// memory is freed after each use.
     static BACKLOG: ManuallyDrop<RefCell<Backlog>> = const { ManuallyDrop::new(RefCell::new(VecDeque::new())) };
 }
 
@@ -41,7 +42,7 @@ pub(super) fn submit(runtime: &Arc<dyn Runtime>, task: BoxFuture<'static, ()>) -
     submitted
 }
 
-/// Whether this thread is inside a runtime's `submit`.
+/// Returns whether this thread is inside a runtime's `submit`.
 pub(super) fn is_submitting() -> bool {
     DEPTH.with(Cell::get) > 0
 }
@@ -52,7 +53,8 @@ fn hand_over(runtime: &dyn Runtime, task: BoxFuture<'static, ()>) -> Result<(), 
 
 fn work_off_backlog() {
     while let Ok(Some((runtime, mut task))) = BACKLOG.try_with(|backlog| backlog.borrow_mut().pop_front()) {
-        // A task may wait for one that it has just put in the backlog, on a runtime that blocks until it ends.
+        // The runtime may block until this task ends, and the task may be waiting for one that it has just added to the
+        // backlog. So submit the backlog whenever the task is pending.
         let task = poll_fn(move |cx| {
             let poll = task.as_mut().poll(cx);
             if poll.is_pending() {

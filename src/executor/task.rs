@@ -1,4 +1,4 @@
-//! The handle on running work, and the future that reports to it.
+//! `Task`, the handle to spawned work, and the future that stores the work's output for it.
 
 use std::{
     fmt, mem,
@@ -12,11 +12,13 @@ use pin_project_lite::pin_project;
 use super::contain;
 use crate::{Error, Panic, sync::Mutex};
 
-/// Work that makes progress without being polled. Dropping it cancels the work; [`detach`](Task::detach) does not.
+/// A handle to spawned work, which runs whether or not the handle is awaited. Dropping the handle cancels the work. To
+/// let the work continue without a handle, call [`detach`](Task::detach).
 ///
-/// Awaiting it gives the output, [`Error::Panicked`], or [`Error::Abandoned`] if the executor refused or dropped the
-/// work. By then the work's future has been dropped. Canceled work is dropped by its executor, never by the thread that
-/// drops the task.
+/// Awaiting the task returns the work's output. It returns [`Error::Panicked`] if the work panicked, and
+/// [`Error::Abandoned`] if the executor refused or dropped the work. In each case the work's future has already been
+/// dropped. The future of a canceled task is dropped soon afterwards by its executor, and never by the thread that
+/// drops the handle.
 ///
 /// A task is `Send` only if its output is:
 ///
@@ -28,17 +30,19 @@ use crate::{Error, Panic, sync::Mutex};
 ///
 /// # Panics
 ///
-/// If polled again after it has given its output.
+/// Panics if it is polled again after it has returned its output.
 #[must_use = "dropping a task cancels it; call `detach` to let it run"]
 pub struct Task<T> {
     slot: Arc<Mutex<Slot<T>>>,
     detached: bool,
 }
 
+/// The state that a task shares with its work.
 struct Slot<T> {
     stage: Stage<T>,
-    /// Present only while the work waits and can still be canceled.
+    /// The waker of the work, through which dropping the task cancels it. It is set only while the work is suspended.
     running: Option<Waker>,
+    /// The waker of whoever awaits the task.
     reader: Option<Waker>,
 }
 
@@ -56,13 +60,13 @@ impl<T> Task<T> {
         (Self { slot: slot.clone(), detached: false }, Reporter(Some(slot)))
     }
 
-    /// The task, and the future that an executor must run for it.
+    /// Returns a task, and the future that an executor must run to do its work.
     pub(crate) fn of_future<F: Future<Output = T>>(work: F) -> (Self, TaskFuture<F, T>) {
         let (task, reporter) = Self::new();
         (task, TaskFuture { work: Some(work), reporter })
     }
 
-    /// The task, and the closure that a thread must call for it.
+    /// Returns a task, and the closure that a thread must call to do its work.
     pub(super) fn of_closure(work: impl FnOnce() -> T) -> (Self, impl FnOnce()) {
         let (task, mut reporter) = Self::new();
         (task, move || {
@@ -77,7 +81,7 @@ impl<T> Task<T> {
         self.detached = true;
     }
 
-    /// Whether the work has ended, so that awaiting the task would not wait.
+    /// Returns whether the work has ended, in which case awaiting the task returns immediately.
     pub fn is_finished(&self) -> bool {
         !matches!(self.slot.lock().stage, Stage::Working)
     }
@@ -97,7 +101,7 @@ impl<T> Future for Task<T> {
         let stage = mem::replace(&mut slot.stage, Stage::Read);
         drop(slot);
         match stage {
-            Stage::Finished(end) => Poll::Ready(end),
+            Stage::Finished(outcome) => Poll::Ready(outcome),
             _ => panic!("a `Task` was polled after it had given its output"),
         }
     }
@@ -121,11 +125,12 @@ impl<T> fmt::Debug for Task<T> {
     }
 }
 
-/// The running side of the slot. Dropped before it has finished, it reports `Abandoned`.
+/// The work's handle to the slot. If it is dropped before the work has finished, the task ends with `Abandoned`.
 struct Reporter<T>(Option<Arc<Mutex<Slot<T>>>>);
 
 impl<T> Reporter<T> {
-    /// Whether the work is still wanted. A cancellation from here on wakes nobody: `suspend` finds it.
+    /// Called before the work runs. Returns false if the task has been canceled. A cancellation while the work is
+    /// running wakes nothing, so `suspend` checks again.
     fn resume(&self) -> bool {
         let Some(slot) = &self.0 else { return false };
         let mut slot = slot.lock();
@@ -134,7 +139,8 @@ impl<T> Reporter<T> {
         wanted
     }
 
-    /// Whether the work is still wanted; if so, a cancellation will wake `waker`.
+    /// Called when the work is pending. Returns false if the task has been canceled. Otherwise, a later cancellation
+    /// will wake `waker`.
     fn suspend(&self, waker: &Waker) -> bool {
         let Some(slot) = &self.0 else { return false };
         let waker = waker.clone();
@@ -145,11 +151,11 @@ impl<T> Reporter<T> {
         !matches!(slot.stage, Stage::Canceled)
     }
 
-    fn finish(&mut self, end: Result<T, Error>) {
+    fn finish(&mut self, outcome: Result<T, Error>) {
         let Some(shared) = self.0.take() else { return };
         let mut slot = shared.lock();
         if let Stage::Working = slot.stage {
-            slot.stage = Stage::Finished(end);
+            slot.stage = Stage::Finished(outcome);
             let (reader, _running) = (slot.reader.take(), slot.running.take());
             drop(slot);
             if let Some(reader) = reader {
@@ -157,7 +163,7 @@ impl<T> Reporter<T> {
             }
         } else {
             drop(slot);
-            contain("dropping a task's output", || drop(end));
+            contain("dropping a task's output", || drop(outcome));
         }
     }
 }
@@ -169,9 +175,9 @@ impl<T> Drop for Reporter<T> {
 }
 
 pin_project! {
-    /// Written by hand because an `async` block would hold room for `F` twice.
+    /// Runs the work and reports its outcome. An `async` block would do the same, but would be twice the size of `F`.
     pub(crate) struct TaskFuture<F, T> {
-        // Declared first, so that it is gone when the reporter's drop tells the task.
+        // This field is declared first, so that it is dropped before the reporter's destructor notifies the task.
         #[pin]
         work: Option<F>,
         reporter: Reporter<T>,
@@ -183,7 +189,7 @@ impl<F: Future<Output = T>, T> Future for TaskFuture<F, T> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let mut this = self.project();
-        let end = match this.work.as_mut().as_pin_mut().filter(|_| this.reporter.resume()) {
+        let outcome = match this.work.as_mut().as_pin_mut().filter(|_| this.reporter.resume()) {
             None => Err(Error::Abandoned),
             Some(work) => match Panic::catch(|| work.poll(cx)) {
                 Ok(Poll::Pending) if this.reporter.suspend(cx.waker()) => return Poll::Pending,
@@ -193,7 +199,7 @@ impl<F: Future<Output = T>, T> Future for TaskFuture<F, T> {
             },
         };
         contain("dropping a task's future", || this.work.set(None));
-        this.reporter.finish(end);
+        this.reporter.finish(outcome);
         Poll::Ready(())
     }
 }

@@ -7,7 +7,8 @@ use tokio::runtime::Handle;
 use super::{BoxFuture, Executor, Runtime, SpawnError};
 
 impl Executor {
-    /// Runs work on this tokio runtime, from any thread. Needs the default feature `tokio`.
+    /// Creates an executor that runs work on the given tokio runtime. It can be used from any thread, and needs the
+    /// default feature `tokio`.
     pub fn tokio(handle: Handle) -> Self {
         Self::from_runtime(Arc::new(handle))
     }
@@ -27,7 +28,8 @@ impl Runtime for Handle {
         self.spawn_blocking(work);
     }
 
-    /// A worker keeps the task that it woke last for itself, where no other can steal it. An empty task takes that place.
+    /// A tokio worker puts the task that it woke last in its LIFO slot, from which other workers cannot steal. Spawning
+    /// an empty task moves the woken task out of that slot.
     fn wake_for_any_worker(&self, task: std::task::Waker) {
         task.wake();
         if tokio::task::try_id().is_some() {

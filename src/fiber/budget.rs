@@ -4,10 +4,11 @@ use std::{future::poll_fn, mem, task::Poll, time::Duration};
 
 use crate::{Instant, executor::wake_after_others};
 
-/// Lets the other work that is ready on this executor have a turn.
+/// Lets the other ready work on this executor run before the caller continues.
 ///
-/// In a task that an [`Executor`](crate::Executor) started, that holds on any runtime. Elsewhere the task wakes itself,
-/// and a runtime such as the `futures` pool may then poll it again at once.
+/// This works on every runtime if the task was spawned through an [`Executor`](crate::Executor). A task that was
+/// spawned directly on a runtime just wakes itself. Some runtimes, such as the thread pool of `futures`, then poll it
+/// again immediately.
 pub async fn yield_now() {
     let mut yielded = false;
     poll_fn(|cx| {
@@ -44,13 +45,13 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// The first slice begins now.
+    /// Creates a budget whose first slice starts now.
     pub fn new(slice: Duration) -> Self {
         Self { slice, began: Instant::now() }
     }
 
-    /// Yields only once the slice is spent, so long work can call it for every item. The next slice begins when the
-    /// work has its turn again.
+    /// Yields if the current slice is spent, and otherwise returns immediately. It is cheap enough to call for every
+    /// item of a long job. The next slice starts when the caller resumes.
     pub async fn checkpoint(&mut self) {
         if self.began.elapsed() >= self.slice {
             yield_now().await;

@@ -8,7 +8,7 @@ use std::{
 use super::yield_now;
 use crate::{executor::BoxFuture, sync::Mutex};
 
-/// A computation that its caller runs from one suspension to the next, with no scheduler.
+/// A computation that its caller runs from one suspension to the next, without an executor.
 ///
 /// ```
 /// use std::task::Poll;
@@ -24,21 +24,22 @@ use crate::{executor::BoxFuture, sync::Mutex};
 #[must_use = "a continuation does nothing until it is run"]
 #[doc(alias = "coroutine")]
 pub struct Continuation<T> {
-    /// `None` once finished. The lock only makes the continuation `Sync`.
+    /// This is `None` once the body has finished. The mutex only makes the continuation `Sync`.
     rest: Mutex<Option<BoxFuture<'static, T>>>,
 }
 
 impl<T> Continuation<T> {
-    /// `body` is called by the first [`run`](Self::run).
+    /// Creates a continuation. The first [`run`](Self::run) calls `body`.
     pub fn new<Fut: Future<Output = T> + Send + 'static>(body: impl FnOnce(Suspender) -> Fut + Send + 'static) -> Self {
         Self { rest: Mutex::new(Some(Box::pin(async move { body(Suspender(())).await }))) }
     }
 
-    /// Runs to the next suspension, or to the end. Awaiting any future that is not ready also suspends.
+    /// Runs the body until it suspends or finishes. Awaiting any future that is not ready also suspends it.
     ///
     /// # Panics
     ///
-    /// If the body does, which finishes the continuation, or if it has finished.
+    /// Panics if the continuation has already finished. If the body panics, the panic continues here and the
+    /// continuation is finished.
     #[track_caller]
     pub fn run(&mut self) -> Poll<T> {
         let slot = self.rest.get_mut();
@@ -63,7 +64,7 @@ impl<T> fmt::Debug for Continuation<T> {
 pub struct Suspender(());
 
 impl Suspender {
-    /// Returns from [`Continuation::run`]; the next call goes on from here.
+    /// Makes [`Continuation::run`] return `Pending`. The next call of `run` continues from here.
     pub async fn suspend(&self) {
         yield_now().await;
     }

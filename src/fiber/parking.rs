@@ -1,4 +1,4 @@
-//! A fiber's state, and the one permit that keeps a wake-up from being lost.
+//! Parking and unparking. An unpark that comes before the park is stored as a *permit*, so that it is not lost.
 
 use std::{
     fmt,
@@ -9,25 +9,27 @@ use std::{
 
 use crate::sync::Mutex;
 
-/// Where a [`Fiber`](super::Fiber) is in its life.
+/// The state of a [`Fiber`](super::Fiber).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FiberState {
-    /// Not started. An unpark leaves a permit, with which it starts as `Leased`.
+    /// The fiber has not been started. If it is unparked now, it will start as `Leased`.
     New,
-    /// With its scheduler: running, about to run, or awaiting something other than a park.
+    /// The fiber is running, is ready to run, or is awaiting something other than a park. Parking makes it `Paused`,
+    /// and unparking makes it `Leased`.
     Runnable,
-    /// Runnable, and holding the permit of an unpark, which its next park consumes.
+    /// The fiber is runnable and has been unparked, so it holds a permit. Its next park consumes the permit and returns
+    /// immediately, which makes it `Runnable`.
     Leased,
-    /// Parked, until an unpark.
+    /// The fiber is parked. Unparking makes it `Runnable`.
     Paused,
-    /// Its body has returned, panicked or been dropped.
+    /// The fiber's body has returned, panicked or been dropped.
     Done,
 }
 
-pub(super) struct SharedState(Mutex<State>);
+pub(super) struct SharedState(Mutex<ParkingState>);
 
-enum State {
+enum ParkingState {
     New { permit: bool },
     Runnable { permit: bool },
     Paused(Waker),
@@ -36,39 +38,39 @@ enum State {
 
 impl SharedState {
     pub(super) fn new() -> Arc<Self> {
-        Arc::new(Self(Mutex::new(State::New { permit: false })))
+        Arc::new(Self(Mutex::new(ParkingState::New { permit: false })))
     }
 
     pub(super) fn state(&self) -> FiberState {
         match *self.0.lock() {
-            State::New { .. } => FiberState::New,
-            State::Runnable { permit: false } => FiberState::Runnable,
-            State::Runnable { permit: true } => FiberState::Leased,
-            State::Paused(_) => FiberState::Paused,
-            State::Done => FiberState::Done,
+            ParkingState::New { .. } => FiberState::New,
+            ParkingState::Runnable { permit: false } => FiberState::Runnable,
+            ParkingState::Runnable { permit: true } => FiberState::Leased,
+            ParkingState::Paused(_) => FiberState::Paused,
+            ParkingState::Done => FiberState::Done,
         }
     }
 
     pub(super) fn start(&self) {
         self.change(|state| match *state {
-            State::New { permit } => Some(State::Runnable { permit }),
+            ParkingState::New { permit } => Some(ParkingState::Runnable { permit }),
             _ => None,
         });
     }
 
-    /// Moves to the state that `next` gives, if any. Returns the waker of a pause that this replaced, so that it is
-    /// woken or dropped outside the lock.
-    fn change(&self, next: impl FnOnce(&State) -> Option<State>) -> Option<Waker> {
+    /// Moves to the state that `next` returns, if any. If the fiber was paused, this returns its waker, so that the
+    /// caller can wake or drop it outside the lock.
+    fn change(&self, next: impl FnOnce(&ParkingState) -> Option<ParkingState>) -> Option<Waker> {
         let mut state = self.0.lock();
         let next = next(&state)?;
         match std::mem::replace(&mut *state, next) {
-            State::Paused(waker) => Some(waker),
+            ParkingState::Paused(waker) => Some(waker),
             _ => None,
         }
     }
 }
 
-/// Owned by the fiber's future, so that the fiber is `Done` however that ends.
+/// A guard in the fiber's future, which sets the state to `Done` however the future ends.
 pub(super) struct DoneOnDrop(pub(super) Arc<SharedState>);
 
 impl DoneOnDrop {
@@ -79,7 +81,7 @@ impl DoneOnDrop {
 
 impl Drop for DoneOnDrop {
     fn drop(&mut self) {
-        if let Some(waker) = self.0.change(|_| Some(State::Done)) {
+        if let Some(waker) = self.0.change(|_| Some(ParkingState::Done)) {
             waker.wake();
         }
     }
@@ -89,10 +91,11 @@ impl Drop for DoneOnDrop {
 pub struct Parker(Arc<SharedState>);
 
 impl Parker {
-    /// Waits for an unpark, or consumes the permit of an earlier one. It never ends for another reason while the
-    /// fiber lives.
+    /// Waits until the fiber is unparked. If an earlier unpark left a permit, this consumes it and returns immediately.
+    /// There are no spurious wake-ups while the fiber is alive.
     ///
-    /// A park may be dropped, as when it loses to a timeout. An unpark that it had not yet seen becomes the permit.
+    /// You may drop the returned future, for example when a timeout wins a `select!`. An unpark that it had not yet
+    /// seen is kept as a permit.
     pub fn park(&self) -> impl Future<Output = ()> + Send + '_ {
         Park { shared: &self.0, paused: false }
     }
@@ -100,7 +103,7 @@ impl Parker {
 
 struct Park<'a> {
     shared: &'a SharedState,
-    /// This park has paused the fiber, and has not yet seen the unpark.
+    /// Whether this future has paused the fiber and has not yet seen the unpark.
     paused: bool,
 }
 
@@ -110,13 +113,14 @@ impl Future for Park<'_> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let (was_paused, mut paused) = (self.paused, false);
         self.shared.change(|state| match state {
-            State::New { .. } | State::Done => None,
-            // A permit here is that of a second unpark, and belongs to the next park.
-            State::Runnable { .. } if was_paused => None,
-            State::Runnable { permit: true } => Some(State::Runnable { permit: false }),
-            State::Runnable { permit: false } | State::Paused(_) => {
+            ParkingState::New { .. } | ParkingState::Done => None,
+            // The fiber has been unparked. If it also has a permit, that came from a second unpark and is for the next
+            // park.
+            ParkingState::Runnable { .. } if was_paused => None,
+            ParkingState::Runnable { permit: true } => Some(ParkingState::Runnable { permit: false }),
+            ParkingState::Runnable { permit: false } | ParkingState::Paused(_) => {
                 paused = true;
-                Some(State::Paused(cx.waker().clone()))
+                Some(ParkingState::Paused(cx.waker().clone()))
             }
         });
         self.paused = paused;
@@ -128,9 +132,9 @@ impl Drop for Park<'_> {
     fn drop(&mut self) {
         if self.paused {
             self.shared.change(|state| match state {
-                State::Paused(_) => Some(State::Runnable { permit: false }),
-                State::Runnable { .. } => Some(State::Runnable { permit: true }),
-                State::New { .. } | State::Done => None,
+                ParkingState::Paused(_) => Some(ParkingState::Runnable { permit: false }),
+                ParkingState::Runnable { .. } => Some(ParkingState::Runnable { permit: true }),
+                ParkingState::New { .. } | ParkingState::Done => None,
             });
         }
     }
@@ -141,14 +145,14 @@ impl Drop for Park<'_> {
 pub struct Unparker(pub(super) Arc<SharedState>);
 
 impl Unparker {
-    /// Wakes the fiber if it is parked. Otherwise leaves one permit, so that its next park returns at once; permits
-    /// do not add up. Does nothing to a fiber that is done.
+    /// Wakes the fiber if it is parked. Otherwise this leaves a permit, so that the fiber's next park returns
+    /// immediately. A fiber holds at most one permit. Unparking a fiber that is done has no effect.
     pub fn unpark(&self) {
         let paused = self.0.change(|state| match state {
-            State::New { .. } => Some(State::New { permit: true }),
-            State::Runnable { .. } => Some(State::Runnable { permit: true }),
-            State::Paused(_) => Some(State::Runnable { permit: false }),
-            State::Done => None,
+            ParkingState::New { .. } => Some(ParkingState::New { permit: true }),
+            ParkingState::Runnable { .. } => Some(ParkingState::Runnable { permit: true }),
+            ParkingState::Paused(_) => Some(ParkingState::Runnable { permit: false }),
+            ParkingState::Done => None,
         });
         if let Some(waker) = paused {
             waker.wake();

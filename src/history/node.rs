@@ -1,4 +1,4 @@
-//! A history's node, and what its sends do in the body of their transaction.
+//! A history's node in the graph, and the changes that the methods of `History` make in a transaction's body.
 
 use std::{
     cell::{Cell, RefCell},
@@ -15,24 +15,25 @@ use crate::{
 /// Which of the user's functions a history is running.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Activity {
+    /// The history is running no user code.
     Idle,
-    /// The body of an `edit`. In a listener, that is before any of its sends are applied.
+    /// The history is running the body of an `edit`. In a listener, the body's sends are queued and applied afterwards.
     Editing,
-    /// The functions that a step recorded.
+    /// The history is running functions that were given to `record`.
     Replaying,
 }
 
-/// What the handles and the operator share.
-pub(super) struct Shared {
+/// The state that the `History` handles share with their node.
+pub(super) struct HistoryState {
     node: WeakNode,
     pub(super) recorder: Recorder,
     pub(super) activity: Cell<Activity>,
-    /// Those of the step that is being recorded.
+    /// The functions given to `record` during the current `edit`.
     actions: RefCell<Vec<Arc<Guarded<Action>>>>,
     steps: RefCell<Steps>,
 }
 
-impl Shared {
+impl HistoryState {
     pub(super) fn new(node: WeakNode, limit: usize) -> Self {
         Self {
             node,
@@ -68,14 +69,15 @@ impl Shared {
         core.edit(&self.node, || self.steps.borrow_mut().clear());
     }
 
-    /// Undoes or redoes the last step of one side.
+    /// Undoes or redoes the newest step on the given stack.
     pub(super) fn replay(&self, core: &Core, side: Side) {
         let Some(step) = core.edit(&self.node, || self.steps.borrow_mut().pop(side)).flatten() else { return };
-        let replayed = catch_unwind(AssertUnwindSafe(|| self.put_back(core, &step, side)));
+        let replayed = catch_unwind(AssertUnwindSafe(|| self.restore(core, &step, side)));
         self.activity.set(Activity::Idle);
         core.discard(step);
         if let Err(payload) = replayed {
-            // A panic in an edit fails the transaction even if its body catches it, so no step is left half undone.
+            // Resume the panic inside `Core::edit`. That fails the transaction even if its body catches the panic, so a
+            // step is never left half undone.
             let mut payload = Some(payload);
             core.edit(&self.node, || resume_unwind(payload.take().expect("an edit runs once")));
             if let Some(payload) = payload {
@@ -84,8 +86,9 @@ impl Shared {
         }
     }
 
-    /// Restoring a step is recorded like any edit, which gives the step for the other side.
-    fn put_back(&self, core: &Core, step: &Step, side: Side) {
+    /// Restores the values in `step`. This is recorded like an edit, and the recording becomes the step on the opposite
+    /// stack.
+    fn restore(&self, core: &Core, step: &Step, side: Side) {
         core.start_recording(&self.recorder);
         for part in step.parts.iter().rev() {
             part.records.restore(core);
@@ -106,8 +109,8 @@ impl Shared {
     }
 }
 
-/// A cell of the labels of the next undo and the next redo.
-pub(super) struct HistoryNode(pub(super) Arc<Guarded<Shared>>);
+/// The operator of a cell that holds the labels of the next undo and the next redo.
+pub(super) struct HistoryNode(pub(super) Arc<Guarded<HistoryState>>);
 
 impl Operator for HistoryNode {
     type Inputs = ();

@@ -1,4 +1,5 @@
-//! The stacks of steps to undo and to redo, with a journal of the open instant's changes to them.
+//! The undo and redo stacks. A journal records how the open transaction has changed them, so that it can be rolled
+//! back.
 
 use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
 
@@ -8,9 +9,10 @@ use crate::{
     engine::{Core, Guarded, Records},
 };
 
-/// After a pause as long as this, `edit_merging` begins a new step.
+/// After a pause of this length, `edit_merging` starts a new step.
 const MERGING_PAUSE: Duration = Duration::from_secs(1);
 
+/// Selects the undo stack or the redo stack.
 #[derive(Clone, Copy)]
 pub(super) enum Side {
     Undo,
@@ -32,7 +34,7 @@ pub(super) struct Action {
     pub(super) redo: Box<dyn Fn() + Send>,
 }
 
-/// What one call of `edit`, `undo` or `redo` replaced.
+/// The values that one call of `edit`, `undo` or `redo` replaced, and the functions that it recorded.
 #[derive(Clone)]
 pub(super) struct Part {
     pub(super) records: Records,
@@ -49,12 +51,14 @@ impl Part {
 #[derive(Clone)]
 pub(super) struct Step {
     pub(super) label: String,
-    /// Oldest first. The calls that join a step stay apart until their instant commits, so that they can be rolled back.
+    /// The calls that make up this step, oldest first. A call that joins a step stays a separate part until its
+    /// transaction commits, so that it can be rolled back.
     pub(super) parts: Vec<Part>,
 }
 
 impl Step {
-    /// If a key's `Hash` or `Eq` panics in here, the step is left empty, which is safer than half merged.
+    /// Merges all parts into one. If a key's `Hash` or `Eq` panics, the step is left empty, which is safer than half
+    /// merged.
     fn merge_parts(&mut self) {
         let mut parts = mem::take(&mut self.parts).into_iter();
         let Some(mut merged) = parts.next() else { return };
@@ -66,7 +70,7 @@ impl Step {
     }
 }
 
-/// A change to the stacks, with what it takes to revert it.
+/// An entry of the journal: one change to the stacks, with the data needed to roll it back.
 enum Change {
     Pushed(Side),
     Popped(Side, Step),
@@ -78,7 +82,7 @@ enum Change {
 
 pub(super) struct Steps {
     limit: usize,
-    /// By [`Side`]. The back of each is the next to be replayed.
+    /// The two stacks, indexed by [`Side`]. The step at the back of each is the next to be replayed.
     stacks: [VecDeque<Step>; 2],
     /// When the last change was made, if it was an `edit_merging`.
     merging_at: Option<Instant>,
@@ -94,7 +98,8 @@ impl Steps {
         self.stacks[side as usize].back().map(|step| step.label.clone())
     }
 
-    /// Adds an edit as a new step, or with `merging_at` perhaps to the last one.
+    /// Adds an edit as a new step. An `edit_merging` passes its time as `merging_at`, and may join the last step
+    /// instead.
     pub(super) fn add(&mut self, label: String, part: Part, merging_at: Option<Instant>) {
         let pause = merging_at.zip(self.merging_at).map(|(now, before)| now.saturating_duration_since(before));
         self.set_merging_at(merging_at);
@@ -132,18 +137,19 @@ impl Steps {
         self.set_merging_at(None);
     }
 
-    /// Keeps the open instant's changes. It runs user code.
+    /// Commits the open transaction's changes. This runs user code, namely destructors and the `Hash` and `Eq` of keys.
     pub(super) fn commit(&mut self, core: &Core) {
         let changes = self.journal.len();
         core.discard(mem::take(&mut self.journal));
         self.stacks.iter_mut().for_each(Shrink::shrink_if_sparse);
-        // A step that was joined has no more steps above it than the instant made changes.
+        // Each change adds at most one step, so any step that this transaction joined is among the newest `changes`
+        // steps.
         for step in self.stack(Side::Undo).iter_mut().rev().take(changes).filter(|step| step.parts.len() > 1) {
             step.merge_parts();
         }
     }
 
-    /// Reverts the open instant's changes.
+    /// Rolls back the open transaction's changes.
     pub(super) fn roll_back(&mut self, core: &Core) {
         for change in mem::take(&mut self.journal).into_iter().rev() {
             match change {

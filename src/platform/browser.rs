@@ -1,4 +1,4 @@
-//! A page or a worker: one thread, which must never block.
+//! The platform of a web page or a worker, which has one thread that must never block.
 
 pub(crate) mod js;
 
@@ -24,7 +24,8 @@ pub(crate) fn check_threads(method: &str) {
     panic!("{method} needs a thread, and a browser has none: make the work async, and share time with `fiber::Budget`");
 }
 
-/// Sends the messages of panics to the console, where otherwise only `unreachable` would show. An earlier hook stays.
+/// Installs a hook that logs panic messages to the console, which would otherwise show only `unreachable`. A hook that
+/// was installed earlier is still called.
 pub(crate) fn prepare() {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {

@@ -1,4 +1,4 @@
-//! A system with threads.
+//! The platform of an operating system with threads.
 
 pub use std::time::Instant;
 pub(crate) use std::time::SystemTime;

@@ -7,39 +7,40 @@ use crate::Error;
 
 pub(super) type Hook = Box<dyn FnOnce() + Send>;
 
-/// All but `Promise` wait for other chains, the *members*.
+/// What a chain is waiting for. Except with `Promise`, it waits for other chains, which are its *members*.
 pub(super) enum Awaited {
-    /// With the promise's `on_cancel` hooks.
+    /// The chain waits for its promise. These are the promise's `on_cancel` functions.
     Promise(Vec<Hook>),
-    /// For the one member that a callback returned.
+    /// The chain waits for the one member that a callback returned.
     Inner,
-    /// For the first of two: the work, then its timer.
+    /// The chain waits for the first of two members: the work at index 0, and the timer at index 1.
     Timeout,
-    /// Gives `(usize, Outcome)`.
+    /// The chain waits for its first member to settle. Its value is a `(usize, Outcome)`.
     Race,
-    /// Gives `Vec<Option<Outcome>>`, with every place filled.
-    All { ends: Vec<Option<Outcome>>, missing: usize, stop_at_error: bool },
+    /// The chain waits for every member. Its value is a `Vec<Option<Outcome>>` in which every slot is filled.
+    All { outcomes: Vec<Option<Outcome>>, missing: usize, stop_at_error: bool },
 }
 
 impl Awaited {
-    /// Takes the end of one member, and gives the chain's own once it is known.
+    /// Records the outcome of one member. Returns the chain's own outcome if that is now known.
     ///
-    /// Called under the chain's lock, so it must not drop a user's value.
-    pub(super) fn accept(&mut self, member: usize, end: Outcome) -> Option<Outcome> {
+    /// This is called under the chain's lock, so it must not drop a user's value.
+    pub(super) fn accept(&mut self, member: usize, outcome: Outcome) -> Option<Outcome> {
         match self {
-            Awaited::Timeout if member == 1 && end.is_ok() => Some(Err(Error::TimedOut)),
-            Awaited::Promise(_) | Awaited::Inner | Awaited::Timeout => Some(end),
-            Awaited::Race => Some(Ok(Box::new((member, end)))),
-            Awaited::All { stop_at_error: true, .. } if end.is_err() => Some(end),
-            Awaited::All { ends, missing, .. } => {
-                ends[member] = Some(end);
+            Awaited::Timeout if member == 1 && outcome.is_ok() => Some(Err(Error::TimedOut)),
+            Awaited::Promise(_) | Awaited::Inner | Awaited::Timeout => Some(outcome),
+            Awaited::Race => Some(Ok(Box::new((member, outcome)))),
+            Awaited::All { stop_at_error: true, .. } if outcome.is_err() => Some(outcome),
+            Awaited::All { outcomes, missing, .. } => {
+                outcomes[member] = Some(outcome);
                 *missing -= 1;
-                (*missing == 0).then(|| Ok(Box::new(mem::take(ends)) as _))
+                (*missing == 0).then(|| Ok(Box::new(mem::take(outcomes)) as _))
             }
         }
     }
 
-    /// Whether canceling a member cancels the chain. If not, the member's `Canceled` is an end like any other.
+    /// Returns whether canceling a member also cancels the chain. If not, the chain treats the member's `Canceled` like
+    /// any other outcome.
     pub(super) fn shares_cancellation(&self) -> bool {
         matches!(self, Awaited::Inner | Awaited::Timeout | Awaited::All { stop_at_error: true, .. })
     }

@@ -15,12 +15,14 @@ use crate::{CancelReason, Error, executor::contain};
 
 /// Cancels a chain from elsewhere, while its [`Deferred`](super::Deferred) is awaited or chained further.
 ///
-/// It stands for the whole chain, including callbacks added after the handle was taken, and keeps nothing alive.
+/// It cancels the whole chain, including callbacks that were added after the handle was taken. It does not keep the
+/// chain alive.
 #[derive(Clone)]
 pub struct CancelHandle(pub(super) Weak<Chain>);
 
 impl CancelHandle {
-    /// Does what [`Deferred::cancel`](super::Deferred::cancel) does. A chain that has settled keeps its outcome.
+    /// Cancels the chain as [`Deferred::cancel`](super::Deferred::cancel) does. A chain that has already settled and
+    /// run its last callback keeps its outcome.
     pub fn cancel(&self) {
         self.cancel_because(CancelReason::Requested);
     }
@@ -31,7 +33,7 @@ impl CancelHandle {
         }
     }
 
-    /// Calls `hook` once, when the chain has an outcome and no callback left to run; at once if that is so now.
+    /// Calls `hook` once, as soon as the chain has an outcome and no callbacks left to run. That may be immediately.
     pub(crate) fn when_settled(&self, hook: Box<dyn FnOnce() + Send>) {
         match self.0.upgrade() {
             Some(chain) => chain.add_settled_hook(hook).unwrap_or_else(|hook| hook()),
@@ -47,30 +49,32 @@ impl fmt::Debug for CancelHandle {
     }
 }
 
-/// A chain is stopped, then its members are canceled, and then its own callbacks hear of it.
-enum Step {
+/// The two halves of canceling a chain. The chain's members are canceled between them.
+enum Work {
+    /// Mark the chain as canceled, and call its `on_cancel` functions.
     Stop(Arc<Chain>),
+    /// Call the chain's remaining callbacks with `Canceled`.
     Finish(Arc<Chain>),
 }
 
-type Steps = SmallVec<[Step; 4]>;
+type Worklist = SmallVec<[Work; 4]>;
 
 pub(super) fn cancel(chain: Arc<Chain>, reason: CancelReason) {
-    walk(Step::Stop(chain), reason);
+    walk(Work::Stop(chain), reason);
 }
 
-/// For the thread that was running `chain` when it was canceled.
+/// Completes a cancellation that arrived while the calling thread was running the callbacks of `chain`.
 pub(super) fn finish(chain: Arc<Chain>, reason: CancelReason) {
-    walk(Step::Finish(chain), reason);
+    walk(Work::Finish(chain), reason);
 }
 
-fn walk(first: Step, reason: CancelReason) {
-    let mut steps: Steps = smallvec![first];
-    while let Some(step) = steps.pop() {
-        match step {
-            Step::Stop(chain) => stop(chain, reason, &mut steps),
-            Step::Finish(chain) => match call_remaining(&chain, reason) {
-                Some(delivery) if delivery.shares_cancellation() => steps.push(Step::Stop(delivery.to)),
+fn walk(first: Work, reason: CancelReason) {
+    let mut worklist: Worklist = smallvec![first];
+    while let Some(work) = worklist.pop() {
+        match work {
+            Work::Stop(chain) => stop(chain, reason, &mut worklist),
+            Work::Finish(chain) => match call_remaining(&chain, reason) {
+                Some(delivery) if delivery.shares_cancellation() => worklist.push(Work::Stop(delivery.to)),
                 Some(delivery) => delivery.complete(),
                 None => {}
             },
@@ -78,18 +82,21 @@ fn walk(first: Step, reason: CancelReason) {
     }
 }
 
-fn stop(chain: Arc<Chain>, reason: CancelReason, steps: &mut Steps) {
+fn stop(chain: Arc<Chain>, reason: CancelReason, worklist: &mut Worklist) {
     let mut state = chain.state.lock();
     match &mut state.phase {
         Phase::Settled(_) | Phase::Read => return,
-        Phase::Running(canceled) => return *canceled = canceled.or(Some(reason)),
+        Phase::Running(canceled) => {
+            canceled.get_or_insert(reason);
+            return;
+        }
         Phase::Waiting(_) | Phase::Scheduled(_) => {}
     }
     let phase = mem::replace(&mut state.phase, Phase::Running(Some(reason)));
     let members = mem::take(&mut state.members);
     drop(state);
-    steps.push(Step::Finish(chain));
-    steps.extend(members.into_iter().rev().map(Step::Stop));
+    worklist.push(Work::Finish(chain));
+    worklist.extend(members.into_iter().rev().map(Work::Stop));
     match phase {
         Phase::Waiting(Awaited::Promise(hooks)) => {
             for hook in hooks {
@@ -100,7 +107,8 @@ fn stop(chain: Arc<Chain>, reason: CancelReason, steps: &mut Steps) {
     }
 }
 
-/// What a callback returns is dropped: none can recover from a cancellation of its chain.
+/// Calls the remaining callbacks with `Canceled`. Their results are dropped, because no callback can recover from a
+/// cancellation.
 fn call_remaining(chain: &Arc<Chain>, reason: CancelReason) -> Option<Delivery> {
     loop {
         let mut state = chain.state.lock();

@@ -1,10 +1,13 @@
 //! The state that a promise and its callbacks share, and how an outcome moves through it.
 //!
-//! A `Deferred` has one reader, so a whole chain is one queue of callbacks. Chains nest through `and_then`, `race`,
-//! `all` and `timeout`, and every walk along those links is a loop. A chain that has not settled is always held by
-//! something that will settle it, and settling cuts its links, so dropping never recurses either.
+//! A `Deferred` has one reader, so a whole chain is a single queue of callbacks. With `and_then`, `race`, `all` and
+//! `timeout`, an *outer* chain waits for other chains, which are its *members*.
 //!
-//! No user code runs, and no user value is dropped, under a chain's lock; no two locks are held together.
+//! Chains can nest to any depth, so all code that follows these links uses a loop instead of recursion. Dropping a
+//! chain does not recurse either. An unsettled chain is always held by something that will settle it, and settling a
+//! chain removes its links.
+//!
+//! While a chain's lock is held, no user code may run, no user value may be dropped, and no other chain may be locked.
 
 use std::{
     any::Any,
@@ -28,15 +31,16 @@ use crate::{
     sync::{Mutex, MutexGuard},
 };
 
-/// After this many callbacks a chain goes to the back of its scheduler's queue, so that other work gets a turn.
+/// After this many callbacks, a chain goes to the back of its executor's queue so that other work can run.
 const CALLBACKS_PER_TURN: usize = 256;
 
 pub(super) type Members = SmallVec<[Arc<Chain>; 1]>;
 
 pub(super) struct Callback {
     pub(super) call: Box<dyn FnOnce(Outcome) -> Next + Send>,
-    /// False for a callback of the library's that only passes the outcome on, so that an error has still to be heard.
-    pub(super) hears: bool,
+    /// Whether this callback counts as handling an error. It is false for the library's own callbacks that only pass
+    /// the outcome on, so that the error is still reported if the user never receives it.
+    pub(super) handles_errors: bool,
 }
 
 /// What a callback returns.
@@ -47,46 +51,52 @@ pub(super) enum Next {
 
 pub(super) struct Chain {
     pub(super) scheduler: Executor,
-    /// What its promise answers for, such as a pipeline's item.
+    /// The work that the chain's promise belongs to, such as a pipeline's item.
     pub(super) subject: Option<Arc<dyn Any + Send + Sync>>,
-    /// Whether `timeout` made it, so that it can fail without its subject.
+    /// Whether `timeout` created this chain. Such a chain can fail even though its subject has not failed.
     pub(super) is_timeout: bool,
-    pub(super) state: Mutex<State>,
+    pub(super) state: Mutex<ChainState>,
 }
 
-pub(super) struct State {
+pub(super) struct ChainState {
     pub(super) phase: Phase,
     pub(super) callbacks: VecDeque<Callback>,
-    /// While `Waiting`, the chains waited for. While `Scheduled`, the losers among them, which the run cancels.
+    /// In the phase `Waiting`, these are the chains that this one waits for. In `Scheduled` they are the same chains,
+    /// and the run will cancel those that have not settled, such as the losers of a race.
     pub(super) members: Members,
     reader: Reader,
+    /// Functions to call once the chain has an outcome and no callbacks left.
     when_settled: Vec<Hook>,
-    /// The reports of the errors that have reached this chain, and that no callback or reader has taken.
+    /// Pending reports for the errors that have reached this chain, and that no callback or reader has received yet.
     pub(super) unheard: Vec<Unheard>,
 }
 
 pub(super) enum Phase {
+    /// The chain is waiting for its promise or for its members.
     Waiting(Awaited),
-    /// A `ScheduledRun` is with the scheduler.
+    /// The outcome is known, and a `ScheduledRun` is queued on the executor to call the callbacks.
     Scheduled(Outcome),
-    /// One thread is calling the callbacks, and only it may change the phase. Others leave it a cancellation.
+    /// One thread is calling the callbacks, and only that thread may change the phase. Another thread that wants to
+    /// cancel the chain stores its reason here.
     Running(Option<CancelReason>),
     /// No callback is left. Adding one schedules the chain again.
     Settled(Outcome),
-    /// The reader has the outcome.
+    /// The reader has taken the outcome.
     Read,
 }
 
+/// Who is waiting for the chain's outcome.
 enum Reader {
     Nobody,
     Task(Waker),
+    /// An outer chain, and this chain's index among that chain's members.
     Outer(Arc<Chain>, usize),
 }
 
 /// An outcome on its way to a chain that waits for it.
 pub(super) struct Delivery {
     pub(super) to: Arc<Chain>,
-    /// The member and its place; `None` for the promise.
+    /// The member that the outcome comes from, and its index. This is `None` if the outcome comes from the promise.
     from: Option<(Arc<Chain>, usize)>,
     outcome: Outcome,
     unheard: Vec<Unheard>,
@@ -99,7 +109,7 @@ impl Chain {
         subject: Option<Arc<dyn Any + Send + Sync>>,
     ) -> Arc<Self> {
         let is_timeout = matches!(awaited, Awaited::Timeout);
-        let state = State {
+        let state = ChainState {
             phase: Phase::Waiting(awaited),
             callbacks: VecDeque::new(),
             members: Members::new(),
@@ -110,13 +120,13 @@ impl Chain {
         Arc::new(Self { scheduler: scheduler.clone(), subject, is_timeout, state: Mutex::new(state) })
     }
 
-    /// A chain that waits for `members`, of which there is at least one.
+    /// Creates a chain that waits for `members`, which must not be empty.
     pub(super) fn over(scheduler: &Executor, awaited: Awaited, members: Members) -> Arc<Self> {
         let subject = if let Awaited::Timeout = awaited { members[0].subject.clone() } else { None };
         let chain = Self::new(scheduler, awaited, subject);
         chain.state.lock().members = members.clone();
-        for (place, member) in members.into_iter().enumerate() {
-            member.report_to(chain.clone(), place);
+        for (index, member) in members.into_iter().enumerate() {
+            member.report_to(chain.clone(), index);
         }
         chain
     }
@@ -125,14 +135,14 @@ impl Chain {
         matches!(self.state.lock().phase, Phase::Waiting(Awaited::Promise(_)))
     }
 
-    /// Gives the hook back if the promise is no longer waited for.
+    /// Adds a function to call on cancellation, or returns it as an error if the chain no longer waits for its promise.
     pub(super) fn add_cancel_hook(&self, hook: Hook) -> Result<(), Hook> {
         let Phase::Waiting(Awaited::Promise(hooks)) = &mut self.state.lock().phase else { return Err(hook) };
         hooks.push(hook);
         Ok(())
     }
 
-    /// Gives the hook back if the chain has settled.
+    /// Adds a function to call when the chain settles, or returns it as an error if the chain has already settled.
     pub(super) fn add_settled_hook(&self, hook: Hook) -> Result<(), Hook> {
         let mut state = self.state.lock();
         if state.is_settled() {
@@ -164,13 +174,15 @@ impl Chain {
         Poll::Ready(outcome)
     }
 
-    fn report_to(self: Arc<Self>, outer: Arc<Self>, place: usize) {
-        if let Some((outcome, unheard)) = self.read(Reader::Outer(outer.clone(), place)) {
-            Delivery { to: outer, from: Some((self, place)), outcome, unheard }.complete();
+    /// Makes `outer` the reader of this chain, and delivers the outcome immediately if there is one.
+    fn report_to(self: Arc<Self>, outer: Arc<Self>, index: usize) {
+        if let Some((outcome, unheard)) = self.read(Reader::Outer(outer.clone(), index)) {
+            Delivery { to: outer, from: Some((self, index)), outcome, unheard }.complete();
         }
     }
 
-    /// Takes the outcome and its reports, or else leaves `reader` to be told of it.
+    /// Takes the outcome and its pending reports if the chain has settled. Otherwise, registers `reader` to be
+    /// notified.
     fn read(&self, mut reader: Reader) -> Option<(Outcome, Vec<Unheard>)> {
         let mut state = self.state.lock();
         if let Phase::Read = state.phase {
@@ -184,21 +196,25 @@ impl Chain {
         Some((outcome, mem::take(&mut state.unheard)))
     }
 
-    fn schedule(self: &Arc<Self>, mut state: MutexGuard<'_, State>, outcome: Outcome) {
+    fn schedule(self: &Arc<Self>, mut state: MutexGuard<'_, ChainState>, outcome: Outcome) {
         state.phase = Phase::Scheduled(outcome);
         drop(state);
         let run = ScheduledRun(Some(self.clone()));
-        // A refused run is dropped, which runs the chain.
+        // If the executor refuses the task, dropping `run` calls the callbacks with `Abandoned`.
         let _ = self.scheduler.submit(Box::pin(async move { run.take() }));
     }
 
-    /// Calls the callbacks that are ready. `abandoned` means that the scheduler will not do it.
+    /// Calls the callbacks in order, until one returns a chain to wait for. `abandoned` means that the executor dropped
+    /// this run, in which case the outcome is replaced by `Abandoned`.
     fn run(self: &Arc<Self>, abandoned: bool) {
         let mut state = self.state.lock();
         let mut outcome = match mem::replace(&mut state.phase, Phase::Running(None)) {
             Phase::Scheduled(outcome) => outcome,
-            // A cancellation came before this run.
-            other => return state.phase = other,
+            // The chain was canceled before this run started.
+            other => {
+                state.phase = other;
+                return;
+            }
         };
         let losers = mem::take(&mut state.members);
         drop(state);
@@ -233,17 +249,22 @@ impl Chain {
                 return self.schedule(state, outcome);
             }
             let Some(callback) = state.callbacks.pop_front() else {
-                return self.settle(state, outcome).map_or((), Delivery::complete);
+                if let Some(delivery) = self.settle(state, outcome) {
+                    delivery.complete();
+                }
+                return;
             };
-            let heard = if callback.hears && !abandoned { mem::take(&mut state.unheard) } else { Vec::new() };
+            let handled =
+                if callback.handles_errors && !abandoned { mem::take(&mut state.unheard) } else { Vec::new() };
             drop(state);
-            heard.into_iter().for_each(Unheard::dismiss);
+            handled.into_iter().for_each(Unheard::dismiss);
             next = Panic::catch(|| self.checked((callback.call)(outcome)))
                 .unwrap_or_else(|panic| Next::Ready(Err(Error::Panicked(panic))));
         }
     }
 
-    /// Turns a callback's misuse into its own panic, rather than a chain that never settles.
+    /// Panics if a callback returned a chain that can never deliver an outcome. The panic counts as that callback's, so
+    /// the chain fails instead of hanging.
     fn checked(self: &Arc<Self>, next: Next) -> Next {
         if let Next::WaitFor(inner) = &next {
             assert!(!Arc::ptr_eq(self, inner), "a callback returned its own chain, which would wait for itself");
@@ -254,9 +275,14 @@ impl Chain {
         next
     }
 
-    /// Ends a chain that has no callback left. If an outer chain reads it, the caller must deliver to that.
+    /// Settles a chain that has no callbacks left. If its reader is an outer chain, this returns a delivery that the
+    /// caller must complete.
     #[must_use]
-    pub(super) fn settle(self: &Arc<Self>, mut state: MutexGuard<'_, State>, outcome: Outcome) -> Option<Delivery> {
+    pub(super) fn settle(
+        self: &Arc<Self>,
+        mut state: MutexGuard<'_, ChainState>,
+        outcome: Outcome,
+    ) -> Option<Delivery> {
         let hooks = mem::take(&mut state.when_settled);
         state.callbacks = VecDeque::new();
         let (mut delivery, mut task) = (None, None);
@@ -266,9 +292,9 @@ impl Chain {
                 task = Some(waker);
                 Phase::Settled(outcome)
             }
-            Reader::Outer(to, place) => {
+            Reader::Outer(to, index) => {
                 let unheard = mem::take(&mut state.unheard);
-                delivery = Some(Delivery { to, from: Some((self.clone(), place)), outcome, unheard });
+                delivery = Some(Delivery { to, from: Some((self.clone(), index)), outcome, unheard });
                 Phase::Read
             }
         };
@@ -283,7 +309,7 @@ impl Chain {
     }
 }
 
-impl State {
+impl ChainState {
     pub(super) fn is_settled(&self) -> bool {
         matches!(self.phase, Phase::Settled(_) | Phase::Read)
     }
@@ -298,19 +324,21 @@ impl State {
         }
     }
 
-    /// The wait that `from` belongs to, unless that one is over: the chain may have gone on to wait for another.
+    /// Returns what the chain is waiting for, if it is still waiting for `from`. It may have moved on to another
+    /// member.
     fn wait_for(&mut self, from: &Option<(Arc<Chain>, usize)>) -> Option<&mut Awaited> {
         let Phase::Waiting(awaited) = &mut self.phase else { return None };
         let is_current = match from {
             None => matches!(awaited, Awaited::Promise(_)),
-            Some((member, place)) => self.members.get(*place).is_some_and(|current| Arc::ptr_eq(current, member)),
+            Some((member, index)) => self.members.get(*index).is_some_and(|current| Arc::ptr_eq(current, member)),
         };
         is_current.then_some(awaited)
     }
 }
 
 impl Delivery {
-    /// Delivers, and goes on outwards for as long as that settles a chain.
+    /// Delivers the outcome. If that settles the receiver, this delivers the receiver's outcome to its own outer chain,
+    /// and so on.
     pub(super) fn complete(self) {
         let mut next = Some(self);
         while let Some(delivery) = next {
@@ -318,11 +346,12 @@ impl Delivery {
         }
     }
 
-    /// Whether the receiver is canceled along with the sender.
+    /// Returns whether canceling the sender also cancels the receiver.
     pub(super) fn shares_cancellation(&self) -> bool {
         self.to.state.lock().wait_for(&self.from).is_some_and(|awaited| awaited.shares_cancellation())
     }
 
+    /// Gives the outcome to the receiver. Returns the next delivery if that settled a member of another chain.
     fn hand_over(self) -> Option<Delivery> {
         let Delivery { to, from, outcome, mut unheard } = self;
         let mut state = to.state.lock();
@@ -331,7 +360,7 @@ impl Delivery {
             discard(outcome);
             return None;
         };
-        let accepted = awaited.accept(from.as_ref().map_or(0, |(_, place)| *place), outcome);
+        let accepted = awaited.accept(from.as_ref().map_or(0, |(_, index)| *index), outcome);
         let ended = accepted.map(|outcome| (outcome, mem::replace(awaited, Awaited::Inner)));
         state.unheard.append(&mut unheard);
         let (outcome, awaited) = ended?;
@@ -350,7 +379,8 @@ impl Delivery {
     }
 }
 
-/// A chain's place in its scheduler's queue. Dropped before it is taken, it runs the chain with `Abandoned`.
+/// The task that calls a chain's callbacks. If the executor drops it without running it, it calls them with
+/// `Abandoned`.
 struct ScheduledRun(Option<Arc<Chain>>);
 
 impl ScheduledRun {
@@ -369,7 +399,7 @@ impl Drop for ScheduledRun {
     }
 }
 
-/// Drops something of the user's in the middle of a walk that must go on.
+/// Drops a user's value. A panic in its destructor is logged, so that the caller can finish its work on other chains.
 pub(super) fn discard<T>(unwanted: T) {
     contain("dropping a chain's value", || drop(unwanted));
 }

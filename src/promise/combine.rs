@@ -10,8 +10,10 @@ use super::{
 };
 use crate::{Error, Executor};
 
-/// The first to settle wins, with its index, whatever its end. The others are canceled before the race's callbacks
-/// run. A race of none is [`Error::Abandoned`].
+/// Settles with the index and the outcome of the first chain to settle, whether that chain succeeded or failed.
+///
+/// The other chains are canceled before the race's own callbacks run. If `all` is empty, the race ends with
+/// [`Error::Abandoned`].
 ///
 /// ```
 /// use std::time::Duration;
@@ -28,38 +30,41 @@ pub fn race<T: Send + 'static, E: Send + 'static>(
     all: impl IntoIterator<Item = Deferred<T, E>>,
 ) -> Deferred<(usize, Result<T, Error<E>>), E> {
     let winner: Deferred<(usize, Outcome), E> = combine(scheduler, all, |_| Awaited::Race, Err(Error::Abandoned));
-    winner.map(|(index, end)| (index, restore(end)))
+    winner.map(|(index, outcome)| (index, restore(outcome)))
 }
 
-/// Every value, in the order given. The first error cancels the rest and becomes the outcome.
+/// Waits for all the chains, and settles with their values in the order given. If a chain fails, the others are
+/// canceled and its error becomes the outcome.
 #[doc(alias = "try_join_all")]
 pub fn all<T: Send + 'static, E: Send + 'static>(
     scheduler: &Executor,
     all: impl IntoIterator<Item = Deferred<T, E>>,
 ) -> Deferred<Vec<T>, E> {
-    gather::<T, E, E>(scheduler, all, true).then(|ends| ends?.into_iter().flatten().map(restore).collect())
+    gather::<T, E, E>(scheduler, all, true).then(|outcomes| outcomes?.into_iter().flatten().map(restore).collect())
 }
 
-/// Waits for every one, whatever its end, and gives the ends in the order given.
+/// Waits for all the chains, even if some fail, and settles with their outcomes in the order given.
 #[doc(alias = "join_all")]
 pub fn all_settled<T: Send + 'static, E: Send + 'static>(
     scheduler: &Executor,
     all: impl IntoIterator<Item = Deferred<T, E>>,
 ) -> Deferred<Vec<Result<T, Error<E>>>> {
-    gather::<T, E, Infallible>(scheduler, all, false).map(|ends| ends.into_iter().flatten().map(restore).collect())
+    gather::<T, E, Infallible>(scheduler, all, false)
+        .map(|outcomes| outcomes.into_iter().flatten().map(restore).collect())
 }
 
-/// `F` must be `E` if a member's error can become the outcome.
+/// Collects the outcomes of `all`. With `stop_at_error`, `F` must be the same type as `E`, because a member's error can
+/// become the outcome.
 fn gather<T, E, F: Send + 'static>(
     scheduler: &Executor,
     all: impl IntoIterator<Item = Deferred<T, E>>,
     stop_at_error: bool,
 ) -> Deferred<Vec<Option<Outcome>>, F> {
-    let awaited = |missing| Awaited::All { ends: (0..missing).map(|_| None).collect(), missing, stop_at_error };
+    let awaited = |missing| Awaited::All { outcomes: (0..missing).map(|_| None).collect(), missing, stop_at_error };
     combine(scheduler, all, awaited, Ok(Vec::new()))
 }
 
-/// `U` and `F` must be the types of what `awaited` gives.
+/// Creates a chain that waits for `all`. `U` and `F` must be the types of the outcome that `awaited` produces.
 fn combine<T, E, U: Send + 'static, F: Send + 'static>(
     scheduler: &Executor,
     all: impl IntoIterator<Item = Deferred<T, E>>,

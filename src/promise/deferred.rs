@@ -1,4 +1,4 @@
-//! The typed read side of a chain.
+//! `Deferred`, the typed interface to a chain.
 
 use std::{
     any::Any,
@@ -26,9 +26,13 @@ use super::{
 };
 use crate::{CancelReason, Clock, Error, Executor, Panic};
 
-/// The side that reads: chain callbacks to it, or await it from any runtime. Dropping it leaves the chain running.
+/// The consumer's side of a [`Promise`]. Add callbacks to it, or await it on any runtime.
 ///
-/// A panic in a callback becomes [`Error::Panicked`] for the next one.
+/// Dropping it leaves the chain running, and discards the outcome even if that is an error. To stop the chain, use
+/// [`cancel`](Self::cancel) or [`cancel_on_drop`](Self::cancel_on_drop), or give it to
+/// [`Scope::keep`](crate::Scope::keep).
+///
+/// If a callback panics, the next callback receives [`Error::Panicked`].
 ///
 /// ```
 /// use seltzer::{Deferred, Error, EventLoop};
@@ -42,7 +46,7 @@ use crate::{CancelReason, Clock, Error, Executor, Panic};
 ///
 /// # Panics
 ///
-/// If it is polled or chained after it has been awaited to its end.
+/// Panics if you poll it or add a callback after an `await` has returned its outcome.
 pub struct Deferred<T, E = Infallible> {
     chain: Arc<Chain>,
     cancel_on_drop: bool,
@@ -50,9 +54,11 @@ pub struct Deferred<T, E = Infallible> {
     types: Invariant<T, E>,
 }
 
-/// Something that goes with one `Deferred` as it is, and is lost when that is given a callback or combined with others.
+/// Data that is attached to one `Deferred` value. It is removed when that `Deferred` gets a callback or is combined
+/// with others.
 pub(crate) trait Tag: Any + Send + Sync {
-    /// The `Deferred` has been dropped, so nobody will hear its outcome from now on.
+    /// Called when the `Deferred` is dropped with the tag still attached, which means that nobody will read its
+    /// outcome.
     fn dropped_unheard(&self) {}
 }
 
@@ -62,7 +68,8 @@ impl<T, E> Deferred<T, E> {
         Self { chain, cancel_on_drop, tag: None, types: PhantomData }
     }
 
-    /// The chain, and the duty to cancel it on a drop, which passes to the caller.
+    /// Returns the chain and the `cancel_on_drop` flag. If the flag is set, the caller becomes responsible for
+    /// canceling.
     pub(super) fn into_chain(mut self) -> (Arc<Chain>, bool) {
         self.tag = None;
         (self.chain.clone(), mem::take(&mut self.cancel_on_drop))
@@ -77,7 +84,7 @@ impl<T, E> Deferred<T, E> {
         self.tag.clone()
     }
 
-    /// What the promise answers for, if it was made by [`Promise::about`].
+    /// Returns the work that the promise belongs to, if the promise was created by [`Promise::about`].
     pub(crate) fn subject(&self) -> Option<Arc<dyn Any + Send + Sync>> {
         self.chain.subject.clone()
     }
@@ -89,7 +96,7 @@ impl<T, E> Deferred<T, E> {
 }
 
 impl<T: Send + 'static> Deferred<T> {
-    /// Gives a chain that cannot fail an error type, so that it can join a chain or a race that can.
+    /// Gives an error type to a chain that has none, so that it can be combined with chains that can fail.
     pub fn widen<E: Send + 'static>(self) -> Deferred<T, E> {
         let (chain, cancel_on_drop) = self.into_chain();
         // Only `Failed` carries the error type, and this chain never ends with that.
@@ -98,28 +105,31 @@ impl<T: Send + 'static> Deferred<T> {
 }
 
 impl<T: Send + 'static, E: Send + 'static> Deferred<T, E> {
-    /// Runs `work` on `scheduler`, and settles with its result. Canceling the chain has the scheduler drop the work.
+    /// Runs `work` on `scheduler`, and settles with its result. If the chain is canceled, the executor drops `work`
+    /// soon afterwards.
     pub fn spawn(scheduler: &Executor, work: impl Future<Output = Result<T, E>> + Send + 'static) -> Self {
         let (promise, deferred) = Promise::new(scheduler);
-        deferred.keep_while_pending(scheduler.execute(AssertUnwindSafe(work).catch_unwind().map(|end| match end {
-            Ok(result) => promise.settle(result.map_err(Error::Failed)),
-            Err(payload) => promise.settle(Err(Error::Panicked(Panic::from_caught(payload)))),
-        })));
+        deferred.keep_while_pending(scheduler.execute(AssertUnwindSafe(work).catch_unwind().map(
+            |outcome| match outcome {
+                Ok(result) => promise.settle(result.map_err(Error::Failed)),
+                Err(payload) => promise.settle(Err(Error::Panicked(Panic::from_caught(payload)))),
+            },
+        )));
         deferred
     }
 
-    /// A chain that starts with `end`, for an [`and_then`](Self::and_then) or [`or_else`](Self::or_else) that has its
-    /// answer at hand.
+    /// Creates a chain that already has its outcome. Use it in an [`and_then`](Self::and_then) or
+    /// [`or_else`](Self::or_else) callback that has nothing to wait for.
     #[doc(alias = "ready", alias = "resolved", alias = "rejected")]
-    pub fn settled(scheduler: &Executor, end: Result<T, Error<E>>) -> Self {
+    pub fn settled(scheduler: &Executor, outcome: Result<T, Error<E>>) -> Self {
         let (promise, deferred) = Promise::new(scheduler);
-        promise.settle(end);
+        promise.settle(outcome);
         deferred
     }
 
-    /// `U` and `F` must be the types of what `callback` gives.
+    /// Adds a callback. `U` and `F` must be the types of the outcome that it produces.
     fn chain<U, F>(self, callback: impl FnOnce(Result<T, Error<E>>) -> Next + Send + 'static) -> Deferred<U, F> {
-        self.add_callback(Callback { call: Box::new(|outcome| callback(restore(outcome))), hears: true })
+        self.add_callback(Callback { call: Box::new(|outcome| callback(restore(outcome))), handles_errors: true })
     }
 
     fn add_callback<U, F>(self, callback: Callback) -> Deferred<U, F> {
@@ -128,20 +138,22 @@ impl<T: Send + 'static, E: Send + 'static> Deferred<T, E> {
         Deferred::from_chain(chain, cancel_on_drop)
     }
 
-    /// Calls `f` exactly once with the outcome, and waits for the chain that it returns, which should end with that
-    /// same outcome. Unlike any other callback, this does not count as hearing an error.
+    /// Calls `f` exactly once with the outcome, and waits for the chain that `f` returns, which should end with the
+    /// same outcome. Unlike other callbacks, `f` does not count as handling an error.
     pub(crate) fn pass_on(self, f: impl FnOnce(Result<T, Error<E>>) -> Self + Send + 'static) -> Self {
         let call = Box::new(|outcome| Next::WaitFor(f(restore(outcome)).into_chain().0));
-        self.add_callback(Callback { call, hears: false })
+        self.add_callback(Callback { call, handles_errors: false })
     }
 
-    /// Has an error of this chain reported unless something takes it. `report` is not called for a cancellation, or if
-    /// the error has a report already. Nor is it for an error of the [subject](Self::subject), whose owner does this.
+    /// Arranges for an error of this chain to be reported if no callback or `await` receives it.
+    ///
+    /// `report` is not called for a cancellation, or for an error that already has a report. It is not called for an
+    /// error of the [subject](Self::subject) either, because the subject's owner reports those.
     pub(crate) fn report_unless_heard(self, report: impl FnOnce(Error<&E>) -> Unheard + Send + 'static) -> Self {
         let chain = Arc::downgrade(&self.chain);
         let call = Box::new(move |outcome| {
-            let end = restore::<T, E>(outcome);
-            if let (Err(error), Some(chain)) = (&end, chain.upgrade())
+            let outcome = restore::<T, E>(outcome);
+            if let (Err(error), Some(chain)) = (&outcome, chain.upgrade())
                 && !matches!(error, Error::Canceled(_))
                 && (chain.subject.is_none() || chain.is_timeout && matches!(error, Error::TimedOut))
                 && chain.state.lock().unheard.is_empty()
@@ -149,28 +161,28 @@ impl<T: Send + 'static, E: Send + 'static> Deferred<T, E> {
                 let report = report(error.as_ref());
                 chain.state.lock().unheard.push(report);
             }
-            Next::Ready(erase(end))
+            Next::Ready(erase(outcome))
         });
-        self.add_callback(Callback { call, hears: false })
+        self.add_callback(Callback { call, handles_errors: false })
     }
 
-    /// Calls `f` exactly once: with the value, the error or `Canceled`. Its result goes to the next callback, unless
-    /// the chain is being canceled.
+    /// Calls `f` exactly once with the outcome, which may be a value, an error or `Canceled`. The next callback
+    /// receives what `f` returns, unless the chain is being canceled: no callback can recover from that.
     pub fn then<U: Send + 'static, F: Send + 'static>(
         self,
         f: impl FnOnce(Result<T, Error<E>>) -> Result<U, Error<F>> + Send + 'static,
     ) -> Deferred<U, F> {
-        self.chain(|end| Next::Ready(erase(f(end))))
+        self.chain(|outcome| Next::Ready(erase(f(outcome))))
     }
 
-    /// Converts the value.
+    /// Converts the value with `f`. An error passes through unchanged.
     pub fn map<U: Send + 'static>(self, f: impl FnOnce(T) -> U + Send + 'static) -> Deferred<U, E> {
-        self.then(|end| end.map(f))
+        self.then(|outcome| outcome.map(f))
     }
 
     /// Converts the error inside [`Error::Failed`].
     pub fn map_err<F: Send + 'static>(self, f: impl FnOnce(E) -> F + Send + 'static) -> Deferred<T, F> {
-        self.then(|end| end.map_err(|error| error.map(f)))
+        self.then(|outcome| outcome.map_err(|error| error.map(f)))
     }
 
     /// Converts the value with [`From`].
@@ -178,38 +190,41 @@ impl<T: Send + 'static, E: Send + 'static> Deferred<T, E> {
         self.map(U::from)
     }
 
-    /// Gives the value to `f`, and waits for the chain that it returns.
+    /// Calls `f` with the value, and continues with the outcome of the chain that `f` returns. An error passes through
+    /// unchanged.
     #[doc(alias = "flat_map")]
     pub fn and_then<U: Send + 'static>(self, f: impl FnOnce(T) -> Deferred<U, E> + Send + 'static) -> Deferred<U, E> {
-        self.chain(|end| match end {
+        self.chain(|outcome| match outcome {
             Ok(value) => Next::WaitFor(f(value).into_chain().0),
             Err(error) => Next::Ready(erase::<U, E>(Err(error))),
         })
     }
 
-    /// Recovers from anything but a cancellation, with the chain that `f` returns.
+    /// Calls `f` with the error, and continues with the outcome of the chain that `f` returns. A value or a
+    /// cancellation passes through unchanged.
     #[doc(alias = "catch")]
     pub fn or_else(self, f: impl FnOnce(Error<E>) -> Deferred<T, E> + Send + 'static) -> Deferred<T, E> {
-        self.chain(|end| match end {
-            Ok(_) | Err(Error::Canceled(_)) => Next::Ready(erase(end)),
+        self.chain(|outcome| match outcome {
+            Ok(_) | Err(Error::Canceled(_)) => Next::Ready(erase(outcome)),
             Err(error) => Next::WaitFor(f(error).into_chain().0),
         })
     }
 
-    /// Shows `f` the outcome, whatever it is, and passes it on.
+    /// Calls `f` exactly once with a reference to the outcome, and passes the outcome on.
     pub fn inspect(self, f: impl FnOnce(&Result<T, Error<E>>) + Send + 'static) -> Self {
-        self.then(|end| {
-            f(&end);
-            end
+        self.then(|outcome| {
+            f(&outcome);
+            outcome
         })
     }
 
-    /// Calls `f` whatever the outcome, and passes that on.
+    /// Calls `f` exactly once, whether the chain succeeds, fails or is canceled, and passes the outcome on.
     pub fn finally(self, f: impl FnOnce() + Send + 'static) -> Self {
         self.inspect(|_| f())
     }
 
-    /// If the chain so far has not settled `time` from now, cancels it and goes on with [`Error::TimedOut`].
+    /// Limits how long the chain may take. If it has not settled `time` from now, it is canceled, and callbacks that
+    /// are added after this call receive [`Error::TimedOut`].
     pub fn timeout(self, clock: &Clock, time: Duration) -> Self {
         let (timer, _) = timer(&self.chain.scheduler, clock, time).into_chain();
         let (work, cancel_on_drop) = self.into_chain();
@@ -217,24 +232,29 @@ impl<T: Send + 'static, E: Send + 'static> Deferred<T, E> {
         Self::from_chain(Chain::over(&scheduler, Awaited::Timeout, smallvec![work, timer]), cancel_on_drop)
     }
 
-    /// Cancels the chain, here and now.
+    /// Cancels the chain synchronously.
     ///
-    /// When this returns, the promise's [`on_cancel`](Promise::on_cancel) has run, then each pending
-    /// [`then`](Self::then), [`inspect`](Self::inspect) and [`finally`](Self::finally) with `Canceled`, and what the
-    /// callbacks captured is dropped. That reaches through [`and_then`](Self::and_then), [`timeout`](Self::timeout),
-    /// [`race`](super::race) and [`all`](super::all). A panic in one of them is logged, and the rest still run.
+    /// The promise's [`on_cancel`](Promise::on_cancel) functions run first. Then each pending [`then`](Self::then),
+    /// [`inspect`](Self::inspect) and [`finally`](Self::finally) callback runs with `Canceled`, and everything that the
+    /// callbacks captured is dropped. All of this happens before `cancel` returns. If one of these functions panics,
+    /// the panic is logged and the others still run.
     ///
-    /// If a callback of the chain is running at that moment, it finishes, and its thread cancels the rest.
+    /// Cancellation also reaches the chains that this one is waiting for through [`and_then`](Self::and_then),
+    /// [`timeout`](Self::timeout), [`race`](super::race) and [`all`](super::all).
+    ///
+    /// If one of the chain's callbacks is running at that moment, it finishes first, and the thread that runs it
+    /// cancels the rest of the chain.
     pub fn cancel(self) {
         cancel::cancel(self.into_chain().0, CancelReason::Requested);
     }
 
-    /// A handle that cancels this chain from elsewhere.
+    /// Returns a handle that can cancel this chain from another place or thread.
     pub fn cancel_handle(&self) -> CancelHandle {
         CancelHandle(Arc::downgrade(&self.chain))
     }
 
-    /// Makes dropping this `Deferred`, or one that is chained or combined from it, cancel the chain.
+    /// Cancels the chain when this `Deferred` is dropped. The setting passes to any `Deferred` that is made from this
+    /// one, by adding a callback or by combining it with others.
     #[must_use = "dropping it cancels the chain"]
     pub fn cancel_on_drop(mut self) -> Self {
         self.cancel_on_drop = true;

@@ -1,4 +1,4 @@
-//! A chain's values with their types erased, so that callbacks of any types fit one flat queue.
+//! Erases the types of a chain's values, so that callbacks of different types fit in one queue.
 
 use std::any::Any;
 
@@ -6,11 +6,12 @@ use crate::Error;
 
 type Erased = Box<dyn Any + Send>;
 
-/// Errors other than `Failed` fit every chain, so the machinery can make them without knowing the types.
+/// Only the value and the error inside `Failed` are erased. A chain can therefore create the other errors, such as
+/// `Canceled`, without knowing its own types.
 pub(super) type Outcome = Result<Erased, Error<Erased>>;
 
-pub(super) fn erase<T: Send + 'static, E: Send + 'static>(end: Result<T, Error<E>>) -> Outcome {
-    match end {
+pub(super) fn erase<T: Send + 'static, E: Send + 'static>(outcome: Result<T, Error<E>>) -> Outcome {
+    match outcome {
         Ok(value) => Ok(Box::new(value)),
         Err(error) => Err(error.map(|error| Box::new(error) as Erased)),
     }

@@ -1,4 +1,7 @@
-//! A promise that a clock resolves. It usually needs no task, so canceling it frees the timer there and then.
+//! A promise that is resolved by a timer.
+//!
+//! With the built-in clocks, the timer's waker resolves the promise directly. No task is involved, so canceling the
+//! chain frees the timer immediately.
 
 use std::{
     sync::Arc,
@@ -11,7 +14,8 @@ use futures::FutureExt;
 use super::{Deferred, Promise};
 use crate::{Clock, Executor, Instant, sync::Mutex};
 
-/// Resolves after `time`, or is abandoned if the clock's loop or runtime ends first.
+/// Returns a chain that resolves after `time`. It ends with `Abandoned` if the clock's loop or runtime shuts down
+/// first.
 pub(crate) fn timer(scheduler: &Executor, clock: &Clock, time: Duration) -> Deferred<()> {
     let deadline = clock.after(time);
     let mut sleep = clock.sleep_until(deadline);
@@ -37,7 +41,7 @@ struct ResolveIfDue {
 impl Wake for ResolveIfDue {
     fn wake(self: Arc<Self>) {
         let promise = self.promise.lock().take();
-        // A clock that ends wakes its timers early.
+        // A clock that shuts down wakes its timers early. The promise is then dropped, which abandons it.
         if let Some(promise) = promise.filter(|_| self.clock.now() >= self.deadline) {
             promise.resolve(());
         }

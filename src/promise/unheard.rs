@@ -1,9 +1,9 @@
-//! Reporting an error that nobody takes from its chain.
+//! Reports an error that the user never received from its chain.
 
 use crate::executor::contain;
 
-/// A report that travels with an error through chains. It is made when this is dropped, unless it was dismissed because
-/// a callback or an `await` took the error.
+/// A pending report, which travels with an error from chain to chain. Dropping it makes the report, unless it was
+/// dismissed because a callback or an `await` received the error.
 pub(crate) struct Unheard(Option<Box<dyn FnOnce() + Send>>);
 
 impl Unheard {
@@ -11,10 +11,10 @@ impl Unheard {
         Self(Some(Box::new(report)))
     }
 
-    /// This drops values of the user's, so no chain's lock may be held.
+    /// Drops the report without making it. That drops user values, so the caller must not hold a chain's lock.
     pub(super) fn dismiss(mut self) {
         let report = self.0.take();
-        contain("dropping an error that has been heard", || drop(report));
+        contain("dropping an error that has been handled", || drop(report));
     }
 }
 

@@ -1,4 +1,4 @@
-//! The little that is needed of JavaScript. Pages and workers both have all of it.
+//! The JavaScript functions that the crate calls. All of them exist both in pages and in workers.
 
 use wasm_bindgen::prelude::{Closure, JsValue, wasm_bindgen};
 
