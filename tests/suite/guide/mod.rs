@@ -2,6 +2,7 @@
 
 mod board;
 mod fetched_state;
+mod first_steps;
 mod layers;
 mod map_async;
 mod messages;
