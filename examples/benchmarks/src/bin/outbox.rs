@@ -1,4 +1,7 @@
-//! The costs of an outbox in SQLite: of a push, of storing, and of opening a backlog.
+//! The costs of an outbox: of a push, of storing and of opening a backlog in SQLite, and of an edit through a replica.
+
+#[path = "outbox/replica.rs"]
+mod replica;
 
 use std::{
     env, fs,
@@ -18,8 +21,8 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tokio::{runtime::Runtime, task::JoinSet};
 
-const USAGE: &str = "usage: outbox [push] [store] [open]
-With no argument, all three parts run. The files go to a new folder in the current one, so run it on a real disk.";
+const USAGE: &str = "usage: outbox [push] [store] [open] [replica]
+With no argument, all parts run. The files go to a new folder in the current one, so run it on a real disk.";
 const RUNS: usize = 5;
 const WRITERS: u64 = 64;
 /// The changes go round this many entities.
@@ -212,7 +215,7 @@ fn main() -> ExitCode {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_time().build().unwrap();
     let _inside = runtime.enter();
     let arguments = Vec::from_iter(env::args().skip(1));
-    let parts = [("push", push as fn(&Runtime)), ("store", store), ("open", open)];
+    let parts = [("push", push as fn(&Runtime)), ("store", store), ("open", open), ("replica", |_| replica::run())];
     match &arguments[..] {
         [flag, file, size] if flag == "--open-once" => open_once(&runtime, file.as_ref(), size.parse().unwrap()),
         wanted if wanted.iter().all(|word| parts.iter().any(|(name, _)| word == name)) => {
