@@ -2,10 +2,9 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use serde_json::value::{RawValue, to_raw_value};
 use smallvec::SmallVec;
 
-use super::{Change, Rejected, change::Rejection};
+use super::{Change, Rejected, change::Rejection, format::Json};
 use crate::Key;
 
 /// The most bytes that a change may take as JSON.
@@ -47,13 +46,6 @@ pub(super) struct Content<C: Change> {
     pub(super) json: Json,
 }
 
-/// The parts of a stored change that are encoded by the user's `Serialize`.
-pub(super) struct Json {
-    pub(super) keys: Box<RawValue>,
-    pub(super) needs: Box<RawValue>,
-    pub(super) change: Box<RawValue>,
-}
-
 impl<C: Change> Content<C> {
     pub(super) fn new(change: C) -> Result<Self, Rejected<C>> {
         let footprint = Footprint::of(&change);
@@ -75,15 +67,11 @@ impl<C: Change> Content<C> {
 }
 
 fn encode<C: Change>(change: &C, footprint: &Footprint<C::Key>) -> Result<Json, Rejection> {
-    let json = Json {
-        keys: to_raw_value(&footprint.writes[..]).map_err(Rejection::Encoding)?,
-        needs: to_raw_value(&footprint.needs).map_err(Rejection::Encoding)?,
-        change: to_raw_value(change).map_err(Rejection::Encoding)?,
-    };
-    let text = json.change.get();
+    let json = Json::encode(&footprint.writes[..], &footprint.needs, change).map_err(Rejection::Encoding)?;
+    let text = json.change();
     if text.len() > SIZE_LIMIT {
         return Err(Rejection::TooLarge { bytes: text.len() });
     }
-    let decoded: C = serde_json::from_str(text).map_err(Rejection::Encoding)?;
+    let decoded: C = serde_json::from_slice(text).map_err(Rejection::Encoding)?;
     if decoded == *change { Ok(json) } else { Err(Rejection::NotEqualWhenDecoded) }
 }

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::{
     Change, ChangeId,
-    content::{Content, Footprint, Json},
+    content::{Content, Footprint},
     panics::Panics,
     queue::{Body, Entry},
 };
@@ -35,7 +35,8 @@ struct FormatRecord {
     seltzer_outbox: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+/// A stored change, for reading. [`Json`] writes the same fields.
+#[derive(Deserialize)]
 struct ChangeRecord<'a> {
     #[serde(borrow)]
     keys: &'a RawValue,
@@ -43,10 +44,51 @@ struct ChangeRecord<'a> {
     needs: &'a RawValue,
     #[serde(borrow)]
     change: &'a RawValue,
-    #[serde(skip_serializing_if = "Option::is_none")]
     idempotency_key: Option<Cow<'a, str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     parked: Option<Cow<'a, str>>,
+}
+
+/// The start of a [`ChangeRecord`], with the fields that the user's `Serialize` encodes. It is made once for each change.
+pub(super) struct Json {
+    /// The JSON object up to the end of the field `change`, without the closing brace.
+    start: Box<[u8]>,
+    /// Where the value of that field begins.
+    change_at: usize,
+}
+
+impl Json {
+    pub(super) fn encode<K: Serialize + ?Sized>(
+        keys: &K,
+        needs: &K,
+        change: &impl Serialize,
+    ) -> serde_json::Result<Self> {
+        // Most changes fit in this without growing it.
+        let mut start = Vec::with_capacity(256);
+        start.extend_from_slice(br#"{"keys":"#);
+        serde_json::to_writer(&mut start, keys)?;
+        start.extend_from_slice(br#","needs":"#);
+        serde_json::to_writer(&mut start, needs)?;
+        start.extend_from_slice(br#","change":"#);
+        let change_at = start.len();
+        serde_json::to_writer(&mut start, change)?;
+        Ok(Self { start: start[..].into(), change_at })
+    }
+
+    pub(super) fn change(&self) -> &[u8] {
+        &self.start[self.change_at..]
+    }
+
+    /// The whole record.
+    fn finish(&self, idempotency_key: Option<&str>, parked: Option<&str>) -> Vec<u8> {
+        let mut end = Vec::new();
+        for (name, text) in [(r#","idempotency_key":"#, idempotency_key), (r#","parked":"#, parked)] {
+            if let Some(text) = text {
+                end.extend_from_slice(name.as_bytes());
+                end.append(&mut to_json(&text));
+            }
+        }
+        [&self.start[..], &end, b"}"].concat()
+    }
 }
 
 /// A change as it was loaded. `seal` is its idempotency key, and `parked_for` is the reason why it is parked.
@@ -120,8 +162,7 @@ fn decode_change<C: Change>(value: &[u8], panics: &mut Panics) -> StoredChange<C
     };
     let content = panics.catch(|| {
         let change: C = serde_json::from_str(record.change.get()).ok()?;
-        let json =
-            Json { keys: record.keys.to_owned(), needs: record.needs.to_owned(), change: record.change.to_owned() };
+        let json = Json::encode(record.keys, record.needs, &record.change).ok()?;
         Some(Content { footprint: Arc::new(Footprint::of(&change)), change: Arc::new(change), json })
     });
     let body = match content {
@@ -147,10 +188,8 @@ pub(super) fn encode_format(batch: &mut Batch) {
 /// Writes the change, or removes it if `entry` is `None`. An unreadable change is never written, only removed.
 pub(super) fn encode_change<C: Change>(batch: &mut Batch, id: ChangeId, entry: Option<&Entry<C>>) {
     let value = entry.map(|entry| {
-        let Json { keys, needs, change } = &entry.content().expect("only a pending change is written").json;
-        let idempotency_key = entry.seal.as_deref().map(Cow::from);
-        let parked = entry.parked_for().map(|reason| Cow::from(&**reason));
-        to_json(&ChangeRecord { keys, needs, change, idempotency_key, parked })
+        let content = entry.content().expect("only a pending change is written");
+        content.json.finish(entry.seal.as_deref(), entry.parked_for().map(|reason| &**reason))
     });
     batch.insert(change_name(id), value);
 }

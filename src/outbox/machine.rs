@@ -6,6 +6,8 @@ use std::{
     sync::Arc,
 };
 
+use smallvec::SmallVec;
+
 use super::{
     Change, ChangeId, Pending, State, Status,
     content::Footprint,
@@ -43,7 +45,7 @@ pub(super) struct Update<C: Change> {
     pub(super) unreadable: Option<Edit<ChangeId, String>>,
     pub(super) status: Option<Status>,
     pub(super) answer: Option<Answered<C>>,
-    replicas: Vec<Option<Box<dyn Any + Send + Sync>>>,
+    replicas: SmallVec<[Option<Box<dyn Any + Send + Sync>>; 2]>,
 }
 
 /// A change that has succeeded, and the server's answer.
@@ -193,7 +195,8 @@ impl<C: Change> Machine<C> {
             || self.replicas.iter().any(|replica| replica.has_backlog())
     }
 
-    /// Commits the changes since the last commit, of which the graph has received `shown`. Returns the queue's log.
+    /// Commits the changes since the last commit, of which the graph has received `shown`. Returns what
+    /// [`Queue::commit`] does.
     pub(super) fn commit(&mut self, shown: Shown, discard: impl FnMut(Trash)) -> Vec<Written<C>> {
         match shown {
             Shown::Nothing => self.backlog.extend(self.changed().collect::<Vec<_>>()),

@@ -6,6 +6,8 @@ use std::{
     sync::Arc,
 };
 
+use smallvec::SmallVec;
+
 use super::{
     Change, ChangeId,
     control::Control,
@@ -43,7 +45,7 @@ struct OpenTransaction<C: Change> {
     /// Whether the task of the outbox has to be woken after the commit.
     wakes_task: bool,
     answer: Option<Answered<C>>,
-    senders: Vec<(ChangeId, ReceiptSender<C::Answer>)>,
+    senders: SmallVec<[(ChangeId, ReceiptSender<C::Answer>); 1]>,
 }
 
 impl<C: Change> Shared<C> {
@@ -84,7 +86,8 @@ impl<C: Change> Shared<C> {
     }
 
     fn stage(&self, change: impl FnOnce(&mut OpenTransaction<C>)) {
-        let empty = || OpenTransaction { shown: Shown::Nothing, wakes_task: false, answer: None, senders: Vec::new() };
+        let empty =
+            || OpenTransaction { shown: Shown::Nothing, wakes_task: false, answer: None, senders: SmallVec::new() };
         change(self.transaction.borrow_mut().get_or_insert_with(empty));
     }
 
@@ -111,7 +114,9 @@ impl<C: Change> Shared<C> {
             }
         }
         machine.panics.report(core.engine());
-        core.discard(log);
+        if !log.is_empty() {
+            core.discard(log);
+        }
     }
 
     /// Publishes the backlog and the answers. No transaction may be open. Returns false if a view's panic prevented it.

@@ -254,7 +254,7 @@ impl<C: Change> Queue<C> {
         self.entries.log()
     }
 
-    /// Commits the events since the last commit, and returns their undo log.
+    /// Commits the events since the last commit, and returns their undo log unless they only added entries.
     pub(super) fn commit(&mut self) -> Vec<Written<C>> {
         self.committed_scalars = self.scalars;
         self.writes.commit();

@@ -6,7 +6,10 @@ use smallvec::SmallVec;
 
 use super::{Change, ChangeId};
 use crate::{
-    CancelReason, Deferred, Error, Executor, Promise, Value, capacity::Shrink, engine::after_unlock, sync::Mutex,
+    CancelReason, Deferred, Error, Executor, Promise, Value,
+    capacity::{Shrink, recycle},
+    engine::after_unlock,
+    sync::Mutex,
 };
 
 /// Lets you wait until one pushed change is stored, or until the server has accepted it. You can drop it at any time,
@@ -149,6 +152,9 @@ impl<A: Value> Drop for ReceiptSender<A> {
 /// The receipts of an outbox's pending changes.
 pub(super) struct Receipts<A: Value> {
     by_change: HashMap<ChangeId, SmallVec<[ReceiptSender<A>; 1]>>,
+    /// The receipts that have not been added to `by_change` yet. A push only appends here. By the time that they are
+    /// added, most callers have dropped theirs, and those are skipped.
+    unindexed: Vec<(ChangeId, ReceiptSender<A>)>,
     /// The receipts whose pushes are not stored yet, oldest first.
     unstored: Vec<Arc<Progress<A>>>,
     /// How many of those are included in the latest write.
@@ -157,19 +163,26 @@ pub(super) struct Receipts<A: Value> {
 
 impl<A: Value> Receipts<A> {
     pub(super) fn new() -> Self {
-        Self { by_change: HashMap::new(), unstored: Vec::new(), in_write: 0 }
+        Self { by_change: HashMap::new(), unindexed: Vec::new(), unstored: Vec::new(), in_write: 0 }
     }
 
     pub(super) fn add(&mut self, id: ChangeId, sender: ReceiptSender<A>) {
         self.unstored.extend(sender.0.clone());
-        let senders = self.by_change.entry(id).or_default();
-        // Any number of pushes can merge into one change, and most callers drop their receipts at once. Remove those
-        // before the list grows.
-        if senders.len() == senders.capacity() {
-            senders.retain(|sender| sender.is_wanted());
-            senders.reserve(senders.len());
+        self.unindexed.push((id, sender));
+    }
+
+    /// Moves the receipts that anyone can still use from `unindexed` to `by_change`.
+    fn index(&mut self) {
+        for (id, sender) in self.unindexed.drain(..).filter(|(_, sender)| sender.is_wanted()) {
+            let senders = self.by_change.entry(id).or_default();
+            // Any number of pushes can merge into one change. Remove the receipts that were dropped before the list grows.
+            if senders.len() == senders.capacity() {
+                senders.retain(|sender| sender.is_wanted());
+                senders.reserve(senders.len());
+            }
+            senders.push(sender);
         }
-        senders.push(sender);
+        recycle(&mut self.unindexed);
     }
 
     pub(super) fn write_began(&mut self) {
@@ -182,9 +195,11 @@ impl<A: Value> Receipts<A> {
             progress.stored.settle(Ok(stored.clone()));
         }
         self.unstored.shrink_if_sparse();
+        self.index();
     }
 
     pub(super) fn end(&mut self, id: ChangeId, answer: Result<Arc<A>, CancelReason>) {
+        self.index();
         for mut sender in self.by_change.remove(&id).unwrap_or_default() {
             sender.end(answer.clone());
         }
@@ -192,6 +207,7 @@ impl<A: Value> Receipts<A> {
     }
 
     pub(super) fn cancel_all(&mut self) {
+        self.index();
         let mut by_change = Vec::from_iter(mem::replace(self, Self::new()).by_change);
         by_change.sort_unstable_by_key(|(id, _)| *id);
         for sender in by_change.into_iter().flat_map(|(_, senders)| senders) {

@@ -9,7 +9,10 @@ use super::{
     entry::{Entry, Phase},
     lanes::Lanes,
 };
-use crate::outbox::{Change, ChangeId};
+use crate::{
+    capacity::recycle,
+    outbox::{Change, ChangeId, change::get_by_id},
+};
 
 /// An item of the undo log: the id of an entry that was set or removed, and its previous value.
 pub(in crate::outbox) type Written<C> = (ChangeId, Option<Entry<C>>);
@@ -24,6 +27,7 @@ pub(super) struct Counts {
 
 pub(super) struct Entries<C: Change> {
     by_id: BTreeMap<ChangeId, Entry<C>>,
+    /// Blocked entries are left out, since nothing looks for them by phase.
     by_phase: BTreeSet<(Phase, ChangeId)>,
     lanes: Lanes<C::Key>,
     counts: Counts,
@@ -43,7 +47,7 @@ impl<C: Change> Entries<C> {
     }
 
     pub(super) fn get(&self, id: ChangeId) -> Option<&Entry<C>> {
-        self.by_id.get(&id)
+        get_by_id(&self.by_id, id)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (ChangeId, &Entry<C>)> {
@@ -89,25 +93,36 @@ impl<C: Change> Entries<C> {
             Some(entry) => self.by_id.insert(id, entry),
             None => self.by_id.remove(&id),
         };
-        let after = self.by_id.get(&id);
+        let after = get_by_id(&self.by_id, id);
         match (&before, after) {
             (None, Some(added)) => self.lanes.add(id, added.footprint()),
             (Some(removed), None) => self.lanes.remove(id, removed.footprint()),
             _ => {}
         }
         if let Some(before) = &before {
-            self.by_phase.remove(&(before.phase, id));
             self.counts.adjust(before, |count| *count -= 1);
         }
         if let Some(after) = after {
-            self.by_phase.insert((after.phase, id));
             self.counts.adjust(after, |count| *count += 1);
+        }
+        let [old_phase, new_phase] = [before.as_ref(), after]
+            .map(|entry| entry.map(|entry| entry.phase).filter(|phase| *phase != Phase::Blocked));
+        if old_phase != new_phase {
+            if let Some(phase) = old_phase {
+                self.by_phase.remove(&(phase, id));
+            }
+            self.by_phase.extend(new_phase.map(|phase| (phase, id)));
         }
         before
     }
 
+    /// Empties the log, and returns it. If the log only adds entries, it returns an empty list and reuses the memory.
     pub(super) fn commit(&mut self) -> Vec<Written<C>> {
-        mem::take(&mut self.log)
+        if self.log.iter().any(|(_, before)| before.is_some()) {
+            return mem::take(&mut self.log);
+        }
+        recycle(&mut self.log);
+        Vec::new()
     }
 
     /// Undoes the log. Returns the entries that this removes, so that the caller chooses when user values are dropped.

@@ -115,8 +115,9 @@ impl<K: Key, V: Value> Saving<K, V> {
         (Self { codec, due, under_way: None }, ServerRows::new(rows, cursor))
     }
 
-    pub(super) fn row_changed(&mut self, key: K, before: Option<Row<V>>) {
-        self.due.rows.entry(key).or_insert(before);
+    /// Takes `before` if this is the row's first change since the last write started. Otherwise the caller must drop it.
+    pub(super) fn row_changed(&mut self, key: K, before: &mut Option<Row<V>>) {
+        self.due.rows.entry(key).or_insert_with(|| before.take());
     }
 
     pub(super) fn cursor_changed(&mut self) {

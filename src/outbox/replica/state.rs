@@ -19,8 +19,10 @@ use super::{
 };
 use crate::{
     Key, Value,
+    capacity::recycle,
     outbox::{
         Change, ChangeId,
+        change::get_by_id,
         format::{Encoder, Values},
         machine::{Shown, Trash},
         panics::Panics,
@@ -222,7 +224,8 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
     fn changed_layers(&self) -> impl Iterator<Item = ChangeId> {
         let address = |layer: Option<&Layer<C, K, V>>| layer.map(|layer| Arc::as_ptr(&layer.change));
         let log = self.layer_log.iter();
-        log.filter(move |(id, before)| address(before.as_ref()) != address(self.layers.get(id))).map(|(id, _)| *id)
+        log.filter(move |(id, before)| address(before.as_ref()) != address(get_by_id(&self.layers, *id)))
+            .map(|(id, _)| *id)
     }
 }
 
@@ -230,7 +233,7 @@ impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
     fn follow(&mut self, id: ChangeId, entry: Option<&Entry<C>>, panics: Option<&mut Panics>) {
         let change = entry.and_then(Entry::content).map(|content| &content.change);
         let holds = entry.is_some_and(Entry::may_have_arrived);
-        let layer = match (self.layers.get(&id), change) {
+        let layer = match (get_by_id(&self.layers, id), change) {
             (None, None) => return,
             (Some(_), None) => None,
             (Some(layer), Some(change)) if Arc::ptr_eq(&layer.change, change) => {
@@ -266,7 +269,7 @@ impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
         }
         for id in backlog.into_iter().flat_map(|backlog| &backlog.layers).copied().chain(self.changed_layers()) {
             let edits = update.edits.take().unwrap_or_default();
-            update.edits = Some(match self.layers.get(&id) {
+            update.edits = Some(match get_by_id(&self.layers, id) {
                 Some(layer) => edits.insert(id, layer.edit.clone()),
                 None => edits.remove(id),
             });
@@ -295,16 +298,20 @@ impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
             Shown::Latest => {}
             Shown::All => self.backlog = Backlog::default(),
         }
-        let (rows, layers) = (self.server.commit(), mem::take(&mut self.layer_log));
+        let mut rows = self.server.commit();
         if let Some(saving) = &mut self.saving {
-            for (key, before) in &rows {
-                saving.row_changed(key.clone(), before.clone());
+            for (key, before) in &mut rows {
+                saving.row_changed(key.clone(), before);
             }
             if has_cursor_changed {
                 saving.cursor_changed();
             }
         }
-        (!rows.is_empty() || layers.iter().any(|(_, before)| before.is_some())).then(|| Box::new((rows, layers)) as _)
+        if rows.is_empty() && self.layer_log.iter().all(|(_, before)| before.is_none()) {
+            recycle(&mut self.layer_log);
+            return None;
+        }
+        Some(Box::new((rows, mem::take(&mut self.layer_log))))
     }
 
     fn roll_back(&mut self) -> Trash {
