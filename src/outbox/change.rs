@@ -1,6 +1,6 @@
 //! The `Change` trait, and the types that describe pending changes.
 
-use std::{cmp::Ordering, collections::BTreeMap, fmt, sync::Arc};
+use std::{any::TypeId, cell::Cell, cmp::Ordering, collections::BTreeMap, fmt, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -101,8 +101,20 @@ pub trait Change: Value + PartialEq + Serialize + DeserializeOwned {
     /// assert_eq!(main.block_on(outbox.push(comment).unwrap().answer()), Ok(41));
     /// ```
     fn rebase(&self, _done: &Self, _answer: &Self::Answer) -> Option<Self> {
+        LAST_DEFAULT_REBASE.set(Some(TypeId::of::<Self>()));
         None
     }
+}
+
+thread_local! {
+    /// The type whose default `rebase` last ran on this thread. Rust has no other way to find out whether a type has
+    /// overridden a method.
+    static LAST_DEFAULT_REBASE: Cell<Option<TypeId>> = const { Cell::new(None) };
+}
+
+/// Right after a call of `C::rebase`, returns whether that is the default method, which never changes anything.
+pub(super) fn has_default_rebase<C: Change>() -> bool {
+    LAST_DEFAULT_REBASE.get() == Some(TypeId::of::<C>())
 }
 
 /// Identifies a pending change within its outbox, even across restarts. A change that was pushed later has a greater

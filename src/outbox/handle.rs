@@ -17,7 +17,14 @@ use crate::{CancelReason, Cell, Deferred, Promise, Stream, Table, engine::Guarde
 ///
 /// It stores each change, and sends it until the server has accepted it. Changes that [conflict](Change) are sent one
 /// at a time, in the order in which they were pushed, even across restarts. All others are sent concurrently. Every
-/// pending change is also held in memory.
+/// pending change, and every row of a replica, is also held in memory.
+///
+/// # Costs
+///
+/// An operation takes O(log n) time in the number of pending changes, with two exceptions. If you implement
+/// [`Change::rebase`], each success calls it for every later change that conflicts. And when a success or news changes a
+/// replica's row, the edits of all the pending changes of that row are applied again. In those cases a queue of changes
+/// to one entity takes quadratic time to send, so let them [merge](Change::merge).
 ///
 /// # Ending
 ///

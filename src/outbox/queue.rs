@@ -71,6 +71,8 @@ pub(super) struct Queue<C: Change> {
     scalars: Scalars,
     committed_scalars: Scalars,
     writes: Writes,
+    /// False once `C::rebase` is known to be the default. A success then need not visit the changes behind it.
+    may_rebase: bool,
 }
 
 impl<C: Change> Queue<C> {
@@ -82,6 +84,7 @@ impl<C: Change> Queue<C> {
             scalars: Scalars::default(),
             committed_scalars: Scalars::default(),
             writes: Writes::default(),
+            may_rebase: true,
         };
         for (id, StoredChange { body, seal, parked_for }) in stored {
             let mut entry = Entry { seal, error: parked_for, ..Entry::new(body, Time::ZERO) };

@@ -6,7 +6,7 @@ use super::{
     Queue, Time,
     entry::{Body, Entry, Phase},
 };
-use crate::outbox::{Change, ChangeId, content::Content, panics::Panics};
+use crate::outbox::{Change, ChangeId, change::has_default_rebase, content::Content, panics::Panics};
 
 /// After this many failures in a row, the queue assumes that the server is down.
 const FAILURES_IN_AN_OUTAGE: u32 = 5;
@@ -164,10 +164,13 @@ impl<C: Change> Queue<C> {
     ) -> Option<Arc<C>> {
         self.end_outage();
         let done = self.entry(id).content().cloned();
-        if let Some(done) = &done {
+        if let Some(done) = &done
+            && self.may_rebase
+        {
             for later in self.entries.lanes().later_conflicts(id, &done.footprint) {
                 self.rebase(later, &done.change, answer, panics);
             }
+            self.may_rebase = !has_default_rebase::<C>();
         }
         self.remove(id);
         Some(done?.change.clone())

@@ -8,7 +8,7 @@ use std::{
 
 use seltzer::{
     EventLoop, Graph,
-    outbox::{Memory, State::*},
+    outbox::{Change, Memory, State::*},
 };
 
 use super::fixture::*;
@@ -157,6 +157,42 @@ fn a_change_is_parked_if_its_rebase_has_other_keys_cannot_be_stored_or_panics() 
         outbox.replace(first_id(&outbox), Add(0, 2)).unwrap();
         world.expect([Add(0, 2)]);
     }
+}
+
+#[test]
+fn a_rebase_that_first_delegates_to_the_default_of_another_type_is_still_called_later() {
+    #[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+    struct Plain;
+
+    impl Change for Plain {
+        type Key = ();
+        type Answer = ();
+
+        fn keys(&self) -> Vec<()> {
+            vec![()]
+        }
+    }
+
+    #[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+    struct Wrapper(u8);
+
+    impl Change for Wrapper {
+        type Key = ();
+        type Answer = u8;
+
+        fn keys(&self) -> Vec<()> {
+            Plain.keys()
+        }
+
+        fn rebase(&self, _: &Self, answer: &u8) -> Option<Self> {
+            if *answer == 0 { Plain.rebase(&Plain, &()).map(|_| self.clone()) } else { Some(Wrapper(self.0 + answer)) }
+        }
+    }
+
+    let world = World::new();
+    let outbox = world.graph.outbox(Memory::new()).unwrap().run(|Wrapper(number), _| async move { Ok(number) });
+    let answers = [0, 1, 10].map(|number| outbox.push(Wrapper(number)).unwrap().answer());
+    assert_eq!(answers.map(|answer| world.main.block_on(answer).unwrap()), [0, 1, 11]);
 }
 
 #[test]

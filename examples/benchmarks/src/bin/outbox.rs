@@ -1,4 +1,4 @@
-//! The costs of an outbox: of a push, of storing and of opening a backlog in SQLite, and of an edit through a replica.
+//! The costs of an outbox: of a push, of storing, of opening and sending a backlog, and of an edit through a replica.
 
 #[path = "outbox/replica.rs"]
 mod replica;
@@ -7,21 +7,24 @@ use std::{
     env, fs,
     path::Path,
     process::{Command, ExitCode},
-    sync::Mutex,
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     thread,
     time::{Duration, Instant},
 };
 
 use rusqlite::Connection;
 use seltzer::{
-    Graph,
-    outbox::{Change, Outbox, Sqlite},
+    EventLoop, Graph,
+    outbox::{Change, Memory, Outbox, Sqlite},
 };
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tokio::{runtime::Runtime, task::JoinSet};
 
-const USAGE: &str = "usage: outbox [push] [store] [open] [replica]
+const USAGE: &str = "usage: outbox [push] [store] [open] [drain] [replica]
 With no argument, all parts run. The files go to a new folder in the current one, so run it on a real disk.";
 const RUNS: usize = 5;
 const WRITERS: u64 = 64;
@@ -170,6 +173,25 @@ fn store_in_a_transaction_each(each: u64) -> f64 {
     rate
 }
 
+/// Sends a queue of changes that all have one key and do not merge. The time for each should not grow with the queue.
+fn drain(_: &Runtime) {
+    for size in [1_000, 10_000, 100_000] {
+        let (main, sent) = (EventLoop::with_virtual_time(), AtomicU64::new(0));
+        let outbox = Graph::on(&main).outbox(Memory::new()).unwrap().run(move |comment: Comment, _| {
+            assert_eq!(comment.number, sent.fetch_add(1, Relaxed));
+            async { Ok(()) }
+        });
+        (0..size).for_each(|number| drop(outbox.push(Comment { card: 0, ..comment(number) }).unwrap()));
+        let start = Instant::now();
+        main.run_until_stalled();
+        assert_eq!(outbox.status().sample().pending, 0);
+        println!(
+            "drain {size} changes of one entity: {:.1} µs for each",
+            start.elapsed().as_secs_f64() * 1e6 / size as f64
+        );
+    }
+}
+
 /// Each opening has a process of its own, so that its peak memory is its own.
 fn open(runtime: &Runtime) {
     let folder = folder();
@@ -215,7 +237,13 @@ fn main() -> ExitCode {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_time().build().unwrap();
     let _inside = runtime.enter();
     let arguments = Vec::from_iter(env::args().skip(1));
-    let parts = [("push", push as fn(&Runtime)), ("store", store), ("open", open), ("replica", |_| replica::run())];
+    let parts = [
+        ("push", push as fn(&Runtime)),
+        ("store", store),
+        ("open", open),
+        ("drain", drain),
+        ("replica", |_| replica::run()),
+    ];
     match &arguments[..] {
         [flag, file, size] if flag == "--open-once" => open_once(&runtime, file.as_ref(), size.parse().unwrap()),
         wanted if wanted.iter().all(|word| parts.iter().any(|(name, _)| word == name)) => {
