@@ -1,10 +1,12 @@
 //! Live lists: seltzer's tables and their peers, on a view that is a filter, a sort and a window.
 //!
 //! Each library has a file in `lists`. The `script` makes the work and knows the answers, and `timing` runs it.
+//! `typing` measures the keys of a search box.
 
 mod lists;
 mod script;
 mod timing;
+pub mod typing;
 
 use std::process::ExitCode;
 
@@ -89,6 +91,12 @@ pub fn main() -> ExitCode {
         is_right &= results.0.iter().all(|(_, library, figure)| figure.is_ok() || PEERS.contains(library));
         println!("{rows} rows\n\n{}", results.table(|library| !library.starts_with("seltzer-")));
         println!("{}", results.table(|library| library.starts_with("seltzer")));
+        if wanted.iter().any(|name| *name == "seltzer-sort-first") {
+            println!(
+                "{}",
+                typing::report(rows as usize, *arguments.get_one::<u32>("runs").expect("it has a default") as usize)
+            );
+        }
     }
     if is_right { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -1,6 +1,6 @@
 //! The live lists of seltzer and those written by hand, at a small size, for their answers alone.
 
-use benchmarks::tables::{ENTRIES, Effort};
+use benchmarks::tables::{ENTRIES, Effort, typing};
 
 #[test]
 fn seltzer_and_the_lists_written_by_hand_give_the_right_answers() {
@@ -10,4 +10,9 @@ fn seltzer_and_the_lists_written_by_hand_give_the_right_answers() {
             assert_eq!(figure.err(), None, "{library} on {work:?}");
         }
     }
+}
+
+#[test]
+fn each_key_in_a_search_box_gives_the_hits_of_a_loop_over_a_vector() {
+    assert!(typing::report(1000, 2).contains("| \"\" | 1000 |"));
 }
