@@ -1,49 +1,51 @@
-//! Live lists: rows by key, in an order, which are filtered, sorted, windowed, joined and grouped as they change.
+//! Live lists: ordered rows with keys, which stay filtered, sorted, windowed, joined and grouped as they change.
 //!
-//! A [`Table`] means the same as a cell of an ordered map, and each of its operators the plain function of whole maps.
-//! But a step costs only as much as the rows that it touches, so a million rows are as quick to edit as a hundred.
+//! A [`Table`] behaves like a cell that holds an ordered map, and each operator gives the result that it would compute
+//! from the whole map. But an edit costs time only for the rows that it touches, so a million rows are nearly as quick
+//! to edit as a hundred.
 //!
 //! | to | see |
 //! | --- | --- |
 //! | make and edit a table | [`Graph::table_sink`], [`Edit`], [`Stream::to_table`](crate::Stream::to_table), [`Cell::to_table`](crate::Cell::to_table) |
-//! | derive another | [`filter`](Table::filter), [`map`](Table::map), [`sort_by_key`](Table::sort_by_key), [`window`](Table::window), [`join`](Table::join), [`group_by`](Table::group_by) |
+//! | derive another | [`filter`](Table::filter), [`filter_narrowing`](Table::filter_narrowing), [`map`](Table::map), [`sort_by_key`](Table::sort_by_key), [`window`](Table::window), [`join`](Table::join), [`group_by`](Table::group_by) |
 //! | combine or expand tables | [`union`](Table::union), [`concat`](Table::concat), [`flat_map`](Table::flat_map), [`overlay`](Table::overlay) |
 //! | show rows as a tree | [`tree`](Table::tree), [`Tree`] |
 //! | give each row its own state or work | [`per_row`](Table::per_row), [`flatten`](Table::flatten), [`merge_rows`](Table::merge_rows) |
 //! | derive cells and streams | [`get`](Table::get), [`position`](Table::position), [`count`](Table::count), [`fold`](Table::fold), [`reduce`](Table::reduce), [`changes`](Table::changes) |
 //! | show it | [`with`](Table::with), [`listen_latest_on`](Table::listen_latest_on), [`Diff`] |
 //!
-//! A row is *touched* if it comes, goes or is given a value, equal or not: only [`dedup`](Table::dedup) and
-//! [`Edit::replace`] compare. Moving a row does not touch it. A key that goes and comes back in one transaction has been
-//! given a value, and goes last. One that comes and goes was never there.
+//! A row is *touched* when it is added, removed or given a value. That includes an equal value, since only
+//! [`dedup`](Table::dedup) and [`Edit::replace`] compare values. Moving a row does not touch it. If a transaction
+//! removes a key and inserts it again, the row counts as given a value, and moves to the end. If a transaction inserts
+//! a new key and removes it again, no other table sees that row.
 //!
 //! # Costs and limits
 //!
-//! Touching or moving k of n rows costs amortized O(k log n) in each table of a chain. Your functions are called only for
-//! those rows, and for the ones that a sort compares them with. Cells of other keys, and tables of other groups, cost
-//! nothing.
+//! Touching or moving k of n rows costs amortized O(k log n) in each table of a chain. Your functions are called only
+//! for those rows, and for the rows that a sort compares them with. An edit costs nothing for the cells that follow
+//! other keys, or for the tables of other groups. The following cost more:
 //!
-//! | also | costs |
+//! | operation | cost |
 //! | --- | --- |
-//! | a `join` | the rows that refer to a touched one |
-//! | an `overlay` | the edits of the touched rows |
-//! | a [`Tree`] | the ancestors of the touched rows, and the rows below one that comes, goes or changes its parent |
-//! | each `position` and `window` | O(log n) at each step of its input, and a window also the rows that come and go |
-//! | a step of a filter's cell | O(n). The tables below pay for the rows that come and go |
+//! | an edit of the table that a `join` looks up | the rows that refer to the touched rows |
+//! | an edit below an `overlay` | the edits that name the touched rows |
+//! | an edit of a [`Tree`] | the ancestors of the touched rows, and the descendants of a row that is added, is removed or gets a new parent |
+//! | each `position` and `window` | O(log n) at each change of the input, plus the rows that enter or leave a window |
+//! | a change of the cell of a `filter_with` | O(n), and in the tables below, the rows that enter or leave |
 //! | a change of the query of a [`filter_narrowing`](Table::filter_narrowing) | the rows that the last query kept, if the new one narrows it |
-//! | a step of a sort's cell | O(n log n), there and below |
-//! | `retain`, `clear`, `replace`, `to_cell`, `sample`, a step of a `switch`'s cell | O(n) |
-//! | the first use of a filter's positions, and the first `get` of a `group_by` | O(n), to make an index that is kept |
-//! | a table that can still be read after its scope has closed | O(n), to copy its rows, when the tables above it next change |
-//! | freeing a table | O(n), under the graph's lock, unless a handle outlives its scope: then where that is dropped |
+//! | a change of the cell of a `sort_with` | O(n log n), in the sort and in the tables below it |
+//! | `retain`, `clear`, `replace`, `to_cell`, `sample`, or a change of the cell of a `switch` | O(n) |
+//! | the first use of a filter's positions, and the first `get` of a `group_by` | O(n), to build an index that is then kept |
+//! | a table that is still readable after its scope has closed | O(n), to copy its rows when the tables above it next change |
+//! | freeing a table | O(n), under the graph's lock. If a handle outlives the table's scope, the rows are freed where that handle is dropped |
 //!
 //! - Filters, sorts and windows share the keys and values of their input. A map, `dedup`, `join`, `flatten`, `visible`
-//!   and `roll_up` keep their own values. A `switch`, `union`, `concat`, `overlay` and `listen_latest_on` keep a copy of
-//!   the rows.
-//! - A table finds what it shares by walking up its chain, so a chain of d operators costs O(d²) a step. That is nothing
-//!   at a dozen, and a chain should not have thousands.
+//!   and `roll_up` store their own values. A `switch`, `union`, `concat`, `overlay` and `listen_latest_on` store a copy
+//!   of the rows.
+//! - A table finds shared keys and values by walking up its chain, so an edit costs O(d²) in a chain of d operators.
+//!   That is negligible for a dozen operators, but a chain should not have thousands.
 //! - A table holds at most 4,294,967,295 rows.
-//! - Keys are hashed with the standard library's keyed hasher, so they may come from anyone.
+//! - Keys are hashed with the standard library's randomly seeded hasher, so they may come from an untrusted source.
 
 mod backlog;
 mod changes;
@@ -104,14 +106,16 @@ use crate::{
     graph::identity::impl_identity,
 };
 
-/// What names a row. Every [`Value`] that is `Eq + Hash` is one.
+/// The key of a row. Every [`Value`] that is `Eq + Hash` implements this trait.
 pub trait Key: Value + Eq + Hash {}
 impl<K: Value + Eq + Hash> Key for K {}
 
-/// Rows by key, in an order. It is a handle, like a [`Cell`](crate::Cell), and cheap to clone.
+/// A live list: ordered rows, each with a unique key. Like a [`Cell`](crate::Cell), it is a handle that is cheap to
+/// clone.
 ///
-/// A table steps at most once in an instant, from the new values of all its inputs, and a failed instant leaves it as it
-/// was. Inside that instant, reading it still gives the old rows. A table whose scope has closed keeps its last rows.
+/// A table changes at most once in a transaction, using the new values of all its inputs. Until the transaction
+/// commits, reading the table gives the old rows, and a transaction that fails leaves it unchanged. A table whose scope
+/// has closed keeps its last rows. The [module's documentation](crate::table) lists the operators and their costs.
 ///
 /// ```
 /// use std::cmp::Reverse;
@@ -126,22 +130,22 @@ impl<K: Value + Eq + Hash> Key for K {}
 #[doc(alias = "List", alias = "SignalVec", alias = "ObservableList", alias = "collection")]
 #[must_use = "a table that nothing reads is freed at once"]
 pub struct Table<K, V> {
-    // The fields are dropped in this order. So the node finds that nothing else reads its stage, and the rows are freed
-    // last, outside the graph's lock.
+    // The order of these fields matters. `stage` is dropped first, so the node finds that nothing else reads the stage.
+    // `common` is dropped last, so the rows are freed outside the graph's lock.
     stage: Arc<Stage<K, V>>,
     node: Handle<()>,
     common: Arc<Common>,
 }
 
-/// What the clones of one table's handle share. Nothing else holds it, so it keeps no table alive.
+/// The data that the clones of one handle share. Only handles hold it, so it does not keep a table alive.
 struct Common {
-    /// Made when a cell of one key is first asked for.
+    /// It is created when the first cell that follows one key is built.
     router: OnceLock<Router>,
     _lease: Arc<Lease>,
 }
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// The graph that it is in.
+    /// The graph that this table belongs to.
     pub fn graph(&self) -> Graph {
         Graph(self.engine().share())
     }

@@ -1,4 +1,4 @@
-//! The steps of a table that a loop has not seen yet, and their net effect.
+//! The changes of a table that an event loop has not seen yet, and how the loop works out their net effect.
 
 use std::{
     cell::RefCell,
@@ -10,7 +10,7 @@ use std::{
 
 use super::{
     Diff, Key,
-    diff::{Differ, Step},
+    diff::{Differ, TableChange},
     layout::{Layout, Shape},
     order::Order,
     stage::View,
@@ -23,13 +23,13 @@ use crate::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-/// What the graph's side keeps for the loop. It never grows beyond a few times the table, however late the loop is.
+/// The changes that wait for the loop. However late the loop is, this stays within a few times the size of the table.
 pub(super) struct Backlog<K, V> {
-    /// The table as it was at some step, in place of the diffs up to then.
+    /// A snapshot of the table, which replaces all the diffs that came before it.
     rows: Option<Vec<(K, V)>>,
-    /// Which of those rows had been touched.
+    /// The rows of the snapshot that the replaced diffs had touched.
     touched: HashSet<K>,
-    /// Those since. None is a `Reset`.
+    /// The diffs since the snapshot, or since the loop last ran. None of them is a `Reset`.
     diffs: Vec<Diff<K, V>>,
 }
 
@@ -40,7 +40,8 @@ impl<K, V> Default for Backlog<K, V> {
 }
 
 impl<K: Key, V: Value> Backlog<K, V> {
-    /// Takes the diffs of the step that has just led to `table`. With `restart`, the loop is sent all of its rows.
+    /// Takes the diffs of the transaction that has just committed. With `restart`, the loop is sent a snapshot of
+    /// `table`.
     pub(super) fn add(&mut self, diffs: &mut Vec<Diff<K, V>>, table: &View<'_, K, V>, restart: bool) {
         self.diffs.append(diffs);
         if restart && self.rows.is_none() || self.diffs.len() > 2 * table.layout.len(table.core, Before) + 256 {
@@ -48,7 +49,7 @@ impl<K: Key, V: Value> Backlog<K, V> {
         }
     }
 
-    /// If user code panics in here, the backlog still leads to the same table.
+    /// Replaces the diffs with a snapshot. If user code panics meanwhile, the backlog still describes the same table.
     fn restart(&mut self, table: &View<'_, K, V>) {
         for diff in &self.diffs {
             if let Diff::Insert { key, .. } | Diff::Update { key, .. } = diff {
@@ -60,7 +61,7 @@ impl<K: Key, V: Value> Backlog<K, V> {
     }
 }
 
-/// Tells the graph's side that the loop has lost its copy of the rows, so that diffs are no use to it.
+/// A flag by which the loop tells the graph that it has lost its copy of the rows, and needs a snapshot.
 #[derive(Clone)]
 pub(super) struct NeedsRows(Arc<AtomicBool>);
 
@@ -70,7 +71,7 @@ impl NeedsRows {
     }
 }
 
-/// The loop's side.
+/// The part of a listener that runs on the loop's thread.
 pub(super) struct Receiver<K, V> {
     shown: Option<Shown<K, V>>,
     pub(super) needs_rows: NeedsRows,
@@ -91,7 +92,8 @@ impl<K: Key, V: Value> Receiver<K, V> {
         }
     }
 
-    /// If a key or a value panics, the copy is given up, and the graph's side is asked for all the rows.
+    /// Applies the backlog to the copy of the rows. If the code of a key or a value panics, this drops the copy and
+    /// asks the graph for a snapshot.
     fn net_effect(&mut self, backlog: Backlog<K, V>) -> Vec<Diff<K, V>> {
         let Some(mut shown) = self.shown.take().or_else(|| backlog.rows.is_some().then(Shown::new)) else {
             return Vec::new();
@@ -104,7 +106,7 @@ impl<K: Key, V: Value> Receiver<K, V> {
                 diffs
             }
             Err(payload) => {
-                // Before unwinding, where a second panic would abort.
+                // Drop the copy now, because a second panic during unwinding would abort the process.
                 drop(shown);
                 resume_unwind(payload)
             }
@@ -112,23 +114,29 @@ impl<K: Key, V: Value> Receiver<K, V> {
     }
 }
 
-/// The loop's copy of what its listener has been shown. A backlog is applied to it as the edits of one instant.
+/// The loop's copy of the rows that its listener has been shown. A backlog is applied to it like the edits of one
+/// transaction.
 struct Shown<K, V> {
     keys: RefCell<Keys<K>>,
     values: RefCell<Column<V>>,
     layout: Layout,
     differ: Differ,
-    /// The listener has not been called yet, or its last call panicked.
+    /// This is true if the listener has not been called yet, or if its last call panicked.
     needs_reset: bool,
 }
 
 impl<K: Key, V: Value> Shown<K, V> {
     fn new() -> Self {
-        let (keys, values, differ) = Default::default();
-        Self { keys, values, layout: Layout::new(Shape::Ordered, None), differ, needs_reset: true }
+        Self {
+            keys: RefCell::default(),
+            values: RefCell::default(),
+            layout: Layout::new(Shape::Ordered, None),
+            differ: Differ::default(),
+            needs_reset: true,
+        }
     }
 
-    /// Returns the net effect.
+    /// Applies a backlog, and returns its net effect.
     fn catch_up(&mut self, Backlog { rows, touched, diffs }: Backlog<K, V>) -> Vec<Diff<K, V>> {
         let store = Store { keys: &self.keys, values: &self.values, layout: &self.layout };
         if let Some(rows) = rows {
@@ -150,13 +158,13 @@ impl<K: Key, V: Value> Shown<K, V> {
         store.record_changes();
         {
             let (changes, keys, values) = (self.layout.changes(), self.keys.borrow(), self.values.borrow());
-            let step = Step {
+            let table = TableChange {
                 changes: &changes,
                 order: Order::new(store.order().borrow(), false),
                 keys: &keys,
                 values: &values,
             };
-            if self.needs_reset { net.push(step.reset()) } else { self.differ.diff(&step, true, &mut net) }
+            if self.needs_reset { net.push(table.reset()) } else { self.differ.diff(&table, true, &mut net) }
         }
         store.settle(After);
         Keys::empty_trash(&self.keys);

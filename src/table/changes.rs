@@ -1,4 +1,4 @@
-//! The rows that an instant touches, as a value.
+//! The stream of the rows that each transaction touches.
 
 use std::{fmt, slice, sync::Arc};
 
@@ -13,8 +13,8 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// Fires the rows that each instant touches: those that come, go or are given a value, equal or not. Moving a row
-    /// does not touch it.
+    /// A stream that fires the rows that each transaction touches: those that are added, removed or given a value, even
+    /// an equal one. Moving a row does not touch it.
     #[track_caller]
     pub fn changes(&self) -> Stream<Changes<K, V>> {
         let stage = self.stage.clone();
@@ -33,11 +33,12 @@ impl<K: Key, V: Value> Table<K, V> {
 
 type Touched<K, V> = (K, Option<V>, Option<V>);
 
-/// The rows that one instant touched, each key once, in a repeatable order. It is never empty, and cheap to clone.
+/// The rows that one transaction touched, with each key once and in a repeatable order. It is never empty, and it is
+/// cheap to clone.
 pub struct Changes<K, V>(Arc<[Touched<K, V>]>);
 
 impl<K, V> Changes<K, V> {
-    /// Each key, with its value before the instant and after it. At least one of the two is `Some`.
+    /// Each key, with its value before the transaction and after it. At least one of the two is `Some`.
     pub fn iter(&self) -> ChangesIter<'_, K, V> {
         ChangesIter(self.0.iter())
     }

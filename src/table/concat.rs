@@ -1,4 +1,4 @@
-//! A table of tables as one table. Each inner table is an input of one node, with its row's slot as the tag.
+//! Concatenates a table of tables. Each inner table is an input of one node, and is tagged with the slot of its row.
 
 use std::{borrow::Cow, panic::Location, sync::Arc};
 
@@ -22,11 +22,12 @@ use crate::{
 };
 
 impl<K: Key, J: Key, V: Value> Table<K, Table<J, V>> {
-    /// The rows of each table in turn. Each is keyed by the key of its table and by its own.
+    /// The rows of all the inner tables, one table after another. A row's key is the pair of its table's key and its
+    /// own.
     ///
     /// A row is touched when its table touches it, or when its table is replaced by another. As in a
-    /// [switch](crate::Cell::switch), a table that comes brings the rows that it has after that transaction. The result
-    /// keeps a copy of the rows.
+    /// [switch](crate::Cell::switch), a table that is added brings the rows that it has after that transaction. The
+    /// result stores a copy of the rows.
     ///
     /// ```
     /// let graph = seltzer::Graph::new();
@@ -41,7 +42,7 @@ impl<K: Key, J: Key, V: Value> Table<K, Table<J, V>> {
     ///
     /// # Panics
     ///
-    /// The transaction that gives it a table of another graph, or one that depends on it with no delay.
+    /// A transaction panics if it adds a table of another graph, or a table that depends on the result with no delay.
     #[track_caller]
     #[doc(alias = "merge_many", alias = "flatten")]
     pub fn concat(&self) -> Table<(K, J), V> {
@@ -61,7 +62,7 @@ struct Origin {
 
 struct Concat<K, J, V> {
     input: Arc<Stage<K, Table<J, V>>>,
-    /// While it starts, the tables that are not known to have their first rows. They may be waiting for a loop.
+    /// While the node starts, these tables may not have their first rows yet, because they may depend on an open loop.
     awaited: Option<Vec<Slot>>,
     placement: Placement<Origin>,
 }
@@ -95,7 +96,7 @@ impl<K: Key, J: Key, V: Value> Rule for Concat<K, J, V> {
         Some(())
     }
 
-    fn step(&mut self, core: &Core, (_, nodes): &Self::Inputs, out: &Stage<(K, J), V>) {
+    fn run(&mut self, core: &Core, (_, nodes): &Self::Inputs, out: &Stage<(K, J), V>) {
         let (tables, store, placement) = (self.input.view(core), out.store(core), &mut self.placement);
         let is_replaced = |change: Change| {
             let stage = |when| &tables.values.at(change.slot, when).stage;
@@ -110,7 +111,9 @@ impl<K: Key, J: Key, V: Value> Rule for Concat<K, J, V> {
             if is_replaced(change) {
                 if change.is {
                     if nodes.value(change.slot as usize, After).is_none() {
-                        misuse("a row's table has no rows, because the function that was to make them has panicked");
+                        misuse(
+                            "`concat` cannot read the table in a row, because a function panicked while that table was built",
+                        );
                     }
                     Inner::of(&tables, change.slot, After).write_all(placement, &store);
                 }
@@ -150,7 +153,7 @@ fn keeps_its_place(core: &Core, layout: &Layout, slot: Slot) -> bool {
     old == new && !new.and_then(|other| layout.change_of(other)).is_some_and(|change| change.moved)
 }
 
-/// One of the inner tables, lent.
+/// A borrowed view of one inner table.
 struct Inner<'a, K, J, V> {
     table: Slot,
     key: &'a K,
@@ -167,7 +170,7 @@ impl<'a, K: Key, J: Key, V: Value> Inner<'a, K, J, V> {
         (self.key.clone(), self.rows.keys.at(row).clone())
     }
 
-    /// The slot that one of its rows has in the result.
+    /// The slot that one of this table's rows has in the result.
     fn shown(&self, store: &Store<'_, (K, J), V>, row: Slot) -> Slot {
         store.find(&self.key_of(row)).expect("a row of an inner table is shown")
     }

@@ -1,4 +1,4 @@
-//! A step of a table as instructions for a list.
+//! Turns the changes of a table into instructions for a list.
 
 use super::{
     layout::Change,
@@ -8,16 +8,18 @@ use super::{
 };
 use crate::engine::When::{After, Before};
 
-/// One step in bringing a list up to date. Each position is as of the diffs before it.
+/// One instruction for bringing a list up to date. Its positions refer to the list after all earlier diffs have been
+/// applied.
 ///
-/// A row that stays is never removed and inserted, so its widget can be kept. It has one `Update` if it was touched, and
-/// rows are moved as little as can be. Whether a widget that is moved keeps its focus depends on the toolkit.
+/// A row that stays is never removed and inserted again, so you can keep its widget. It gets one `Update` if it was
+/// touched, and as few rows as possible are moved. Some toolkits take the focus from a widget that is moved, and you
+/// must then restore it yourself.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Diff<K, V> {
-    /// The list is now these rows. It is a listener's first diff. Later it only stands in for diffs that would
-    /// outnumber both 1,000 and half the rows.
+    /// Replace the whole list with these rows. This is always a listener's first diff. Later, it is sent only after the
+    /// listener has panicked, or in place of diffs that would outnumber both 1,000 and half the rows.
     Reset(Vec<(K, V)>),
-    /// A row comes.
+    /// Insert a row.
     Insert {
         /// Its position.
         at: usize,
@@ -26,7 +28,7 @@ pub enum Diff<K, V> {
         /// Its value.
         value: V,
     },
-    /// A row is given a value.
+    /// Give a row a new value.
     Update {
         /// Its position.
         at: usize,
@@ -35,7 +37,7 @@ pub enum Diff<K, V> {
         /// Its new value.
         value: V,
     },
-    /// A row goes.
+    /// Remove a row.
     Remove {
         /// Its position.
         at: usize,
@@ -54,11 +56,11 @@ pub enum Diff<K, V> {
 }
 
 impl<K: Clone, V: Clone> Diff<K, V> {
-    /// Does to `list` what this says.
+    /// Applies this diff to `list`.
     ///
     /// # Panics
     ///
-    /// If a position is out of bounds, which means that `list` has missed a diff.
+    /// Panics if a position is out of bounds, which means that `list` has missed a diff.
     pub fn apply(&self, list: &mut Vec<(K, V)>) {
         match *self {
             Diff::Reset(ref rows) => list.clone_from(rows),
@@ -71,25 +73,25 @@ impl<K: Clone, V: Clone> Diff<K, V> {
     }
 }
 
-/// A table's step, lent.
-pub(super) struct Step<'a, K, V> {
+/// The changes of a table in the open transaction, with the data that is needed to describe them.
+pub(super) struct TableChange<'a, K, V> {
     pub(super) changes: &'a [Change],
     pub(super) order: Order<'a>,
     pub(super) keys: &'a Keys<K>,
     pub(super) values: &'a Column<V>,
 }
 
-impl<K: Clone, V: Clone> Step<'_, K, V> {
+impl<K: Clone, V: Clone> TableChange<'_, K, V> {
     pub(super) fn reset(&self) -> Diff<K, V> {
         let row = |slot| (self.keys.at(slot).clone(), self.values.at(slot, After).clone());
         Diff::Reset(self.order.range(0..usize::MAX, After).map(row).collect())
     }
 }
 
-/// Works out diffs. Its lists are kept for their room.
+/// Computes diffs. It keeps its lists between calls, to reuse their memory.
 #[derive(Default)]
 pub(super) struct Differ {
-    /// Each with its position, in the version that has it.
+    /// The rows that are removed, with their old positions. The next two lists have new positions.
     gone: Vec<(usize, Slot)>,
     come: Vec<(usize, Slot)>,
     updated: Vec<(usize, Slot)>,
@@ -97,26 +99,28 @@ pub(super) struct Differ {
 }
 
 impl Differ {
-    /// Fills the empty `diffs` with removals from the last up, then moves, insertions from the first down, and updates.
+    /// Fills `diffs`, which must be empty. First come the removals from last to first, then the moves, then the
+    /// insertions from first to last, and then the updates.
     pub(super) fn diff<K: Clone, V: Clone>(
         &mut self,
-        step: &Step<'_, K, V>,
+        table: &TableChange<'_, K, V>,
         may_reset: bool,
         diffs: &mut Vec<Diff<K, V>>,
     ) {
-        let Step { changes, ref order, keys, values } = *step;
+        let TableChange { changes, ref order, keys, values } = *table;
         let key = |slot| keys.at(slot).clone();
         let value = |slot| values.at(slot, After).clone();
         let most = if may_reset { 1000.max(order.len(Before).max(order.len(After)) / 2) } else { usize::MAX };
         if changes.len() > most && changes.iter().filter(|change| change.touched).count() > most {
-            return diffs.push(step.reset());
+            return diffs.push(table.reset());
         }
 
-        self.sort_out(changes, order);
+        self.classify(changes, order);
         let Self { gone, come, updated, moved } = self;
         diffs.extend(gone.iter().rev().map(|&(at, slot)| Diff::Remove { at, key: key(slot) }));
         if !moved.is_empty() {
-            // Moves are among the rows that stay.
+            // Moves happen after the removals and before the insertions, so their positions count only the rows that
+            // stay.
             let without = |rows: &[(usize, Slot)], position| position - rows.partition_point(|row| row.0 < position);
             moved.iter_mut().for_each(|row| *row = Places { old: without(gone, row.old), new: without(come, row.new) });
             gone.iter_mut().enumerate().for_each(|(gone_before, row)| row.0 -= gone_before);
@@ -128,13 +132,13 @@ impl Differ {
         diffs.extend(come.iter().map(|&(at, slot)| Diff::Insert { at, key: key(slot), value: value(slot) }));
         diffs.extend(updated.iter().map(|&(at, slot)| Diff::Update { at, key: key(slot), value: value(slot) }));
         if diffs.len() > most {
-            *diffs = vec![step.reset()];
+            *diffs = vec![table.reset()];
         }
         self.recycle();
     }
 
-    fn sort_out(&mut self, changes: &[Change], order: &Order<'_>) {
-        // A clone may have panicked in the last call.
+    fn classify(&mut self, changes: &[Change], order: &Order<'_>) {
+        // The lists are not empty if a clone panicked in the last call.
         self.recycle();
         for &Change { slot, was, is, touched, moved } in changes {
             if !is {

@@ -1,4 +1,4 @@
-//! Edits as values.
+//! A list of changes to a table, as a value that can be sent or stored.
 
 use std::{fmt, sync::Arc};
 
@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 use super::{Key, store::Store};
 use crate::{Value, engine::misuse};
 
-/// Steps that apply to a table in order, in one instant. A step that names a missing key does nothing.
+/// A list of steps that are applied to a table in order, in one transaction. A step that updates, moves or removes a
+/// missing key does nothing.
 ///
 /// ```
 /// use seltzer::{Graph, table::Edit};
@@ -53,49 +54,50 @@ impl<K: Key, V: Value> Edit<K, V> {
         self
     }
 
-    /// Gives a key a value. A new key goes last, and a known one keeps its place.
+    /// Sets the value of a key. A new key is added at the end, and an existing key keeps its position.
     #[doc(alias = "push", alias = "upsert")]
     pub fn insert(self, key: K, value: V) -> Self {
         self.and(Step::Insert(key, value))
     }
 
-    /// [`insert`](Self::insert) of each row.
+    /// [Inserts](Self::insert) each of the rows.
     pub fn extend(mut self, rows: impl IntoIterator<Item = (K, V)>) -> Self {
         self.0.extend(rows.into_iter().map(|(key, value)| Step::Insert(key, value)));
         self
     }
 
-    /// Gives a row a clone of its value, as `change` leaves it.
+    /// Calls `change` on a clone of a row's value, and stores the result. So keep a large value in an `Arc`.
     pub fn update(self, key: K, change: impl Fn(&mut V) + Send + Sync + 'static) -> Self {
         self.and(Step::Update(key, Arc::new(change)))
     }
 
-    /// Takes a row out.
+    /// Removes a row.
     pub fn remove(self, key: K) -> Self {
         self.and(Step::Remove(key))
     }
 
-    /// Takes out the rows that `keep` refuses. It is O(n).
+    /// Removes the rows for which `keep` returns false. This is O(n).
     pub fn retain(self, keep: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
         self.and(Step::Retain(Arc::new(keep)))
     }
 
-    /// Moves a row to just before another, or with `None` to the end.
+    /// Moves a row to just before `other`, or to the end if `other` is `None`.
     pub fn move_before(self, key: K, other: Option<K>) -> Self {
         self.and(Step::MoveBefore(key, other))
     }
 
-    /// Moves a row so that it ends up at this position, or last if there are too few.
+    /// Moves a row so that it ends up at `position`, or at the end if the table is too short for that.
     pub fn move_to(self, key: K, position: usize) -> Self {
         self.and(Step::MoveTo(key, position))
     }
 
-    /// Takes out every row.
+    /// Removes every row.
     pub fn clear(self) -> Self {
         self.and(Step::Clear)
     }
 
-    /// These rows in this order, as if inserted into an empty table. Rows that stay equal are not touched. It is O(n).
+    /// Replaces all rows with these, as if they were inserted into an empty table. A row whose value stays equal is not
+    /// touched. This is O(n).
     pub fn replace(self, rows: impl IntoIterator<Item = (K, V)>) -> Self
     where
         V: PartialEq,
@@ -103,15 +105,15 @@ impl<K: Key, V: Value> Edit<K, V> {
         self.and(Step::Replace(rows.into_iter().collect(), V::eq))
     }
 
-    /// This edit's steps, and then those of `later`: for a [`merge`](crate::Stream::merge) of two streams of edits.
+    /// Appends the steps of `later`. Use it to [`merge`](crate::Stream::merge) two streams of edits.
     pub fn then(mut self, later: Self) -> Self {
         self.0.extend(later.0);
         self
     }
 
-    /// Each step with the key that it names, in order, for an edit that is to be laid over a table.
+    /// The steps in order, each with the key that it names. Overlays and replicas use this.
     ///
-    /// A step that depends on other rows, such as `retain` or a move, is misuse.
+    /// It panics at a step that depends on other rows, such as `retain` or a move.
     pub(crate) fn row_steps(&self) -> impl Iterator<Item = (&K, RowStep<'_, V>)> {
         (0..self.0.len()).map(|index| self.row_step(index))
     }

@@ -1,4 +1,4 @@
-//! Operators that take each row by itself: filters and maps.
+//! Operators that handle each row independently of the others, such as filters and maps.
 
 use std::{marker::PhantomData, sync::Arc};
 
@@ -19,14 +19,15 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// The rows that `keep` accepts. It is asked about each row now, and again whenever that is given a value.
+    /// The rows for which `keep` returns true. It is called for each row now, and again whenever a row is given a
+    /// value.
     #[track_caller]
     pub fn filter(&self, keep: impl Fn(&K, &V) -> bool + Send + 'static) -> Self {
         self.filtered((), move |(), key, value| keep(key, value))
     }
 
-    /// A [`filter`](Self::filter) that a cell sets. A step of the cell asks about every row, and touches only those
-    /// that come or go.
+    /// A [`filter`](Self::filter) that also depends on a cell. When the cell changes, every row is tested again, and
+    /// only the rows that enter or leave the result are touched.
     ///
     /// Put it after a sort, so that the rows need not be sorted again. For a search box over many rows,
     /// [`filter_narrowing`](Self::filter_narrowing) is faster.
@@ -35,20 +36,20 @@ impl<K: Key, V: Value> Table<K, V> {
         self.filtered(by.0.trigger(), keep)
     }
 
-    /// Each row with the value that `f` makes of it.
+    /// The same rows, with the values that `f` returns.
     #[track_caller]
     pub fn map<U: Value>(&self, f: impl Fn(&K, &V) -> U + Send + 'static) -> Table<K, U> {
         self.mapped(kind!("table map"), Shape::Same, (), move |(), key, value| Some(f(key, value)))
     }
 
-    /// The rows of which `f` makes a value, with that value.
+    /// The rows for which `f` returns a value, with those values.
     #[track_caller]
     pub fn filter_map<U: Value>(&self, f: impl Fn(&K, &V) -> Option<U> + Send + 'static) -> Table<K, U> {
         self.mapped(kind!("table filter_map"), Shape::Subset, (), move |(), key, value| f(key, value))
     }
 
-    /// A [`filter_map`](Self::filter_map) that a cell sets: for a search that scores its hits. A step of the cell
-    /// gives a value to every row that stays.
+    /// A [`filter_map`](Self::filter_map) that also depends on a cell, as for a search that scores its hits. When the
+    /// cell changes, `f` is called for every row, and every row of the result is touched.
     #[track_caller]
     pub fn filter_map_with<C: Value, U: Value>(
         &self,
@@ -58,7 +59,7 @@ impl<K: Key, V: Value> Table<K, V> {
         self.mapped(kind!("table filter_map"), Shape::Subset, by.0.trigger(), f)
     }
 
-    /// The same rows, but one that is given an equal value keeps its old one, and is not touched.
+    /// The same rows, except that a row which is given an equal value keeps its old value and is not touched.
     #[track_caller]
     pub fn dedup(&self) -> Self
     where
@@ -68,7 +69,7 @@ impl<K: Key, V: Value> Table<K, V> {
         Table::build(self.engine(), self.node.trigger(), stage, Dedup(self.stage.clone()))
     }
 
-    /// The rows from the last to the first.
+    /// The same rows in reverse order.
     #[track_caller]
     #[doc(alias = "rev")]
     pub fn reverse(&self) -> Self {
@@ -119,7 +120,7 @@ pub(super) fn filter_changes(
     for &change in input.changes().iter() {
         let was = change.was && out.contains(core, change.slot, Before);
         let is = change.is && if query_has_changed || change.touched { keeps(change.slot) } else { was };
-        out.record(change.seen(was, is));
+        out.record(change.in_subset(was, is));
     }
 }
 
@@ -141,9 +142,9 @@ impl<K: Key, V: Value, S: Setting, F: Fn(&S::Value, &K, &V) -> bool + Send + 'st
         Some(())
     }
 
-    fn step(&mut self, core: &Core, (_, setting): &Self::Inputs, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, (_, setting): &Self::Inputs, out: &Stage<K, V>) {
         let (rows, out, all, setting) =
-            (self.input.view(core), out.layout(core), setting.has_stepped(), setting.newest());
+            (self.input.view(core), out.layout(core), setting.has_changed(), setting.newest());
         let keeps = |slot: Slot| (self.keep)(setting, rows.keys.at(slot), rows.values.at(slot, After));
         filter_changes(core, rows.layout, out, all, keeps);
         if all {
@@ -180,8 +181,8 @@ where
         Some(())
     }
 
-    fn step(&mut self, core: &Core, (_, setting): &Self::Inputs, out: &Stage<K, U>) {
-        let (rows, all, setting) = (self.input.view(core), setting.has_stepped(), setting.newest());
+    fn run(&mut self, core: &Core, (_, setting): &Self::Inputs, out: &Stage<K, U>) {
+        let (rows, all, setting) = (self.input.view(core), setting.has_changed(), setting.newest());
         let (layout, values) = (out.layout(core), out.values(core));
         let apply = |change: Change| {
             let (slot, touched) = (change.slot, all || change.touched);
@@ -195,7 +196,7 @@ where
                     values.borrow_mut().set(slot, value);
                 }
             }
-            layout.record(Change { touched, ..change }.seen(was, is));
+            layout.record(Change { touched, ..change }.in_subset(was, is));
         };
         rows.layout.changes().iter().copied().for_each(apply);
         if all {
@@ -221,7 +222,7 @@ impl<K: Key, V: Value + PartialEq> Rule for Dedup<K, V> {
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
         let (rows, values) = (self.0.view(core), out.values(core));
         for &change in rows.layout.changes().iter() {
             let new = change.is.then(|| rows.values.at(change.slot, After));
@@ -247,7 +248,7 @@ impl<K: Key, V: Value> Rule for Reverse<K, V> {
         table.value(Before).copied()
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
         self.0.layout(core).changes().iter().for_each(|change| out.layout(core).record(*change));
     }
 }

@@ -1,4 +1,4 @@
-//! Any number of rows for each row.
+//! Makes any number of rows from each row.
 
 use std::{borrow::Cow, cell::RefCell, marker::PhantomData, sync::Arc};
 
@@ -21,10 +21,11 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// The rows that `f` makes of each row, in order. Each is keyed by the row that it came from and by its own key.
+    /// The rows that `f` returns for each row, in order. A row's key is the pair of the key that it came from and its
+    /// own.
     ///
-    /// If `f` repeats a key, that row has its first place and its last value. When a row is touched here, so are all
-    /// the rows that are made of it: add [`dedup`](Self::dedup) to leave out those that stay equal.
+    /// If `f` returns a key twice, that row has its first position and its last value. When a row of this table is
+    /// touched, so are all the rows made from it. Add [`dedup`](Self::dedup) to leave those that stay equal untouched.
     ///
     /// ```
     /// let (edit, posts) = seltzer::Graph::new().table_sink([(1, vec!["rust", "ui"]), (2, vec!["rust"])]);
@@ -90,7 +91,7 @@ where
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<(K, J), U>) {
+    fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<(K, J), U>) {
         let (rows, store, made) = (self.input.view(core), out.store(core), self.made.get_mut());
         for &Change { slot: row, is, touched, moved, .. } in rows.layout.changes().iter() {
             if !touched {

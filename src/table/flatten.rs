@@ -1,4 +1,5 @@
-//! Tables whose values are cells or streams. Each row's is an input of one node, with the row's slot as its tag.
+//! Tables whose values are cells or streams. Each such value is an input of one node, and is tagged with the slot of
+//! its row.
 
 use std::{panic::Location, sync::Arc};
 
@@ -19,9 +20,10 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, Cell<V>> {
-    /// Each row with the value of its cell. A row is touched when it is touched here, or when its cell steps.
+    /// The same rows, each with the value of its cell. A row is touched when this table touches it, or when its cell
+    /// changes.
     ///
-    /// As in a [switch](Cell::switch), a row that comes has its cell's value after that instant.
+    /// As in a [switch](Cell::switch), a row that is added gets the value that its cell has after that transaction.
     ///
     /// ```
     /// let graph = seltzer::Graph::new();
@@ -35,7 +37,7 @@ impl<K: Key, V: Value> Table<K, Cell<V>> {
     ///
     /// # Panics
     ///
-    /// The transaction that gives it a cell of another graph, or one that depends on it with no delay.
+    /// A transaction panics if it adds a cell of another graph, or a cell that depends on the result with no delay.
     #[track_caller]
     pub fn flatten(&self) -> Table<K, V> {
         let (origin, engine, role) = (Location::caller(), self.engine(), Role::CELL | Role::SET_BEFORE_RUN);
@@ -46,14 +48,16 @@ impl<K: Key, V: Value> Table<K, Cell<V>> {
 }
 
 impl<K: Key, E: Value> Table<K, Stream<E>> {
-    /// What the rows' streams fire, in the order of the rows.
+    /// A stream of the values that the rows' streams fire in one transaction, with their keys and in the order of the
+    /// rows.
     ///
-    /// As a switch of streams does, it hears the rows from before the instant, so which rows there are may depend on
-    /// it. A row's stream that depends on the table's own steps then needs a delay, such as [`defer`](Stream::defer).
+    /// Like a switch of streams, it reads the rows that the table had before the transaction. So the result may add and
+    /// remove rows through a loop. In such a loop, a row's stream that depends on the table's own changes needs a
+    /// delay, such as [`defer`](Stream::defer) or [`debounce`](Stream::debounce).
     ///
     /// # Panics
     ///
-    /// The transaction that gives it a stream of another graph, or one that depends on it with no delay.
+    /// A transaction panics if it adds a stream of another graph, or a stream that depends on the result with no delay.
     #[track_caller]
     pub fn merge_rows(&self) -> Stream<Vec<(K, E)>> {
         let operator = MergeRows { input: self.stage.clone(), engine: self.engine().share() };
@@ -61,7 +65,7 @@ impl<K: Key, E: Value> Table<K, Stream<E>> {
     }
 }
 
-/// Makes `set` the nodes of the rows, as [`Operator::rewire`] does.
+/// Implements [`Operator::rewire`]: updates `set` so that it holds the node of each row.
 pub(super) fn rewire<K, V, T>(
     rows: &View<'_, K, V>,
     (table, set): &(Input<()>, InputSet<T>),
@@ -83,7 +87,7 @@ pub(super) fn rewire<K, V, T>(
 
 struct Flatten<K, V> {
     input: Arc<Stage<K, Cell<V>>>,
-    /// While it starts, the rows that it has yet to load. Their cells may be waiting for a loop to be closed.
+    /// While the node starts, these rows have not been loaded yet. Their cells may depend on an open loop.
     unloaded: Option<Vec<Slot>>,
 }
 
@@ -108,7 +112,7 @@ impl<K: Key, V: Value> Rule for Flatten<K, V> {
         Some(())
     }
 
-    fn step(&mut self, core: &Core, (_, cells): &Self::Inputs, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, (_, cells): &Self::Inputs, out: &Stage<K, V>) {
         let (input, layout, values) = (self.input.layout(core), out.layout(core), out.values(core));
         for (tag, value) in cells.fired() {
             let (slot, value) = (tag as Slot, value.clone());
@@ -118,20 +122,20 @@ impl<K: Key, V: Value> Rule for Flatten<K, V> {
             }
         }
         for &change in input.changes().iter() {
-            let has_stepped = values.borrow().is_written(change.slot);
-            if change.touched && !has_stepped {
+            let has_changed = values.borrow().is_written(change.slot);
+            if change.touched && !has_changed {
                 let value =
                     change.is.then(|| cells.value(change.slot as usize, After).unwrap_or_else(|| no_value()).clone());
                 values.borrow_mut().set(change.slot, value);
             }
-            layout.record(Change { touched: change.touched || has_stepped, ..change });
+            layout.record(Change { touched: change.touched || has_changed, ..change });
         }
     }
 }
 
 #[cold]
 fn no_value() -> ! {
-    misuse("a row's cell has no value, because the function that was to give it one has panicked")
+    misuse("`flatten` cannot read the cell in a row, because a function panicked while that cell was built")
 }
 
 struct MergeRows<K, E> {

@@ -1,4 +1,4 @@
-//! Rows by group, and the table of one group's rows.
+//! Grouping rows, and the table of one group's rows.
 
 mod reduce;
 mod summary;
@@ -27,10 +27,10 @@ use crate::{
     graph::derive::kind,
 };
 
-/// A table's rows, by group. Made by [`Table::group_by`].
+/// A table's rows, divided into groups. Made by [`Table::group_by`].
 ///
-/// The tables of [`count`](Self::count), [`fold`](Self::fold) and [`reduce`](Self::reduce) have the groups that have
-/// rows, in ascending order.
+/// The tables that [`count`](Self::count), [`fold`](Self::fold) and [`reduce`](Self::reduce) return have one row for
+/// each group that is not empty, in ascending order of the groups.
 ///
 /// ```
 /// let (edit, mails) = seltzer::Graph::new().table_sink([(1, "work"), (2, "home"), (3, "work")]);
@@ -41,9 +41,9 @@ use crate::{
 /// assert_eq!(sizes.sample(), [("work", 3)]);
 /// assert_eq!(work.count().sample(), 3);
 /// ```
-#[must_use = "groups do nothing until they are counted, folded or got"]
+#[must_use = "groups do nothing until a table is derived from them"]
 pub struct Groups<G, K, V> {
-    /// The same rows. It steps once `index` is up to date.
+    /// The same rows as the input. Its node runs before its readers, and brings `index` up to date.
     table: Table<K, V>,
     index: Shared<Index<G>>,
     router: Router,
@@ -51,7 +51,7 @@ pub struct Groups<G, K, V> {
 
 struct Index<G> {
     grouping: Grouping<G>,
-    /// The step's changes as each group sees them, in order of group. Made when first asked for.
+    /// The transaction's changes as each group sees them, sorted by group. The list is made when it is first needed.
     by_group: RefCell<Vec<(Slot, Change)>>,
 }
 
@@ -61,8 +61,8 @@ impl<G: Key> Index<G> {
             let by_group = &mut *self.by_group.borrow_mut();
             for &change in layout.changes().iter() {
                 let [from, to] = [Before, After].map(|when| self.grouping.group_of(change.slot, when));
-                by_group.extend(from.map(|group| (group, change.seen(true, from == to))));
-                by_group.extend(to.filter(|_| from != to).map(|group| (group, change.seen(false, true))));
+                by_group.extend(from.map(|group| (group, change.in_subset(true, from == to))));
+                by_group.extend(to.filter(|_| from != to).map(|group| (group, change.in_subset(false, true))));
             }
             by_group.sort_by_key(|(group, _)| *group);
         }
@@ -71,7 +71,7 @@ impl<G: Key> Index<G> {
 }
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// Puts each row in the group that `group` names.
+    /// Puts each row in the group that the function returns for it.
     #[track_caller]
     #[doc(alias = "partition", alias = "sections")]
     pub fn group_by<G: Key + Ord>(&self, group: impl Fn(&K, &V) -> G + Send + 'static) -> Groups<G, K, V> {
@@ -94,7 +94,8 @@ impl<K: Key, V: Value> Table<K, V> {
 }
 
 impl<G: Key + Ord, K: Key, V: Value> Groups<G, K, V> {
-    /// One group's rows, in the order of the table. It may be empty, and an edit of another group costs it nothing.
+    /// The rows of one group, in the order of the table. The result may be empty. Edits of other groups cost it
+    /// nothing.
     #[track_caller]
     pub fn get(&self, group: G) -> Table<K, V> {
         let (origin, engine) = (Location::caller(), self.table.engine());
@@ -129,7 +130,7 @@ impl<G: Key, K: Key, V: Value, F: Fn(&K, &V) -> G + Send + 'static> Rule for Gro
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
         let (rows, grouping) = (self.input.view(core), &self.index.get(core).grouping);
         for &change @ Change { slot, is, touched, .. } in rows.layout.changes().iter() {
             if touched {
@@ -167,11 +168,13 @@ impl<G: Key, K: Key, V: Value> Rule for OneGroup<G, K, V> {
         let grouping = router.value(Before).map(|()| &self.index.get(core).grouping)?;
         grouping.list_members(|| self.input.layout(core).members(core, Before));
         let group = grouping.keys().find_hashed(self.hash, &self.group);
-        group.inspect(|group| grouping.each_member(*group, |slot| out.layout(core).load(slot)));
+        if let Some(group) = group {
+            grouping.each_member(group, |slot| out.layout(core).load(slot));
+        }
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
         let index = self.index.get(core);
         let Some(group) = index.grouping.keys().find_hashed(self.hash, &self.group) else { return };
         let changes = index.changes(self.input.layout(core));

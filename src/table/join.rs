@@ -1,4 +1,4 @@
-//! Rows with the rows of another table that they refer to.
+//! Joins each row with the row of another table that it refers to.
 
 use std::sync::Arc;
 
@@ -18,9 +18,10 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// Each row with the value that `f` makes of it and of the row of `other` that it refers to, if there is one.
+    /// Looks up a row of `other` for each row, like a left join. `refers_to` returns the key to look up. `f` makes the
+    /// new value, and receives `None` if there is no such row.
     ///
-    /// A row is touched when it is touched here, or when the row that it refers to is.
+    /// A row is touched when this table touches it, or when the row that it refers to is touched.
     ///
     /// ```
     /// let graph = seltzer::Graph::new();
@@ -40,8 +41,8 @@ impl<K: Key, V: Value> Table<K, V> {
         f: impl Fn(&K, &V, Option<&W>) -> U + Send + 'static,
     ) -> Table<K, U> {
         let stage = self.stage.with_new_values(self.engine(), Shape::Same);
-        let (left, right, (referrers, affected)) = (self.stage.clone(), other.stage.clone(), Default::default());
-        let rule = Join { left, right, refers_to, f, referrers, affected };
+        let (left, right) = (self.stage.clone(), other.stage.clone());
+        let rule = Join { left, right, refers_to, f, referrers: Grouping::default(), affected: Journal::default() };
         Table::build(self.engine(), (self.node.trigger(), other.node.trigger()), stage, rule)
     }
 }
@@ -53,7 +54,8 @@ struct Join<K, V, J, W, R, F> {
     f: F,
     /// The rows on the left, by the key that they refer to.
     referrers: Grouping<J>,
-    /// The rows that refer to one that this step touches, each with that one's slot if it is still there.
+    /// The left rows that refer to a right row which this transaction touches. Each has the slot of that right row,
+    /// unless it was removed.
     affected: Journal<Option<Slot>>,
 }
 
@@ -86,14 +88,16 @@ where
         for slot in left.layout.members(core, Before) {
             let (wanted, value) = self.look_up(left.row(slot, Before), &right, Before);
             values.borrow_mut().load(slot, value);
-            wanted.into_iter().for_each(|wanted| self.referrers.load(slot, wanted));
+            if let Some(wanted) = wanted {
+                self.referrers.load(slot, wanted);
+            }
         }
-        // Now, so that the first edit on the right does not pay for it.
+        // Build the index now, so that the first edit of the right table does not have to.
         self.referrers.list_members(|| left.layout.members(core, Before));
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Self::Inputs, out: &Stage<K, U>) {
+    fn run(&mut self, core: &Core, _: &Self::Inputs, out: &Stage<K, U>) {
         let (left, right, layout, values) =
             (self.left.view(core), self.right.view(core), out.layout(core), out.values(core));
         for change in right.layout.changes().iter().filter(|change| change.touched) {

@@ -1,27 +1,29 @@
-//! Which rows a table has, in what order, and how the open instant changes that. It deals only in slots.
+//! Which rows a table has, in what order, and how the open transaction changes that. This module knows only slots, and
+//! no keys or values.
 
 use std::cell::{Cell, OnceCell, Ref, RefCell};
 
 use super::{
     order::Order,
     stage::{Shared, unlink},
-    storage::{Journal, Sequence, Slot, SlotMap, SlotSet, recycle, retain_unguessable, side, slots_in_word},
+    storage::{Journal, Sequence, Slot, SlotMap, SlotSet, recycle, retain_branchless, side, slots_in_word},
 };
 use crate::engine::{
     Core,
     When::{self, After, Before},
 };
 
-/// What one instant does to one row of one table. Rows that stay and have not `moved` keep their order.
+/// What one transaction does to one row of one table. The rows that stay and have not `moved` keep their relative
+/// order.
 #[derive(Clone, Copy)]
 pub(super) struct Change {
     pub(super) slot: Slot,
-    /// Whether the table has the row before the instant, and after it.
+    /// Whether the table has the row before the transaction, and after it.
     pub(super) was: bool,
     pub(super) is: bool,
-    /// It comes, goes or is given a value.
+    /// Whether the row is added, removed or given a value.
     pub(super) touched: bool,
-    /// It stays, and has been placed anew: perhaps just where it was.
+    /// Whether the row stays and has been positioned again. It may have ended up just where it was.
     pub(super) moved: bool,
 }
 
@@ -31,9 +33,9 @@ impl Change {
         Self { slot, was: true, is: true, touched: false, moved: false }
     }
 
-    /// What this is to a table that has only some of the rows.
+    /// The same change, for a table that has only some of the rows. `was` and `is` say when that table has this row.
     #[inline]
-    pub(super) fn seen(self, was: bool, is: bool) -> Self {
+    pub(super) fn in_subset(self, was: bool, is: bool) -> Self {
         Self { slot: self.slot, was, is, touched: was != is || is && self.touched, moved: was && is && self.moved }
     }
 
@@ -53,9 +55,9 @@ impl Change {
 pub(super) enum Shape {
     Same,
     Reversed,
-    /// Some of them, in the same order.
+    /// The table has some of its input's rows, in the same order.
     Subset,
-    /// It keeps an order of its own: a source, a sort or a window.
+    /// The table stores an order of its own, as a source, a sort or a window does.
     Ordered,
 }
 
@@ -64,28 +66,37 @@ pub(super) struct Layout {
     input: Option<Shared<Layout>>,
     /// A subset's rows, before the transaction and after it.
     members: RefCell<[SlotSet; 2]>,
-    /// A subset gets one only when something asks for its positions.
+    /// A subset builds its order only when something asks for its positions.
     order: OnceCell<RefCell<Sequence>>,
-    /// A subset has made all of its changes, and `order` does not have them yet.
+    /// This is true while a subset has recorded all its changes, but has not yet applied them to `order`.
     order_is_behind: Cell<bool>,
-    /// The rows that a source's edits have placed anew, until those are recorded as changes.
+    /// The rows that a source's edits have moved. They are collected here until they are recorded as changes.
     pub(super) moved: RefCell<Journal<()>>,
     changes: RefCell<Vec<Change>>,
-    /// The places of the changes, made when one is first looked up among many.
+    /// The index in `changes` of each slot. It is built at the first lookup in a long list of changes.
     places: RefCell<SlotMap<u32>>,
 }
 
-/// Handling one row by itself costs about as much as handling this many in a pass over all.
+/// Handling one row by itself costs about as much as handling this many rows in a pass over the whole table.
 pub(super) const PASS: usize = 16;
 
 impl Layout {
     pub(super) fn new(shape: Shape, input: Option<Shared<Layout>>) -> Self {
-        let (members, order_is_behind, moved, changes, places) = Default::default();
         let order = if shape == Shape::Ordered { OnceCell::from(RefCell::default()) } else { OnceCell::new() };
-        Self { shape: Cell::new(shape), input, members, order, order_is_behind, moved, changes, places }
+        Self {
+            shape: Cell::new(shape),
+            input,
+            members: RefCell::default(),
+            order,
+            order_is_behind: Cell::new(false),
+            moved: RefCell::default(),
+            changes: RefCell::default(),
+            places: RefCell::default(),
+        }
     }
 
-    /// The nearest layout, from this one up, whose shape is `wanted`, and whether this is the reverse of it.
+    /// The nearest layout with a `wanted` shape, starting at this one and going up the chain. The flag says whether
+    /// this layout's order is the reverse of that one's.
     #[inline]
     fn nearest<'a>(&'a self, core: &'a Core, wanted: impl Fn(Shape) -> bool) -> (&'a Self, bool) {
         let (mut layout, mut reversed) = (self, false);
@@ -96,9 +107,9 @@ impl Layout {
         (layout, reversed)
     }
 
-    /// The layout that says which rows this one has.
+    /// The nearest layout that decides which rows this table has.
     #[inline]
-    fn chooser<'a>(&'a self, core: &'a Core) -> (&'a Self, bool) {
+    fn deciding_layout<'a>(&'a self, core: &'a Core) -> (&'a Self, bool) {
         self.nearest(core, |shape| matches!(shape, Shape::Subset | Shape::Ordered))
     }
 
@@ -107,17 +118,19 @@ impl Layout {
         self.order.get().expect("the layout is ordered")
     }
 
-    /// An order that has this table's rows and perhaps others: good for comparing them, and not for positions.
+    /// An order that has this table's rows and possibly others. It can compare two rows, but its positions are not this
+    /// table's.
     #[inline]
     pub(super) fn wider_order<'a>(&'a self, core: &'a Core) -> Order<'a> {
         let (layout, reversed) = self.nearest(core, |shape| shape == Shape::Ordered);
         Order::new(layout.own_order().borrow(), reversed)
     }
 
-    /// The order of just this table's rows, good for the versions up to `when`. A subset's first costs O(n).
+    /// The order of exactly this table's rows. With `After` it is valid for both versions, and with `Before` only for
+    /// that one. The first call for a subset costs O(n).
     #[inline]
     pub(super) fn order<'a>(&'a self, core: &'a Core, when: When) -> Order<'a> {
-        let (layout, reversed) = self.chooser(core);
+        let (layout, reversed) = self.deciding_layout(core);
         let order = layout.order.get_or_init(|| RefCell::new(Sequence::of(&layout.list_subset(core, Before))));
         if when == After {
             layout.update_order(core);
@@ -126,7 +139,7 @@ impl Layout {
     }
 
     pub(super) fn len(&self, core: &Core, when: When) -> usize {
-        let (layout, _) = self.chooser(core);
+        let (layout, _) = self.deciding_layout(core);
         match layout.shape.get() {
             Shape::Subset => layout.members.borrow()[side(when)].len(),
             _ => layout.own_order().borrow().len(when),
@@ -135,7 +148,7 @@ impl Layout {
 
     #[inline]
     pub(super) fn contains(&self, core: &Core, slot: Slot, when: When) -> bool {
-        let (layout, _) = self.chooser(core);
+        let (layout, _) = self.deciding_layout(core);
         match layout.shape.get() {
             Shape::Subset => layout.members.borrow()[side(when)].contains(slot),
             _ => layout.own_order().borrow().contains(slot, when),
@@ -144,7 +157,7 @@ impl Layout {
 
     /// The rows, in the order that is quickest to read.
     pub(super) fn members(&self, core: &Core, when: When) -> Vec<Slot> {
-        let (layout, mut slots) = (self.chooser(core).0, Vec::with_capacity(self.len(core, when)));
+        let (layout, mut slots) = (self.deciding_layout(core).0, Vec::with_capacity(self.len(core, when)));
         if layout.shape.get() == Shape::Subset {
             layout.members.borrow()[side(when)].iter().for_each(|slot| slots.push(slot));
         } else {
@@ -154,7 +167,7 @@ impl Layout {
     }
 
     pub(super) fn member_set(&self, core: &Core, when: When) -> SlotSet {
-        let (layout, _) = self.chooser(core);
+        let (layout, _) = self.deciding_layout(core);
         match layout.shape.get() {
             Shape::Subset => layout.members.borrow()[side(when)].clone(),
             _ => layout.own_order().borrow().tree(when).members(when).collect(),
@@ -168,9 +181,9 @@ impl Layout {
         rows
     }
 
-    /// The rows in order. It makes no index.
+    /// The rows in order. Unlike [`Self::order`], this does not make a subset keep an order from now on.
     pub(super) fn list(&self, core: &Core, when: When) -> Vec<Slot> {
-        let (layout, reversed) = self.chooser(core);
+        let (layout, reversed) = self.deciding_layout(core);
         match layout.order.get().filter(|_| when == Before || !layout.order_is_behind.get()) {
             Some(order) => Order::new(order.borrow(), reversed).to_vec(when),
             None => {
@@ -191,7 +204,7 @@ impl Layout {
             return slots;
         }
         let (mut slots, members) = (wider.to_vec(when), &self.members.borrow()[side(when)]);
-        retain_unguessable(&mut slots, |slot| members.contains(slot));
+        retain_branchless(&mut slots, |slot| members.contains(slot));
         slots
     }
 
@@ -214,7 +227,8 @@ impl Layout {
         self.changes.borrow_mut().reserve(count);
     }
 
-    /// Notes a change, unless there is nothing to it, and applies it to a subset. Each slot may have one in an instant.
+    /// Records a change, unless it changes nothing, and updates the members of a subset. A transaction may record only
+    /// one change for each slot.
     #[inline]
     pub(super) fn record(&self, change: Change) {
         if change.touched || change.moved {
@@ -246,13 +260,13 @@ impl Layout {
         }
     }
 
-    /// Empty, unless the table has stepped in the open instant.
+    /// The changes so far in the open transaction.
     #[inline]
     pub(super) fn changes(&self) -> Ref<'_, [Change]> {
         Ref::map(self.changes.borrow(), Vec::as_slice)
     }
 
-    /// For use once all changes are recorded.
+    /// The change of one row. Call this only after all the changes have been recorded.
     #[inline]
     pub(super) fn change_of(&self, slot: Slot) -> Option<Change> {
         let changes = self.changes();
@@ -266,15 +280,15 @@ impl Layout {
         places.get(slot).map(|place| changes[*place as usize])
     }
 
-    /// Says that all changes are recorded. Returns whether there are any.
+    /// Is called after all the changes have been recorded. Returns whether there are any.
     #[inline]
-    pub(super) fn end_step(&self, core: &Core) -> bool {
-        let steps = !self.changes().is_empty();
-        if steps && self.shape.get() == Shape::Subset {
+    pub(super) fn finish_changes(&self, core: &Core) -> bool {
+        let has_changed = !self.changes().is_empty();
+        if has_changed && self.shape.get() == Shape::Subset {
             self.order_is_behind.set(true);
             self.update_order(core);
         }
-        steps
+        has_changed
     }
 
     #[inline]
@@ -291,7 +305,7 @@ impl Layout {
             if 4 * work > len && !changes.iter().any(|change| change.takes_a_place()) {
                 // Rows have only left, so there is no need to read the input's order, which may be far longer.
                 let (mut slots, members) = (order.tree(After).to_vec(After), &self.members.borrow()[side(After)]);
-                retain_unguessable(&mut slots, |slot| members.contains(slot));
+                retain_branchless(&mut slots, |slot| members.contains(slot));
                 return order.replace(&slots);
             }
             if work > len || 4 * work > len + wider.len(After) / 2 {
@@ -300,7 +314,8 @@ impl Layout {
         }
         changes.iter().filter(|change| change.leaves_its_place()).for_each(|change| _ = order.remove(change.slot));
         for &Change { slot, .. } in changes.iter().filter(|change| change.takes_a_place()) {
-            // Unless the subset is sparse, a row that is placed already is among the few just before this one.
+            // Unless the subset is sparse, one of the few rows just before this one is in the order already, and no
+            // search is needed.
             let position = wider.position(slot, After);
             let near =
                 wider.range(position.saturating_sub(8)..position, After).rfind(|other| order.contains(*other, After));
@@ -330,7 +345,7 @@ impl Layout {
         }
     }
 
-    /// Stops depending on the input, for a table that will not change again and whose rows are `slots`.
+    /// Makes the layout independent of its input. The table must never change again, and `slots` must be its rows.
     pub(super) fn detach(&self, slots: &[Slot]) {
         self.order.get_or_init(|| RefCell::new(Sequence::of(slots)));
         self.shape.set(Shape::Ordered);
@@ -339,7 +354,9 @@ impl Layout {
     /// Frees the rows of a layout that nothing will read again.
     pub(super) fn clear(&self) {
         self.members.take();
-        self.order.get().map(RefCell::take);
+        if let Some(order) = self.order.get() {
+            order.take();
+        }
     }
 }
 

@@ -1,11 +1,11 @@
-//! Where a table's diffs leave a graph.
+//! Listeners that receive a table's changes as diffs.
 
 use std::{cell::RefCell, mem, sync::Arc};
 
 use super::{
     Diff, Key, Table,
     backlog::{Backlog, Receiver},
-    diff::{Differ, Step},
+    diff::{Differ, TableChange},
     stage::{Shared, Stage, share},
     storage::drop_unborrowed,
 };
@@ -19,12 +19,13 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// Calls `f` with one [`Diff::Reset`] of the rows, and then once for each step, as
-    /// [`Stream::listen`](crate::Stream::listen) does. Applying the diffs in order gives the table.
+    /// Calls `f` with a [`Diff::Reset`] of the current rows, and then once for each transaction that changes the table.
+    /// It is called at the same point as the callback of [`Stream::listen`](crate::Stream::listen). Applying the diffs
+    /// in order to a list gives the rows of the table.
     ///
-    /// Diffs are not a stream, since dropping one would corrupt the rest. Inside a transaction or a listener, the first
-    /// call comes once that has ended. If `f` panics, it may have applied only some of its diffs, so its next call is a
-    /// reset.
+    /// Diffs are not offered as a stream, because dropping one would make all later ones wrong. If you call this inside
+    /// a transaction or a listener, `f` is first called after that has ended. If `f` panics, it may have applied only
+    /// some of its diffs, so its next call is a reset.
     ///
     /// ```
     /// use seltzer::{Graph, table::Diff};
@@ -48,7 +49,7 @@ impl<K: Key, V: Value> Table<K, V> {
             let engine = self.engine().share();
             move |()| {
                 engine.enter(|core| {
-                    // It stays set if `f` panics.
+                    // The flag stays set if `f` panics.
                     if mem::replace(&mut needs_reset, true) {
                         f(&[Diff::Reset(stage.view(core).cloned(Before).collect())]);
                     } else {
@@ -63,12 +64,15 @@ impl<K: Key, V: Value> Table<K, V> {
         })
     }
 
-    /// As [`listen`](Self::listen), but on the loop's thread, so `f` may hold `Rc`s and widgets.
+    /// Like [`listen`](Self::listen), but `f` runs on the loop's thread, so it may hold `Rc`s and widgets.
     ///
-    /// Steps that the loop has not yet seen come as one call, with only their net effect, and as none if they have
-    /// none. It shows the same instant as the graph's other listeners of
-    /// [this kind](crate::Cell::listen_latest_on). It keeps a copy of the rows that it has shown, so give it a window.
-    /// If `f` panics, or a key or a value does while that copy is brought up to date, the next step brings a reset.
+    /// If the table changes several times before the loop runs, `f` is called once with the net effect, or not at all
+    /// if the changes cancel out. It sees the state after the same transaction as the graph's other listeners of
+    /// [this kind](crate::Cell::listen_latest_on).
+    ///
+    /// The listener stores a copy of the rows that it has shown, so use it on a [`window`](Self::window) of a long
+    /// table. If `f` panics, or the code of a key or a value panics while that copy is updated, the next change brings
+    /// a reset.
     #[track_caller]
     pub fn listen_latest_on(&self, event_loop: &EventLoop, mut f: impl FnMut(&[Diff<K, V>]) + 'static) -> Listener {
         let (node, diffs) = self.diffs(false);
@@ -83,7 +87,8 @@ impl<K: Key, V: Value> Table<K, V> {
         })
     }
 
-    /// A cell that steps when the table does, and the diffs of that step until the instant is over.
+    /// Builds a cell that changes when the table does. The list holds the diffs of that change until the transaction
+    /// ends.
     #[track_caller]
     fn diffs(&self, may_reset: bool) -> (Handle<()>, SharedDiffs<K, V>) {
         let diffs = share(self.engine(), RefCell::default());
@@ -94,7 +99,7 @@ impl<K: Key, V: Value> Table<K, V> {
 
 type SharedDiffs<K, V> = Shared<RefCell<Vec<Diff<K, V>>>>;
 
-/// Diffs are worked out during propagation, while the old positions are still known.
+/// The node that computes diffs. It runs during propagation, while the old positions are still known.
 struct Diffs<K, V> {
     stage: Arc<Stage<K, V>>,
     may_reset: bool,
@@ -116,7 +121,7 @@ impl<K: Key, V: Value> Operator for Diffs<K, V> {
         let (rows, diffs) = (self.stage.view(cx.core()), &mut *self.diffs.get(cx.core()).borrow_mut());
         let (changes, order) = (rows.layout.changes(), rows.layout.order(cx.core(), After));
         self.differ.diff(
-            &Step { changes: &changes, order, keys: &rows.keys, values: &rows.values },
+            &TableChange { changes: &changes, order, keys: &rows.keys, values: &rows.values },
             self.may_reset,
             diffs,
         );

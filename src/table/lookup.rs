@@ -1,4 +1,4 @@
-//! Cells of one row.
+//! Cells that follow one row.
 
 use std::{panic::Location, sync::Arc};
 
@@ -17,21 +17,21 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// The value of a key, which need not be there. It steps only when that row is touched, and an edit of another row
-    /// costs it nothing.
+    /// A cell with the value of a key, or `None` while the key is missing. It changes only when that row is touched,
+    /// and edits of other rows cost it nothing.
     #[track_caller]
     pub fn get(&self, key: K) -> Cell<Option<V>> {
         self.look_up((), Fixed(key))
     }
 
-    /// [`get`](Self::get) of whichever key a cell holds. It also steps when that cell does.
+    /// Like [`get`](Self::get), for the key that a cell holds. The result also changes when that cell does.
     #[track_caller]
     pub fn follow(&self, key: &Cell<Option<K>>) -> Cell<Option<V>> {
         self.look_up(key.0.trigger(), Held)
     }
 
-    /// Where the row of whichever key a cell holds is. It steps only when that changes, and costs O(log n) at each step
-    /// of the table.
+    /// The position of the row whose key a cell holds. The result changes only when the position does, and costs
+    /// O(log n) at each change of the table.
     #[track_caller]
     #[doc(alias = "index_of", alias = "rank")]
     pub fn position(&self, key: &Cell<Option<K>>) -> Cell<Option<usize>> {
@@ -67,11 +67,11 @@ impl<K: Key, V: Value> Table<K, V> {
 }
 
 impl Reader<'_> {
-    /// A clone of the value of a key, which need not be there. The computed cell depends on that one key, so an edit of
-    /// another row costs it nothing.
+    /// Returns a clone of the value of a key, or `None` if the key is missing. The computed cell depends on only that
+    /// key, so edits of other rows cost it nothing.
     ///
-    /// In a cell that [`Table::per_row`] builds, the row's own key reads as `None` as the row comes and as it goes. Read
-    /// the row's cell instead.
+    /// In a cell that [`Table::per_row`] builds, the row's own key reads as `None` in the transactions that add and
+    /// remove the row. Read the row's cell instead.
     ///
     /// ```
     /// let graph = seltzer::Graph::new();
@@ -93,7 +93,7 @@ impl Reader<'_> {
     }
 }
 
-/// Which key a lookup is for.
+/// Gives the key that a lookup follows.
 trait Wanted<K>: Send + 'static {
     type Setting: Setting;
     const KIND: &'static str;
@@ -112,8 +112,8 @@ impl<K: Key> Wanted<K> for Fixed<K> {
     }
 }
 
-/// A fixed key, in a lookup that belongs to one computed cell. That must not mistake a user's `get` for its own, since
-/// the user's may be in a scope that closes sooner.
+/// A fixed key, in a lookup that belongs to one computed cell. It is a separate type so that the computed cell never
+/// mistakes a user's `get` for its own lookup: the user's may be in a scope that closes sooner.
 struct Private<K>(K);
 
 impl<K: Key> Wanted<K> for Private<K> {
@@ -147,7 +147,7 @@ struct Lookup<K, V, W> {
 }
 
 impl<K: Key, V: Value, W> Lookup<K, V, W> {
-    /// The key's value, and a route by which to hear of it.
+    /// Returns the key's value, and a route that runs this node when the key's row is touched.
     fn open(&self, rows: &View<'_, K, V>, key: Option<&K>, when: When) -> (Option<V>, Option<Route>) {
         let value = key.and_then(|key| rows.find(key, when)).map(|slot| rows.values.at(slot, when).clone());
         (value, key.map(|key| self.routes.add(rows.keys.hash(key), &self.node)))
@@ -168,7 +168,7 @@ impl<K: Key, V: Value, W: Wanted<K>> Operator for Lookup<K, V, W> {
 
     fn run<'a>(&mut self, (_, setting): &'a Self::Inputs, cx: Cx<'a, Option<V>>) -> Fire<'a, Option<V>> {
         let (rows, key) = (self.stage.view(cx.core()), self.wanted.key(setting.newest()));
-        if setting.has_stepped() {
+        if setting.has_changed() {
             let (value, route) = self.open(&rows, key, After);
             self.next_route.stage(route, &cx);
             return Fire::Value(value);

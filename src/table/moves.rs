@@ -1,11 +1,12 @@
 //! The fewest moves that turn one order of some rows into another.
 
-/// Of `items`, each a distinct number below `span` with a weight, marks the heaviest choice whose numbers rise.
-pub(super) fn heaviest_rising(items: &[(usize, u64)], span: usize) -> Vec<bool> {
+/// Finds the increasing subsequence with the greatest total weight, and returns which items are in it. Each item is a
+/// distinct number below `span`, with its weight.
+pub(super) fn heaviest_increasing(items: &[(usize, u64)], span: usize) -> Vec<bool> {
     if items.is_sorted_by_key(|item| item.0) {
         return vec![true; items.len()];
     }
-    // A Fenwick tree over the numbers, of the heaviest choice so far: its weight and its last item.
+    // A Fenwick tree over the numbers. Each node has the weight and the last item of the heaviest subsequence so far.
     let mut best = vec![(0, usize::MAX); span + 1];
     let heaviest_below =
         |best: &[(u64, usize)], number| downwards(number).map(|node| best[node]).max_by_key(|best| best.0);
@@ -42,30 +43,33 @@ pub(super) struct Places {
     pub(super) new: usize,
 }
 
-/// Of `len` rows, all but the `suspects` keep their order. Calls `visit(old position, from, to)` for each of the fewest
-/// moves that give the new order, where `from` and `to` are as of the moves before. It is O(k log k) in the suspects.
+/// Finds the fewest moves that give the new order of `len` rows, of which all but the `suspects` keep their relative
+/// order. It calls `visit(old position, from, to)` for each move, where `from` and `to` take the earlier moves into
+/// account. This is O(k log k) for k suspects.
 pub(super) fn each_move(suspects: &mut [Places], len: usize, mut visit: impl FnMut(usize, usize, usize)) {
     match *suspects {
         _ if suspects.iter().all(|row| row.old == row.new) => {}
         [Places { old, new }] => visit(old, old, new),
-        _ => in_turn(&must_move(suspects, len), visit),
+        _ => move_one_by_one(&must_move(suspects, len), visit),
     }
 }
 
-/// For rows in order of `old`: their indexes in order of `new`.
+/// Takes rows that are sorted by `old`, and returns their indexes sorted by `new`.
 fn by_new(rows: &[Places]) -> Vec<usize> {
     let mut indexes: Vec<_> = (0..rows.len()).collect();
     indexes.sort_unstable_by_key(|index| rows[*index].new);
     indexes
 }
 
-/// For rows in order of `old`: how many other rows lie before each in the old order, and the same in order of `new`.
+/// For each of `rows`, counts the rows outside that list which come before it. The first result is for the old order,
+/// and is sorted by `old`. The second is for the new order, and is sorted by `new`.
 fn gaps(rows: &[Places], by_new: &[usize]) -> [Vec<usize>; 2] {
     let old = rows.iter().enumerate().map(|(rank, row)| row.old - rank);
     [old.collect(), by_new.iter().enumerate().map(|(rank, index)| rows[*index].new - rank).collect()]
 }
 
-/// The rows to move, in order of `old`. They need not be suspects: two rows that pass a third are one move of that.
+/// Returns the rows to move, sorted by `old`. They need not be suspects: if two suspects pass a third row, it is
+/// cheaper to move that row.
 fn must_move(suspects: &mut [Places], len: usize) -> Vec<Places> {
     suspects.sort_unstable();
     let [old_gaps, new_gaps] = gaps(suspects, &by_new(suspects));
@@ -73,8 +77,8 @@ fn must_move(suspects: &mut [Places], len: usize) -> Vec<Places> {
     cuts.sort();
     cuts.dedup();
 
-    // Each suspect is a block, and so is each run of other rows that no suspect leaves or enters. Between choices of
-    // equally many rows, the one that moves suspects wins.
+    // Each suspect is a block, and so is each run of other rows that no suspect leaves or enters. The weights break
+    // ties: if two choices move equally many rows, the one that moves suspects wins.
     let mut blocks: Vec<_> = suspects.iter().map(|row| (*row, 1, 1 << 32)).collect();
     for run in cuts.windows(2) {
         let [old, new] = [&old_gaps, &new_gaps].map(|gaps| run[0] + gaps.partition_point(|gap| *gap <= run[0]));
@@ -85,17 +89,18 @@ fn must_move(suspects: &mut [Places], len: usize) -> Vec<Places> {
     let mut items = vec![(0, 0); blocks.len()];
     by_new(&starts).into_iter().enumerate().for_each(|(rank, index)| items[index] = (rank, blocks[index].2));
 
-    let moving = blocks.iter().zip(heaviest_rising(&items, items.len())).filter(|(_, stays)| !stays);
+    let moving = blocks.iter().zip(heaviest_increasing(&items, items.len())).filter(|(_, stays)| !stays);
     moving
         .flat_map(|((at, len, _), _)| (0..*len).map(|step| Places { old: at.old + step, new: at.new + step }))
         .collect()
 }
 
-/// Moves `rows`, which are in order of `old`, one at a time among the rows that stay.
-fn in_turn(rows: &[Places], mut visit: impl FnMut(usize, usize, usize)) {
+/// Moves `rows` one at a time among the rows that stay. They must be sorted by `old`.
+fn move_one_by_one(rows: &[Places], mut visit: impl FnMut(usize, usize, usize)) {
     let by_new = by_new(rows);
     let [old_gaps, new_gaps] = gaps(rows, &by_new);
-    // A Fenwick tree of the rows that have left their old places. In a gap, those that arrive go before those that wait.
+    // A Fenwick tree that counts the rows which have left their old positions. Between two rows that stay, the rows
+    // that have arrived come before those that have yet to move.
     let mut left = vec![0; rows.len() + 1];
     let waiting_below = |left: &[usize], end: usize| end - downwards(end).map(|node| left[node]).sum::<usize>();
     for (arrived, &index) in by_new.iter().enumerate() {

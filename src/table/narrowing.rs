@@ -109,12 +109,12 @@ where
         Some(())
     }
 
-    fn step(&mut self, core: &Core, (_, query): &Self::Inputs, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, (_, query): &Self::Inputs, out: &Stage<K, V>) {
         let (rows, out, new) = (self.input.view(core), out.layout(core), query.newest());
         let keeps = |slot: Slot| (self.keep)(new, rows.keys.at(slot), rows.values.at(slot, After));
-        filter_changes(core, rows.layout, out, query.has_stepped(), keeps);
+        filter_changes(core, rows.layout, out, query.has_changed(), keeps);
         self.shortcuts.note_edits(core, rows.layout);
-        if query.has_stepped() {
+        if query.has_changed() {
             let old = query.value(Before).expect("a running node's inputs have values");
             out.refilter(&self.shortcuts.rows_to_test(core, rows.layout, out, old, new, &keeps), keeps);
         }

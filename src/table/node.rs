@@ -1,7 +1,7 @@
-//! How tables meet the engine.
+//! Connects tables to the engine.
 //!
-//! A table's node is a cell of `()`, which steps when the table does and so puts its readers in order. The rows are in
-//! a [`Stage`] beside it.
+//! A table's node is a cell of `()` that changes whenever the table does, so the engine runs the table's readers after
+//! it. The rows are not in the node, but in a [`Stage`].
 
 use std::{marker::PhantomData, panic::Location, sync::Arc};
 
@@ -12,36 +12,37 @@ use crate::{
     graph::derive::Kind,
 };
 
-/// What one kind of table does to its stage.
+/// A table operator: how one kind of table fills and updates its stage.
 pub(super) trait Rule: Send + Sized + 'static {
     type Inputs: Inputs;
     type Key: Key;
     type Value: Value;
     const KIND: &'static str;
 
-    /// Loads the rows from before the open instant. `None` while an input has no value: it is then asked again.
+    /// Loads the rows as they were before the open transaction. It returns `None` if an input has no value yet, and is
+    /// then called again later.
     fn start(&mut self, core: &Core, inputs: &Self::Inputs, out: &Output<Self>) -> Option<()>;
 
-    /// Makes the version after the instant, and records its changes.
-    fn step(&mut self, core: &Core, inputs: &Self::Inputs, out: &Output<Self>);
+    /// Writes the rows as they are after the open transaction, and records the changes.
+    fn run(&mut self, core: &Core, inputs: &Self::Inputs, out: &Output<Self>);
 
-    /// As [`Operator::choice`].
+    /// See [`Operator::choice`].
     fn choice(_inputs: &Self::Inputs, _when: When) -> Option<Choice<'_>> {
         None
     }
 
-    /// As [`Operator::rewire`].
+    /// See [`Operator::rewire`].
     fn rewire(&mut self, _core: &Core, _inputs: &Self::Inputs, _when: When) -> bool {
         true
     }
 
-    /// Keeps one version of the rule's own state. It must run no user code.
+    /// Commits (`After`) or rolls back (`Before`) the rule's own state. It must run no user code.
     fn settle(&mut self, _core: &Core, _keep: When) {}
 
-    /// Drops what settling has displaced.
+    /// Drops the values that [`settle`](Self::settle) has discarded.
     fn empty_trash(&mut self, _core: &Core) {}
 
-    /// As [`Operator::before_close`].
+    /// See [`Operator::before_close`].
     fn before_close(&self) -> Option<Action> {
         None
     }
@@ -49,14 +50,14 @@ pub(super) trait Rule: Send + Sized + 'static {
 
 pub(super) type Output<R> = Stage<<R as Rule>::Key, <R as Rule>::Value>;
 
-/// The cell that an operator is set by, or `()` if it has none.
+/// The cell that configures an operator, such as a filter's query, or `()` if the operator has none.
 pub(super) trait Setting: Inputs {
     type Value;
 
     fn value(&self, when: When) -> Option<&Self::Value>;
-    fn has_stepped(&self) -> bool;
+    fn has_changed(&self) -> bool;
 
-    /// For a node that is running, all of whose inputs have values.
+    /// The value after the open transaction. Only a running node may call this, since all its inputs have values.
     #[inline]
     fn newest(&self) -> &Self::Value {
         self.value(When::After).expect("a running node's inputs have values")
@@ -70,7 +71,7 @@ impl Setting for () {
         Some(&())
     }
 
-    fn has_stepped(&self) -> bool {
+    fn has_changed(&self) -> bool {
         false
     }
 }
@@ -82,7 +83,7 @@ impl<C: Value> Setting for Input<C> {
         Input::value(self, when)
     }
 
-    fn has_stepped(&self) -> bool {
+    fn has_changed(&self) -> bool {
         self.fired().is_some()
     }
 }
@@ -117,8 +118,8 @@ impl<R: Rule> Operator for TableNode<R> {
         let core = cx.core();
         cx.watch_instant();
         self.stage.closed.detach_all(core);
-        self.rule.step(core, inputs, &self.stage);
-        Fire::value(self.stage.layout(core).end_step(core).then_some(()))
+        self.rule.run(core, inputs, &self.stage);
+        Fire::value(self.stage.layout(core).finish_changes(core).then_some(()))
     }
 
     fn commit(&mut self, core: &Core) {
@@ -178,8 +179,8 @@ impl<K: Key, V: Value> Table<K, V> {
         Self::new(core.add(origin, role, sources, operator), stage)
     }
 
-    /// [`Self::build_at`], for a table that is edited from outside or woken by a router. As with
-    /// [`Core::add_stateful`], `make` returns the rule and whatever else the caller wants back.
+    /// Like [`Self::build_at`], for a table that a sink edits or a router wakes. As with [`Core::add_stateful`], `make`
+    /// returns the rule and any other value that the caller needs.
     pub(super) fn build_stateful<R: Rule<Key = K, Value = V>, S>(
         core: &Core,
         origin: &'static Location<'static>,
@@ -220,8 +221,9 @@ where
     }
 }
 
-/// A cell whose `read` is given the version to read and the cell's value so far. That is `Before` and `None` for the
-/// first value, where returning `None` means to wait for an input. Later it means not to step.
+/// Builds a cell whose value `read` computes from a stage. `read` receives the version to read and the cell's current
+/// value. For the first value those are `Before` and `None`, and returning `None` means that an input has no value yet.
+/// Later, returning `None` leaves the cell unchanged.
 #[track_caller]
 pub(super) fn reader<N: Kind, S: Sources, T: Value>(
     engine: &Engine,

@@ -1,4 +1,5 @@
-//! A table's order, lent: a sequence that may be another table's, read forwards or backwards.
+//! A borrowed view of a table's order. The sequence may belong to a table further up the chain, and may be read
+//! backwards.
 
 use std::{cell::Ref, cmp::Ordering, ops::Range};
 
@@ -21,19 +22,19 @@ impl<'a> Order<'a> {
         self.sequence.len(when)
     }
 
-    /// Whether the row is there after the instant.
+    /// Whether the row is there after the transaction.
     #[inline]
     pub(super) fn contains(&self, slot: Slot) -> bool {
         self.sequence.contains(slot, When::After)
     }
 
-    /// Between a position here and one in the sequence, either way.
+    /// Converts a position in this order to one in the sequence, or the other way round.
     #[inline]
     fn turn(&self, position: usize, when: When) -> usize {
         if self.reversed { self.len(when) - 1 - position } else { position }
     }
 
-    /// The row must be there.
+    /// The position of a row, which must be in the order.
     #[inline]
     pub(super) fn position(&self, slot: Slot, when: When) -> usize {
         self.turn(self.sequence.tree(when).position(slot, when).expect("the row is in the order"), when)
@@ -44,21 +45,21 @@ impl<'a> Order<'a> {
         self.sequence.tree(when).slot_at(position, when)
     }
 
-    /// Which of two rows comes first after the instant, in O(1).
+    /// Which of two rows comes first after the transaction, in O(1).
     #[inline]
     pub(super) fn compare(&self, a: Slot, b: Slot) -> Ordering {
         let ordering = self.sequence.tree(When::After).compare(a, b);
         if self.reversed { ordering.reverse() } else { ordering }
     }
 
-    /// A value that grows along this order, until the next edit.
+    /// A sort key for the row's position. It is valid until the order is next edited.
     #[inline]
     pub(super) fn rank(&self, slot: Slot, when: When) -> (u64, u8) {
         let (leaf, index) = self.sequence.tree(when).rank(slot, when);
         if self.reversed { (!leaf, !index) } else { (leaf, index) }
     }
 
-    /// Puts some of the rows in this order.
+    /// Sorts some of the rows into this order.
     pub(super) fn sort(&self, slots: &mut [Slot], when: When) {
         self.sort_by_slot(slots, when, |slot| *slot);
     }
@@ -82,7 +83,7 @@ impl<'a> Order<'a> {
         positions.start.min(end)..end
     }
 
-    /// The rows at these positions, as far as there are any.
+    /// The rows at these positions. Positions past the end are ignored.
     pub(super) fn range(&self, positions: Range<usize>, when: When) -> Slots<'a> {
         let (Range { start, end }, len) = (self.clip(&positions, when), self.len(when));
         let cursor =

@@ -1,8 +1,8 @@
-//! A table with a list of edits laid over it.
+//! A table with a list of edits applied on top of it.
 //!
-//! Each step of such an edit names one key, so a row depends only on the base table's row and on the steps that name its
-//! key. When either changes, that row alone is worked out again. An edit that comes after all the others of its row
-//! is applied to the row as it is shown, so a long run of edits to one row takes linear time.
+//! Each step of such an edit names one key, so a row depends only on the base table's row and on the steps that name
+//! its key. When either changes, only that row is computed again. An edit that comes after all the other edits of its
+//! row is applied to the row's current result, so a long run of edits to one row takes linear time.
 
 use std::{borrow::Cow, cell::RefCell, cmp::Ordering, mem, sync::Arc};
 
@@ -27,14 +27,16 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// What a copy of this table would hold after `edits`, in their table's order. So rows that they add go last.
+    /// The rows that this table would have if `edits` were applied to it, in the order of their table. Rows that the
+    /// edits add come last.
     ///
     /// Use it to show changes that a server has not confirmed yet. Removing an edit takes its effect back, and when a
     /// row of this table changes, the edits of that row are applied to the new value. The function of an `update` may
     /// therefore run many times.
     ///
-    /// A row is touched when it is touched here, when an edit that names it is touched, or when the edits that name it
-    /// change their order. A step costs time only for those rows and their edits. The result keeps a copy of the rows.
+    /// A row is touched when this table touches it, when an edit that names it is touched, or when the edits that name
+    /// it change their order. A transaction costs time only for those rows and their edits. The result stores a copy of
+    /// the rows.
     ///
     /// ```
     /// use seltzer::{Graph, table::Edit};
@@ -52,7 +54,7 @@ impl<K: Key, V: Value> Table<K, V> {
     ///
     /// # Panics
     ///
-    /// The transaction that gives it an edit with any step but `insert`, `extend`, `update` and `remove`.
+    /// A transaction panics if it adds an edit with any step other than `insert`, `extend`, `update` and `remove`.
     #[track_caller]
     #[doc(alias = "optimistic", alias = "patch", alias = "rebase")]
     pub fn overlay<J: Key>(&self, edits: &Table<J, Edit<K, V>>) -> Self {
@@ -81,7 +83,7 @@ type Steps = SmallVec<[StepId; 1]>;
 enum Origin {
     /// A row of the base table that no edit has removed.
     Base(Slot),
-    /// A row that this step has added.
+    /// A row that this step of an edit has added.
     Added(StepId),
 }
 
@@ -92,7 +94,8 @@ struct Affected {
     is_touched: bool,
     /// Whether its row in the base table, or an edit that it had before, has changed in any way.
     is_outdated: bool,
-    /// Its steps in the edits that are touched. If `is_outdated`, the kept ones are added, to give its whole new list.
+    /// The key's steps in the touched edits. If `is_outdated`, its steps in the other edits are added, so that this is
+    /// its whole new list.
     steps: Steps,
 }
 
@@ -177,7 +180,7 @@ impl<K: Key, V: Value, J: Key> Rule for Overlay<K, V, J> {
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Self::Inputs, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, _: &Self::Inputs, out: &Stage<K, V>) {
         let (base, edits, store) = (self.base.view(core), self.edits.view(core), out.store(core));
         let (base_order, edit_order) = (base.layout.wider_order(core), edits.layout.wider_order(core));
 
@@ -284,7 +287,7 @@ fn base_row<'a, K: Key, V: Value>(base: &'a View<'_, K, V>, key: &K, when: When)
     base.find(key, when).map(|slot| (Cow::Borrowed(base.values.at(slot, when)), Origin::Base(slot)))
 }
 
-/// What some steps of one key make of its row.
+/// Applies some of a key's steps to its row.
 fn apply_steps<'a, J, K: Key, V: Value>(
     mut row: Row<'a, V>,
     edits: &'a View<'_, J, Edit<K, V>>,

@@ -1,4 +1,4 @@
-//! A part of a graph for each row.
+//! Builds a part of a graph for each row.
 
 use std::{cell::RefCell, mem, panic::Location, sync::Arc};
 
@@ -20,21 +20,25 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// Builds something once for each key, from a cell of its value, in a [`Scope`] that closes when the key leaves.
+    /// Calls `build` once for each key, with a cell of the row's value. It runs in a [`Scope`] that closes when the key
+    /// is removed.
     ///
-    /// `build` is called in the instant in which a key comes, and may build anything. When the row is given a value its
-    /// cell steps, and what was built is not touched. Moving a row rebuilds nothing. When the key goes, the cell keeps
-    /// its last value, the row's nodes still run in that instant, and its scope closes after the listeners. All rows'
-    /// scopes close when the table that this gives is freed. When its own scope closes they close first, like children.
+    /// `build` is called in the transaction that adds the key, and may build anything. When the row is given a value,
+    /// its cell changes, and the row of the result is not touched. Moving a row rebuilds nothing.
     ///
-    /// A row's write pipelines [finish their items](crate::Pipeline#how-a-pipeline-ends) after the key has gone. If the
-    /// key comes back meanwhile, its new write pipelines wait for them as if paused, so an old save never lands last.
-    /// That includes the pipelines of a `per_row` inside the row, for the 16 outermost levels and a pipeline's own row.
+    /// When the key is removed, the cell keeps its last value. The row's nodes still run in that transaction, and its
+    /// scope closes after the listeners have been called. The scopes of all rows close when the resulting table is
+    /// freed. If that table's own scope closes, they close first, like child scopes.
     ///
-    /// A new `per_row` starts with the rows from before the open instant, with one exception. Inside a row that this
-    /// instant adds, it starts empty, and the rows that its table has after the instant come in that same instant. So a
-    /// view that calls itself for each row's children survives any change from one tree to another. If a row is its
-    /// own ancestor the transaction fails, at 10,000 levels or 2,000,000 nodes.
+    /// A row's write pipelines [finish their items](crate::Pipeline#how-a-pipeline-ends) after the key has been
+    /// removed. If the key is added again meanwhile, its new write pipelines wait for the old ones as if paused, so an
+    /// old save never lands last. That also holds for the pipelines of a `per_row` inside the row. With nested rows, it
+    /// holds for the keys of the 16 outermost levels, and for the key of the pipeline's own row.
+    ///
+    /// A new `per_row` starts with the rows from before the open transaction, with one exception. Inside a row that
+    /// this transaction adds, it starts empty, and the same transaction then adds the rows that its table has
+    /// afterwards. So a view that calls itself for each row's children survives any change from one tree to another. If
+    /// a row is its own ancestor, the transaction fails when it reaches 10,000 levels or 2,000,000 nodes.
     ///
     /// Put it after a [`window`](Self::window), so that only the rows on screen are built.
     ///
@@ -61,7 +65,7 @@ impl<K: Key, V: Value> Table<K, V> {
                 scopes: RefCell::default(),
                 writers: Arc::default(),
             };
-            // One that starts empty needs a list of members of its own, although it soon has all of its input's.
+            // A table that starts empty needs its own set of members, although it soon has all the rows of its input.
             let (role, shape) = if awaits_rows {
                 (Role::CELL | Role::RUNS_WHEN_BUILT, Shape::Subset)
             } else {
@@ -79,10 +83,10 @@ struct PerRow<K, V, F> {
     graph: Graph,
     origin: &'static Location<'static>,
     build: F,
-    /// It starts empty, and has yet to run. The rows from before the instant, along with the new row that it is in,
-    /// need not form a tree.
+    /// This is true if the table started empty and has not run yet. It is inside a new row, and that row together with
+    /// the old rows might form a cycle, which a recursive view would follow for ever.
     awaits_rows: bool,
-    /// Dropping one closes it, once the instant is over.
+    /// The scope of each row. Dropping a scope closes it once the transaction has ended.
     scopes: RefCell<Column<Scope>>,
     writers: Arc<RowWriters>,
 }
@@ -92,7 +96,8 @@ impl<K: Key, V: Value, R, F: Fn(&K, Cell<V>) -> R> PerRow<K, V, F> {
         let (core, scope, (key, value)) = (rows.core, self.graph.scope(), rows.row(slot, when));
         let built = scope.build(|| {
             self.writers.begin_row(core, rows.keys.hash_at(slot));
-            // The rows end with this table, which keeps the router alive. If they did too, no loop through it could go.
+            // This table keeps the router alive, and the rows end with the table. A strong wire here would keep any
+            // loop through the router from being freed.
             let wire = Wire::to_source_of(router, Wiring::Weak);
             let (cell, ()) = core.add_stateful(self.origin, Role::CELL, wire, |node| {
                 let (first, route) = (Some(value.clone()), Some(self.routes.add(rows.keys.hash_at(slot), &node)));
@@ -138,11 +143,11 @@ impl<K: Key, V: Value, R: Value, F: Fn(&K, Cell<V>) -> R + Send + 'static> Rule 
         Some(())
     }
 
-    fn step(&mut self, core: &Core, (_, router): &Self::Inputs, out: &Stage<K, R>) {
+    fn run(&mut self, core: &Core, (_, router): &Self::Inputs, out: &Stage<K, R>) {
         let (awaits_rows, rows) = (mem::take(&mut self.awaits_rows), self.input.view(core));
         if awaits_rows {
             for slot in rows.layout.list(core, After) {
-                self.apply(Change::none(slot).seen(false, true), &rows, router, out);
+                self.apply(Change::none(slot).in_subset(false, true), &rows, router, out);
             }
         } else {
             rows.layout.changes().iter().for_each(|&change| self.apply(change, &rows, router, out));
@@ -167,11 +172,12 @@ impl<K: Key, V: Value, R: Value, F: Fn(&K, Cell<V>) -> R + Send + 'static> Rule 
 struct Row<K, V> {
     input: Arc<Stage<K, V>>,
     slot: Slot,
-    /// Its value, until the node takes it.
+    /// The cell's first value, until the node takes it.
     first: Option<V>,
     /// Which version of the row that value is from.
     starts_at: When,
-    /// `None` once the row has gone, since a child instant may give its slot to another before its scope closes.
+    /// This is `None` once the row has been removed, since a child transaction may give its slot to another row before
+    /// its scope closes.
     route: Option<Route>,
 }
 

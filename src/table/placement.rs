@@ -15,7 +15,7 @@ use crate::{
     engine::When::{self, After},
 };
 
-/// A step writes, moves and removes rows in any order, and then calls [`finish`](Self::finish).
+/// An operator writes, moves and removes rows in any order, and then calls [`finish`](Self::finish).
 pub(super) struct Placement<O> {
     origins: Column<O>,
     /// The rows that have a value and are not in the order yet.
@@ -58,7 +58,7 @@ impl<O: Copy + PartialEq> Placement<O> {
 
     /// Gives a key a value and an origin. `has_moved` says whether that origin has moved within its input.
     ///
-    /// Like [`load`](Self::load), it returns `None` for a key that this step has written before.
+    /// Like [`load`](Self::load), it returns `None` for a key that this transaction has already written.
     pub(super) fn write<K: Key, V: Value>(
         &mut self,
         store: &Store<'_, K, V>,
@@ -87,35 +87,35 @@ impl<O: Copy + PartialEq> Placement<O> {
         Some(slot)
     }
 
-    /// Has a row placed again, because its origin has moved within its input.
+    /// Takes a row out of the order until [`finish`](Self::finish), because its origin has moved within its input.
     pub(super) fn place_again<K: Key, V: Value>(&mut self, store: &Store<'_, K, V>, slot: Slot) {
         if store.order().borrow_mut().remove(slot) {
             self.unplaced.push(slot);
         }
     }
 
-    /// Removes a row that this step has neither written nor moved.
+    /// Removes a row that this transaction has neither written nor moved.
     pub(super) fn remove<K: Key, V: Value>(&mut self, store: &Store<'_, K, V>, slot: Slot) {
         self.origins.set(slot, None);
         store.remove(slot);
     }
 
-    /// Removes a row unless this step has given it a value. So to replace some rows, write the new ones first.
+    /// Removes a row unless this transaction has given it a value. So to replace some rows, write the new ones first.
     pub(super) fn remove_unless_written<K: Key, V: Value>(&mut self, store: &Store<'_, K, V>, slot: Slot) {
         if !store.values.borrow().is_written(slot) {
             self.remove(store, slot);
         }
     }
 
-    /// Puts the rows that need a place into the order, and records the step's changes. `compare` must run no user code.
+    /// Inserts the rows that need a position into the order, and records the changes. `compare` must run no user code.
     pub(super) fn finish<K: Key, V: Value>(&mut self, store: &Store<'_, K, V>, compare: impl Fn(O, O) -> Ordering) {
         let origins = &self.origins;
         let compare = |a: Slot, b: Slot| compare(*origins.at(a, After), *origins.at(b, After));
         self.unplaced.sort_by(|a, b| compare(*a, *b));
         let mut previous = None;
         for &slot in &self.unplaced {
-            let fetch = |other| origins.get(other, After).is_some();
-            store.place(slot, |order| find_spot(order, previous, fetch, |other| compare(other, slot).is_lt()));
+            let prefetch = |other| origins.get(other, After).is_some();
+            store.place(slot, |order| find_spot(order, previous, prefetch, |other| compare(other, slot).is_lt()));
             previous = Some(slot);
         }
         store.record_changes();
@@ -127,13 +127,14 @@ impl<O: Copy + PartialEq> Placement<O> {
     }
 }
 
-/// [`Sequence::search`] for one of several rows that are inserted in order, of which `previous` was the last.
+/// Like [`Sequence::search`], for one of several rows that are inserted in order. `previous` is the row that was
+/// inserted last.
 ///
 /// Rows usually come in runs or go at the end, so it tries those two places before it searches.
 pub(super) fn find_spot(
     order: &Sequence,
     previous: Option<Slot>,
-    fetch: impl Fn(Slot) -> bool,
+    prefetch: impl Fn(Slot) -> bool,
     goes_first: impl Fn(Slot) -> bool,
 ) -> Spot {
     let last = order.len(After).checked_sub(1).and_then(|position| order.tree(After).slot_at(position, After));
@@ -145,5 +146,5 @@ pub(super) fn find_spot(
     {
         return spot;
     }
-    order.search(fetch, goes_first)
+    order.search(prefetch, goes_first)
 }

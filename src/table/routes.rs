@@ -1,4 +1,4 @@
-//! Running only the readers of the keys that an instant has touched, however many others there are.
+//! Runs only the readers of the keys that a transaction has touched, however many other readers there are.
 
 use std::{marker::PhantomData, panic::Location, sync::Arc};
 
@@ -9,7 +9,7 @@ use crate::{
     graph::derive::{Kind, kind},
 };
 
-/// A node that steps when a table does, and whose readers run only when it wakes them.
+/// A node that changes when a table does. Each of its readers runs only when the router wakes it.
 #[derive(Clone)]
 pub(super) struct Router {
     pub(super) node: Handle<()>,
@@ -17,7 +17,7 @@ pub(super) struct Router {
 }
 
 impl Router {
-    /// `wake` is called at each step of `table` while there are readers. It must run no user code.
+    /// `wake` is called at each change of `table` while there are readers. It must run no user code.
     pub(super) fn new<N: Kind>(
         core: &Core,
         origin: &'static Location<'static>,
@@ -33,7 +33,7 @@ impl Router {
 }
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// The one router by key that this table's readers share. It ends with the table.
+    /// The router that all of this table's readers of single keys share. It ends with the table.
     pub(super) fn router(&self, core: &Core, origin: &'static Location<'static>) -> Router {
         if let Some(router) = self.common.router.get() {
             return router.clone();

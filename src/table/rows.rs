@@ -18,11 +18,15 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// Lends the committed rows to `read`. Sends from there join the open transaction, or wait until `read` returns.
+    /// Calls `read` with the committed rows, without copying them. A send inside `read` joins the open transaction if
+    /// there is one, and otherwise waits until `read` returns.
+    ///
+    /// This waits for the graph's lock. To draw frames without waiting, [`watch`](crate::Cell::watch) the
+    /// [`to_cell`](Self::to_cell) of a window.
     ///
     /// # Panics
     ///
-    /// If the table depends on a cell of a loop that has not been closed, or in the function of
+    /// Panics if the table depends on a cell of a loop that has not been closed, or if it is called in the function of
     /// [`Graph::compute`](crate::Graph::compute).
     #[track_caller]
     pub fn with<R>(&self, read: impl FnOnce(Rows<'_, K, V>) -> R) -> R {
@@ -30,11 +34,11 @@ impl<K: Key, V: Value> Table<K, V> {
             .enter(|core| core.with_value(&self.node, |()| read(Rows { view: &self.stage.view(core), when: Before })))
     }
 
-    /// A clone of the committed rows, in order.
+    /// Returns a clone of the committed rows, in order.
     ///
     /// # Panics
     ///
-    /// As [`with`](Self::with) does.
+    /// Panics in the same cases as [`with`](Self::with).
     #[track_caller]
     #[doc(alias = "to_vec")]
     pub fn sample(&self) -> Vec<(K, V)> {
@@ -43,7 +47,8 @@ impl<K: Key, V: Value> Table<K, V> {
 }
 
 impl<T: Value> Stream<T> {
-    /// As [`snapshot`](Self::snapshot): combines each value with the table's rows from before that instant.
+    /// Like [`snapshot`](Self::snapshot), for a table: it combines each value with the rows from before that
+    /// transaction.
     #[track_caller]
     pub fn snapshot_table<K: Key, V: Value, U: Value>(
         &self,
@@ -60,8 +65,8 @@ impl<T: Value> Stream<T> {
 }
 
 impl Reader<'_> {
-    /// Lends a table's rows to `f`, which may make more reads. The computed cell then depends on the whole table, so for
-    /// a few keys use [`row`](Self::row).
+    /// Calls `f` with a table's rows. `f` may read other cells and tables. The computed cell then depends on the whole
+    /// table, so to read only a few keys, use [`row`](Self::row).
     pub fn rows<K: Key, V: Value, R>(&self, table: &Table<K, V>, f: impl FnOnce(Rows<'_, K, V>) -> R) -> R {
         let (core, when) = (self.0.core(), self.0.when());
         self.0.read(&table.node);
@@ -73,7 +78,7 @@ impl Reader<'_> {
     }
 }
 
-/// A table's rows, lent by [`Table::with`], [`Stream::snapshot_table`] or [`Reader::rows`].
+/// A borrowed view of a table's rows, from [`Table::with`], [`Stream::snapshot_table`] or [`Reader::rows`].
 ///
 /// Looking up a key is O(1), and a position O(log n). The first call that needs the positions of a filter's rows costs
 /// O(n), and the filter keeps them up to date from then on.
@@ -92,7 +97,7 @@ impl<'a, K: Key, V: Value> Rows<'a, K, V> {
         self.view.layout.len(self.view.core, self.when)
     }
 
-    /// Whether there are none.
+    /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -110,7 +115,7 @@ impl<'a, K: Key, V: Value> Rows<'a, K, V> {
         self.order().slot_at(position, self.when).map(|slot| self.view.row(slot, self.when))
     }
 
-    /// Where a key's row is.
+    /// The position of a key's row.
     pub fn position<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<usize>
     where
         K: Borrow<Q>,
@@ -123,7 +128,7 @@ impl<'a, K: Key, V: Value> Rows<'a, K, V> {
         self.range(0..usize::MAX)
     }
 
-    /// The rows at these positions, as far as there are any: for a toolkit that asks for the rows on screen.
+    /// The rows at these positions, such as those that a toolkit is about to draw. Positions past the end are ignored.
     pub fn range(&self, positions: Range<usize>) -> RowsIter<'a, K, V> {
         RowsIter { view: self.view, when: self.when, slots: self.order().range(positions, self.when) }
     }

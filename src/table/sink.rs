@@ -1,4 +1,4 @@
-//! Where edits enter a graph.
+//! The sink through which a program edits a table.
 
 mod old_rows;
 mod recording;
@@ -19,13 +19,14 @@ use crate::{
 
 /// Edits a [`Table`], from any thread. The sends of one transaction apply in order.
 ///
-/// From a listener, a read or another graph's callback, a send waits its turn.
+/// A send from a listener, from a read or from another graph's callback is queued, and is applied after that has
+/// finished.
 ///
 /// # Panics
 ///
-/// A send panics in an operator's function: use [`Graph::post`] there. It also panics with a panic of the
-/// [transaction](Graph::transaction) that it opens. The functions in an edit count as operators' functions, and if one
-/// panics the transaction fails, even if its body catches the panic.
+/// A send panics if it is made in an operator's function. Use [`Graph::post`] there. If the send opens a
+/// [transaction](Graph::transaction) and that panics, the panic reaches the sender. The functions in an edit count as
+/// operators' functions. If one of them panics, the transaction fails, even if its body catches the panic.
 pub struct TableSink<K, V> {
     table: Table<K, V>,
     inbox: Shared<Inbox<K, V>>,
@@ -33,17 +34,19 @@ pub struct TableSink<K, V> {
 
 type Waiting<K, V> = Box<dyn FnOnce(&Store<'_, K, V>) + Send>;
 
-/// A send is applied at once, in the transaction's body, so that it needs no memory of its own.
+/// The state of a sink. A send is normally applied at once, in the transaction's body, so that it does not have to be
+/// stored.
 struct Inbox<K, V> {
     node: WeakNode,
     stage: Arc<Stage<K, V>>,
-    /// Sends that came while the rows were lent to a reader, and all that came after those.
+    /// The sends that were made while a reader had borrowed the rows, and all later sends of the same transaction.
     waiting: RefCell<Vec<Waiting<K, V>>>,
     trackers: RefCell<Trackers>,
 }
 
 impl Graph {
-    /// A table of `rows`, and the sink that edits it. A key that comes twice has its first place and its last value.
+    /// Creates a table of `rows`, and the sink that edits it. A key that appears twice has its first position and its
+    /// last value.
     #[track_caller]
     pub fn table_sink<K: Key, V: Value>(
         &self,
@@ -65,7 +68,7 @@ impl Graph {
 }
 
 impl<K: Key, V: Value> TableSink<K, V> {
-    /// The table that this edits.
+    /// The table that this sink edits.
     pub fn table(&self) -> Table<K, V> {
         self.table.clone()
     }
@@ -76,26 +79,27 @@ impl<K: Key, V: Value> TableSink<K, V> {
         self.apply(|editor| editor.apply(edit));
     }
 
-    /// [`send`](Self::send) of what `build` makes of an empty edit, so that its closures know the types.
+    /// Calls `build` with an empty edit, and [sends](Self::send) the result. The compiler can then infer the types in
+    /// the edit's closures.
     #[track_caller]
     pub fn edit(&self, build: impl FnOnce(Edit<K, V>) -> Edit<K, V>) {
         self.send(build(Edit::new()));
     }
 
-    /// Gives a key a value. A new key goes last, and a known one keeps its place.
+    /// Sets the value of a key. A new key is added at the end, and an existing key keeps its position.
     #[track_caller]
     pub fn insert(&self, key: K, value: V) {
         self.apply(|editor| editor.insert(key, value));
     }
 
-    /// Gives a row a clone of its value, as `change` leaves it. It sees earlier sends of the same transaction, and does
-    /// nothing if the key is missing.
+    /// Calls `change` on a clone of a row's value, and stores the result. So keep a large value in an `Arc`. `change`
+    /// sees the earlier sends of the same transaction. If the key is missing, nothing happens.
     #[track_caller]
     pub fn update(&self, key: K, change: impl FnOnce(&mut V) + Send + 'static) {
         self.apply(move |editor| editor.update(&key, change));
     }
 
-    /// Takes a row out, if it is there.
+    /// Removes a row, if it exists.
     #[track_caller]
     pub fn remove(&self, key: K) {
         self.apply(move |editor| editor.remove(&key));
@@ -105,7 +109,7 @@ impl<K: Key, V: Value> TableSink<K, V> {
         self.table.node.as_any()
     }
 
-    /// Has a recorder track this sink from now on.
+    /// Makes a recorder track this sink from now on.
     pub(crate) fn track(&self, core: &Core, recorder: &Recorder) {
         self.inbox.get(core).trackers.borrow_mut().add(recorder);
     }
@@ -115,7 +119,7 @@ impl<K: Key, V: Value> TableSink<K, V> {
         self.table.engine().send(self, move |core, sink| sink.receive(core, edit));
     }
 
-    /// In the body of a transaction.
+    /// Applies an edit, or queues it if the rows are borrowed. It must be called in the body of a transaction.
     #[inline]
     fn receive(&self, core: &Core, edit: impl FnOnce(&Editor<'_, K, V>) + Send + 'static) {
         let (inbox, mut edit) = (self.inbox.get(core), Some(edit));
@@ -155,7 +159,7 @@ impl<K: Key, V: Value> Rule for Sent<K, V> {
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &(), out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, _: &(), out: &Stage<K, V>) {
         let (inbox, store) = (self.inbox.get(core), out.store(core));
         inbox.waiting.take().into_iter().for_each(|edit| edit(&store));
         store.record_changes();

@@ -18,24 +18,27 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// The rows in ascending order of what `order` makes of them, which is kept. Ties keep the order of this table, as
-    /// it is at each instant.
+    /// Sorts the rows in ascending order of the sort key that `order` returns. The key is stored, so `order` is called
+    /// only once for each value of a row. Rows with equal sort keys are always in the order that this table currently
+    /// has them in.
     #[track_caller]
     #[doc(alias = "order_by")]
     pub fn sort_by_key<O: Value + Ord>(&self, order: impl Fn(&K, &V) -> O + Send + 'static) -> Self {
         self.sorted((), ByKey { order, keys: RefCell::default() })
     }
 
-    /// The rows in the order that `compare` gives. Ties keep the order of this table, as it is at each instant.
+    /// Sorts the rows with a comparison function. Rows that compare equal are always in the order that this table
+    /// currently has them in.
     ///
-    /// An order that is not total, as `partial_cmp` is with NaN, may give any order or fail the instant, but it never
-    /// loses a row. [`f64::total_cmp`] is total.
+    /// If the order is not total, as with `partial_cmp` and NaN, the rows may be in any order or the transaction may
+    /// panic, but no row is ever lost. [`f64::total_cmp`] is a total order.
     #[track_caller]
     pub fn sort_by(&self, compare: impl Fn((&K, &V), (&K, &V)) -> Ordering + Send + 'static) -> Self {
         self.sorted((), ByComparing(move |(): &(), a: (&K, &V), b: (&K, &V)| compare(a, b)))
     }
 
-    /// A [`sort_by`](Self::sort_by) that a cell sets: for column headers. A step of the cell sorts afresh.
+    /// A [`sort_by`](Self::sort_by) that also depends on a cell, such as the column that the user has clicked. When the
+    /// cell changes, all rows are sorted again.
     #[track_caller]
     pub fn sort_with<C: Value>(
         &self,
@@ -55,23 +58,24 @@ impl<K: Key, V: Value> Table<K, V> {
 
 /// How a sort compares rows, given its setting `C`.
 trait Ranking<C, K, V>: Send + 'static {
-    /// Takes note of the first rows.
+    /// Is called with the first rows, before they are sorted.
     fn load(&mut self, _rows: &View<'_, K, V>) {}
 
-    /// Makes room to take note of many changes.
+    /// Reserves memory before [`touch`](Self::touch) is called for many changes.
     fn expect(&mut self, _changes: &[Change]) {}
 
-    /// Takes note of a touched row. Returns whether its place may have to change.
+    /// Is called for each touched row. Returns whether the row's position may have to change.
     fn touch(&mut self, _rows: &View<'_, K, V>, _change: Change) -> bool {
         true
     }
 
     fn compare(&self, setting: &C, rows: &View<'_, K, V>, when: When, a: Slot, b: Slot) -> Ordering;
 
-    /// Reads the memory that comparing a slot will need, if it is a row's.
-    fn fetch(&self, rows: &View<'_, K, V>, slot: Slot) -> bool;
+    /// Loads the memory that comparing a row will need into the cache. The slot may be vacant, and the result means
+    /// nothing.
+    fn prefetch(&self, rows: &View<'_, K, V>, slot: Slot) -> bool;
 
-    /// Stable.
+    /// Sorts `slots`, and keeps equal rows in their order.
     fn sort(&self, setting: &C, rows: &View<'_, K, V>, when: When, slots: &mut [Slot]) {
         slots.sort_by(|a, b| self.compare(setting, rows, when, *a, *b));
     }
@@ -89,7 +93,7 @@ impl<C, K, V, F: Fn(&C, (&K, &V), (&K, &V)) -> Ordering + Send + 'static> Rankin
     }
 
     #[inline]
-    fn fetch(&self, rows: &View<'_, K, V>, slot: Slot) -> bool {
+    fn prefetch(&self, rows: &View<'_, K, V>, slot: Slot) -> bool {
         rows.values.get(slot, After).is_some()
     }
 }
@@ -130,8 +134,9 @@ impl<K: Key, V: Value, O: Value + Ord, F: Fn(&K, &V) -> O + Send + 'static> Rank
     }
 
     #[inline]
-    fn fetch(&self, _: &View<'_, K, V>, slot: Slot) -> bool {
-        // Names are the most common keys whose bytes lie elsewhere, and no other type's can be read without its code.
+    fn prefetch(&self, _: &View<'_, K, V>, slot: Slot) -> bool {
+        // Strings are the most common sort keys with data on the heap. The data of other types cannot be reached
+        // without running user code.
         let read_text = |text: &String| text.as_bytes().first() == Some(&0);
         let keys = self.keys.borrow();
         keys.get(slot, After).is_some_and(|key| (key as &dyn Any).downcast_ref().is_none_or(read_text))
@@ -160,7 +165,7 @@ impl<K: Key, V: Value, O: Value + Ord, F: Fn(&K, &V) -> O + Send + 'static> Rank
 struct Sort<K, V, S, R> {
     input: Arc<Stage<K, V>>,
     ranking: R,
-    /// The rows that this step has to find places for.
+    /// The rows that need a new position in this transaction.
     placed: Vec<Slot>,
     types: PhantomData<fn(S)>,
 }
@@ -187,9 +192,9 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
         Some(())
     }
 
-    fn step(&mut self, core: &Core, (_, setting): &Self::Inputs, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, (_, setting): &Self::Inputs, out: &Stage<K, V>) {
         let (rows, out, all, setting) =
-            (self.input.view(core), out.layout(core), setting.has_stepped(), setting.newest());
+            (self.input.view(core), out.layout(core), setting.has_changed(), setting.newest());
         let order = out.own_order();
         if all {
             let slots = self.sort_all(setting, &rows, After);
@@ -210,11 +215,11 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
         }
         for &change in rows.layout.changes().iter() {
             if is_few {
-                // A row's place is fetched from memory along with its rank, and not only afterwards.
-                black_box((order.borrow().contains(change.slot, After), self.ranking.fetch(&rows, change.slot)));
+                // Load the row's leaf and its sort key together, so that the two cache misses overlap.
+                black_box((order.borrow().contains(change.slot, After), self.ranking.prefetch(&rows, change.slot)));
             }
-            let is_ranked_anew = change.touched && self.ranking.touch(&rows, change);
-            let change = Change { moved: change.moved || is_ranked_anew && change.was && change.is, ..change };
+            let has_new_rank = change.touched && self.ranking.touch(&rows, change);
+            let change = Change { moved: change.moved || has_new_rank && change.was && change.is, ..change };
             out.record(change);
             self.placed.extend(change.takes_a_place().then_some(change.slot));
         }
@@ -226,7 +231,7 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
                 .iter()
                 .filter(|change| change.leaves_its_place())
                 .for_each(|change| _ = order.borrow_mut().remove(change.slot));
-            insert_each(order, &self.placed, |slot| self.ranking.fetch(&rows, slot), goes_first);
+            insert_each(order, &self.placed, |slot| self.ranking.prefetch(&rows, slot), goes_first);
         } else if self.placed.len() * 4 > rows.layout.len(core, After) {
             let sorted = self.sort_all(setting, &rows, After);
             order.borrow_mut().replace(&sorted);
@@ -250,12 +255,12 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
     }
 }
 
-/// Rows often come in order, so each is first tried just after the one before it.
+/// Inserts rows into the order. They often come sorted, so each is first tried just after the previous one.
 #[inline]
 fn insert_each(
     order: &RefCell<Sequence>,
     placed: &[Slot],
-    fetch: impl Fn(Slot) -> bool,
+    prefetch: impl Fn(Slot) -> bool,
     goes_first: impl Fn(Slot, Slot) -> bool,
 ) {
     let mut previous = None;
@@ -265,12 +270,13 @@ fn insert_each(
                 let (spot, next) = order.borrow().spot_after(previous);
                 next.is_none_or(|next| goes_first(slot, next)).then_some(spot)
             });
-        let spot = after_previous.unwrap_or_else(|| order.borrow().search(&fetch, |other| goes_first(other, slot)));
+        let spot = after_previous.unwrap_or_else(|| order.borrow().search(&prefetch, |other| goes_first(other, slot)));
         order.borrow_mut().insert(spot, slot);
     }
 }
 
-/// Each of `placed` is looked for in ever longer strides, so that a few among many take few comparisons.
+/// Merges two sorted lists. It finds each of `placed` by exponential search, so a few rows among many take few
+/// comparisons.
 fn merge(mut kept: &[Slot], placed: &[Slot], goes_first: impl Fn(Slot, Slot) -> bool) -> Vec<Slot> {
     let mut merged = Vec::with_capacity(kept.len() + placed.len());
     for &slot in placed {

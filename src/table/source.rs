@@ -17,7 +17,7 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Stream<Edit<K, V>> {
-    /// A table that starts as `rows` and takes each edit, as [`hold`](Self::hold) makes a cell.
+    /// Creates a table that starts with `rows` and applies each edit that this stream fires.
     ///
     /// With [`forward_stream`](crate::Graph::forward_stream), a table can be part of a loop.
     #[track_caller]
@@ -28,8 +28,9 @@ impl<K: Key, V: Value> Stream<Edit<K, V>> {
 }
 
 impl<T: Value> Cell<T> {
-    /// A table of the `rows` of this cell's value. Each step is an [`Edit::replace`], so it suits whole answers, such
-    /// as a search's: only the rows that differ are touched.
+    /// Creates a table of the rows that `rows` returns for this cell's value. Each change of the cell is applied as an
+    /// [`Edit::replace`], so only the rows that differ are touched. Use it for lists that arrive whole, such as the
+    /// results of a search.
     #[track_caller]
     pub fn to_table<K: Key, V: Value + PartialEq>(
         &self,
@@ -41,14 +42,15 @@ impl<T: Value> Cell<T> {
 }
 
 impl<K: Key, V: Value> Cell<Table<K, V>> {
-    /// A copy of whichever table this cell holds.
+    /// A copy of the table that this cell currently holds.
     ///
-    /// At the instant of switching it takes the new table's rows as they are after that instant, and each row that
-    /// stays is given a value.
+    /// When the cell changes, the result takes the rows that the new table has after that transaction. Every row that
+    /// is in both tables counts as given a value.
     ///
     /// # Panics
     ///
-    /// The transaction that points it at a table of another graph, or at one that depends on the switch with no delay.
+    /// A transaction panics if it gives the cell a table of another graph, or a table that depends on the result with
+    /// no delay.
     #[track_caller]
     pub fn switch(&self) -> Table<K, V> {
         let (origin, engine) = (Location::caller(), self.0.engine());
@@ -70,9 +72,11 @@ impl<K: Key, V: Value> Rule for Edited<K, V> {
         Some(())
     }
 
-    fn step(&mut self, core: &Core, edits: &Self::Inputs, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, edits: &Self::Inputs, out: &Stage<K, V>) {
         let store = out.store(core);
-        edits.fired().inspect(|edit| edit.apply_cloned(&store));
+        if let Some(edit) = edits.fired() {
+            edit.apply_cloned(&store);
+        }
         store.record_changes();
     }
 }
@@ -89,7 +93,7 @@ impl<T: Value, K: Key, V: Value + PartialEq, F: Fn(&T) -> Vec<(K, V)> + Send + '
         cell.value(Before).map(|value| out.store(core).load(self.0(value)))
     }
 
-    fn step(&mut self, core: &Core, cell: &Input<T>, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, cell: &Input<T>, out: &Stage<K, V>) {
         let store = out.store(core);
         store.replace(self.0(cell.newest()), |_, old, new| old == new);
         store.record_changes();
@@ -114,13 +118,13 @@ impl<K: Key, V: Value> Rule for Switch<K, V> {
         Some(())
     }
 
-    fn step(&mut self, core: &Core, (selector, _): &Self::Inputs, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, (selector, _): &Self::Inputs, out: &Stage<K, V>) {
         let (rows, store) = (selector.newest().stage.view(core), out.store(core));
-        if selector.has_stepped() {
+        if selector.has_changed() {
             store.replace(rows.cloned(After), |_, _, _| false);
             return store.record_changes();
         }
-        // With those that leave their places taken out, the others can be placed from the first to the last.
+        // First take out every row that leaves its position. The new positions can then be filled in ascending order.
         let mut placed = Vec::new();
         for &change in rows.layout.changes().iter() {
             let own = store.find(rows.keys.at(change.slot));
@@ -130,7 +134,9 @@ impl<K: Key, V: Value> Rule for Switch<K, V> {
                 _ => {}
             }
             if change.takes_a_place() {
-                own.map(|own| store.order().borrow_mut().remove(own));
+                if let Some(own) = own {
+                    store.order().borrow_mut().remove(own);
+                }
                 placed.push((rows.layout.order(core, After).position(change.slot, After), change.slot, own));
             }
         }

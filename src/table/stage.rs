@@ -1,4 +1,5 @@
-//! The data of one table in a chain. It has the parts that its operator makes, and reads the rest from its input.
+//! A *stage* is the data of one table in a chain. It stores the parts that its operator computes, and reads the others
+//! from its input.
 
 mod closed;
 mod lease;
@@ -34,11 +35,11 @@ pub(super) struct Stage<K, V> {
     values: Shared<Part<Column<V>>>,
     is_source: bool,
     pub(super) closed: Arc<Closed>,
-    /// It comes last, so that dropping the fields above frees nothing.
+    /// This field is dropped last, so dropping the fields above frees no rows.
     pub(super) lease: Arc<Lease>,
 }
 
-/// A stage's own, or else its input's.
+/// The keys or the values of a stage. If the stage has none of its own, they are read from its input.
 struct Part<T> {
     own: OnceCell<RefCell<T>>,
     input: Option<Shared<Part<T>>>,
@@ -71,7 +72,7 @@ impl<T> Drop for Part<T> {
     }
 }
 
-/// A stage's rows, lent.
+/// A borrowed view of a stage's rows.
 pub(super) struct View<'a, K, V> {
     pub(super) core: &'a Core,
     pub(super) layout: &'a Layout,
@@ -103,14 +104,14 @@ impl<K: Key, V: Value> View<'_, K, V> {
 }
 
 impl<K: Key, V: Value> Stage<K, V> {
-    /// One that gives keys their slots.
+    /// An empty source. A source is a stage that has its own keys, and assigns their slots.
     pub(super) fn source(engine: &Engine) -> Self {
         Self::loaded(engine, [])
     }
 
     /// A source with its first rows. It does not need the graph's lock.
     pub(super) fn loaded(engine: &Engine, rows: impl IntoIterator<Item = (K, V)>) -> Self {
-        let (layout, (keys, values)) = (Layout::new(Shape::Ordered, None), Default::default());
+        let (layout, keys, values) = (Layout::new(Shape::Ordered, None), RefCell::default(), RefCell::default());
         Store { keys: &keys, values: &values, layout: &layout }.load(rows);
         let (layout, keys, values) = (share(engine, layout), Part::own(engine, keys), Part::own(engine, values));
         Self::of_parts(Parts { engine: engine.share(), layout, keys, values }, Arc::default(), None)
@@ -121,12 +122,12 @@ impl<K: Key, V: Value> Stage<K, V> {
         Self { layout, keys, values, is_source: input.is_none(), closed, lease: Lease::new(parts, input) }
     }
 
-    /// One that shows this one's values.
+    /// A stage below this one that shares its values.
     pub(super) fn with_same_values(&self, engine: &Engine, shape: Shape) -> Self {
         self.derive(engine, shape, Part::from(engine, &self.values))
     }
 
-    /// One that makes values of its own.
+    /// A stage below this one that stores values of its own.
     pub(super) fn with_new_values<U: Value>(&self, engine: &Engine, shape: Shape) -> Stage<K, U> {
         self.derive(engine, shape, Part::own(engine, RefCell::default()))
     }
@@ -157,13 +158,13 @@ impl<K: Key, V: Value> Stage<K, V> {
         View { core, layout: self.layout(core), keys: self.keys(core).borrow(), values: self.values(core).borrow() }
     }
 
-    /// For a source's operator.
+    /// The editable rows of a source.
     #[inline]
     pub(super) fn store<'a>(&'a self, core: &'a Core) -> Store<'a, K, V> {
         Store { keys: self.keys(core), values: self.values(core), layout: self.layout(core) }
     }
 
-    /// Runs no user code.
+    /// Commits (`After`) or rolls back (`Before`). It runs no user code.
     #[inline]
     pub(super) fn settle(&self, core: &Core, keep: When) {
         if self.is_source {
@@ -180,7 +181,11 @@ impl<K: Key, V: Value> Stage<K, V> {
 
     #[inline]
     pub(super) fn empty_trash(&self, core: &Core) {
-        self.keys.get(core).own.get().map(Keys::empty_trash);
-        self.values.get(core).own.get().map(Column::empty_trash);
+        if let Some(keys) = self.keys.get(core).own.get() {
+            Keys::empty_trash(keys);
+        }
+        if let Some(values) = self.values.get(core).own.get() {
+            Column::empty_trash(values);
+        }
     }
 }

@@ -1,11 +1,12 @@
-//! The containers that tables are made of. They know nothing of nodes.
+//! The containers that tables are made of. They do not depend on the engine's nodes.
 //!
 //! A row has a *slot*: a small number that its source gives it, and that it keeps in every table derived from that
 //! source. So only a source hashes keys, and a filter or a sort copies no value.
 //!
-//! A container is edited in place, and can be read as it was [`Before`](When::Before) the open instant or as it is
-//! [`After`](When::After) it. To *settle* it is to keep one of the two versions, which runs no user code: what is
-//! displaced waits as *trash*, to be dropped when that is safe.
+//! A container is edited in place, and has two *versions*: it can be read as it was [`Before`](When::Before) the open
+//! transaction, or as it is [`After`](When::After) it. To *settle* a container is to keep one version, so it means
+//! either commit or rollback. Settling runs no user code. The values that it discards wait in a list called the
+//! *trash*, and are dropped when that is safe.
 
 mod bags;
 mod column;
@@ -32,15 +33,16 @@ use crate::engine::When;
 
 pub(super) type Slot = u32;
 
-/// A version's place in an array that has both.
+/// The index of a version in an array that has both.
 #[inline]
 pub(super) fn side(when: When) -> usize {
     usize::from(when == When::After)
 }
 
-/// `Vec::retain` with no branch on the answers, for those that a processor cannot guess, such as a filter's.
+/// Like `Vec::retain`, but with no branch on the answers of `keep`. That is faster when they are unpredictable, as a
+/// filter's are.
 #[inline]
-pub(super) fn retain_unguessable(slots: &mut Vec<Slot>, mut keep: impl FnMut(Slot) -> bool) {
+pub(super) fn retain_branchless(slots: &mut Vec<Slot>, mut keep: impl FnMut(Slot) -> bool) {
     let mut kept = 0;
     for index in 0..slots.len() {
         slots[kept] = slots[index];
@@ -49,7 +51,8 @@ pub(super) fn retain_unguessable(slots: &mut Vec<Slot>, mut keep: impl FnMut(Slo
     slots.truncate(kept);
 }
 
-/// Empties a list of the user's values inside `owner`, which is not borrowed while they are dropped.
+/// Empties a list of the user's values inside `owner`. Their destructors may read the table, so `owner` is not borrowed
+/// while they run.
 #[inline]
 pub(super) fn drop_unborrowed<O, T>(owner: &RefCell<O>, list: impl Fn(&mut O) -> &mut Vec<T>) {
     if !list(&mut owner.borrow_mut()).is_empty() {
@@ -59,7 +62,7 @@ pub(super) fn drop_unborrowed<O, T>(owner: &RefCell<O>, list: impl Fn(&mut O) ->
     }
 }
 
-/// Spreads 32 bits over the 64 that a hash table looks at.
+/// Expands a 32-bit hash to the 64 bits that a hash table uses.
 #[inline]
 fn spread(bits: u32) -> u64 {
     let product = u64::from(bits).wrapping_mul(0x9e37_79b9_7f4a_7c15);

@@ -5,7 +5,7 @@ use std::{cell::RefCell, hint::black_box};
 use super::{
     Key,
     layout::{Change, Layout},
-    moves::heaviest_rising,
+    moves::heaviest_increasing,
     storage::{Column, Journal, Keys, Sequence, Slot, SlotMap, Spot},
 };
 use crate::{
@@ -13,7 +13,8 @@ use crate::{
     engine::When::{self, After, Before},
 };
 
-/// Edits apply in order to the version after the instant. No user code runs while a part is borrowed for writing.
+/// The rows of a source. Edits apply in order to the version after the transaction. No user code runs while a part is
+/// mutably borrowed.
 pub(super) struct Store<'a, K, V> {
     pub(super) keys: &'a RefCell<Keys<K>>,
     pub(super) values: &'a RefCell<Column<V>>,
@@ -35,12 +36,12 @@ impl<K: Key, V: Value> Store<'_, K, V> {
         let mut slots = Vec::with_capacity(expected);
         let mut chunk = Vec::new();
         loop {
-            // With the hashes known, the index is fetched from memory for several keys at once.
+            // Hash a chunk of keys first, so that their cache misses in the index overlap.
             chunk.extend(rows.by_ref().take(32).map(|(key, value)| (self.keys.borrow().hash(&key), key, value)));
             if chunk.is_empty() {
                 break;
             }
-            chunk.iter().for_each(|(hash, ..)| _ = self.keys.borrow().fetch(*hash));
+            chunk.iter().for_each(|(hash, ..)| _ = self.keys.borrow().prefetch(*hash));
             for (hash, key, value) in chunk.drain(..) {
                 let slot = Keys::find_or_add_hashed(self.keys, hash, key);
                 let earlier = self.values.borrow_mut().load(slot, value);
@@ -50,18 +51,19 @@ impl<K: Key, V: Value> Store<'_, K, V> {
         *self.order().borrow_mut() = Sequence::of(&slots);
     }
 
-    /// The slot of a row that is there as of the edits so far.
+    /// The slot of a key, if its row exists after the edits so far.
     #[inline]
     pub(super) fn find(&self, key: &K) -> Option<Slot> {
         self.keys.borrow().find_hashed(self.hash(key), key).filter(|slot| self.has(*slot))
     }
 
-    /// It also starts to fetch the likely row's value from memory, which then comes along with its key.
+    /// Hashes a key. It also starts to load the value of the key's probable slot, so that this cache miss overlaps with
+    /// the one for the key.
     #[inline]
     fn hash(&self, key: &K) -> u32 {
         let keys = self.keys.borrow();
         let hash = keys.hash(key);
-        black_box(keys.fetch(hash).map(|slot| self.has(slot)));
+        black_box(keys.prefetch(hash).map(|slot| self.has(slot)));
         hash
     }
 
@@ -70,13 +72,13 @@ impl<K: Key, V: Value> Store<'_, K, V> {
         self.values.borrow().get(slot, After).is_some()
     }
 
-    /// Gives a value to a row that is there.
+    /// Sets the value of an existing row.
     #[inline]
     pub(super) fn set(&self, slot: Slot, value: V) {
         let _displaced = self.values.borrow_mut().set(slot, Some(value));
     }
 
-    /// Gives a value to the key's row. If there is none, it is added at `position`, or last if there are too few.
+    /// Sets the value of a key. A new key is added at `position`, or at the end if the table is too short for that.
     #[inline]
     pub(super) fn insert(&self, key: K, value: V, position: usize) {
         let slot = Keys::find_or_add_hashed(self.keys, self.hash(&key), key);
@@ -86,7 +88,7 @@ impl<K: Key, V: Value> Store<'_, K, V> {
         self.set(slot, value);
     }
 
-    /// As `insert`, for a store that is in ascending order of keys.
+    /// Like `insert`, for a store that is sorted by key.
     pub(super) fn insert_in_order(&self, key: &K, value: V)
     where
         K: Ord,
@@ -100,7 +102,7 @@ impl<K: Key, V: Value> Store<'_, K, V> {
         self.set(slot, value);
     }
 
-    /// Works on a clone, since the old value is still needed.
+    /// Calls `change` on a clone of the value, since readers and a rollback still need the old one.
     #[inline]
     pub(super) fn update(&self, key: &K, change: impl FnOnce(&mut V)) {
         if let Some(slot) = self.find(key) {
@@ -110,7 +112,7 @@ impl<K: Key, V: Value> Store<'_, K, V> {
         }
     }
 
-    /// Puts a row at a spot that is found once it has left its old place, if it had one.
+    /// Inserts or moves a row. `spot` is called after the row has been taken out of its old position.
     #[inline]
     pub(super) fn place(&self, slot: Slot, spot: impl FnOnce(&Sequence) -> Spot) {
         let order = &mut *self.order().borrow_mut();
@@ -127,7 +129,8 @@ impl<K: Key, V: Value> Store<'_, K, V> {
         self.take_value(slot);
     }
 
-    /// A row that comes and goes gives its slot back at once, so that any number of edits take bounded room.
+    /// Removes a row's value. If the same transaction added the row, its slot is freed at once, so that repeated edits
+    /// do not use more and more memory.
     fn take_value(&self, slot: Slot) {
         let _value = self.values.borrow_mut().set(slot, None);
         let was = self.values.borrow().get(slot, Before).is_some();
@@ -152,13 +155,13 @@ impl<K: Key, V: Value> Store<'_, K, V> {
         slots.into_iter().for_each(|slot| self.take_value(slot));
     }
 
-    /// Makes the rows `rows`. One that stays is given its new value unless `same(key, old, new)`.
+    /// Replaces all rows with `rows`. An existing row is given its new value unless `same(key, old, new)` returns true.
     pub(super) fn replace(&self, rows: impl IntoIterator<Item = (K, V)>, same: impl Fn(&K, &V, &V) -> bool) {
         let (old, mut old_places) = (self.slots(), SlotMap::default());
         (0..).zip(&old).for_each(|(place, slot): (usize, _)| _ = old_places.insert(*slot, place));
 
-        // Each key at its first place, with its last value. A new key gets its value at once, by which a rollback
-        // finds its slot.
+        // Collect each key at its first position, with its last value. A new key is given its value at once, because a
+        // rollback frees only the slots whose values were written.
         let mut wanted = Journal::default();
         for (key, value) in rows {
             let slot = Keys::find_or_add(self.keys, key);
@@ -174,9 +177,9 @@ impl<K: Key, V: Value> Store<'_, K, V> {
             }
         }
 
-        // As few rows as can be count as moved, so that the stages below do no more than they must.
+        // Count as few rows as possible as moved, so that the stages below have less to do.
         let staying: Vec<_> = slots.iter().filter_map(|slot| Some((*old_places.get(*slot)?, 1))).collect();
-        let mut in_order = heaviest_rising(&staying, old.len()).into_iter();
+        let mut in_order = heaviest_increasing(&staying, old.len()).into_iter();
         let (order, moved) = (&mut *self.order().borrow_mut(), &mut *self.layout.moved.borrow_mut());
         for &slot in &slots {
             let stays_put = old_places.get(slot).is_some() && in_order.next() == Some(true);
@@ -189,13 +192,13 @@ impl<K: Key, V: Value> Store<'_, K, V> {
         }
     }
 
-    /// Records the net effect of the instant's edits.
+    /// Records the net effect of the transaction's edits.
     #[inline]
     pub(super) fn record_changes(&self) {
         let (values, moved) = (self.values.borrow(), self.layout.moved.borrow());
         for (slot, before, after) in values.written() {
             let change = Change { touched: true, moved: moved.get(slot).is_some(), ..Change::none(slot) };
-            self.layout.record(change.seen(before.is_some(), after.is_some()));
+            self.layout.record(change.in_subset(before.is_some(), after.is_some()));
         }
         for &(slot, ()) in moved.entries().iter().filter(|(slot, ())| !values.is_written(*slot)) {
             self.layout.record(Change { moved: true, ..Change::none(slot) });

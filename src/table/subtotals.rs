@@ -1,4 +1,4 @@
-//! Summaries that cannot be undone, such as a maximum, kept up to date for `reduce` and `roll_up`.
+//! Maintains summaries from which a row cannot be subtracted, such as a maximum, for `reduce` and `roll_up`.
 //!
 //! The rows to summarize are the members of [`Bags`], and each has a value of its own. A member's *subtotal* combines
 //! that value with the subtotals of the two members below it, so the subtotal at the top of a bag covers the whole bag.
@@ -21,7 +21,7 @@ impl<U> Default for Subtotals<U> {
 }
 
 impl<U> Subtotals<U> {
-    /// Lends a member's subtotal. `own` has the members' own values.
+    /// Calls `read` with a member's subtotal. `own` holds the members' own values.
     #[inline]
     pub(super) fn with<R>(&self, member: Slot, own: &Column<U>, read: impl FnOnce(&U) -> R) -> R {
         read(self.combined.borrow().get(member, After).unwrap_or_else(|| own.at(member, After)))
@@ -60,8 +60,8 @@ impl<U> Subtotals<U> {
     }
 }
 
-/// Writes a first value if `when` is `Before`, and otherwise the value after the transaction. A step may write each slot
-/// once, so that no value is dropped here.
+/// Writes a first value if `when` is `Before`, and otherwise the value after the transaction. A transaction may write
+/// each slot only once, so that no value is dropped here.
 #[inline]
 pub(super) fn write<U>(column: &mut Column<U>, slot: Slot, when: When, value: Option<U>) {
     match (when, value) {
@@ -71,7 +71,8 @@ pub(super) fn write<U>(column: &mut Column<U>, slot: Slot, when: When, value: Op
     }
 }
 
-/// The members whose subtotals a step has to compute again: some that have changed, and all that lie above those.
+/// The members whose subtotals a transaction has to compute again: those that have changed, and all that lie above
+/// them.
 #[derive(Default)]
 pub(super) struct Outdated {
     /// Each member, and whether its own value is outdated too.

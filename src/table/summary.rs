@@ -1,4 +1,4 @@
-//! Cells of a whole table.
+//! Cells that summarize a whole table.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// How many rows there are. It steps only when that changes.
+    /// The number of rows. The cell changes only when that number does.
     #[track_caller]
     #[doc(alias = "len")]
     pub fn count(&self) -> Cell<usize> {
@@ -20,10 +20,12 @@ impl<K: Key, V: Value> Table<K, V> {
         })
     }
 
-    /// A summary of the rows, such as a total, which is kept up to date from those that are touched.
+    /// A summary of the rows, such as a total. It is kept up to date by removing the old value of each touched row and
+    /// adding the new one.
     ///
-    /// `remove` must undo `add`, in any order. With no rows the summary is exactly `empty`. The state is cloned once in
-    /// an instant. For a minimum, or a sum of floats that must not drift, use [`reduce`](Self::reduce).
+    /// `remove` must undo `add`, whatever the order of the calls. With no rows, the summary is exactly `empty`. The
+    /// summary is cloned once in each transaction that touches a row. For a minimum, or a sum of floats that must not
+    /// drift, use [`reduce`](Self::reduce).
     ///
     /// ```
     /// let (edit, cart) = seltzer::Graph::new().table_sink([("tea", 2), ("cola", 3)]);
@@ -55,20 +57,25 @@ impl<K: Key, V: Value> Table<K, V> {
             let mut next = None;
             for change in rows.layout.changes().iter().filter(|change| change.touched) {
                 let (state, key) = (next.get_or_insert_with(|| current.clone()), rows.keys.at(change.slot));
-                change.was.then(|| remove(state, key, rows.values.at(change.slot, Before)));
-                change.is.then(|| add(state, key, rows.values.at(change.slot, After)));
+                if change.was {
+                    remove(state, key, rows.values.at(change.slot, Before));
+                }
+                if change.is {
+                    add(state, key, rows.values.at(change.slot, After));
+                }
             }
             next
         })
     }
 
-    /// Every row, copied at each step: for a [`window`](Self::window), to `lift` and `watch`.
+    /// A cell with a copy of all rows, which is made again at each change. Use it on a [`window`](Self::window), to
+    /// combine the rows on screen with other cells or to [`watch`](Cell::watch) them.
     #[track_caller]
     pub fn to_cell(&self) -> Cell<Arc<[(K, V)]>> {
         let stage = self.stage.clone();
         reader(self.engine(), kind!("to_cell"), self.node.trigger(), move |core, table, when, _| {
             let rows = table.value(when).map(|()| stage.view(core))?;
-            // Rows that have been placed anew may all be where they were.
+            // Rows that count as moved may all have ended up where they were.
             let differs = when == Before
                 || rows.layout.changes().iter().any(|change| change.touched)
                 || rows.layout.list(core, Before) != rows.layout.list(core, After);

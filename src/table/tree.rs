@@ -27,9 +27,9 @@ use crate::{
 
 /// A table's rows as a tree, such as files in folders. Made by [`Table::tree`].
 ///
-/// A row is *attached* if its parents lead to a root. A row whose parent is missing, or that lies on a cycle, is
-/// [`detached`](Self::detached) together with all below it, and comes back when that is repaired. So rows may arrive in
-/// any order. A tree may be of any depth.
+/// A row is *attached* if its chain of parents leads to a root. If a row's parent is missing, or the row is part of a
+/// cycle, it is [`detached`](Self::detached) together with all its descendants. They are attached again when the parent
+/// arrives or the cycle is broken, so rows may arrive in any order. A tree may be of any depth.
 ///
 /// ```
 /// let graph = seltzer::Graph::new();
@@ -47,11 +47,12 @@ use crate::{
 ///
 /// # Costs
 ///
-/// A step costs O(log n) for each row that is touched or moved, in the table or in what is derived from it, and for each
-/// of their ancestors, once. A row that comes, goes or changes its parent may also cost as much for each row below it.
+/// A transaction costs O(log n) for each row that is touched or moved, in the table or in a table derived from the
+/// tree, and once for each ancestor of those rows. Adding or removing a row, or changing its parent, may also cost
+/// O(log n) for each of its descendants.
 #[must_use = "a tree does nothing until a table is derived from it"]
 pub struct Tree<K, V> {
-    /// The same rows. It steps once `forest` is up to date.
+    /// The same rows as the input. Its node runs before its readers, and brings `forest` up to date.
     table: Table<K, V>,
     forest: Shared<Forest<K>>,
 }
@@ -78,7 +79,7 @@ struct Arrange<K, V, F> {
 }
 
 impl<K: Key, V: Value, F: Fn(&K, &V) -> Option<K>> Arrange<K, V, F> {
-    /// Asks a row for its parent, and links it to that.
+    /// Calls the user's function for a row's parent, and links the row to that parent.
     fn link(&self, forest: &Forest<K>, rows: &View<'_, K, V>, slot: Slot, when: When) {
         let (key, value) = rows.row(slot, when);
         let Some(wanted) = (self.parent)(key, value) else { return forest.set_root(slot) };
@@ -114,7 +115,7 @@ impl<K: Key, V: Value, F: Fn(&K, &V) -> Option<K> + Send + 'static> Rule for Arr
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
         let (rows, forest) = (self.input.view(core), self.forest.get(core));
         let changes = rows.layout.changes();
         for &change in changes.iter() {
@@ -125,7 +126,7 @@ impl<K: Key, V: Value, F: Fn(&K, &V) -> Option<K> + Send + 'static> Rule for Arr
             }
             out.layout(core).record(change);
         }
-        // The children that are not touched themselves learn here that their parent has come or gone.
+        // Now relink the untouched children of the rows that were added or removed.
         for change in changes.iter().filter(|change| change.was != change.is) {
             let key = rows.keys.at(change.slot);
             if change.is { forest.adopt_orphans(change.slot, key) } else { forest.orphan_children(change.slot, key) }

@@ -20,8 +20,8 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// This table's rows, and then those of `other` whose keys it lacks. For a key that both have, `both` makes the
-    /// value from this table's and the other's.
+    /// This table's rows, followed by the rows of `other` whose keys are not in this table. For a key that is in both
+    /// tables, `both` receives this table's value and the other's, and returns the value to use.
     ///
     /// A row is touched when either table touches its key. The result keeps a copy of the rows.
     ///
@@ -85,7 +85,7 @@ impl<K: Key, V: Value, F: Fn(&K, &V, &V) -> V + Send + 'static> Rule for Union<K
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Self::Inputs, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, _: &Self::Inputs, out: &Stage<K, V>) {
         let (left, right, store) = (self.left.view(core), self.right.view(core), out.store(core));
         let update = |placement: &mut _, key, on_left, on_right| {
             update_row(placement, &store, key, (&left, on_left), (&right, on_right), &self.both);
@@ -116,7 +116,7 @@ impl<K: Key, V: Value, F: Fn(&K, &V, &V) -> V + Send + 'static> Rule for Union<K
     }
 }
 
-/// What the transaction does to a key's row, which may be nothing. It is `None` if neither version has the row.
+/// What the transaction does to a key's row, which may be nothing. Returns `None` if neither version has the row.
 fn change_of_key<K: Key, V>(rows: &View<'_, K, V>, key: &K) -> Option<Change> {
     let slot = rows.keys.find(key)?;
     rows.layout.change_of(slot).or_else(|| rows.layout.contains(rows.core, slot, After).then(|| Change::none(slot)))

@@ -19,7 +19,8 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// The rows at these positions, as far as there are any. It costs O(log n) for each row that comes or goes.
+    /// The rows at a range of positions, such as those on screen. Positions past the end are ignored. It costs O(log n)
+    /// for each row that enters or leaves the window.
     ///
     /// ```
     /// let graph = seltzer::Graph::new();
@@ -35,14 +36,14 @@ impl<K: Key, V: Value> Table<K, V> {
     #[doc(alias = "skip", alias = "take", alias = "page", alias = "virtual")]
     pub fn window(&self, positions: &Cell<Range<usize>>) -> Self {
         let stage = self.stage.with_same_values(self.engine(), Shape::Ordered);
-        let rule = Window { input: self.stage.clone(), work: Work::default() };
+        let rule = Window { input: self.stage.clone(), updater: Updater::default() };
         Table::build(self.engine(), (self.node.trigger(), positions.0.trigger()), stage, rule)
     }
 }
 
 struct Window<K, V> {
     input: Arc<Stage<K, V>>,
-    work: Work,
+    updater: Updater,
 }
 
 impl<K: Key, V: Value> Rule for Window<K, V> {
@@ -58,27 +59,27 @@ impl<K: Key, V: Value> Rule for Window<K, V> {
         Some(())
     }
 
-    fn step(&mut self, core: &Core, (_, positions): &Self::Inputs, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, (_, positions): &Self::Inputs, out: &Stage<K, V>) {
         let old = positions.value(Before).expect("a running node's inputs have values");
-        self.work.step(core, self.input.layout(core), out.layout(core), old, positions.newest());
+        self.updater.run(core, self.input.layout(core), out.layout(core), old, positions.newest());
     }
 }
 
-/// Lists that are empty between steps, and kept for their room.
+/// Updates a window. Its lists are empty between transactions, and are kept to reuse their memory.
 #[derive(Default)]
-struct Work {
+struct Updater {
     /// The rows that have left their places in the window, and those that are new to it.
     affected: Vec<Slot>,
-    /// The rows that have new places in the input, within the window, and their positions there.
+    /// The rows that have a new position in the input which lies within the window, with those positions.
     placed: Vec<(usize, Slot)>,
 }
 
-impl Work {
-    fn step(&mut self, core: &Core, input: &Layout, out: &Layout, old: &Range<usize>, new: &Range<usize>) {
+impl Updater {
+    fn run(&mut self, core: &Core, input: &Layout, out: &Layout, old: &Range<usize>, new: &Range<usize>) {
         let (all, shown) = (input.order(core, After), &mut *out.own_order().borrow_mut());
         let (changes, wanted) = (input.changes(), all.clip(new, After));
-        let upheaval = changes.len() + all.clip(old, After).start.abs_diff(wanted.start);
-        if upheaval * 4 > wanted.len() {
+        let affected_rows = changes.len() + all.clip(old, After).start.abs_diff(wanted.start);
+        if affected_rows * 4 > wanted.len() {
             return self.refill(input, &all, wanted, shown, out);
         }
 
@@ -105,15 +106,16 @@ impl Work {
         }
         for &slot in &self.affected {
             let change = input.change_of(slot).unwrap_or(Change::none(slot));
-            out.record(change.seen(shown.contains(slot, Before), shown.contains(slot, After)));
+            out.record(change.in_subset(shown.contains(slot, Before), shown.contains(slot, After)));
         }
         recycle(&mut self.affected);
         recycle(&mut self.placed);
     }
 
-    /// Makes `shown` the `wanted` part of `all`, given that what it has left is in the right order.
+    /// Makes `shown` equal to the `wanted` part of `all`. The rows that are still in `shown` must be in the right
+    /// order.
     fn slide(&mut self, all: &Order<'_>, wanted: Range<usize>, shown: &mut Sequence) {
-        // Drops rows from one end until one is wanted, and gives its position.
+        // Removes rows from one end until it finds a wanted row, and returns that row's position.
         let mut trim = |shown: &mut Sequence, end: fn(usize) -> usize| loop {
             let slot = shown.tree(After).slot_at(end(shown.len(After).checked_sub(1)?), After)?;
             let position = all.position(slot, After);
@@ -141,7 +143,7 @@ impl Work {
         }
     }
 
-    /// Reads the window afresh, which is quicker when much of it may have changed.
+    /// Reads the whole window from the input again, which is quicker when much of it may have changed.
     fn refill(&mut self, input: &Layout, all: &Order<'_>, wanted: Range<usize>, shown: &mut Sequence, out: &Layout) {
         self.affected.extend(all.range(wanted, After));
         shown.replace(&self.affected);
@@ -149,13 +151,13 @@ impl Work {
         let mut cursor = older.cursor(0..older.len(Before), Before);
         while let Some(slot) = older.next(&mut cursor) {
             if !shown.contains(slot, After) {
-                out.record(Change::none(slot).seen(true, false));
+                out.record(Change::none(slot).in_subset(true, false));
             }
         }
         for &slot in self.affected.iter().filter(|slot| !shown.contains(**slot, Before)) {
-            out.record(Change::none(slot).seen(false, true));
+            out.record(Change::none(slot).in_subset(false, true));
         }
-        // With `&`, since after a new filter a processor cannot guess `was`.
+        // `&` avoids a branch on `was`, which is unpredictable after a filter has changed.
         let stays = |change: &&Change| {
             change.was & change.is && [Before, After].iter().all(|when| shown.contains(change.slot, *when))
         };

@@ -9,14 +9,14 @@ use seltzer::{
 
 use crate::{hit::Hit, scan::Batch};
 
-/// Once this many hits have come, further folders and files start folded. Folding takes time for each line that comes or
-/// goes, so this keeps a folder with a million hits in it quick to fold.
+/// Once this many hits have arrived, further folders and files start folded. Folding takes time for each line that it
+/// hides, so this keeps even a folder with a million hits quick to fold.
 pub const SHOWN_HITS: usize = 10_000;
 
 /// The key of a row. Rows are sorted by it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Place {
-    /// The folder or file, from the folder that is searched on.
+    /// The path of the folder or file, relative to the folder that is searched.
     pub path: Arc<Path>,
     /// The number of a hit's line, or `None` for the folder or file itself.
     pub line: Option<u64>,
@@ -88,7 +88,8 @@ impl Page {
 /// What the user does to the tree.
 #[derive(Clone, Copy, Debug)]
 pub enum Command {
-    /// Moves the selection down by this many lines, or up if negative, and no further than the lines go.
+    /// Moves the selection down by this many lines, or up if the number is negative. It stops at the first or the last
+    /// line.
     Move(isize),
     /// Folds or unfolds the selected folder or file. On a hit, it folds the hit's file.
     Toggle,
@@ -99,7 +100,8 @@ pub enum Command {
 #[derive(Clone)]
 pub(crate) struct List {
     rows: Table<Place, Row>,
-    /// The other large tables. With their handles here, they are freed where the list is dropped, not under the graph's lock.
+    /// The other large tables. Keeping their handles here means that they are freed where the list is dropped, and not
+    /// under the graph's lock.
     _derived: (Table<Place, Branch<Row>>, Table<Place, usize>),
     pub(crate) page: Cell<Page>,
     pub(crate) scope: Scope,
@@ -115,7 +117,8 @@ impl List {
             let tree = rows.tree(|place, _| place.parent());
             let counts = tree.roll_up(|_, row| usize::from(row.hit().is_some()), |a, b| a + b);
 
-            // What is unfolded depends on the selection, which moves over the lines that are unfolded: a loop.
+            // This is a loop: what is unfolded depends on the selection, and the selection moves over the unfolded
+            // lines.
             let (toggles_loop, toggles) = graph.forward_stream::<Edit<Place, ()>>();
             let unfolded = unfold_the_first(&rows, batches).or_else(&toggles).to_table([]);
             let lines = tree.visible(&unfolded);

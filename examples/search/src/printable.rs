@@ -7,7 +7,7 @@ pub fn printable(text: &str) -> String {
     let shown = |c: char| match c {
         '\t' => c,
         '\0'..='\x1f' => char::from_u32(CONTROL_PICTURES + u32::from(c)).unwrap_or(char::REPLACEMENT_CHARACTER),
-        // The other controls; the marks of direction; the separators, embeddings and overrides; the isolates.
+        // The other control characters, and the Unicode characters that change the direction of text or separate lines.
         '\x7f'..='\u{9f}' | '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
             char::REPLACEMENT_CHARACTER
         }

@@ -28,7 +28,7 @@ pub const MAX_QUERY: usize = 1_000;
 /// Each report costs a transaction and a frame, so reports are spaced by time.
 const REPORT_EVERY: Duration = Duration::from_millis(30);
 
-/// A key waits for the transaction of a report, so one is made early rather than with more hits than this.
+/// A key press has to wait for a report's transaction, so a report is sent early when it has this many hits.
 const REPORT_HITS: usize = 2_000;
 
 /// What a scan did since its previous report.
@@ -42,7 +42,7 @@ pub struct Batch {
     pub unreadable: usize,
     /// How many more files were skipped as binary, from their start or from part of the way through.
     pub binary: usize,
-    /// There are more than [`MAX_HITS`] hits, and this batch is the last.
+    /// Whether there are more than [`MAX_HITS`] hits. If so, this batch is the last.
     pub capped: bool,
 }
 
@@ -50,7 +50,7 @@ pub struct Batch {
 pub trait Observer {
     /// Takes the next batch.
     fn report(&self, batch: Batch);
-    /// Asked before each file and before each read, so that a large file does not delay the stop.
+    /// The scan calls this before each file and before each read, so that it can stop in the middle of a large file.
     fn is_canceled(&self) -> bool;
 }
 
@@ -73,7 +73,7 @@ pub fn scan(root: &Path, query: &str, observer: &dyn Observer) -> io::Result<()>
     let mut searcher = SearcherBuilder::new().bom_sniffing(false).binary_detection(BinaryDetection::quit(0)).build();
     let tally = RefCell::new(Tally { observer, batch: Batch::default(), hits: 0, reported: Instant::now() });
 
-    // One thread and a sorted walk: the same query always gives the same list, also when it is capped.
+    // The walk is sorted and uses one thread, so the same query always gives the same list, even when it is capped.
     for entry in WalkBuilder::new(root).sort_by_file_name(Ord::cmp).build() {
         if !tally.borrow_mut().carry_on() {
             break;
@@ -151,7 +151,7 @@ struct Tally<'a> {
 }
 
 impl Tally<'_> {
-    /// Returns whether there was room.
+    /// Adds a hit, unless the cap has been reached. Returns whether it was added.
     fn add(&mut self, hit: Hit) -> bool {
         self.batch.capped = self.hits == MAX_HITS;
         if !self.batch.capped {

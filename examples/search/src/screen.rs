@@ -23,7 +23,7 @@ fn areas(screen: Rect) -> [Rect; 3] {
     Layout::vertical([Constraint::Length(3), Constraint::Length(1), Constraint::Fill(1)]).areas(screen)
 }
 
-/// Where the tree goes.
+/// The part of the screen that shows the tree.
 pub fn list_area(screen: Rect) -> Rect {
     areas(screen)[2]
 }
@@ -106,7 +106,7 @@ fn push_hit(line: &mut Line<'static>, hit: &Hit, width: usize) {
     let before = untabbed(hit.text[..hit.matched.start].trim_start());
     let matched = untabbed(&hit.text[hit.matched.clone()]).red().bold();
     let after = Span::raw(untabbed(&hit.text[hit.matched.end..]));
-    // The start of the line gives way, so that the match is always in sight.
+    // Cut off the start of the line if necessary, so that the match is always visible.
     let room = width.saturating_sub(line.width() + matched.width());
     line.extend([tail(&before, room - after.width().min(room / 2)).into(), matched, after]);
 }

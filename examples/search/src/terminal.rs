@@ -54,7 +54,7 @@ pub fn run(model: &ViewModel) -> io::Result<Option<Arc<Hit>>> {
     })
 }
 
-/// Standard output may be waiting for the chosen hit, as in `$(search)`.
+/// Where to draw the screen. It is standard error if standard output is captured, as in `$(search)`.
 fn display() -> Box<dyn Write> {
     if io::stdout().is_terminal() { Box::new(io::stdout()) } else { Box::new(io::stderr()) }
 }
@@ -80,7 +80,7 @@ fn forward_signals(wake: mpsc::Sender<Wake>) -> io::Result<()> {
     let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     thread::spawn(move || {
         for (earlier, signal) in signals.forever().enumerate() {
-            // A second one is for a program that is stuck in a write to its terminal.
+            // A second signal ends the program at once, in case it is stuck in a write to its terminal.
             if earlier > 0 || wake.send(Wake::Signal(signal)).is_err() {
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
@@ -100,7 +100,7 @@ fn interact(model: &ViewModel, wake: mpsc::Sender<Wake>, wakes: &mpsc::Receiver<
 
     let mut page = 0;
     loop {
-        // All that is waiting goes into one frame, so a slow terminal cannot build up a backlog.
+        // Handle all waiting events before drawing one frame, so that a slow terminal cannot build up a backlog.
         for wake in iter::once(wakes.recv().map_err(io::Error::other)?).chain(wakes.try_iter()) {
             match wake {
                 Wake::Input(event) => {

@@ -14,16 +14,16 @@ use crate::{
 /// How long the query must stay the same before a search starts.
 pub const QUIET: Duration = Duration::from_millis(100);
 
-/// Everything that a front end shows, always from one instant.
+/// Everything that a front end shows. All the fields are always from the same transaction.
 #[derive(Clone, Debug)]
 pub struct View {
-    /// The box.
+    /// The text box.
     pub input: Input,
     /// What has been found for the text that is in the box now.
     pub found: Found,
     /// The lines of the tree around the selected one.
     pub page: Page,
-    /// A search is running, or about to.
+    /// Whether a search is running, or is about to start.
     pub busy: bool,
 }
 
@@ -34,7 +34,7 @@ impl View {
     }
 }
 
-/// The sum of one search's batches.
+/// The totals of one search's batches.
 #[derive(Clone, Debug, Default)]
 pub struct Found {
     /// How many hits there are so far.
@@ -56,7 +56,7 @@ pub struct Found {
 pub enum CutShort {
     /// There are more than [`MAX_HITS`](crate::scan::MAX_HITS) hits.
     Capped,
-    /// By [`ViewModel::cancel`].
+    /// [`ViewModel::cancel`] was called.
     Canceled,
     /// The search failed, with this message.
     Failed(String),
@@ -99,8 +99,8 @@ impl ViewModel {
         let queries = input.map(Input::text).dedup().updates();
         let due = queries.debounce_with(QUIET, &flushed, &canceled).filter(|query| !query.is_empty());
 
-        // `SwitchLatest` alone would let the old search report until the new one is due. So the edit itself cancels
-        // it, in the transaction that also empties the list.
+        // With `SwitchLatest` alone, the old search would keep reporting until the debounce starts the new one. So the
+        // edit itself cancels it, in the same transaction that empties the list.
         let searches = due
             .map_async_with(SwitchLatest::new())
             .cancel_all(&queries.map_to(()).or_else(&canceled))
@@ -147,7 +147,7 @@ impl ViewModel {
         self.height.send(height);
     }
 
-    /// Changes the box.
+    /// Edits the text in the box.
     pub fn edit(&self, edit: Edit) {
         self.edits.send(edit);
     }
@@ -168,12 +168,13 @@ impl ViewModel {
     }
 }
 
-/// Freeing a million hits takes longer than a key may, so a long list that has been replaced is left to a thread.
+/// Freeing a million hits would delay the next key, so a long list that has been replaced is freed on another thread.
 fn free_elsewhere(replaced: &Stream<(List, usize)>) -> Listener {
     replaced.filter(|(_, hits)| *hits > 10_000).listen(|(list, _)| {
         let list = list.clone();
         thread::spawn(move || {
-            // Closing waits for the transaction that replaced the list, after which this is its last owner.
+            // `close` waits for the transaction that replaced the list. After that, this thread is the list's last
+            // owner.
             list.scope.close();
             // Without this, the closure would capture only the scope.
             drop(list);
@@ -181,7 +182,7 @@ fn free_elsewhere(replaced: &Stream<(List, usize)>) -> Listener {
     })
 }
 
-/// A search's way back into the graph. Once the search is superseded or canceled, its reports go nowhere.
+/// Lets a search send its hits to the graph. Once the search has been replaced or canceled, its reports are dropped.
 #[derive(Clone)]
 pub struct Progress {
     attempt: Attempt,

@@ -1,4 +1,4 @@
-//! Summaries that need no undoing, of each group or of a whole table.
+//! Summaries of each group, or of a whole table, from which a row cannot be subtracted.
 
 use std::{cell::RefCell, sync::Arc};
 
@@ -23,11 +23,13 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// A summary that needs no undoing: a minimum, a maximum, a sum of floats. It is `None` while there are no rows.
+    /// Combines all rows into one value, such as a minimum, a maximum or a sum of floats. It is `None` while there are
+    /// no rows.
     ///
-    /// `of_row` gives each row's value, and `combine` joins two values. It may be applied in any order and grouping, so
-    /// it should be associative and commutative. Touching a row calls `of_row` once and `combine` O(log n) times, and
-    /// makes the cell step. Where a row can be taken out of a summary exactly, [`fold`](Self::fold) is cheaper.
+    /// `of_row` gives each row's value, and `combine` joins two values. Values are combined in any order and grouping,
+    /// so `combine` should be associative and commutative. Touching a row calls `of_row` once and `combine` O(log n)
+    /// times, and updates the cell. If a row can be subtracted from the summary exactly, [`fold`](Self::fold) is
+    /// cheaper.
     ///
     /// ```
     /// let (edit, bids) = seltzer::Graph::new().table_sink([("Ada", 31), ("Grace", 47)]);
@@ -53,7 +55,7 @@ impl<K: Key, V: Value> Table<K, V> {
 }
 
 impl<G: Key + Ord, K: Key, V: Value> Groups<G, K, V> {
-    /// [`Table::reduce`] of each group. A group is touched when one of its rows is.
+    /// Applies [`Table::reduce`] to each group. A group is touched when one of its rows is.
     ///
     /// ```
     /// let (edit, laps) = seltzer::Graph::new().table_sink([(1, ("Ada", 61)), (2, ("Alan", 64)), (3, ("Ada", 59))]);
@@ -99,7 +101,7 @@ struct Summaries<U, F, C> {
 }
 
 impl<U: Value, F, C: Fn(&U, &U) -> U> Summaries<U, F, C> {
-    /// Computes all that is marked as outdated. Returns the groups that this concerns.
+    /// Recomputes everything that is marked as outdated, and returns the groups whose summaries that affects.
     fn update<K, V>(&mut self, rows: &View<'_, K, V>, when: When) -> Vec<Slot>
     where
         F: Fn(&K, &V) -> U,
@@ -147,7 +149,7 @@ where
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<G, U>) {
+    fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<G, U>) {
         let (rows, grouping, summaries) = (self.input.view(core), &self.index.get(core).grouping, &mut self.summaries);
         let changes = rows.layout.changes();
         for change in changes.iter().filter(|change| change.touched) {

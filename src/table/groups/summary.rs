@@ -19,14 +19,14 @@ use crate::{
 };
 
 impl<G: Key + Ord, K: Key, V: Value> Groups<G, K, V> {
-    /// How many rows each group has. A group is touched when that changes.
+    /// The number of rows in each group. A group is touched when its number changes.
     #[track_caller]
     pub fn count(&self) -> Table<G, usize> {
         let engine = self.table.engine();
         Table::build(engine, self.table.node.trigger(), Stage::source(engine), Count(self.index.clone()))
     }
 
-    /// [`Table::fold`] of each group. A group is touched when one of its rows is.
+    /// Applies [`Table::fold`] to each group. A group is touched when one of its rows is.
     #[track_caller]
     pub fn fold<S: Value>(
         &self,
@@ -54,11 +54,12 @@ pub(super) fn load<G: Key + Ord, S: Value>(
     store.load(rows);
 }
 
-/// Gives a group's row a value, or takes it out.
+/// Sets the value of a group's row, or removes the row if `value` is `None`.
 pub(super) fn write<G: Key + Ord, S: Value>(store: &Store<'_, G, S>, group: &G, value: Option<S>) {
-    match value {
-        Some(value) => store.insert_in_order(group, value),
-        None => _ = store.find(group).map(|slot| store.remove(slot)),
+    if let Some(value) = value {
+        store.insert_in_order(group, value);
+    } else if let Some(slot) = store.find(group) {
+        store.remove(slot);
     }
 }
 
@@ -77,7 +78,7 @@ impl<G: Key + Ord> Rule for Count<G> {
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<G, usize>) {
+    fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<G, usize>) {
         let (grouping, store) = (&self.0.get(core).grouping, out.store(core));
         for (group, _, size) in grouping.sizes().written().filter(|(_, before, after)| before != after) {
             write(&store, grouping.keys().at(group), size.copied());
@@ -115,7 +116,7 @@ where
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<G, S>) {
+    fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<G, S>) {
         let (rows, index, store) = (self.input.view(core), self.index.get(core), out.store(core));
         let (keys, sizes) = (index.grouping.keys(), index.grouping.sizes());
         for changes in index.changes(rows.layout).chunk_by(|a, b| a.0 == b.0) {
@@ -129,8 +130,12 @@ where
                 known.map_or_else(|| self.empty.clone(), |slot| store.values.borrow().at(slot, After).clone());
             for change in touched {
                 let key = rows.keys.at(change.slot);
-                change.was.then(|| (self.remove)(&mut state, key, rows.values.at(change.slot, Before)));
-                change.is.then(|| (self.add)(&mut state, key, rows.values.at(change.slot, After)));
+                if change.was {
+                    (self.remove)(&mut state, key, rows.values.at(change.slot, Before));
+                }
+                if change.is {
+                    (self.add)(&mut state, key, rows.values.at(change.slot, After));
+                }
             }
             write(&store, keys.at(group), sizes.get(group, After).map(|_| state));
         }

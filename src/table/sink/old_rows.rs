@@ -12,16 +12,16 @@ use crate::{Key, Value};
 
 pub(super) struct OldRows<K, V> {
     pub(super) rows: IndexMap<K, OldRow<K, V>>,
-    /// For rows that have kept their place.
+    /// The followers of rows that have not been moved themselves, but whose follower has changed.
     neighbours: HashMap<K, Followers<K>>,
 }
 
 pub(super) struct OldRow<K, V> {
     pub(super) value: OldValue<V>,
-    /// `Some` if the row was moved or removed. Inside, `None` says that it was the last.
+    /// This is `Some` if the row was moved or removed. The inner value is `None` if it was the last row.
     pub(super) follower: Option<Option<K>>,
-    /// Whether the edits left the row in the table.
-    pub(super) is_left: bool,
+    /// Whether the row is still in the table after the edits.
+    pub(super) remains: bool,
 }
 
 pub(super) enum OldValue<V> {
@@ -45,9 +45,9 @@ impl<K, V> Default for OldRows<K, V> {
 
 impl<K: Key, V: Value> OldRows<K, V> {
     pub(super) fn note_added(&mut self, key: &K) {
-        let added = || OldRow { value: OldValue::Absent, follower: None, is_left: true };
+        let added = || OldRow { value: OldValue::Absent, follower: None, remains: true };
         match self.rows.entry(key.clone()) {
-            Entry::Occupied(mut row) if !row.get().is_left => row.get_mut().is_left = true,
+            Entry::Occupied(mut row) if !row.get().remains => row.get_mut().remains = true,
             // Something else has removed the row since an earlier edit, so that edit must not bring it back.
             Entry::Occupied(mut row) => _ = row.insert(added()),
             Entry::Vacant(place) => _ = place.insert(added()),
@@ -55,10 +55,10 @@ impl<K: Key, V: Value> OldRows<K, V> {
         self.neighbours.remove(key);
     }
 
-    /// Notes that a row is about to lose the value that `old` gives.
+    /// Notes that a row's value is about to be replaced. `old` returns that value.
     pub(super) fn note_value(&mut self, key: &K, old: impl FnOnce() -> V) {
         let row = self.row(key);
-        row.is_left = true;
+        row.remains = true;
         if let OldValue::Untouched = row.value {
             row.value = OldValue::Was(old());
         }
@@ -76,7 +76,7 @@ impl<K: Key, V: Value> OldRows<K, V> {
     pub(super) fn note_removed(&mut self, key: &K, value: impl FnOnce() -> V, follower: Option<&K>) {
         self.note_value(key, value);
         self.note_moved(key, follower);
-        self.row(key).is_left = false;
+        self.row(key).remains = false;
     }
 
     /// Notes that a row stays where it is, but that `new` will follow it in place of `old`.
@@ -89,10 +89,10 @@ impl<K: Key, V: Value> OldRows<K, V> {
         }
     }
 
-    /// Takes over what later edits replaced, as if they had been noted here.
+    /// Merges in the record of later edits, as if they had been noted here.
     pub(super) fn absorb(&mut self, later: &mut Self) {
         let Self { rows, neighbours } = mem::take(later);
-        for (key, OldRow { value, follower, is_left }) in rows {
+        for (key, OldRow { value, follower, remains }) in rows {
             match value {
                 OldValue::Absent => self.note_added(&key),
                 OldValue::Untouched => {}
@@ -101,8 +101,8 @@ impl<K: Key, V: Value> OldRows<K, V> {
             if let Some(follower) = follower {
                 self.note_moved(&key, follower.as_ref());
             }
-            if !is_left {
-                self.row(&key).is_left = false;
+            if !remains {
+                self.row(&key).remains = false;
             }
         }
         for (key, Followers { old, new }) in neighbours {
@@ -112,7 +112,7 @@ impl<K: Key, V: Value> OldRows<K, V> {
 
     /// The entry of a row that is in the table now, or has just been removed.
     fn row(&mut self, key: &K) -> &mut OldRow<K, V> {
-        let unchanged = OldRow { value: OldValue::Untouched, follower: None, is_left: true };
+        let unchanged = OldRow { value: OldValue::Untouched, follower: None, remains: true };
         let index = self.rows.get_index_of(key).unwrap_or_else(|| self.rows.insert_full(key.clone(), unchanged).0);
         &mut self.rows[index]
     }

@@ -1,4 +1,5 @@
-//! Edits of a table that a history tracks: noting what each is about to replace, and putting that back.
+//! Edits of a table that a history tracks. Each edit first records what it is about to replace, so that it can be
+//! undone.
 
 use std::{any::Any, sync::Arc};
 
@@ -15,15 +16,17 @@ use crate::{
         Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    table::{Edit, edit::Step, moves::heaviest_rising, storage::Slot, store::Store},
+    table::{Edit, edit::Step, moves::heaviest_increasing, storage::Slot, store::Store},
 };
 
 /// What the edits of one recording replaced in one table.
 pub(super) struct TableRecord<K, V> {
     sink: TableSink<K, V>,
-    /// User code runs under this lock, but as an operator's function or in a listener's mode, so it cannot get back here.
+    /// User code runs under this lock. It cannot deadlock, because it runs as an operator's function or as a listener,
+    /// where a send is refused or queued.
     old: Mutex<OldRows<K, V>>,
-    /// An edit is waiting for a reader of the table, and will be noted only after the recording has stopped.
+    /// This is true if an edit is queued behind a reader of the table, and so will be noted only after the recording
+    /// has stopped.
     is_awaited: AtomicBool,
 }
 
@@ -52,7 +55,7 @@ impl<K: Key, V: Value> Record for TableRecord<K, V> {
     }
 }
 
-/// A table's store, and the records that have to hear of each change first. Usually there are none.
+/// A table's store, and the records that must note each change before it is made. Usually there are no records.
 pub(super) struct Editor<'a, K, V> {
     pub(super) store: &'a Store<'a, K, V>,
     pub(super) records: &'a [Arc<TableRecord<K, V>>],
@@ -113,7 +116,7 @@ impl<K: Key, V: Value> Editor<'_, K, V> {
             Step::MoveBefore(key, follower) => return self.move_before(key, follower.as_ref()),
             Step::MoveTo(key, position) => {
                 let Some(slot) = self.store.find(key) else { return };
-                // The position counts the other rows.
+                // `position` counts only the other rows, so skip this one.
                 let follower = self.key_at(position.saturating_add(usize::from(*position >= self.position(slot))));
                 return self.move_before(key, follower.as_ref());
             }
@@ -123,7 +126,7 @@ impl<K: Key, V: Value> Editor<'_, K, V> {
         step.apply(self.store);
     }
 
-    /// Does nothing if either row is missing, or if the row is there already.
+    /// Moves a row to just before `follower`. It does nothing if either row is missing, or if the row is already there.
     fn move_before(&self, key: &K, follower: Option<&K>) {
         let Some(slot) = self.store.find(key) else { return };
         let to = match follower.map(|follower| self.store.find(follower)) {
@@ -154,7 +157,7 @@ impl<K: Key, V: Value> Editor<'_, K, V> {
             match &row.value {
                 OldValue::Absent => self.remove(key),
                 // A row that something else has removed stays removed.
-                OldValue::Was(_) if row.is_left && self.store.find(key).is_none() => {}
+                OldValue::Was(_) if row.remains && self.store.find(key).is_none() => {}
                 OldValue::Was(value) => self.insert(key.clone(), value.clone()),
                 OldValue::Untouched => {}
             }
@@ -197,14 +200,15 @@ impl<K: Key, V: Value> Editor<'_, K, V> {
         });
     }
 
-    /// Like the replacement itself, it counts as few rows as it can as moved.
+    /// Notes what a replacement of all rows is about to change. Like [`Store::replace`], it counts as few rows as
+    /// possible as moved.
     fn before_replace(&self, rows: &[(K, V)], equal: fn(&V, &V) -> bool) {
         let slots = self.store.order().borrow().tree(After).to_vec(After);
         let before: IndexSet<K> = slots.iter().map(|slot| self.key(*slot)).collect();
         let after: IndexMap<&K, &V> = rows.iter().map(|(key, value)| (key, value)).collect();
         let staying: Vec<_> = after.keys().filter_map(|key| Some((before.get_index_of(*key)?, 1))).collect();
         let mut stays_put = vec![false; before.len()];
-        for (&(position, _), is_in_order) in staying.iter().zip(heaviest_rising(&staying, before.len())) {
+        for (&(position, _), is_in_order) in staying.iter().zip(heaviest_increasing(&staying, before.len())) {
             stays_put[position] = is_in_order;
         }
         self.note(|old| {

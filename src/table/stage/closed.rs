@@ -21,11 +21,12 @@ use crate::{
 
 /// The stages below one source whose nodes have ended, and which still read their last rows from the stages above.
 ///
-/// They copy those rows when one of the others is about to change, so closing a whole chain copies little.
+/// They copy those rows only when a live stage below the same source is about to change. So closing a whole chain
+/// copies little.
 #[derive(Default)]
 pub(in crate::table) struct Closed {
     stages: Mutex<Vec<Weak<dyn Detach>>>,
-    /// Whether there are any. It is used only under the graph's lock.
+    /// Whether `stages` has any entries. It is used only under the graph's lock.
     any: AtomicBool,
 }
 
@@ -41,11 +42,11 @@ impl Closed {
         self.any.store(true, Relaxed);
     }
 
-    /// Must come before any stage below the source is written.
+    /// Makes each closed stage copy its rows. Call this before writing to any stage below the source.
     #[inline]
     pub(in crate::table) fn detach_all(&self, core: &Core) {
         while self.any.load(Relaxed) {
-            // It stays in the list until it has its copy, since cloning a row may panic.
+            // The stage stays in the list until it has its copy, since cloning a row may panic.
             let last = self.stages.lock().last().and_then(Weak::upgrade);
             if let Some(stage) = &last {
                 stage.detach(core);
@@ -64,8 +65,9 @@ impl Closed {
 impl<K: Key, V: Value> Stage<K, V> {
     /// Notes that the stage's node has ended. It runs no user code.
     ///
-    /// If something can still read the stage, it will need its own copy of its rows. One with few of its source's rows
-    /// takes that copy straight away, or it would keep them all in memory after the source has gone.
+    /// If something can still read the stage, it will need its own copy of its rows. A stage that has few of its
+    /// source's rows copies them at once, since it would otherwise keep all of them in memory after the source has
+    /// gone.
     pub(in crate::table) fn close(self: &Arc<Self>, core: &Core) {
         if self.is_source || Arc::strong_count(self) == 1 {
             return;
@@ -88,7 +90,7 @@ trait Detach: Send + Sync {
 }
 
 impl<K: Key, V: Value> Detach for Stage<K, V> {
-    /// The rows keep their slots, so that the stages below, which may be live, go on as they were.
+    /// The rows keep their slots, so any live stages below this one are not affected.
     fn detach(&self, core: &Core) {
         if self.keys.get(core).own.get().is_some() {
             return;

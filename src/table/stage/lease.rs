@@ -1,4 +1,4 @@
-//! When a stage's rows are freed.
+//! Decides when a stage's rows are freed.
 //!
 //! A stage reads through links to the stages above it, and those links can never be cut, since a reader may have
 //! borrowed through them. So the links do not decide how long rows live. Each stage has a [`Lease`], which holds the
@@ -42,7 +42,7 @@ impl Lease {
         Arc::new(Self { parts: Some(Box::new(parts)), input: Mutex::new(input) })
     }
 
-    /// For a stage that now has its own copy of its rows.
+    /// Gives up the input's lease, once the stage has its own copy of its rows.
     pub(super) fn take_input(&self) -> Option<Arc<Lease>> {
         self.input.lock().take()
     }
@@ -55,7 +55,8 @@ impl Drop for Lease {
 }
 
 impl<K: Key, V: Value> Drop for Parts<K, V> {
-    /// Closed stages below may still have links to these parts, which they no longer follow. The parts are then emptied.
+    /// Closed stages below may still have links to these parts, which they no longer follow. Those links would keep the
+    /// rows in memory, so this empties the parts.
     fn drop(&mut self) {
         if Arc::strong_count(&self.layout) > 1 {
             let (layout, keys, values) = (self.layout.clone(), self.keys.clone(), self.values.clone());
@@ -68,16 +69,17 @@ impl<K: Key, V: Value> Drop for Parts<K, V> {
     }
 }
 
-/// The drops that are under way on this thread, and those that were too deep to start.
+/// How deeply drops are nested on this thread, and the values whose drops were postponed because they were too deep.
 #[derive(Default)]
 struct Drops {
     depth: u32,
-    /// It has no destructor, so that it still works in those of other thread-locals. It is empty between drops.
+    /// This list has no destructor, so it can still be used in the destructors of other thread-locals. It is empty
+    /// between drops.
     postponed: ManuallyDrop<Vec<Box<dyn Any>>>,
 }
 
-/// Drops `value` now, or else before the outermost such drop returns. A chain of tables, or tables that are rows of
-/// tables, can then be of any depth.
+/// Drops `value` now or, if drops are nested too deeply, before the outermost call returns. So a long chain of tables,
+/// or deeply nested tables, cannot overflow the stack.
 fn drop_without_deep_recursion(value: impl Any) {
     const DEEPEST: u32 = 16;
     thread_local! {

@@ -1,13 +1,13 @@
 //! Disjoint sets of slots, each kept as a shallow binary tree, before and after the open transaction.
 //!
-//! The trees are there so that a summary of a set can be kept for each subtree, and brought up to date along one path.
-//! They are digital search trees: the bits of a slot's hash say whether it goes left or right at each level. The hash is
-//! a bijection, so no tree is deeper than 32, and none needs to be rebalanced.
+//! Each set is called a *bag*. The trees let a caller store a summary for each subtree, and update the summary of a bag
+//! along one path. They are digital search trees: the bits of a slot's hash say whether it goes left or right at each
+//! level. The hash is a bijection, so no tree is deeper than 32, and none needs to be rebalanced.
 
 use super::{Column, Slot};
 use crate::engine::When::{self, After};
 
-/// A bag is known by a number that its user chooses, such as the slot of a group. A slot is in at most one bag.
+/// A bag is identified by a number that the caller chooses, such as the slot of a group. A slot is in at most one bag.
 #[derive(Default)]
 pub(in crate::table) struct Bags {
     /// The member at the top of each bag that has any.
@@ -15,7 +15,7 @@ pub(in crate::table) struct Bags {
     links: Column<Link>,
 }
 
-/// What a member hangs from.
+/// The parent of a member in its bag's tree.
 #[derive(Clone, Copy)]
 pub(in crate::table) enum Above {
     Member(Slot),
@@ -44,13 +44,13 @@ impl Bags {
         self.tops.get(bag, when).copied()
     }
 
-    /// It is `None` for a slot that is in no bag.
+    /// The parent of a member, or `None` if the slot is in no bag.
     #[inline]
     pub(in crate::table) fn above(&self, slot: Slot, when: When) -> Option<Above> {
         self.links.get(slot, when).map(|link| link.above)
     }
 
-    /// The members that hang from this one, of which there are at most two.
+    /// The children of a member, of which there are at most two.
     #[inline]
     pub(in crate::table) fn below(&self, slot: Slot, when: When) -> [Option<Slot>; 2] {
         let below = self.links.get(slot, when).map_or([NONE; 2], |link| link.below);
@@ -77,7 +77,7 @@ impl Bags {
         self.tops.written().map(|(bag, ..)| bag)
     }
 
-    /// The slot must be in no bag.
+    /// Adds a slot to a bag. The slot must not be in any bag yet.
     pub(in crate::table) fn insert(&mut self, bag: Slot, slot: Slot) {
         // Multiplying by the golden ratio spreads evenly spaced slots evenly over the high bits.
         let mut bits = slot.wrapping_mul(0x9e37_79b9);
@@ -99,7 +99,8 @@ impl Bags {
         self.links.set(slot, Some(Link { above, below: [NONE; 2] }));
     }
 
-    /// The slot must be in a bag. A leaf from below it takes its place, since that leaf's hash leads there too.
+    /// Removes a slot from its bag. A leaf from below it takes its place, which is valid because that leaf's hash leads
+    /// through there too.
     pub(in crate::table) fn remove(&mut self, slot: Slot) {
         let mut leaf = slot;
         while let Some(next) = self.links.at(leaf, After).below().next() {

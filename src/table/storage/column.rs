@@ -1,4 +1,4 @@
-//! A value for each slot, before and after the open instant.
+//! A value for each slot, before and after the open transaction.
 
 use std::{cell::RefCell, mem};
 
@@ -7,7 +7,7 @@ use crate::engine::When;
 
 pub(in crate::table) struct Column<V> {
     newest: SlotMap<V>,
-    /// What each slot that the instant has written held before it.
+    /// The old value of each slot that the transaction has written.
     older: Journal<Option<V>>,
     trash: Vec<(Slot, Option<V>)>,
 }
@@ -35,28 +35,28 @@ impl<V> Column<V> {
         self.get(slot, when).expect("a row has a value")
     }
 
-    /// Those of the version after the instant, in a repeatable order.
+    /// The values after the transaction, in a repeatable order.
     pub(in crate::table) fn values(&self) -> impl Iterator<Item = &V> {
         self.newest.iter().map(|(_, value)| value)
     }
 
-    /// As [`SlotMap::reserve`].
+    /// See [`SlotMap::reserve`].
     pub(in crate::table) fn reserve(&mut self, more: usize, span: usize) {
         self.newest.reserve(more, span);
     }
 
-    /// Makes room for the instant to write `more` slots, all below `span`.
+    /// Makes room for the transaction to write `more` slots, all below `span`.
     pub(in crate::table) fn expect_writes(&mut self, more: usize, span: usize) {
         self.older.reserve(more, span);
     }
 
-    /// Writes both versions of a slot that the instant has not written. Returns what it displaces.
+    /// Writes both versions of a slot that the transaction has not written. Returns the value that was there.
     #[inline]
     pub(in crate::table) fn load(&mut self, slot: Slot, value: V) -> Option<V> {
         self.newest.insert(slot, value)
     }
 
-    /// Writes the version after the instant. Returns a value that now belongs to neither version.
+    /// Writes the version after the transaction. Returns a value that now belongs to neither version.
     #[inline]
     pub(in crate::table) fn set(&mut self, slot: Slot, value: Option<V>) -> Option<V> {
         let displaced = self.newest.set(slot, value);
@@ -72,7 +72,7 @@ impl<V> Column<V> {
         self.older.get(slot).is_some()
     }
 
-    /// The slots that the instant has written, with their values before and after it.
+    /// The slots that the transaction has written, with their values before and after it.
     #[inline]
     pub(in crate::table) fn written(&self) -> impl Iterator<Item = (Slot, Option<&V>, Option<&V>)> {
         self.older.entries().iter().map(|(slot, older)| (*slot, older.as_ref(), self.newest.get(*slot)))
@@ -87,7 +87,7 @@ impl<V> Column<V> {
                 *value = self.newest.set(*slot, value.take());
             }
         }
-        // An empty list may still have the room of writes that were expected.
+        // Even an empty list may hold memory that `expect_writes` reserved.
         if !mem::needs_drop::<V>() || self.trash.is_empty() {
             recycle(&mut self.trash);
         }

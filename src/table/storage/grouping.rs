@@ -9,20 +9,24 @@ use std::{
 use super::{Column, Keys, Slot, SlotMap};
 use crate::engine::When;
 
-/// A group is known by a slot of its own.
+/// Each group has a slot of its own, by which it is identified.
 pub(in crate::table) struct Grouping<G> {
     keys: RefCell<Keys<G>>,
     group_of: RefCell<Column<Slot>>,
     /// Only groups that have rows have a size.
     sizes: RefCell<Column<usize>>,
-    /// Made by [`list_members`](Self::list_members).
+    /// This is `None` until [`list_members`](Self::list_members) is called.
     members: RefCell<Option<Lists>>,
 }
 
 impl<G> Default for Grouping<G> {
     fn default() -> Self {
-        let (keys, group_of, sizes, members) = Default::default();
-        Self { keys, group_of, sizes, members }
+        Self {
+            keys: RefCell::default(),
+            group_of: RefCell::default(),
+            sizes: RefCell::default(),
+            members: RefCell::default(),
+        }
     }
 }
 
@@ -49,7 +53,7 @@ impl<G: Hash + Eq> Grouping<G> {
         sizes.load(group, sizes.get(group, When::After).map_or(1, |size| size + 1));
     }
 
-    /// Puts a row in a group, or in none, from this instant on.
+    /// Puts a row in a group, or in none, from this transaction on.
     pub(in crate::table) fn assign(&self, row: Slot, group: Option<G>) {
         let (from, to) = (self.group_of(row, When::After), group.map(|group| Keys::find_or_add(&self.keys, group)));
         if from != to {
@@ -63,18 +67,20 @@ impl<G: Hash + Eq> Grouping<G> {
         }
     }
 
-    /// Keeps a list of each group's rows from now on. The first call is O(n), and asks for the committed rows.
+    /// Starts to keep a list of each group's rows. The first call is O(n), and calls `all_rows` for the committed rows.
     pub(in crate::table) fn list_members(&self, all_rows: impl FnOnce() -> Vec<Slot>) {
         self.members.borrow_mut().get_or_insert_with(|| {
             let mut lists = Lists::default();
             for row in all_rows() {
-                self.group_of(row, When::Before).inspect(|group| lists.link(row, *group));
+                if let Some(group) = self.group_of(row, When::Before) {
+                    lists.link(row, group);
+                }
             }
             lists
         });
     }
 
-    /// Visits the rows that a group had before this instant.
+    /// Visits the rows that a group had before this transaction.
     pub(in crate::table) fn each_member(&self, group: Slot, visit: impl FnMut(Slot)) {
         let members = self.members.borrow();
         let lists = members.as_ref().expect("the members are listed");
@@ -85,8 +91,12 @@ impl<G: Hash + Eq> Grouping<G> {
         let (group_of, sizes) = (&mut *self.group_of.borrow_mut(), &mut *self.sizes.borrow_mut());
         if let (When::After, Some(lists)) = (keep, &mut *self.members.borrow_mut()) {
             for (row, from, to) in group_of.written() {
-                from.inspect(|group| lists.unlink(row, **group));
-                to.inspect(|group| lists.link(row, **group));
+                if let Some(&group) = from {
+                    lists.unlink(row, group);
+                }
+                if let Some(&group) = to {
+                    lists.link(row, group);
+                }
             }
         }
         for (group, ..) in sizes.written().filter(|(group, ..)| sizes.get(*group, keep).is_none()) {

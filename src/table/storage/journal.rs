@@ -1,4 +1,4 @@
-//! A note for each of the slots that an instant has dealt with, in the order in which they came up.
+//! A map for the slots that one transaction affects. It keeps its entries in the order of insertion.
 
 use std::mem;
 
@@ -6,11 +6,11 @@ use super::{Slot, SlotMap, recycle};
 
 pub(in crate::table) struct Journal<T> {
     entries: Vec<(Slot, T)>,
-    /// The places of the entries after the first [`SCANNED`].
+    /// The index of each entry, except for the first [`SCANNED`].
     places: SlotMap<u32>,
 }
 
-/// Most instants have no more entries than this, and so need no index.
+/// This many entries are searched linearly. Most transactions have no more, and so need no index.
 const SCANNED: usize = 4;
 
 impl<T> Default for Journal<T> {
@@ -40,7 +40,7 @@ impl<T> Journal<T> {
         self.places.reserve(more, span);
     }
 
-    /// The slot must have no entry yet.
+    /// Adds an entry for a slot that has none yet.
     #[inline]
     pub(in crate::table) fn push(&mut self, slot: Slot, note: T) {
         if self.entries.len() >= SCANNED {

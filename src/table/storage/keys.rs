@@ -1,4 +1,4 @@
-//! Which key has which slot.
+//! The map between keys and slots.
 
 use std::{
     borrow::Borrow,
@@ -12,15 +12,15 @@ use hashbrown::HashTable;
 use super::{Slot, SlotMap, drop_unborrowed, spread};
 use crate::capacity::{RECYCLED_ENTRIES, smaller_capacity};
 
-/// It has one version: a key has its slot for as long as either version of the table has its row.
+/// This map has only one version: a key keeps its slot for as long as either version of the table has its row.
 pub(in crate::table) struct Keys<K> {
     hasher: RandomState,
-    /// Each key with its hash, so that neither growing nor removing runs user code.
+    /// Each key is stored with its hash, so that neither growing nor removing runs user code.
     by_slot: SlotMap<(K, u32)>,
     by_hash: HashTable<Slot>,
-    /// Slots that have been given back.
+    /// The slots that have been freed.
     vacant: Vec<Slot>,
-    /// Where the search for a slot goes on when `vacant` is empty.
+    /// Where the search for a free slot continues when `vacant` is empty.
     next: Slot,
     trash: Vec<K>,
 }
@@ -76,7 +76,7 @@ impl<K> Keys<K> {
         self.by_hash.find(spread(hash), |slot| self.at(*slot).borrow() == key).copied()
     }
 
-    /// The key's slot, which is a new one if it has none. User code runs only while `keys` can be read.
+    /// Returns the key's slot, and assigns one if it has none. `keys` is never mutably borrowed while user code runs.
     #[inline]
     pub(in crate::table) fn find_or_add(keys: &RefCell<Self>, key: K) -> Slot
     where
@@ -95,9 +95,9 @@ impl<K> Keys<K> {
         known.unwrap_or_else(|| keys.borrow_mut().add(key, hash))
     }
 
-    /// Brings the part of the index that a hash leads to into the processor's cache, and gives the likely slot.
+    /// Loads the part of the index that a hash leads to into the cache, and returns the slot that the key probably has.
     #[inline]
-    pub(in crate::table) fn fetch(&self, hash: u32) -> Option<Slot> {
+    pub(in crate::table) fn prefetch(&self, hash: u32) -> Option<Slot> {
         black_box(self.by_hash.find(spread(hash), |_| true).copied())
     }
 
@@ -151,7 +151,7 @@ impl<K> Keys<K> {
         drop_unborrowed(keys, |keys| &mut keys.trash);
     }
 
-    /// Some of the keys, with the same slots and hashes, for a table that gets no more.
+    /// Copies some of the keys, with the same slots and hashes. No keys may be added to the copy.
     pub(in crate::table) fn copy_of(&self, slots: &[Slot]) -> Self
     where
         K: Clone,

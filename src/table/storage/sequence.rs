@@ -1,4 +1,4 @@
-//! An order of slots, before and after the open instant, with positions in O(log n).
+//! An order of slots, before and after the open transaction, with positions in O(log n).
 
 mod node;
 mod reshape;
@@ -16,11 +16,11 @@ use super::Slot;
 use crate::capacity::RECYCLED_ENTRIES;
 use crate::engine::When;
 
-/// Edits change the version after the instant.
+/// Edits affect only the version after the transaction.
 #[derive(Default)]
 pub(in crate::table) struct Sequence {
     tree: Tree,
-    /// Whether the instant has replaced the whole order. The version before it is then in `spare`.
+    /// Whether the transaction has replaced the whole order. The version before it is then in `spare`.
     replaced: bool,
     spare: Option<Box<Tree>>,
 }
@@ -51,10 +51,10 @@ impl Sequence {
         self.tree(when).contains(slot, when)
     }
 
-    /// Reads the memory that finding or removing a row will need. Its result means nothing.
+    /// Loads the memory that finding or removing a row will need into the cache. The result means nothing.
     #[inline]
-    pub(in crate::table) fn fetch(&self, slot: Slot) -> bool {
-        self.tree.fetch(slot)
+    pub(in crate::table) fn prefetch(&self, slot: Slot) -> bool {
+        self.tree.prefetch(slot)
     }
 
     /// The place just before the row at `position`, or the end if there is none.
@@ -74,15 +74,21 @@ impl Sequence {
         (self.spot_at(next), self.tree.slot_at(next, When::After))
     }
 
-    /// The place just after the rows that `goes_first` accepts, which should be a run from the start.
+    /// Does a binary search, and returns the place just after the rows that `goes_first` accepts. Those should be a
+    /// prefix of the order.
     ///
-    /// `fetch` reads some of the memory that `goes_first` will need for a slot, which need not be a row's.
+    /// `prefetch` loads the memory that `goes_first` will need for a slot into the cache. It may be called with a
+    /// vacant slot.
     #[inline]
-    pub(in crate::table) fn search(&self, fetch: impl Fn(Slot) -> bool, goes_first: impl FnMut(Slot) -> bool) -> Spot {
-        self.tree.search(fetch, goes_first)
+    pub(in crate::table) fn search(
+        &self,
+        prefetch: impl Fn(Slot) -> bool,
+        goes_first: impl FnMut(Slot) -> bool,
+    ) -> Spot {
+        self.tree.search(prefetch, goes_first)
     }
 
-    /// `spot` must have been found since the last edit, and the slot must not be in the order.
+    /// Inserts a slot that is not in the order. `spot` must have been found since the last edit.
     #[inline]
     pub(in crate::table) fn insert(&mut self, spot: Spot, slot: Slot) {
         self.tree.insert(spot, slot);
@@ -93,13 +99,13 @@ impl Sequence {
         self.insert(self.spot_at(position), slot);
     }
 
-    /// Returns whether the slot was there.
+    /// Removes a slot, and returns whether it was there.
     #[inline]
     pub(in crate::table) fn remove(&mut self, slot: Slot) -> bool {
         self.tree.remove(slot)
     }
 
-    /// O(n), and so cheaper than many insertions.
+    /// Replaces the whole order. This is O(n), and so cheaper than many insertions.
     pub(in crate::table) fn replace(&mut self, slots: &[Slot]) {
         if !mem::replace(&mut self.replaced, true) {
             mem::swap(&mut self.tree, self.spare.get_or_insert_default());

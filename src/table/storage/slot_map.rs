@@ -1,4 +1,4 @@
-//! A map from slots: an array while it has many of them, and a hash table while it has few.
+//! A map whose keys are slots. It is an array while most slots are in use, and a hash table while few are.
 
 use std::mem;
 
@@ -7,18 +7,19 @@ use hashbrown::{HashTable, hash_table::Entry};
 use super::{Slot, spread};
 use crate::capacity::smaller_capacity;
 
-/// Its memory is in proportion to its entries, so a window of a large table stays small.
+/// The memory of this map is proportional to its number of entries, so a window of a large table stays small.
 #[derive(Clone)]
 pub(in crate::table) struct SlotMap<T> {
     /// At most one of these two is in use.
     dense: Vec<Option<T>>,
     sparse: HashTable<(Slot, T)>,
     len: usize,
-    /// Above every slot in `sparse`.
+    /// A number that is greater than every slot in `sparse`.
     span: usize,
 }
 
-/// With fewer entries than this a hash table stays one, so that a small map does not keep changing its form.
+/// A hash table with fewer entries than this is not turned into an array, so that a small map does not keep changing
+/// its form.
 const FEW: usize = 64;
 
 impl<T> Default for SlotMap<T> {
@@ -27,7 +28,7 @@ impl<T> Default for SlotMap<T> {
     }
 }
 
-/// If dropping one value panics, a hash table leaks the others, and a vector does not.
+/// The values are dropped in a vector, because a hash table would leak the others if dropping one of them panicked.
 impl<T> Drop for SlotMap<T> {
     fn drop(&mut self) {
         if mem::needs_drop::<T>() {
@@ -40,7 +41,8 @@ impl<T> SlotMap<T> {
     /// An array of up to this length is so small that it is worth having for any number of entries.
     const SHORT_ARRAY: usize = 256 / size_of::<Option<T>>();
 
-    /// The longest array that is worth having for `len` entries. One that exists is kept up to four times that.
+    /// The longest array that is worth allocating for `len` entries. An existing array is kept until it is about four
+    /// times as long.
     fn longest_array(len: usize) -> usize {
         len.saturating_mul(3 * (size_of::<T>() + 8) / size_of::<Option<T>>().max(1))
     }
@@ -121,7 +123,7 @@ impl<T> SlotMap<T> {
         Some(old)
     }
 
-    /// Inserts or removes.
+    /// Inserts `value`, or removes the entry if `value` is `None`.
     #[inline]
     pub(in crate::table) fn set(&mut self, slot: Slot, value: Option<T>) -> Option<T> {
         match value {
@@ -130,7 +132,7 @@ impl<T> SlotMap<T> {
         }
     }
 
-    /// Keeps its room only if that is small.
+    /// Removes all entries. It keeps the memory only if that is small.
     #[inline]
     pub(in crate::table) fn clear(&mut self) {
         if self.dense.len() > 2 * Self::SHORT_ARRAY || self.sparse.capacity() > 8 * FEW {
@@ -142,7 +144,7 @@ impl<T> SlotMap<T> {
         }
     }
 
-    /// In an order that depends only on what has been done to the map.
+    /// The entries, in a repeatable order: it depends only on the calls that have been made.
     pub(in crate::table) fn iter(&self) -> impl Iterator<Item = (Slot, &T)> {
         let dense = self.dense.iter().enumerate().filter_map(|(slot, entry)| Some((slot as Slot, entry.as_ref()?)));
         dense.chain(self.sparse.iter().map(|(slot, value)| (*slot, value)))

@@ -1,4 +1,4 @@
-//! The rows of a tree that no root leads to.
+//! The rows of a tree that are not connected to a root.
 
 use std::sync::Arc;
 
@@ -18,8 +18,9 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Tree<K, V> {
-    /// The rows that no root leads to, in the table's order: those whose parent is missing, those on a cycle, and all
-    /// below them. They are left out of [`visible`](Self::visible) and [`roll_up`](Self::roll_up).
+    /// The rows that are not connected to a root, in the table's order. They are the rows whose parent is missing, the
+    /// rows in a cycle, and all their descendants. [`visible`](Self::visible) and [`roll_up`](Self::roll_up) leave them
+    /// out.
     ///
     /// ```
     /// let (edit, comments) = seltzer::Graph::new().table_sink([(2, Some(1))]);
@@ -60,14 +61,14 @@ impl<K: Key, V: Value> Rule for Detached<K, V> {
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
+    fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
         let (input, out, detached) = (self.input.layout(core), out.layout(core), self.forest.get(core).detached());
         for change in input.changes().iter() {
             let [was, is] = [Before, After].map(|when| detached.get(change.slot, when).is_some());
-            out.record(change.seen(was, is));
+            out.record(change.in_subset(was, is));
         }
         for (slot, before, after) in detached.written().filter(|(slot, ..)| input.change_of(*slot).is_none()) {
-            out.record(Change::none(slot).seen(before.is_some(), after.is_some()));
+            out.record(Change::none(slot).in_subset(before.is_some(), after.is_some()));
         }
     }
 }

@@ -19,7 +19,7 @@ pub(super) enum Parent {
     Missing,
 }
 
-/// It stores no depths, so moving a folder from one attached parent to another does not visit what is in it.
+/// The forest stores no depths, so moving a folder from one attached parent to another does not visit its contents.
 pub(super) struct Forest<K> {
     parents: RefCell<Column<Parent>>,
     /// The children of each row, in no order.
@@ -36,7 +36,7 @@ impl<K: Key> Forest<K> {
         Self { parents: RefCell::default(), children: RefCell::default(), orphans, detached: RefCell::default() }
     }
 
-    /// A slot is written only if its row comes, goes or gets another parent.
+    /// The parent of each row. A slot is written only if its row is added, is removed or gets another parent.
     pub(super) fn parents(&self) -> Ref<'_, Column<Parent>> {
         self.parents.borrow()
     }
@@ -45,7 +45,7 @@ impl<K: Key> Forest<K> {
         self.children.borrow()
     }
 
-    /// A slot is written only if its row enters or leaves this set.
+    /// The set of detached rows. A slot is written only if its row enters or leaves the set.
     pub(super) fn detached(&self) -> Ref<'_, Column<()>> {
         self.detached.borrow()
     }
@@ -91,7 +91,7 @@ impl<K: Key> Forest<K> {
         waiting.into_iter().for_each(|row| self.set_child(row, parent));
     }
 
-    /// Has the children of a row that goes wait for its key.
+    /// Turns the children of a removed row into orphans that wait for its key.
     pub(super) fn orphan_children(&self, parent: Slot, key: &K) {
         let mut children = Vec::new();
         self.children().list(parent, After, &mut children);
@@ -110,7 +110,7 @@ impl<K: Key> Forest<K> {
         let mut pending = Vec::new();
         for (row, _, parent) in parents.written() {
             let is_detached = parent.is_some() && ancestry.is_detached(row, detached);
-            // A row that goes has no children left. Those of any other row share its fate.
+            // A removed row has no children left. The descendants of any other row are detached exactly if it is.
             pending.push(row);
             while let Some(row) = pending.pop() {
                 if detached.get(row, After).is_some() != is_detached {
@@ -133,10 +133,11 @@ impl<K: Key> Forest<K> {
     }
 }
 
-/// Follows rows' parents to see whether they lead to a root. It visits each ancestor once in a step.
+/// Follows the parents of rows to see whether they lead to a root. It visits each ancestor once in a transaction.
 struct Ancestry<'a> {
     parents: &'a Column<Parent>,
-    /// No row from before the transaction has gone or has another parent, so each is detached exactly if it was.
+    /// This is true if no existing row has been removed or has a new parent. Each existing row is then detached exactly
+    /// if it was before.
     only_adds_rows: bool,
     /// Whether each row that has been visited is detached.
     known: Journal<bool>,

@@ -1,7 +1,8 @@
-//! Which rows of a tree are shown, and in what order. It deals only in slots.
+//! Which rows of a tree are shown, and in what order. This module knows only slots, and no keys or values.
 //!
-//! A line and the lines below it are next to each other, and form its *block*. A step first takes out the blocks of the
-//! rows that go, move or close. All that remains is then in the right order, and it inserts the blocks that are missing.
+//! A line and the lines of its descendants are consecutive, and form its *block*. An update first takes out the blocks
+//! of the rows that are removed, moved or closed. The remaining lines are then in the right order, and the update
+//! inserts the blocks that are missing.
 
 use std::{cell::RefCell, cmp::Ordering, hint::black_box};
 
@@ -30,13 +31,14 @@ impl Line {
     }
 }
 
-/// One version of a tree and of its expanded keys, lent.
+/// A borrowed view of one version of a tree and of its expanded keys.
 pub(super) struct Outline<'a> {
     pub(super) parents: &'a Column<Parent>,
     pub(super) children: &'a Bags,
     /// The table's order, which siblings keep.
     pub(super) order: Order<'a>,
-    /// It may hash a key, which is user code. So nothing that a reader needs may be borrowed for writing meanwhile.
+    /// This function may hash a key, which runs user code. So nothing that a reader needs may be mutably borrowed
+    /// during the call.
     pub(super) is_expanded: &'a dyn Fn(Slot) -> bool,
     pub(super) when: When,
 }
@@ -90,7 +92,7 @@ impl Outline<'_> {
     }
 }
 
-/// What a step makes of a row that it may have changed.
+/// The new state of a row that the transaction may have changed.
 #[derive(Clone, Copy)]
 pub(super) struct Outcome {
     /// It is `None` if the row is not shown any more.
@@ -106,13 +108,14 @@ enum Cut {
     BelowTheTop,
 }
 
-/// Carries out one step.
+/// Updates the lines for one transaction.
 pub(super) struct LineEditor<'a> {
     outline: &'a Outline<'a>,
     /// A row's line before the transaction.
     old_line: &'a dyn Fn(Slot) -> Option<Line>,
     lines: &'a RefCell<Sequence>,
-    /// The same rows, sorted by parent and then by the table's order. It says between which siblings a row belongs.
+    /// The shown rows, sorted by parent and then by the table's order. It is used to find the siblings between which a
+    /// row belongs.
     siblings: &'a mut Sequence,
     outcomes: Journal<Outcome>,
     /// The results of [`follower`](Self::follower) for the ancestors that it has passed.
@@ -138,10 +141,11 @@ impl<'a> LineEditor<'a> {
                 continue;
             }
             if changes.len() <= PASS {
-                // In a large tree, waiting for memory is most of the cost. These reads wait together.
+                // In a large tree, cache misses are most of the cost. Starting these reads together makes the misses
+                // overlap.
                 black_box((
-                    self.lines.borrow().fetch(slot),
-                    self.siblings.fetch(slot),
+                    self.lines.borrow().prefetch(slot),
+                    self.siblings.prefetch(slot),
                     (self.old_line)(slot).is_some(),
                 ));
             }
@@ -193,7 +197,7 @@ impl<'a> LineEditor<'a> {
 
     fn remove_blocks(&mut self, mut cuts: Vec<(Slot, Cut)>) {
         let lines = &mut *self.lines.borrow_mut();
-        // From the first line to the last, so that a block that lies within another is not gone through twice.
+        // Go from the first line to the last, so that a block within another block is not visited twice.
         cuts.sort_by_cached_key(|(slot, _)| lines.tree(Before).rank(*slot, Before));
         let old_line = |slot| (self.old_line)(slot).expect("the row was shown");
         let mut removed = Vec::new();
@@ -218,8 +222,8 @@ impl<'a> LineEditor<'a> {
         }
     }
 
-    /// Inserts the blocks of those `tops` whose parents remain and are open. Any other is either hidden, or within one
-    /// of these blocks.
+    /// Inserts the block of each of `tops` whose parent is still shown and is open. Each of the other `tops` is either
+    /// hidden, or inside one of those blocks.
     fn insert_blocks(&mut self, mut tops: Vec<Slot>) {
         let (outline, lines) = (self.outline, self.lines);
         let is_shown = |slot| lines.borrow().contains(slot, After);
@@ -250,8 +254,8 @@ impl<'a> LineEditor<'a> {
 
     fn insert_sibling(&mut self, slot: Slot, previous: Option<Slot>) {
         let outline = self.outline;
-        let fetch = |other| outline.parents.get(other, After).is_some() & outline.order.contains(other);
-        let spot = find_spot(self.siblings, previous, fetch, |other| outline.compare(other, slot).is_lt());
+        let prefetch = |other| outline.parents.get(other, After).is_some() & outline.order.contains(other);
+        let spot = find_spot(self.siblings, previous, prefetch, |other| outline.compare(other, slot).is_lt());
         self.siblings.insert(spot, slot);
     }
 

@@ -1,4 +1,4 @@
-//! For each row of a tree, a summary of it and of all below it.
+//! Summarizes each row of a tree together with its descendants.
 //!
 //! A row's summary combines what `of_row` makes of it with the [subtotal](crate::table::subtotals) of its children's
 //! summaries. So a change travels up through the bag of its siblings to its parent, through that one's siblings to the
@@ -24,11 +24,12 @@ use crate::{
 };
 
 impl<K: Key, V: Value> Tree<K, V> {
-    /// For each attached row, in the table's order, the [`reduce`](Table::reduce) of it and all below it: the size of
-    /// a folder, or the number of open tasks in a project.
+    /// For each attached row, in the table's order, a summary of that row and all its descendants, such as the size of
+    /// a folder or the number of open tasks in a project. The functions are those of [`reduce`](Table::reduce).
     ///
-    /// `combine` may be applied in any order and grouping. A row is touched when it or a row below it is touched,
-    /// including one that leaves for another parent. `of_row` is then called for it again.
+    /// Values are combined in any order and grouping. A row of the result is touched when that row or one of its
+    /// descendants is touched, including a descendant that moves to another parent. `of_row` is then called for the row
+    /// again.
     #[track_caller]
     #[doc(alias = "aggregate", alias = "subtree")]
     pub fn roll_up<U: Value>(
@@ -68,7 +69,8 @@ fn mark(outdated: &mut Outdated, children: &Bags, when: When, row: Slot, is_summ
 }
 
 impl<K: Key, V: Value, U: Value, F: Fn(&K, &V) -> U, C: Fn(&U, &U) -> U> RollUp<K, V, U, F, C> {
-    /// Marks what the transaction makes outdated, and drops the summaries of rows that go or become detached.
+    /// Marks the summaries that the transaction outdates, and drops those of the rows that are removed or become
+    /// detached.
     fn mark_changes(&mut self, core: &Core, out: &Stage<K, U>) {
         let forest = self.forest.get(core);
         let (parents, children, detached) = (forest.parents(), forest.children(), forest.detached());
@@ -89,7 +91,7 @@ impl<K: Key, V: Value, U: Value, F: Fn(&K, &V) -> U, C: Fn(&U, &U) -> U> RollUp<
         }
     }
 
-    /// Computes all that is marked as outdated.
+    /// Recomputes everything that is marked as outdated.
     fn update(&mut self, core: &Core, when: When, out: &Stage<K, U>) {
         let (rows, children, summaries) = (self.input.view(core), self.forest.get(core).children(), out.values(core));
         self.outdated.for_each_upwards(|row, is_summary_outdated| {
@@ -131,17 +133,17 @@ where
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, U>) {
+    fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, U>) {
         self.mark_changes(core, out);
         self.update(core, After, out);
 
         let (input, layout, summaries) = (self.input.layout(core), out.layout(core), out.values(core).borrow());
         for &change in input.changes().iter() {
             let [was, is] = [Before, After].map(|when| summaries.get(change.slot, when).is_some());
-            layout.record(Change { touched: summaries.is_written(change.slot), ..change }.seen(was, is));
+            layout.record(Change { touched: summaries.is_written(change.slot), ..change }.in_subset(was, is));
         }
         for (row, before, after) in summaries.written().filter(|(row, ..)| input.change_of(*row).is_none()) {
-            layout.record(Change { touched: true, ..Change::none(row) }.seen(before.is_some(), after.is_some()));
+            layout.record(Change { touched: true, ..Change::none(row) }.in_subset(before.is_some(), after.is_some()));
         }
     }
 

@@ -30,9 +30,9 @@ pub struct Branch<V> {
     pub value: V,
     /// How many ancestors the row has, which is how far to indent it.
     pub depth: usize,
-    /// Whether any row has this one as its parent, shown or not.
+    /// Whether the row has any children, even hidden ones.
     pub has_children: bool,
-    /// Whether its key is among the expanded ones. That may be so even if it has no children.
+    /// Whether the row's key is in the table of expanded keys. That can be true of a row with no children.
     pub is_expanded: bool,
 }
 
@@ -104,12 +104,12 @@ impl<K: Key, V: Value> Rule for Visible<K, V> {
         Some(())
     }
 
-    fn step(&mut self, core: &Core, _: &Self::Inputs, out: &Stage<K, Branch<V>>) {
+    fn run(&mut self, core: &Core, _: &Self::Inputs, out: &Stage<K, Branch<V>>) {
         let (rows, expanded, forest) = (self.input.view(core), self.expanded.view(core), self.forest.get(core));
         let (layout, branches) = (out.layout(core), out.values(core));
         let old_line = |slot: Slot| branches.borrow().get(slot, Before).map(Branch::line);
 
-        // The lines that open or close, and which of the two.
+        // The lines that are opened (true) or closed (false).
         let mut toggled = Journal::default();
         for change in expanded.layout.changes().iter().filter(|change| change.was != change.is) {
             if let Some(slot) = rows.find(expanded.keys.at(change.slot), After).filter(|slot| old_line(*slot).is_some())
@@ -140,7 +140,7 @@ impl<K: Key, V: Value> Rule for Visible<K, V> {
                 branches.borrow_mut().set(slot, branch);
             }
             let change = Change { touched, moved: outcome.is_placed, ..Change::none(slot) };
-            layout.record(change.seen(old.is_some(), outcome.line.is_some()));
+            layout.record(change.in_subset(old.is_some(), outcome.line.is_some()));
         }
     }
 

@@ -6,7 +6,7 @@ use crate::table::storage::Slot;
 
 pub(super) const LEAF_ROOM: usize = 64;
 pub(super) const BRANCH_ROOM: usize = 32;
-/// No leaf, branch or slot.
+/// Stands for a missing leaf, branch or slot.
 pub(super) const NONE: u32 = u32::MAX;
 pub(super) const BEFORE: usize = 0;
 pub(super) const AFTER: usize = 1;
@@ -26,7 +26,7 @@ pub(super) enum Node {
     Branch(u32),
 }
 
-/// What a parent knows of a child.
+/// What a branch stores about each child.
 #[derive(Clone, Copy)]
 pub(super) struct Summary {
     pub(super) counts: [u32; 2],
@@ -41,7 +41,7 @@ pub(super) struct Leaf {
     pub(super) previous: u32,
     pub(super) next: u32,
     pub(super) len: u8,
-    /// Is in the tree's list of leaves to settle.
+    /// Whether the leaf is in the tree's list of edited leaves.
     pub(super) is_edited: bool,
     pub(super) slots: [Slot; LEAF_ROOM],
 }
@@ -52,9 +52,9 @@ pub(super) fn below(index: usize) -> u64 {
     !u64::MAX.unbounded_shl(index as u32)
 }
 
-/// Asks for all cache lines of a node's array at once. Reading it from the start would wait for each in turn.
+/// Loads all the cache lines of a node's array at once. A search in the array would wait for them one by one.
 #[inline]
-pub(super) fn fetch(array: &[u32]) {
+pub(super) fn prefetch(array: &[u32]) {
     black_box(array.iter().rev().step_by(16).fold(0, |all, entry| all ^ entry));
 }
 
@@ -65,18 +65,22 @@ impl Leaf {
         Self { masks, up: ROOT, previous: NONE, next: NONE, len, is_edited: false, slots }
     }
 
-    /// The row must be in this leaf, in that version.
+    /// The index of a row's entry. The row must be in this leaf, in that version.
     #[inline]
     pub(super) fn index_of(&self, slot: Slot, side: usize) -> usize {
-        // This sum has no branch, so the compiler compares several entries at once. A single hit leaves its index.
+        // This sum has no branch, so the compiler can compare several entries at once. If exactly one entry matches,
+        // the low bits are its index.
         const HIT: u32 = 1 << 16;
         let sum: u32 = self.slots.iter().zip(HIT..).map(|(entry, hit)| if *entry == slot { hit } else { 0 }).sum();
         if sum / HIT == 1 {
             return (sum - HIT) as usize;
         }
-        // A row that has moved within the leaf has an entry in each version, and a split leaves old slots behind.
+        // Several entries can match: a row that has moved within the leaf has one for each version, and a split leaves
+        // stale slots behind.
         let mut entries = self.slots.iter().enumerate();
-        entries.position(|(index, entry)| *entry == slot && self.masks[side] >> index & 1 == 1).expect("it lives here")
+        entries
+            .position(|(index, entry)| *entry == slot && self.masks[side] >> index & 1 == 1)
+            .expect("the row is in this leaf")
     }
 
     /// How many of a version's entries lie before `index`.
@@ -95,7 +99,7 @@ impl Leaf {
         index
     }
 
-    /// The first slot after the instant.
+    /// The first slot after the transaction.
     #[inline]
     pub(super) fn first(&self) -> Slot {
         self.slots.get(self.masks[AFTER].trailing_zeros() as usize).copied().unwrap_or(NONE)
@@ -105,7 +109,7 @@ impl Leaf {
         Summary { counts: self.masks.map(u64::count_ones), first: self.first() }
     }
 
-    /// Adds an entry that is only in the version after the instant.
+    /// Adds an entry that is only in the version after the transaction.
     #[inline]
     pub(super) fn insert(&mut self, index: usize, slot: Slot) {
         self.slots.copy_within(index..self.len.into(), index + 1);
@@ -131,7 +135,7 @@ pub(super) struct Branch {
     pub(super) len: usize,
     pub(super) has_leaves: bool,
     pub(super) children: [u32; BRANCH_ROOM],
-    /// Each child's first slot after the instant, or `NONE` if it has none then.
+    /// Each child's first slot after the transaction, or `NONE` if the child is then empty.
     pub(super) firsts: [Slot; BRANCH_ROOM],
     /// For each version, how many rows each child has.
     pub(super) counts: [[u32; BRANCH_ROOM]; 2],
@@ -171,7 +175,7 @@ impl Branch {
     }
 }
 
-/// The leaves that a slot is in, before and after the instant. It is in at least one.
+/// The leaves that a slot is in, before and after the transaction. It is in at least one.
 #[derive(Clone, Copy)]
 pub(super) struct Home(NonZeroU64);
 

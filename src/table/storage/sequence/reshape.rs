@@ -10,7 +10,7 @@ use crate::table::storage::Slot;
 const LABEL_STEP: u64 = 1 << 32;
 
 impl Tree {
-    /// Makes both versions `slots`, with room left in each node for insertions.
+    /// Rebuilds the tree with `slots` as both versions. It leaves room in each node for insertions.
     pub(super) fn fill(&mut self, slots: &[Slot]) {
         self.leaves.clear();
         self.labels.clear();
@@ -64,8 +64,8 @@ impl Tree {
         }
     }
 
-    /// Tells a branch's children, from one on, where they are.
-    fn adopt(&mut self, parent: u32, from: usize) {
+    /// Updates the parent links of a branch's children, starting at the index `from`.
+    fn relink_children(&mut self, parent: u32, from: usize) {
         for index in from..self.branches[parent as usize].len {
             *self.up(self.branches[parent as usize].child(index)) = Up { parent, index: index as u32 };
         }
@@ -77,7 +77,7 @@ impl Tree {
         branch.shift(index, index + 1);
         branch.children[index] = id;
         branch.set(index, summary);
-        self.adopt(parent, index);
+        self.relink_children(parent, index);
     }
 
     fn add_branch(&mut self, branch: Branch) -> u32 {
@@ -89,7 +89,7 @@ impl Tree {
         id
     }
 
-    /// Sees to it that a node has a parent with room for one more child.
+    /// Makes sure that a node has a parent with room for one more child.
     fn make_room_beside(&mut self, node: Node) {
         let parent = self.up(node).parent;
         if parent == NONE {
@@ -103,23 +103,23 @@ impl Tree {
             right.shift(BRANCH_ROOM / 2, 0);
             left.len = BRANCH_ROOM / 2;
             let right = self.add_branch(right);
-            self.adopt(right, 0);
-            self.hang_after(Node::Branch(parent), Node::Branch(right));
+            self.relink_children(right, 0);
+            self.add_sibling(Node::Branch(parent), Node::Branch(right));
         }
     }
 
-    /// Gives the parent of `left` the node that has been split off it.
-    fn hang_after(&mut self, left: Node, right: Node) {
+    /// Adds `right`, which has been split off `left`, to the parent of `left`.
+    fn add_sibling(&mut self, left: Node, right: Node) {
         let (summary, Up { parent, index }) = (self.summary(left), *self.up(left));
         self.branches[parent as usize].set(index as usize, summary);
         self.add_child(parent, index as usize + 1, right);
     }
 
-    /// Makes room at a spot of a full leaf, and returns where that spot now is.
+    /// Splits a full leaf, and returns the new location of the given spot in it.
     #[cold]
     pub(super) fn split_leaf(&mut self, Spot { leaf: id, index }: Spot) -> Spot {
         self.make_room_beside(Node::Leaf(id));
-        // Rows that are added at the end leave full leaves behind them.
+        // When rows are appended, the old leaf stays full, since nothing more is likely to be inserted there.
         let kept = if id == self.last_leaf && index == LEAF_ROOM { LEAF_ROOM } else { LEAF_ROOM / 2 };
         let new = self.vacant_leaves.pop().unwrap_or_else(|| {
             self.leaves.push(Leaf::of(&[]));
@@ -132,7 +132,7 @@ impl Tree {
         (left.masks, left.len, left.next) = (left.masks.map(|mask| mask & below(kept)), kept as u8, new);
         *self.leaves.get_mut(next as usize).map_or(&mut self.last_leaf, |next| &mut next.previous) = new;
         for moved in 0..LEAF_ROOM - kept {
-            self.rehome(self.leaf(new).slots[moved], |leaves| {
+            self.update_home(self.leaf(new).slots[moved], |leaves| {
                 [BEFORE, AFTER]
                     .into_iter()
                     .filter(|side| masks[*side] >> moved & 1 == 1)
@@ -140,13 +140,13 @@ impl Tree {
             });
         }
         self.mark_edited(new);
-        self.hang_after(Node::Leaf(id), Node::Leaf(new));
+        self.add_sibling(Node::Leaf(id), Node::Leaf(new));
         self.label(new);
         if index < kept { Spot { leaf: id, index } } else { Spot { leaf: new, index: index - kept } }
     }
 
-    /// Gives a new leaf a label between its neighbors'. Where labels are crowded, it spreads out a run of them that is
-    /// long enough to leave gaps as wide as the run is long.
+    /// Gives a new leaf a label between those of its neighbors. If there is no gap, it relabels a run of leaves evenly,
+    /// and doubles that run until the gaps are at least as wide as the run is long.
     fn label(&mut self, leaf: u32) {
         let (mut low, mut high, mut count) = (leaf, leaf, 1);
         loop {
@@ -172,7 +172,7 @@ impl Tree {
         }
     }
 
-    /// A leaf with no parent is the only one, or is vacant already.
+    /// Frees a leaf that has no entries. A leaf with no parent is skipped, because it is the root or is already free.
     #[inline]
     pub(super) fn free_if_empty(&mut self, leaf: u32) {
         if self.leaf(leaf).len == 0 && self.leaf(leaf).up.parent != NONE {
@@ -195,7 +195,7 @@ impl Tree {
             up = self.branches[up.parent as usize].up;
         }
         self.branches[up.parent as usize].shift(up.index as usize + 1, up.index as usize);
-        self.adopt(up.parent, up.index as usize);
+        self.relink_children(up.parent, up.index as usize);
         while let Node::Branch(root) = self.root
             && self.branches[root as usize].len == 1
         {

@@ -1,7 +1,8 @@
 //! A counted B-tree of slots that holds two versions of an order at once.
 //!
-//! An entry is in one version or in both, and branches count each version's entries. Each slot knows its leaf and each
-//! node its parent, so a row is found and removed with no comparison: an order that is not total cannot lose one.
+//! An entry belongs to one version or to both, and branches count the entries of each version. Each slot knows its leaf
+//! and each node knows its parent, so a row is found and removed without any comparison. That is why a sort whose order
+//! is not total cannot lose a row.
 
 use std::{cmp::Ordering, ops::Range};
 
@@ -13,7 +14,7 @@ use crate::{
 
 pub(in crate::table) struct Tree {
     pub(super) leaves: Vec<Leaf>,
-    /// For each leaf, a number that grows along the order, so that two rows are compared in O(1).
+    /// Each leaf has a label, and the labels increase along the order. So two rows can be compared in O(1).
     pub(super) labels: Vec<u64>,
     pub(super) branches: Vec<Branch>,
     pub(super) vacant_leaves: Vec<u32>,
@@ -33,10 +34,10 @@ pub(in crate::table) struct Spot {
     pub(super) index: usize,
 }
 
-/// What is left of a range of rows that is read from either end.
+/// The remaining part of a range of rows, which can be read from both ends.
 #[derive(Clone)]
 pub(in crate::table) struct Cursor {
-    /// At each end, a leaf and its entries that are still to come from there.
+    /// Each end is a leaf, with a mask of its entries that have not been read from that end.
     front: (u32, u64),
     back: (u32, u64),
     side: usize,
@@ -71,7 +72,7 @@ impl Tree {
         self.lens[side(when)]
     }
 
-    /// How many entries it has memory for.
+    /// How many entries the tree has memory for.
     pub(super) fn room(&self) -> usize {
         self.leaves.capacity() * LEAF_ROOM
     }
@@ -86,7 +87,7 @@ impl Tree {
         self.leaf_of(slot, when).is_some()
     }
 
-    /// In the order that is quickest to read, which is mostly that of the slots.
+    /// The slots of a version, in the order that is quickest to read. That is mostly ascending.
     pub(in crate::table) fn members(&self, when: When) -> impl Iterator<Item = Slot> {
         self.homes.iter().filter(move |(_, home)| home.leaves()[side(when)] != NONE).map(|(slot, _)| slot)
     }
@@ -106,13 +107,13 @@ impl Tree {
         Some(position)
     }
 
-    /// A value that grows along the order, until the next edit. The row must be there.
+    /// A sort key for the position of a row that is in the order. It is valid until the next edit.
     pub(in crate::table) fn rank(&self, slot: Slot, when: When) -> (u64, u8) {
         let Spot { leaf, index } = self.spot_of(slot, when).expect("the row is in the order");
         (self.labels[leaf as usize], index as u8)
     }
 
-    /// Which of two rows comes first after the instant.
+    /// Which of two rows comes first after the transaction.
     #[inline]
     pub(in crate::table) fn compare(&self, a: Slot, b: Slot) -> Ordering {
         let label = |slot| self.labels[self.leaf_of(slot, When::After).expect("the row is in the order") as usize];
@@ -144,7 +145,7 @@ impl Tree {
         Some(self.leaf(spot.leaf).slots[spot.index])
     }
 
-    /// `positions` must lie within the version's length.
+    /// A cursor over `positions`, which must lie within the version's length.
     pub(in crate::table) fn cursor(&self, positions: Range<usize>, when: When) -> Cursor {
         let (side, left) = (side(when), positions.len());
         let end = |position, part: fn(usize) -> u64| {
@@ -190,7 +191,7 @@ impl Tree {
             spot = self.split_leaf(spot);
         }
         self.leaves[spot.leaf as usize].insert(spot.index, slot);
-        self.rehome(slot, |leaves| leaves[AFTER] = spot.leaf);
+        self.update_home(slot, |leaves| leaves[AFTER] = spot.leaf);
         self.count(spot.leaf, 1);
     }
 
@@ -202,14 +203,14 @@ impl Tree {
         } else {
             leaf.delete(index)
         }
-        self.rehome(slot, |leaves| leaves[AFTER] = NONE);
+        self.update_home(slot, |leaves| leaves[AFTER] = NONE);
         self.count(id, -1);
         self.free_if_empty(id);
         true
     }
 
     #[inline]
-    pub(super) fn rehome(&mut self, slot: Slot, change: impl FnOnce(&mut [u32; 2])) {
+    pub(super) fn update_home(&mut self, slot: Slot, change: impl FnOnce(&mut [u32; 2])) {
         let home = self.homes.get_mut(slot);
         let mut leaves = home.as_ref().map_or([NONE; 2], |home| home.leaves());
         change(&mut leaves);
@@ -226,7 +227,7 @@ impl Tree {
         }
     }
 
-    /// Notes that a leaf has one row more or fewer after the instant.
+    /// Notes that a leaf has one row more or fewer after the transaction.
     #[inline]
     fn count(&mut self, leaf: u32, change: i32) {
         self.mark_edited(leaf);
@@ -263,7 +264,7 @@ impl Tree {
             let mut differing = masks[BEFORE] ^ masks[AFTER];
             while let Some(index) = differing.checked_ilog2() {
                 differing ^= 1 << index;
-                self.rehome(self.leaf(id).slots[index as usize], |leaves| *leaves = [leaves[kept]; 2]);
+                self.update_home(self.leaf(id).slots[index as usize], |leaves| *leaves = [leaves[kept]; 2]);
                 if masks[kept] >> index & 1 == 0 {
                     self.leaves[id as usize].delete(index as usize);
                 }
@@ -275,7 +276,8 @@ impl Tree {
         }
         recycle(&mut self.edited);
         self.lens = [self.lens[kept]; 2];
-        // Nodes are never merged. By the time that most of the room is unused, building afresh is paid for.
+        // Nodes are never merged. Instead the tree is rebuilt when it is mostly empty, which is amortized over the
+        // removals that emptied it.
         if self.leaves.len() + 4 * self.branches.len() > self.lens[kept] / 8 + 16 {
             let slots = self.to_vec(When::After);
             *self = Self::default();

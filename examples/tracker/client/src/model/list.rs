@@ -1,8 +1,8 @@
 //! The list: sorted, filtered, and cut down to the rows on screen.
 //!
-//! Sorting 200,000 titles takes longer than a click may. So a column is sorted when it is first wanted, and its order is
-//! kept from then on, which costs an edit a few microseconds. Only the column in use hears of a new filter. A descending
-//! list is the ascending one, read from its end.
+//! Sorting 200,000 titles is too slow to repeat at every click. So a column is sorted when it is first needed, and its
+//! order is kept from then on, which adds a few microseconds to each edit. Only the column in use receives a new
+//! filter. A descending list is the ascending one, read from its end.
 
 use std::{
     ops::Range,
@@ -66,7 +66,7 @@ impl Default for Sort {
 }
 
 impl Sort {
-    /// After a click on a column's heading: the second one turns the order round.
+    /// The sort after a click on a column's heading. A second click on the same heading reverses the order.
     pub fn by(self, column: Column) -> Sort {
         let highest_first = matches!(column, Column::Id | Column::Priority | Column::Updated);
         Sort { column, descending: if self.column == column { !self.descending } else { highest_first } }
@@ -80,8 +80,8 @@ pub struct List {
     /// The position of the first row of `window`.
     pub first: Cell<usize>,
     pub selected_position: Cell<Option<usize>>,
-    /// How many rows the list has scrolled by itself in all, to keep the same issues on screen while others come and go
-    /// above them.
+    /// The total number of rows by which the list has scrolled itself, to keep the same issues on screen while others
+    /// are added or removed above them.
     pub drift: Cell<isize>,
     pub(super) window: Rows,
     on_screen: CellSink<Range<usize>>,
@@ -142,7 +142,8 @@ impl List {
     }
 }
 
-/// When rows move by themselves in a list that is scrolled down, scrolls as far as most of those on screen have moved.
+/// Keeps the same rows on screen when edits shift them in a list that is scrolled down. It scrolls by the median of
+/// their shifts.
 fn keep_steady(
     window: &Rows,
     first: &Cell<usize>,
@@ -208,7 +209,8 @@ impl Columns {
         let matcher = in_use.updates().filter_map(Option::clone).hold(self.filter.sample()).dedup().map(Matcher::new);
         let hits = column.sort(&self.issues).filter_with(&matcher, |matcher, _, row| matcher.accepts(row));
         let count = hits.count();
-        // A list that has just shrunk shows its end, not the empty space where the scroll bar still is.
+        // If the list has just shrunk, the scroll position may be past its end. Show the last rows then, and not empty
+        // space.
         let shown = self.wanted.lift(&count, |wanted, &count| {
             let end = wanted.end.min(count);
             end.saturating_sub(wanted.len())..end
