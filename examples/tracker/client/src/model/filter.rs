@@ -15,7 +15,7 @@ pub struct Filter {
 }
 
 /// A filter that is ready to be tried on many rows.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Matcher {
     filter: Filter,
     ids: Vec<Id>,
@@ -32,6 +32,16 @@ impl Matcher {
             }
         }
         Matcher { filter: filter.clone(), ids, words }
+    }
+
+    /// Whether `wider` accepts every row that this accepts. It compares the parsed filters, because a longer text is not
+    /// always narrower: `#12` finds an issue that `#1` does not.
+    pub fn narrows(&self, wider: &Self) -> bool {
+        let has_word = |part: &Finder<'_>| self.words.iter().any(|word| part.find(word.needle()).is_some());
+        (wider.filter.status.is_none() || wider.filter.status == self.filter.status)
+            && (wider.filter.assignee.is_none() || wider.filter.assignee == self.filter.assignee)
+            && wider.ids.iter().all(|id| self.ids.contains(id))
+            && wider.words.iter().all(has_word)
     }
 
     pub fn accepts(&self, row: &Row) -> bool {

@@ -207,7 +207,8 @@ impl Columns {
     fn build(&self, column: Column) -> [View; 2] {
         let in_use = self.sort.lift(&self.filter, move |sort, filter| (sort.column == column).then(|| filter.clone()));
         let matcher = in_use.updates().filter_map(Option::clone).hold(self.filter.sample()).dedup().map(Matcher::new);
-        let hits = column.sort(&self.issues).filter_with(&matcher, |matcher, _, row| matcher.accepts(row));
+        let sorted = column.sort(&self.issues);
+        let hits = sorted.filter_narrowing(&matcher, Matcher::narrows, |matcher, _, row| matcher.accepts(row));
         let count = hits.count();
         // If the list has just shrunk, the scroll position may be past its end. Show the last rows then, and not empty
         // space.

@@ -96,6 +96,20 @@ fn long_list() -> Bench {
 }
 
 #[test]
+fn each_key_shows_its_own_hits_whether_it_narrows_or_widens_the_filter() {
+    let bench = long_list();
+    let keys = [("1", 15), ("1 2", 2), ("12", 1), ("1", 15), ("#", 60), ("#1", 1), ("#12", 1), ("#12x", 0), ("2", 15)];
+    for (text, hits) in keys {
+        filter(&bench, text);
+        assert_eq!(bench.tracker.list.count.sample(), hits, "{text}");
+    }
+    for (status, hits) in [(Some(Status::Done), 0), (Some(Status::Open), 15), (Some(Status::Done), 0), (None, 15)] {
+        bench.go(move |address| address.filter.status = status);
+        assert_eq!(bench.tracker.list.count.sample(), hits, "{status:?}");
+    }
+}
+
+#[test]
 fn only_the_rows_near_the_screen_are_kept_and_an_edit_is_one_diff() {
     let bench = long_list();
     assert_eq!((bench.tracker.list.first.sample(), bench.titles().len(), &*bench.titles()[6]), (14, 15, "40"));
