@@ -55,6 +55,32 @@ impl<K: Key, E: Value> Table<K, Stream<E>> {
     /// remove rows through a loop. In such a loop, a row's stream that depends on the table's own changes needs a
     /// delay, such as [`defer`](Stream::defer) or [`debounce`](Stream::debounce).
     ///
+    /// In this example, each notification removes itself after three seconds.
+    ///
+    /// ```
+    /// use seltzer::{EventLoop, Graph, table::Edit};
+    /// use std::time::Duration;
+    ///
+    /// let main = EventLoop::with_virtual_time();
+    /// let graph = Graph::on(&main);
+    /// let (show, shown) = graph.stream_sink::<(u32, &str)>();
+    /// let toasts = graph.transaction(|| {
+    ///     let (edits_loop, edits) = graph.forward_stream::<Edit<u32, &str>>();
+    ///     let toasts = edits.to_table([]);
+    ///     let expired = toasts.per_row(|_, text| text.values().debounce(Duration::from_secs(3))).merge_rows();
+    ///     let removals = expired.map(|rows| rows.iter().fold(Edit::new(), |edit, (id, _)| edit.remove(*id)));
+    ///     let additions = shown.map(|(id, text)| Edit::new().insert(*id, *text));
+    ///     edits_loop.close(&removals.merge(&additions, |a, b| a.clone().then(b.clone())));
+    ///     toasts
+    /// });
+    ///
+    /// show.send((1, "Saved"));
+    /// main.advance(Duration::from_secs(2));
+    /// show.send((2, "Sent"));
+    /// main.advance(Duration::from_secs(1));
+    /// assert_eq!(toasts.sample(), [(2, "Sent")]);
+    /// ```
+    ///
     /// # Panics
     ///
     /// A transaction panics if it adds a stream of another graph, or a stream that depends on the result with no delay.

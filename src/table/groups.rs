@@ -72,6 +72,22 @@ impl<G: Key> Index<G> {
 
 impl<K: Key, V: Value> Table<K, V> {
     /// Puts each row in the group that the function returns for it.
+    ///
+    /// To show a list in sections, use [`per_row`](Self::per_row) to give each group a table of its own, for as long as
+    /// the group has rows:
+    ///
+    /// ```
+    /// use seltzer::Graph;
+    ///
+    /// let (edit, tasks) = Graph::new().table_sink([("wash", "today"), ("read", "later"), ("cook", "today")]);
+    /// let days = tasks.group_by(|_, day| *day);
+    /// let sections = days.count().per_row(move |day, count| (count, days.get(*day)));
+    ///
+    /// edit.insert("read", "today");
+    /// let sections = sections.sample();
+    /// let (day, (count, tasks)) = &sections[0];
+    /// assert_eq!((sections.len(), *day, count.sample(), tasks.sample()[1].0), (1, "today", 3, "read"));
+    /// ```
     #[track_caller]
     #[doc(alias = "partition", alias = "sections")]
     pub fn group_by<G: Key + Ord>(&self, group: impl Fn(&K, &V) -> G + Send + 'static) -> Groups<G, K, V> {

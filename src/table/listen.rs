@@ -73,6 +73,38 @@ impl<K: Key, V: Value> Table<K, V> {
     /// The listener stores a copy of the rows that it has shown, so use it on a [`window`](Self::window) of a long
     /// table. If `f` panics, or the code of a key or a value panics while that copy is updated, the next change brings
     /// a reset.
+    ///
+    /// ```
+    /// use seltzer::{EventLoop, Graph, table::Diff};
+    /// use std::{cell::RefCell, rc::Rc};
+    ///
+    /// struct Label(String);
+    ///
+    /// let ui = EventLoop::new();
+    /// let (edit, jobs) = Graph::on(&ui).table_sink([("copy", 0), ("scan", 50)]);
+    /// let list_box = Rc::new(RefCell::new(Vec::new()));
+    /// let children = list_box.clone();
+    /// let _shown = jobs.sort_by_key(|_, done| *done).listen_latest_on(&ui, move |diffs| {
+    ///     let (mut children, text) = (children.borrow_mut(), |job, done| format!("{job}: {done}%"));
+    ///     for diff in diffs {
+    ///         match *diff {
+    ///             Diff::Reset(ref rows) => *children = rows.iter().map(|&(job, done)| Label(text(job, done))).collect(),
+    ///             Diff::Insert { at, key, value } => children.insert(at, Label(text(key, value))),
+    ///             Diff::Update { at, key, value } => children[at].0 = text(key, value),
+    ///             Diff::Remove { at, .. } => drop(children.remove(at)),
+    ///             Diff::Move { from, to, .. } => {
+    ///                 let child = children.remove(from);
+    ///                 children.insert(to, child);
+    ///             }
+    ///         }
+    ///     }
+    /// });
+    ///
+    /// ui.run_until_stalled();
+    /// (1..=80).for_each(|done| edit.insert("copy", done));
+    /// ui.run_until_stalled(); // One move and one update.
+    /// assert!(list_box.borrow().iter().map(|label| &label.0).eq(["scan: 50%", "copy: 80%"]));
+    /// ```
     #[track_caller]
     pub fn listen_latest_on(&self, event_loop: &EventLoop, mut f: impl FnMut(&[Diff<K, V>]) + 'static) -> Listener {
         let (node, diffs) = self.diffs(false);

@@ -32,6 +32,27 @@ impl<K: Key, V: Value> Table<K, V> {
 
     /// The position of the row whose key a cell holds. The result changes only when the position does, and costs
     /// O(log n) at each change of the table.
+    ///
+    /// This example tracks a selection by its key. It joins the selection in as a table, so moving the selection touches
+    /// only two rows. To select many rows, make `selection` with [`table_sink`](crate::Graph::table_sink) instead.
+    ///
+    /// ```
+    /// use seltzer::Graph;
+    ///
+    /// let graph = Graph::new();
+    /// let (edit, files) = graph.table_sink([(1, "b.txt"), (2, "c.txt")]);
+    /// let (select, selected) = graph.cell_sink(None);
+    ///
+    /// let list = files.sort_by_key(|_, name| *name);
+    /// let (scroll_to, preview) = (list.position(&selected), files.follow(&selected));
+    /// let selection = selected.to_table(|id| id.iter().map(|id| (*id, ())).collect());
+    /// let rows = list.join(&selection, |id, _| Some(*id), |_, name, chosen| (*name, chosen.is_some()));
+    ///
+    /// select.send(Some(2));
+    /// edit.insert(3, "a.txt");
+    /// assert_eq!((scroll_to.sample(), preview.sample()), (Some(2), Some("c.txt")));
+    /// assert_eq!(rows.sample(), [(3, ("a.txt", false)), (1, ("b.txt", false)), (2, ("c.txt", true))]);
+    /// ```
     #[track_caller]
     #[doc(alias = "index_of", alias = "rank")]
     pub fn position(&self, key: &Cell<Option<K>>) -> Cell<Option<usize>> {

@@ -56,6 +56,34 @@ impl<K: Key, V: Value> Tree<K, V> {
     /// A line is touched when its row is, or when another field of its [`Branch`] changes. Opening, closing or moving a
     /// folder costs time for the lines below it, and none for the rows that are hidden there. Each line keeps a clone of
     /// its row's value.
+    ///
+    /// This example joins the lines on screen with the totals of a [`roll_up`](Self::roll_up).
+    ///
+    /// ```
+    /// use seltzer::Graph;
+    ///
+    /// #[derive(Clone)]
+    /// struct Task { parent: Option<u32>, title: &'static str, hours: u32 }
+    ///
+    /// let graph = Graph::new();
+    /// let (edit, tasks) = graph.table_sink([
+    ///     (1, Task { parent: None, title: "Website", hours: 0 }),
+    ///     (2, Task { parent: Some(1), title: "Texts", hours: 5 }),
+    /// ]);
+    /// let (open, expanded) = graph.table_sink([]);
+    ///
+    /// let tree = tasks.sort_by_key(|_, task| task.title).tree(|_, task| task.parent);
+    /// let totals = tree.roll_up(|_, task| task.hours, |a, b| a + b);
+    /// let on_screen = tree.visible(&expanded).window(&graph.constant(0..50));
+    /// let labels = on_screen.join(&totals, |id, _| Some(*id), |_, line, hours| {
+    ///     format!("{}{}: {} h", "  ".repeat(line.depth), line.value.title, hours.unwrap_or(&0))
+    /// });
+    ///
+    /// open.insert(1, ());
+    /// edit.insert(3, Task { parent: Some(1), title: "Design", hours: 8 });
+    /// let labels: Vec<String> = labels.sample().into_iter().map(|(_, label)| label).collect();
+    /// assert_eq!(labels, ["Website: 13 h", "  Design: 8 h", "  Texts: 5 h"]);
+    /// ```
     #[track_caller]
     #[doc(alias = "flatten", alias = "lines")]
     pub fn visible(&self, expanded: &Table<K, ()>) -> Table<K, Branch<V>> {
