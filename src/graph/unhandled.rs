@@ -149,7 +149,7 @@ pub(super) fn default_handler(clock: Clock) -> Handler {
 }
 
 /// Logs an error to `tracing`, or prints it if nothing subscribes.
-pub(super) fn log_error(message: impl fmt::Display) {
+pub(crate) fn log_error(message: impl fmt::Display) {
     let message = escape_controls(&message.to_string());
     if tracing::dispatcher::get_default(|subscriber| subscriber.is::<NoSubscriber>()) {
         platform::print_error(&format!("seltzer: {message}"));

@@ -160,7 +160,8 @@ impl<K: Key, V: Value> Shown<K, V> {
             let (changes, keys, values) = (self.layout.changes(), self.keys.borrow(), self.values.borrow());
             let table = TableChange {
                 changes: &changes,
-                order: Order::new(store.order().borrow(), false),
+                positions: &[],
+                order: Order::new(store.order().borrow(), false, Default::default()),
                 keys: &keys,
                 values: &values,
             };

@@ -4,9 +4,9 @@ use super::{
     layout::Change,
     moves::{Places, each_move},
     order::Order,
-    storage::{Column, Keys, Slot, recycle},
+    storage::{Column, Keys, Slot, recycle, side},
 };
-use crate::engine::When::{After, Before};
+use crate::engine::When::{self, After, Before};
 
 /// One instruction for bringing a list up to date. Its positions refer to the list after all earlier diffs have been
 /// applied.
@@ -61,6 +61,7 @@ impl<K: Clone, V: Clone> Diff<K, V> {
     /// # Panics
     ///
     /// Panics if a position is out of bounds, which means that `list` has missed a diff.
+    #[inline]
     pub fn apply(&self, list: &mut Vec<(K, V)>) {
         match *self {
             Diff::Reset(ref rows) => list.clone_from(rows),
@@ -76,6 +77,8 @@ impl<K: Clone, V: Clone> Diff<K, V> {
 /// The changes of a table in the open transaction, with the data that is needed to describe them.
 pub(super) struct TableChange<'a, K, V> {
     pub(super) changes: &'a [Change],
+    /// The old and new position of each changed row, if those are known already. Otherwise it is empty.
+    pub(super) positions: &'a [[u32; 2]],
     pub(super) order: Order<'a>,
     pub(super) keys: &'a Keys<K>,
     pub(super) values: &'a Column<V>,
@@ -107,7 +110,7 @@ impl Differ {
         may_reset: bool,
         diffs: &mut Vec<Diff<K, V>>,
     ) {
-        let TableChange { changes, ref order, keys, values } = *table;
+        let TableChange { changes, positions, ref order, keys, values } = *table;
         let key = |slot| keys.at(slot).clone();
         let value = |slot| values.at(slot, After).clone();
         let most = if may_reset { 1000.max(order.len(Before).max(order.len(After)) / 2) } else { usize::MAX };
@@ -115,7 +118,12 @@ impl Differ {
             return diffs.push(table.reset());
         }
 
-        self.classify(changes, order);
+        if positions.is_empty() {
+            self.classify(changes, |index, when| order.position(changes[index].slot, when));
+        } else {
+            let positions = &positions[..changes.len()];
+            self.classify(changes, |index, when| positions[index][side(when)] as usize);
+        }
         let Self { gone, come, updated, moved } = self;
         diffs.extend(gone.iter().rev().map(|&(at, slot)| Diff::Remove { at, key: key(slot) }));
         if !moved.is_empty() {
@@ -137,25 +145,30 @@ impl Differ {
         self.recycle();
     }
 
-    fn classify(&mut self, changes: &[Change], order: &Order<'_>) {
+    /// Fills the lists. `position` gives the position of the row of the change at an index.
+    #[inline]
+    fn classify(&mut self, changes: &[Change], position: impl Fn(usize, When) -> usize) {
         // The lists are not empty if a clone panicked in the last call.
         self.recycle();
-        for &Change { slot, was, is, touched, moved } in changes {
+        for (index, &Change { slot, was, is, touched, moved }) in changes.iter().enumerate() {
             if !is {
-                self.gone.push((order.position(slot, Before), slot));
+                self.gone.push((position(index, Before), slot));
                 continue;
             }
-            let new = order.position(slot, After);
+            let new = position(index, After);
             if touched {
                 if was { &mut self.updated } else { &mut self.come }.push((new, slot));
             }
             if moved {
-                self.moved.push(Places { old: order.position(slot, Before), new });
+                self.moved.push(Places { old: position(index, Before), new });
             }
         }
-        [&mut self.gone, &mut self.come, &mut self.updated].into_iter().for_each(|rows| rows.sort_unstable());
+        [&mut self.gone, &mut self.come, &mut self.updated]
+            .into_iter()
+            .for_each(|rows| rows.sort_unstable_by_key(|row| row.0));
     }
 
+    #[inline]
     fn recycle(&mut self) {
         [&mut self.gone, &mut self.come, &mut self.updated].into_iter().for_each(recycle);
         recycle(&mut self.moved);

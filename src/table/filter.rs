@@ -105,7 +105,7 @@ impl<K: Key, V: Value> Table<K, V> {
 /// Gives a new filter its first rows.
 pub(super) fn load_filtered<K, V>(rows: &View<'_, K, V>, out: &Layout, keep: impl Fn(&K, &V) -> bool) {
     let all = rows.layout.member_set(rows.core, Before);
-    out.load_all(all.filtered(|slot| keep(rows.keys.at(slot), rows.values.at(slot, Before))));
+    out.load_all(rows.select(&all, Before, keep));
 }
 
 /// Passes the input's changes through a filter. A row that has only moved is tested only if the query has changed too.
@@ -148,7 +148,8 @@ impl<K: Key, V: Value, S: Setting, F: Fn(&S::Value, &K, &V) -> bool + Send + 'st
         let keeps = |slot: Slot| (self.keep)(setting, rows.keys.at(slot), rows.values.at(slot, After));
         filter_changes(core, rows.layout, out, all, keeps);
         if all {
-            out.refilter(&rows.layout.unchanged_rows(core), keeps);
+            let tested = rows.layout.unchanged_rows(core);
+            out.record_results(&tested, &rows.select(&tested, After, |key, value| (self.keep)(setting, key, value)));
         }
     }
 }

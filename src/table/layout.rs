@@ -4,9 +4,9 @@
 use std::cell::{Cell, OnceCell, Ref, RefCell};
 
 use super::{
-    order::Order,
+    order::{Margins, Order},
     stage::{Shared, unlink},
-    storage::{Journal, Sequence, Slot, SlotMap, SlotSet, recycle, retain_branchless, side, slots_in_word},
+    storage::{Journal, Sequence, Slot, SlotMap, SlotSet, recycle, side, slots_in_word},
 };
 use crate::engine::{
     Core,
@@ -57,7 +57,9 @@ pub(super) enum Shape {
     Reversed,
     /// The table has some of its input's rows, in the same order.
     Subset,
-    /// The table stores an order of its own, as a source, a sort or a window does.
+    /// The table has a range of its input's positions. It stores only that range, and reads its input's order.
+    Window,
+    /// The table stores an order of its own, as a source or a sort does.
     Ordered,
 }
 
@@ -70,6 +72,10 @@ pub(super) struct Layout {
     order: OnceCell<RefCell<Sequence>>,
     /// This is true while a subset has recorded all its changes, but has not yet applied them to `order`.
     order_is_behind: Cell<bool>,
+    /// A window's range, before the transaction and after it.
+    margins: Cell<[Margins; 2]>,
+    /// For each of a window's `changes`, the row's old and new positions in the window, where it has them.
+    positions: RefCell<Vec<[u32; 2]>>,
     /// The rows that a source's edits have moved. They are collected here until they are recorded as changes.
     pub(super) moved: RefCell<Journal<()>>,
     changes: RefCell<Vec<Change>>,
@@ -89,6 +95,8 @@ impl Layout {
             members: RefCell::default(),
             order,
             order_is_behind: Cell::new(false),
+            margins: Cell::default(),
+            positions: RefCell::default(),
             moved: RefCell::default(),
             changes: RefCell::default(),
             places: RefCell::default(),
@@ -110,7 +118,7 @@ impl Layout {
     /// The nearest layout that decides which rows this table has.
     #[inline]
     fn deciding_layout<'a>(&'a self, core: &'a Core) -> (&'a Self, bool) {
-        self.nearest(core, |shape| matches!(shape, Shape::Subset | Shape::Ordered))
+        self.nearest(core, |shape| matches!(shape, Shape::Subset | Shape::Window | Shape::Ordered))
     }
 
     #[inline]
@@ -122,8 +130,11 @@ impl Layout {
     /// table's.
     #[inline]
     pub(super) fn wider_order<'a>(&'a self, core: &'a Core) -> Order<'a> {
-        let (layout, reversed) = self.nearest(core, |shape| shape == Shape::Ordered);
-        Order::new(layout.own_order().borrow(), reversed)
+        let (layout, reversed) = self.nearest(core, |shape| matches!(shape, Shape::Window | Shape::Ordered));
+        match layout.shape.get() {
+            Shape::Window => layout.window_order(core, reversed),
+            _ => Order::new(layout.own_order().borrow(), reversed, Default::default()),
+        }
     }
 
     /// The order of exactly this table's rows. With `After` it is valid for both versions, and with `Before` only for
@@ -131,17 +142,42 @@ impl Layout {
     #[inline]
     pub(super) fn order<'a>(&'a self, core: &'a Core, when: When) -> Order<'a> {
         let (layout, reversed) = self.deciding_layout(core);
+        if layout.shape.get() == Shape::Window {
+            return layout.window_order(core, reversed);
+        }
         let order = layout.order.get_or_init(|| RefCell::new(Sequence::of(&layout.list_subset(core, Before))));
         if when == After {
             layout.update_order(core);
         }
-        Order::new(order.borrow(), reversed)
+        Order::new(order.borrow(), reversed, Default::default())
+    }
+
+    /// The order of a window. The window's node has already made sure that its input's order exists and is up to date.
+    fn window_order<'a>(&'a self, core: &'a Core, mut reversed: bool) -> Order<'a> {
+        let (mut layout, mut margins) = (self, [Margins::default(); 2]);
+        loop {
+            match layout.shape.get() {
+                Shape::Same => {}
+                Shape::Reversed => {
+                    reversed = !reversed;
+                    margins = margins.map(|Margins { front, back }| Margins { front: back, back: front });
+                }
+                Shape::Window => {
+                    for (total, own) in margins.iter_mut().zip(layout.margins.get()) {
+                        *total = Margins { front: total.front + own.front, back: total.back + own.back };
+                    }
+                }
+                Shape::Subset | Shape::Ordered => return Order::new(layout.own_order().borrow(), reversed, margins),
+            }
+            layout = layout.input.as_ref().expect("a source is ordered").get(core);
+        }
     }
 
     pub(super) fn len(&self, core: &Core, when: When) -> usize {
         let (layout, _) = self.deciding_layout(core);
         match layout.shape.get() {
             Shape::Subset => layout.members.borrow()[side(when)].len(),
+            Shape::Window => layout.window_order(core, false).len(when),
             _ => layout.own_order().borrow().len(when),
         }
     }
@@ -151,6 +187,7 @@ impl Layout {
         let (layout, _) = self.deciding_layout(core);
         match layout.shape.get() {
             Shape::Subset => layout.members.borrow()[side(when)].contains(slot),
+            Shape::Window => layout.window_order(core, false).find(slot, when).is_some(),
             _ => layout.own_order().borrow().contains(slot, when),
         }
     }
@@ -158,10 +195,10 @@ impl Layout {
     /// The rows, in the order that is quickest to read.
     pub(super) fn members(&self, core: &Core, when: When) -> Vec<Slot> {
         let (layout, mut slots) = (self.deciding_layout(core).0, Vec::with_capacity(self.len(core, when)));
-        if layout.shape.get() == Shape::Subset {
-            layout.members.borrow()[side(when)].iter().for_each(|slot| slots.push(slot));
-        } else {
-            layout.own_order().borrow().tree(when).members(when).for_each(|slot| slots.push(slot));
+        match layout.shape.get() {
+            Shape::Subset => layout.members.borrow()[side(when)].iter().for_each(|slot| slots.push(slot)),
+            Shape::Window => layout.window_order(core, false).read(0..self.len(core, when), when, &mut slots),
+            _ => layout.own_order().borrow().tree(when).members(when).for_each(|slot| slots.push(slot)),
         }
         slots
     }
@@ -170,8 +207,18 @@ impl Layout {
         let (layout, _) = self.deciding_layout(core);
         match layout.shape.get() {
             Shape::Subset => layout.members.borrow()[side(when)].clone(),
-            _ => layout.own_order().borrow().tree(when).members(when).collect(),
+            Shape::Window => layout.members(core, when).into_iter().collect(),
+            _ => layout.own_order().borrow().tree(when).member_set(when),
         }
+    }
+
+    /// The slots of `set` that are rows of the table after the transaction.
+    pub(super) fn intersect(&self, core: &Core, set: &SlotSet) -> SlotSet {
+        if set.len() * PASS < self.len(core, After) {
+            return set.filtered(|slot| self.contains(core, slot, After));
+        }
+        let members = self.member_set(core, After);
+        set.map_words(|index, word| word & members.word(index))
     }
 
     /// The rows for which the open transaction has no change.
@@ -185,7 +232,8 @@ impl Layout {
     pub(super) fn list(&self, core: &Core, when: When) -> Vec<Slot> {
         let (layout, reversed) = self.deciding_layout(core);
         match layout.order.get().filter(|_| when == Before || !layout.order_is_behind.get()) {
-            Some(order) => Order::new(order.borrow(), reversed).to_vec(when),
+            Some(order) => Order::new(order.borrow(), reversed, Default::default()).to_vec(when),
+            None if layout.shape.get() == Shape::Window => layout.window_order(core, reversed).to_vec(when),
             None => {
                 let mut slots = layout.list_subset(core, when);
                 if reversed {
@@ -203,9 +251,7 @@ impl Layout {
             wider.sort(&mut slots, when);
             return slots;
         }
-        let (mut slots, members) = (wider.to_vec(when), &self.members.borrow()[side(when)]);
-        retain_branchless(&mut slots, |slot| members.contains(slot));
-        slots
+        wider.select(&self.members.borrow()[side(when)], when)
     }
 
     /// Gives a new subset a row, in both versions.
@@ -221,10 +267,32 @@ impl Layout {
         *self.members.borrow_mut() = [rows.clone(), rows];
     }
 
-    /// Makes room for this many changes.
+    /// Sets a window's range after the transaction or, with `Before`, in both versions.
     #[inline]
-    pub(super) fn expect_changes(&self, count: usize) {
-        self.changes.borrow_mut().reserve(count);
+    pub(super) fn set_margins(&self, when: When, margins: Margins) {
+        self.margins.update(|[before, _]| [if when == Before { margins } else { before }, margins]);
+    }
+
+    /// Records changes of a window, each with the row's old and new positions.
+    #[inline]
+    pub(super) fn record_in_window(&self, changes: impl Iterator<Item = (Change, [u32; 2])> + Clone) {
+        self.changes.borrow_mut().extend(changes.clone().map(|(change, _)| change));
+        self.positions.borrow_mut().extend(changes.map(|(_, positions)| positions));
+    }
+
+    /// The old and new positions of the rows in [`Self::changes`]. It is empty unless the table is a window.
+    #[inline]
+    pub(super) fn positions(&self) -> Ref<'_, [[u32; 2]]> {
+        Ref::map(self.positions.borrow(), Vec::as_slice)
+    }
+
+    /// Records changes of a table that is not a subset. Each of them must be `touched` or `moved`. `changes` may run user
+    /// code.
+    #[inline]
+    pub(super) fn record_all(&self, changes: impl Iterator<Item = Change>) {
+        let mut list = self.changes.take();
+        list.extend(changes);
+        self.changes.replace(list);
     }
 
     /// Records a change, unless it changes nothing, and updates the members of a subset. A transaction may record only
@@ -235,18 +303,18 @@ impl Layout {
             self.changes.borrow_mut().push(change);
         }
         if change.was != change.is && self.shape.get() == Shape::Subset {
-            self.members.borrow_mut()[side(After)].set(change.slot, change.is);
+            self.set_member(change.slot, change.is);
         }
     }
 
-    /// Tests the rows of `tested` again, and records which of them enter or leave a subset. None of them may have a
-    /// change yet.
-    #[inline]
-    pub(super) fn refilter(&self, tested: &SlotSet, keeps: impl Fn(Slot) -> bool) {
-        self.record_results(tested, &tested.filtered(keeps));
+    #[inline(never)]
+    fn set_member(&self, slot: Slot, is_member: bool) {
+        self.members.borrow_mut()[side(After)].set(slot, is_member);
     }
 
-    fn record_results(&self, tested: &SlotSet, kept: &SlotSet) {
+    /// Records which rows enter or leave a subset, given that it now keeps `kept` out of the `tested` rows. None of those
+    /// may have a change yet.
+    pub(super) fn record_results(&self, tested: &SlotSet, kept: &SlotSet) {
         let ([before, after], changes) = (&mut *self.members.borrow_mut(), &mut *self.changes.borrow_mut());
         let differences = || tested.words().map(|(index, word)| (index, word & before.word(index) ^ kept.word(index)));
         changes.reserve(differences().map(|(_, word)| word.count_ones() as usize).sum());
@@ -299,19 +367,22 @@ impl Layout {
     }
 
     fn apply_changes_to_order(&self, core: &Core) {
-        let (changes, wider, order) = (self.changes(), self.wider_order(core), &mut *self.own_order().borrow_mut());
+        let (changes, wider) = (self.changes(), self.wider_order(core));
         if changes.len() > PASS {
-            let (len, work) = (order.len(After), changes.len() * PASS);
+            let (len, work) = (self.own_order().borrow().len(After), changes.len() * PASS);
             if 4 * work > len && !changes.iter().any(|change| change.takes_a_place()) {
                 // Rows have only left, so there is no need to read the input's order, which may be far longer.
-                let (mut slots, members) = (order.tree(After).to_vec(After), &self.members.borrow()[side(After)]);
-                retain_branchless(&mut slots, |slot| members.contains(slot));
-                return order.replace(&slots);
+                let old = Order::new(self.own_order().borrow(), false, Default::default());
+                let slots = old.select(&self.members.borrow()[side(After)], After);
+                drop(old);
+                return self.own_order().borrow_mut().replace(&slots);
             }
             if work > len || 4 * work > len + wider.len(After) / 2 {
-                return order.replace(&self.list_subset(core, After));
+                let slots = self.list_subset(core, After);
+                return self.own_order().borrow_mut().replace(&slots);
             }
         }
+        let order = &mut *self.own_order().borrow_mut();
         changes.iter().filter(|change| change.leaves_its_place()).for_each(|change| _ = order.remove(change.slot));
         for &Change { slot, .. } in changes.iter().filter(|change| change.takes_a_place()) {
             // Unless the subset is sparse, one of the few rows just before this one is in the order already, and no
@@ -319,29 +390,47 @@ impl Layout {
             let position = wider.position(slot, After);
             let near =
                 wider.range(position.saturating_sub(8)..position, After).rfind(|other| order.contains(*other, After));
-            let search = || order.search(|other| wider.contains(other), |other| wider.compare(other, slot).is_lt());
+            let search = || order.search(|other| wider.prefetch(other), |other| wider.compare(other, slot).is_lt());
             order.insert(near.map_or_else(search, |near| order.spot_after(near).0), slot);
         }
     }
 
     #[inline]
     pub(super) fn settle(&self, keep: When) {
-        if self.shape.get() == Shape::Subset {
-            let ([before, after], changes) = (&mut *self.members.borrow_mut(), self.changes());
-            let (kept, other) = if keep == Before { (before, after) } else { (after, before) };
-            if changes.len() > PASS && changes.len() * PASS > kept.len() {
-                other.clone_from(kept);
-            } else {
-                for change in changes.iter().filter(|change| change.was != change.is) {
-                    other.set(change.slot, if keep == Before { change.was } else { change.is });
-                }
+        match self.shape.get() {
+            Shape::Subset => self.settle_members(keep),
+            Shape::Window => {
+                self.margins.update(|margins| [margins[side(keep)]; 2]);
+                recycle(&mut self.positions.borrow_mut());
             }
-            self.order_is_behind.set(false);
+            _ => {}
         }
         recycle(&mut self.changes.borrow_mut());
         self.places.borrow_mut().clear();
         if let Some(order) = self.order.get() {
             order.borrow_mut().settle(keep);
+        }
+    }
+
+    #[inline]
+    fn settle_members(&self, keep: When) {
+        self.order_is_behind.set(false);
+        let changes = self.changes();
+        if changes.iter().any(|change| change.was != change.is) {
+            self.copy_members(&changes, keep);
+        }
+    }
+
+    /// Makes the other version of a subset's members equal to the one that is kept.
+    #[inline(never)]
+    fn copy_members(&self, changes: &[Change], keep: When) {
+        let [before, after] = &mut *self.members.borrow_mut();
+        let (kept, other) = if keep == Before { (before, after) } else { (after, before) };
+        if changes.len() > PASS && changes.len() * PASS > kept.len() {
+            return other.clone_from(kept);
+        }
+        for change in changes.iter().filter(|change| change.was != change.is) {
+            other.set(change.slot, if keep == Before { change.was } else { change.is });
         }
     }
 

@@ -153,7 +153,13 @@ impl<K: Key, V: Value> Operator for Diffs<K, V> {
         let (rows, diffs) = (self.stage.view(cx.core()), &mut *self.diffs.get(cx.core()).borrow_mut());
         let (changes, order) = (rows.layout.changes(), rows.layout.order(cx.core(), After));
         self.differ.diff(
-            &TableChange { changes: &changes, order, keys: &rows.keys, values: &rows.values },
+            &TableChange {
+                changes: &changes,
+                positions: &rows.layout.positions(),
+                order,
+                keys: &rows.keys,
+                values: &rows.values,
+            },
             self.may_reset,
             diffs,
         );

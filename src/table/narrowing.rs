@@ -17,6 +17,7 @@ use crate::{
         When::{After, Before},
         misuse,
     },
+    graph::unhandled::log_error,
 };
 
 /// How many rows are sampled at each change of the query, to check the answers of `narrows`.
@@ -65,7 +66,8 @@ impl<K: Key, V: Value> Table<K, V> {
     ///
     /// To find such mistakes, each change of the query also tests a sample of the skipped rows. A debug build samples
     /// 10,000 rows, so it checks a table of up to that size completely. A release build samples 16. If it finds a
-    /// mistake, it logs an error to `tracing`, and tests every row for this query and all later ones.
+    /// mistake, it tests every row for this query and all later ones. It also logs an error to `tracing`, or prints it if
+    /// nothing subscribes.
     ///
     /// # Panics
     ///
@@ -116,7 +118,8 @@ where
         self.shortcuts.note_edits(core, rows.layout);
         if query.has_changed() {
             let old = query.value(Before).expect("a running node's inputs have values");
-            out.refilter(&self.shortcuts.rows_to_test(core, rows.layout, out, old, new, &keeps), keeps);
+            let tested = self.shortcuts.rows_to_test(core, rows.layout, out, old, new, &keeps);
+            out.record_results(&tested, &rows.select(&tested, After, |key, value| (self.keep)(new, key, value)));
         }
     }
 }
@@ -137,7 +140,7 @@ struct Shortcuts<Q, N> {
 
 struct Remembered<Q> {
     query: Q,
-    /// Every row that the query keeps, and possibly other slots. Slots are only ever added.
+    /// Every row that the query keeps, and possibly other slots, even vacant ones. Slots are only ever added.
     candidates: SlotSet,
 }
 
@@ -171,12 +174,15 @@ impl<Q: Clone + Debug, N: Fn(&Q, &Q) -> bool> Shortcuts<Q, N> {
         let kept = out.member_set(core, Before);
         let (bound, mut rows) = match self.wider.last() {
             _ if is_narrower => (old, kept.clone()),
-            Some(last) => (&last.query, last.candidates.filtered(|slot| input.contains(core, slot, After))),
+            Some(last) => (&last.query, last.candidates.clone()),
             None if is_wider => (old, input.member_set(core, After)),
             None => return input.unchanged_rows(core),
         };
         if is_wider {
             rows.subtract(&kept);
+        }
+        if !is_narrower && !self.wider.is_empty() {
+            rows = input.intersect(core, &rows);
         }
         for change in input.changes().iter() {
             rows.set(change.slot, false);
@@ -237,7 +243,7 @@ fn report_mistake(origin: &Location<'_>, narrow: &dyn Debug, wide: &dyn Debug) {
              first query keeps a row that the second does not"
         ));
     }
-    tracing::error!(
+    log_error(format_args!(
         "the `narrows` function of the `filter_narrowing` at {origin} gave a wrong answer, so the filter now tests every row"
-    );
+    ));
 }

@@ -1,48 +1,73 @@
 //! A borrowed view of a table's order. The sequence may belong to a table further up the chain, and may be read
-//! backwards.
+//! backwards or only in part.
 
 use std::{cell::Ref, cmp::Ordering, ops::Range};
 
-use super::storage::{Cursor, Sequence, Slot};
+use super::storage::{Cursor, Sequence, Slot, SlotSet, side};
 use crate::engine::When;
+
+/// How many rows a window leaves out at each end of its input.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Margins {
+    pub(super) front: u32,
+    pub(super) back: u32,
+}
 
 pub(super) struct Order<'a> {
     sequence: Ref<'a, Sequence>,
     reversed: bool,
+    /// For each version, the rows at each end of `sequence` that are not in this order.
+    margins: [Margins; 2],
 }
 
 impl<'a> Order<'a> {
     #[inline]
-    pub(super) fn new(sequence: Ref<'a, Sequence>, reversed: bool) -> Self {
-        Self { sequence, reversed }
+    pub(super) fn new(sequence: Ref<'a, Sequence>, reversed: bool, margins: [Margins; 2]) -> Self {
+        Self { sequence, reversed, margins }
+    }
+
+    /// The positions in the sequence that this order covers.
+    #[inline]
+    fn span(&self, when: When) -> Range<usize> {
+        let Margins { front, back } = self.margins[side(when)];
+        front as usize..self.sequence.len(when) - back as usize
     }
 
     #[inline]
     pub(super) fn len(&self, when: When) -> usize {
-        self.sequence.len(when)
+        let span = self.span(when);
+        span.end - span.start
     }
 
-    /// Whether the row is there after the transaction.
+    /// Loads the memory that comparing a row will need into the cache. The result means nothing.
     #[inline]
-    pub(super) fn contains(&self, slot: Slot) -> bool {
+    pub(super) fn prefetch(&self, slot: Slot) -> bool {
         self.sequence.contains(slot, When::After)
     }
 
-    /// Converts a position in this order to one in the sequence, or the other way round.
+    /// Converts positions in this order, which must have rows, to positions in the sequence.
     #[inline]
-    fn turn(&self, position: usize, when: When) -> usize {
-        if self.reversed { self.len(when) - 1 - position } else { position }
+    fn in_sequence(&self, Range { start, end }: Range<usize>, when: When) -> Range<usize> {
+        let span = self.span(when);
+        if self.reversed { span.end - end..span.end - start } else { span.start + start..span.start + end }
+    }
+
+    /// The position of a row, if it is in the order.
+    #[inline]
+    pub(super) fn find(&self, slot: Slot, when: When) -> Option<usize> {
+        let (position, span) = (self.sequence.tree(when).position(slot, when)?, self.span(when));
+        span.contains(&position).then(|| if self.reversed { span.end - 1 - position } else { position - span.start })
     }
 
     /// The position of a row, which must be in the order.
     #[inline]
     pub(super) fn position(&self, slot: Slot, when: When) -> usize {
-        self.turn(self.sequence.tree(when).position(slot, when).expect("the row is in the order"), when)
+        self.find(slot, when).expect("the row is in the order")
     }
 
     pub(super) fn slot_at(&self, position: usize, when: When) -> Option<Slot> {
-        let position = (position < self.len(when)).then(|| self.turn(position, when))?;
-        self.sequence.tree(when).slot_at(position, when)
+        let positions = (position < self.len(when)).then(|| self.in_sequence(position..position + 1, when))?;
+        self.sequence.tree(when).slot_at(positions.start, when)
     }
 
     /// Which of two rows comes first after the transaction, in O(1).
@@ -69,7 +94,36 @@ impl<'a> Order<'a> {
     }
 
     pub(super) fn to_vec(&self, when: When) -> Vec<Slot> {
-        let mut slots = self.sequence.tree(when).to_vec(when);
+        let mut slots = Vec::new();
+        self.read(0..self.len(when), when, &mut slots);
+        slots
+    }
+
+    /// Replaces the contents of `slots` with the rows at `positions`, which must all have rows.
+    pub(super) fn read(&self, positions: Range<usize>, when: When, slots: &mut Vec<Slot>) {
+        slots.clear();
+        slots.reserve(positions.len());
+        self.sequence
+            .tree(when)
+            .for_each_run(self.in_sequence(positions, when), when, |run| slots.extend_from_slice(run));
+        if self.reversed {
+            slots.reverse();
+        }
+    }
+
+    /// Lists a subset of the rows in order, by reading the whole order.
+    pub(super) fn select(&self, subset: &SlotSet, when: When) -> Vec<Slot> {
+        // Every slot is written, and then kept or overwritten, since a branch on `contains` would be unpredictable.
+        let (mut slots, mut len) = (vec![0; subset.len() + 1], 0);
+        self.sequence.tree(when).for_each_run(self.span(when), when, |run| {
+            let (slots, mut end) = (&mut slots[..], len);
+            for &slot in run {
+                slots[end] = slot;
+                end += usize::from(subset.contains(slot));
+            }
+            len = end;
+        });
+        slots.truncate(len);
         if self.reversed {
             slots.reverse();
         }
@@ -85,10 +139,8 @@ impl<'a> Order<'a> {
 
     /// The rows at these positions. Positions past the end are ignored.
     pub(super) fn range(&self, positions: Range<usize>, when: When) -> Slots<'a> {
-        let (Range { start, end }, len) = (self.clip(&positions, when), self.len(when));
-        let cursor =
-            self.sequence.tree(when).cursor(if self.reversed { len - end..len - start } else { start..end }, when);
-        Slots { order: Self::new(Ref::clone(&self.sequence), self.reversed), cursor, when }
+        let cursor = self.sequence.tree(when).cursor(self.in_sequence(self.clip(&positions, when), when), when);
+        Slots { order: Self::new(Ref::clone(&self.sequence), self.reversed, self.margins), cursor, when }
     }
 }
 

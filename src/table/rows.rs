@@ -80,8 +80,8 @@ impl Reader<'_> {
 
 /// A borrowed view of a table's rows, from [`Table::with`], [`Stream::snapshot_table`] or [`Reader::rows`].
 ///
-/// Looking up a key is O(1), and a position O(log n). The first call that needs the positions of a filter's rows costs
-/// O(n), and the filter keeps them up to date from then on.
+/// Looking up a key is O(1), or O(log n) in a window. Looking up a position is O(log n). The first call that needs the
+/// positions of a filter's rows costs O(n), and the filter keeps them up to date from then on.
 pub struct Rows<'a, K, V> {
     view: &'a View<'a, K, V>,
     when: When,

@@ -7,7 +7,7 @@ use super::{
     layout::{Change, PASS, Shape},
     node::{Rule, Setting},
     stage::{Stage, View},
-    storage::{Column, Sequence, Slot, recycle},
+    storage::{CACHED, Sequence, Slot, SlotMap, SlotSet, recycle},
 };
 use crate::{
     Cell, Value,
@@ -24,7 +24,7 @@ impl<K: Key, V: Value> Table<K, V> {
     #[track_caller]
     #[doc(alias = "order_by")]
     pub fn sort_by_key<O: Value + Ord>(&self, order: impl Fn(&K, &V) -> O + Send + 'static) -> Self {
-        self.sorted((), ByKey { order, keys: RefCell::default() })
+        self.sorted((), ByKey { order, keys: SlotMap::default(), replaced: Vec::new(), trash: Vec::new() })
     }
 
     /// Sorts the rows with a comparison function. Rows that compare equal are always in the order that this table
@@ -51,7 +51,7 @@ impl<K: Key, V: Value> Table<K, V> {
     #[track_caller]
     fn sorted<S: Setting>(&self, setting: impl Sources<Inputs = S>, ranking: impl Ranking<S::Value, K, V>) -> Self {
         let stage = self.stage.with_same_values(self.engine(), Shape::Ordered);
-        let rule = Sort { input: self.stage.clone(), ranking, placed: Vec::new(), types: PhantomData };
+        let rule = Sort { input: self.stage.clone(), ranking, types: PhantomData };
         Table::build(self.engine(), (self.node.trigger(), setting), stage, rule)
     }
 }
@@ -61,24 +61,20 @@ trait Ranking<C, K, V>: Send + 'static {
     /// Is called with the first rows, before they are sorted.
     fn load(&mut self, _rows: &View<'_, K, V>) {}
 
-    /// Reserves memory before [`touch`](Self::touch) is called for many changes.
-    fn expect(&mut self, _changes: &[Change]) {}
-
     /// Is called for each touched row. Returns whether the row's position may have to change.
     fn touch(&mut self, _rows: &View<'_, K, V>, _change: Change) -> bool {
         true
     }
 
-    fn compare(&self, setting: &C, rows: &View<'_, K, V>, when: When, a: Slot, b: Slot) -> Ordering;
+    /// A function that compares any row with the row at `slot`, after the transaction.
+    fn compare_with(&self, setting: &C, rows: &View<'_, K, V>, slot: Slot) -> impl Fn(Slot) -> Ordering;
 
     /// Loads the memory that comparing a row will need into the cache. The slot may be vacant, and the result means
     /// nothing.
     fn prefetch(&self, rows: &View<'_, K, V>, slot: Slot) -> bool;
 
     /// Sorts `slots`, and keeps equal rows in their order.
-    fn sort(&self, setting: &C, rows: &View<'_, K, V>, when: When, slots: &mut [Slot]) {
-        slots.sort_by(|a, b| self.compare(setting, rows, when, *a, *b));
-    }
+    fn sort(&self, setting: &C, rows: &View<'_, K, V>, when: When, slots: &mut [Slot]);
 
     fn settle(&mut self, _keep: When) {}
     fn empty_trash(&mut self) {}
@@ -88,8 +84,13 @@ struct ByComparing<F>(F);
 
 impl<C, K, V, F: Fn(&C, (&K, &V), (&K, &V)) -> Ordering + Send + 'static> Ranking<C, K, V> for ByComparing<F> {
     #[inline]
-    fn compare(&self, setting: &C, rows: &View<'_, K, V>, when: When, a: Slot, b: Slot) -> Ordering {
-        self.0(setting, rows.row(a, when), rows.row(b, when))
+    fn compare_with(&self, setting: &C, rows: &View<'_, K, V>, slot: Slot) -> impl Fn(Slot) -> Ordering {
+        let row = rows.row(slot, After);
+        move |other| self.0(setting, rows.row(other, After), row)
+    }
+
+    fn sort(&self, setting: &C, rows: &View<'_, K, V>, when: When, slots: &mut [Slot]) {
+        sort_by_cached(slots, |slot| rows.row(slot, when), |a, b| self.0(setting, *a, *b));
     }
 
     #[inline]
@@ -98,39 +99,54 @@ impl<C, K, V, F: Fn(&C, (&K, &V), (&K, &V)) -> Ordering + Send + 'static> Rankin
     }
 }
 
+/// Sorts slots stably by what `item` returns for them. It is called once for each slot, and not in each comparison.
+#[inline]
+fn sort_by_cached<T>(slots: &mut [Slot], item: impl Fn(Slot) -> T, compare: impl Fn(&T, &T) -> Ordering) {
+    let mut pairs: Vec<_> = slots.iter().map(|slot| (item(*slot), *slot)).collect();
+    pairs.sort_by(|a, b| compare(&a.0, &b.0));
+    slots.iter_mut().zip(pairs).for_each(|(slot, pair)| *slot = pair.1);
+}
+
 struct ByKey<O, F> {
     order: F,
-    keys: RefCell<Column<O>>,
+    /// The sort key of each row. Nothing reads the old ones during a transaction, so there is only one version.
+    keys: SlotMap<O>,
+    /// The sort keys that the open transaction has replaced, for a rollback.
+    replaced: Vec<(Slot, Option<O>)>,
+    trash: Vec<(Slot, Option<O>)>,
+}
+
+impl<O, F> ByKey<O, F> {
+    #[inline]
+    fn key(&self, slot: Slot) -> &O {
+        self.keys.get(slot).expect("a row has a sort key")
+    }
 }
 
 impl<K: Key, V: Value, O: Value + Ord, F: Fn(&K, &V) -> O + Send + 'static> Ranking<(), K, V> for ByKey<O, F> {
     fn load(&mut self, rows: &View<'_, K, V>) {
-        for slot in rows.layout.members(rows.core, Before) {
+        let slots = rows.layout.members(rows.core, Before);
+        self.keys.reserve(slots.len(), slots.iter().max().map_or(0, |slot| *slot as usize + 1));
+        for slot in slots {
             let (key, value) = rows.row(slot, Before);
-            self.keys.get_mut().load(slot, (self.order)(key, value));
+            self.keys.insert(slot, (self.order)(key, value));
         }
     }
 
-    fn expect(&mut self, changes: &[Change]) {
-        let span = changes.iter().map(|change| change.slot as usize + 1).max().unwrap_or(0);
-        self.keys.get_mut().expect_writes(changes.len(), span);
-    }
-
     #[inline]
-    fn touch(&mut self, rows: &View<'_, K, V>, Change { slot, is, .. }: Change) -> bool {
+    fn touch(&mut self, rows: &View<'_, K, V>, Change { slot, was, is, .. }: Change) -> bool {
         let new = is.then(|| (self.order)(rows.keys.at(slot), rows.values.at(slot, After)));
-        let keys = self.keys.get_mut();
-        let differs = keys.get(slot, After).cmp(&new.as_ref()).is_ne();
+        let differs = was != is || self.keys.get(slot).cmp(&new.as_ref()).is_ne();
         if differs {
-            keys.set(slot, new);
+            self.replaced.push((slot, self.keys.set(slot, new)));
         }
         differs
     }
 
     #[inline]
-    fn compare(&self, (): &(), _: &View<'_, K, V>, when: When, a: Slot, b: Slot) -> Ordering {
-        let keys = self.keys.borrow();
-        keys.at(a, when).cmp(keys.at(b, when))
+    fn compare_with(&self, (): &(), _: &View<'_, K, V>, slot: Slot) -> impl Fn(Slot) -> Ordering {
+        let key = self.key(slot);
+        move |other| self.key(other).cmp(key)
     }
 
     #[inline]
@@ -138,35 +154,39 @@ impl<K: Key, V: Value, O: Value + Ord, F: Fn(&K, &V) -> O + Send + 'static> Rank
         // Strings are the most common sort keys with data on the heap. The data of other types cannot be reached
         // without running user code.
         let read_text = |text: &String| text.as_bytes().first() == Some(&0);
-        let keys = self.keys.borrow();
-        keys.get(slot, After).is_some_and(|key| (key as &dyn Any).downcast_ref().is_none_or(read_text))
+        self.keys.get(slot).is_some_and(|key| (key as &dyn Any).downcast_ref().is_none_or(read_text))
     }
 
-    fn sort(&self, (): &(), _: &View<'_, K, V>, when: When, slots: &mut [Slot]) {
-        let keys = self.keys.borrow();
+    fn sort(&self, (): &(), _: &View<'_, K, V>, _: When, slots: &mut [Slot]) {
         if mem::needs_drop::<O>() || size_of::<O>() > 24 {
-            return slots.sort_by_key(|slot| keys.at(*slot, when));
+            return sort_by_cached(slots, |slot| self.key(slot), Ord::cmp);
         }
-        // Small keys are sorted beside their slots, which spares a cache miss in each comparison.
-        let mut pairs: Vec<_> = slots.iter().map(|slot| (keys.at(*slot, when).clone(), *slot)).collect();
-        pairs.sort_by(|a, b| a.0.cmp(&b.0));
-        slots.iter_mut().zip(pairs).for_each(|(slot, pair)| *slot = pair.1);
+        // Small keys are copied next to their slots, which saves a cache miss in each comparison.
+        sort_by_cached(slots, |slot| self.key(slot).clone(), Ord::cmp);
     }
 
+    #[inline]
     fn settle(&mut self, keep: When) {
-        self.keys.get_mut().settle(keep);
+        if keep == Before {
+            for (slot, key) in &mut self.replaced {
+                *key = self.keys.set(*slot, key.take());
+            }
+        }
+        if mem::needs_drop::<O>() {
+            self.trash.append(&mut self.replaced);
+        }
+        recycle(&mut self.replaced);
     }
 
+    #[inline]
     fn empty_trash(&mut self) {
-        Column::empty_trash(&self.keys);
+        recycle(&mut self.trash);
     }
 }
 
 struct Sort<K, V, S, R> {
     input: Arc<Stage<K, V>>,
     ranking: R,
-    /// The rows that need a new position in this transaction.
-    placed: Vec<Slot>,
     types: PhantomData<fn(S)>,
 }
 
@@ -206,47 +226,48 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
             return;
         }
 
-        let is_few = rows.layout.changes().len() <= PASS;
-        if !is_few {
-            let changes = rows.layout.changes();
-            out.expect_changes(changes.len());
-            self.placed.reserve(changes.len());
-            self.ranking.expect(&changes);
-        }
-        for &change in rows.layout.changes().iter() {
-            if is_few {
+        let input_changes = rows.layout.changes();
+        if input_changes.len() <= PASS && order.borrow().len(After) > CACHED {
+            for change in input_changes.iter() {
                 // Load the row's leaf and its sort key together, so that the two cache misses overlap.
                 black_box((order.borrow().contains(change.slot, After), self.ranking.prefetch(&rows, change.slot)));
             }
-            let has_new_rank = change.touched && self.ranking.touch(&rows, change);
-            let change = Change { moved: change.moved || has_new_rank && change.was && change.is, ..change };
-            out.record(change);
-            self.placed.extend(change.takes_a_place().then_some(change.slot));
         }
+        out.record_all(input_changes.iter().map(|&change| {
+            let has_new_rank = change.touched && self.ranking.touch(&rows, change);
+            Change { moved: change.moved | (has_new_rank & change.was & change.is), ..change }
+        }));
+
         let (changes, input_order) = (out.changes(), rows.layout.wider_order(core));
-        let goes_first =
-            |a, b| self.ranking.compare(setting, &rows, After, a, b).then_with(|| input_order.compare(a, b)).is_lt();
+        let placed = changes.iter().filter(|change| change.takes_a_place()).map(|change| change.slot);
+        let goes_before = |slot| {
+            let (compare, input_order) = (self.ranking.compare_with(setting, &rows, slot), &input_order);
+            move |other| match compare(other) {
+                Ordering::Equal => input_order.compare(other, slot).is_lt(),
+                unequal => unequal.is_lt(),
+            }
+        };
         if changes.len() <= PASS || changes.len() * PASS <= order.borrow().len(After) {
-            changes
-                .iter()
-                .filter(|change| change.leaves_its_place())
-                .for_each(|change| _ = order.borrow_mut().remove(change.slot));
-            insert_each(order, &self.placed, |slot| self.ranking.prefetch(&rows, slot), goes_first);
-        } else if self.placed.len() * 4 > rows.layout.len(core, After) {
+            for change in changes.iter().filter(|change| change.leaves_its_place()) {
+                order.borrow_mut().remove(change.slot);
+            }
+            insert_each(order, placed, |slot| self.ranking.prefetch(&rows, slot), goes_before);
+        } else if placed.clone().count() * 4 > rows.layout.len(core, After) {
             let sorted = self.sort_all(setting, &rows, After);
             order.borrow_mut().replace(&sorted);
         } else {
-            let mut kept = order.borrow().tree(After).to_vec(After);
-            kept.retain(|slot| !out.change_of(*slot).is_some_and(Change::leaves_its_place));
-            input_order.sort(&mut self.placed, After);
-            self.ranking.sort(setting, &rows, After, &mut self.placed);
-            let merged = merge(&kept, &self.placed, goes_first);
+            let (mut kept, mut placed) = (order.borrow().tree(After).to_vec(After), Vec::from_iter(placed));
+            let leaving =
+                SlotSet::from_iter(changes.iter().filter(|change| change.leaves_its_place()).map(|change| change.slot));
+            kept.retain(|slot| !leaving.contains(*slot));
+            input_order.sort(&mut placed, After);
+            self.ranking.sort(setting, &rows, After, &mut placed);
+            let merged = merge(&kept, &placed, goes_before);
             order.borrow_mut().replace(&merged);
         }
     }
 
     fn settle(&mut self, _: &Core, keep: When) {
-        recycle(&mut self.placed);
         self.ranking.settle(keep);
     }
 
@@ -256,35 +277,37 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
 }
 
 /// Inserts rows into the order. They often come sorted, so each is first tried just after the previous one.
+///
+/// `goes_before(slot)` returns a function that says whether another row goes before that one.
 #[inline]
-fn insert_each(
+fn insert_each<F: Fn(Slot) -> bool>(
     order: &RefCell<Sequence>,
-    placed: &[Slot],
+    placed: impl Iterator<Item = Slot>,
     prefetch: impl Fn(Slot) -> bool,
-    goes_first: impl Fn(Slot, Slot) -> bool,
+    goes_before: impl Fn(Slot) -> F,
 ) {
     let mut previous = None;
-    for &slot in placed {
-        let after_previous =
-            previous.replace(slot).filter(|previous| goes_first(*previous, slot)).and_then(|previous| {
-                let (spot, next) = order.borrow().spot_after(previous);
-                next.is_none_or(|next| goes_first(slot, next)).then_some(spot)
-            });
-        let spot = after_previous.unwrap_or_else(|| order.borrow().search(&prefetch, |other| goes_first(other, slot)));
+    for slot in placed {
+        let goes_first = goes_before(slot);
+        let after_previous = previous.replace(slot).filter(|previous| goes_first(*previous)).and_then(|previous| {
+            let (spot, next) = order.borrow().spot_after(previous);
+            next.is_none_or(|next| !goes_first(next)).then_some(spot)
+        });
+        let spot = after_previous.unwrap_or_else(|| order.borrow().search(&prefetch, &goes_first));
         order.borrow_mut().insert(spot, slot);
     }
 }
 
 /// Merges two sorted lists. It finds each of `placed` by exponential search, so a few rows among many take few
 /// comparisons.
-fn merge(mut kept: &[Slot], placed: &[Slot], goes_first: impl Fn(Slot, Slot) -> bool) -> Vec<Slot> {
+fn merge<F: Fn(Slot) -> bool>(mut kept: &[Slot], placed: &[Slot], goes_before: impl Fn(Slot) -> F) -> Vec<Slot> {
     let mut merged = Vec::with_capacity(kept.len() + placed.len());
     for &slot in placed {
-        let (mut passed, mut stride) = (0, 1);
-        while kept.get(passed + stride - 1).is_some_and(|other| goes_first(*other, slot)) {
+        let (goes_first, mut passed, mut stride) = (goes_before(slot), 0, 1);
+        while kept.get(passed + stride - 1).is_some_and(|other| goes_first(*other)) {
             (passed, stride) = (passed + stride, passed + stride);
         }
-        passed += kept[passed..kept.len().min(passed + stride - 1)].partition_point(|other| goes_first(*other, slot));
+        passed += kept[passed..kept.len().min(passed + stride - 1)].partition_point(|other| goes_first(*other));
         merged.extend_from_slice(&kept[..passed]);
         merged.push(slot);
         kept = &kept[passed..];

@@ -15,7 +15,7 @@ use self::{closed::Closed, lease::Parts};
 use super::{
     Key,
     layout::{Layout, Shape},
-    storage::{Column, Keys, Slot},
+    storage::{Column, Keys, Slot, SlotSet},
     store::Store,
 };
 use crate::{
@@ -86,6 +86,20 @@ impl<K, V> View<'_, K, V> {
         (self.keys.at(slot), self.values.at(slot, when))
     }
 
+    /// The rows among `slots` for which `keep` returns true.
+    #[inline]
+    pub(super) fn select(&self, slots: &SlotSet, when: When, keep: impl Fn(&K, &V) -> bool) -> SlotSet {
+        // A large table stores its rows in arrays. Reading those directly makes this loop about twice as fast.
+        let (Some(keys), Some(values)) = (self.keys.as_array(), self.values.as_array(when)) else {
+            return slots.filtered(|slot| keep(self.keys.at(slot), self.values.at(slot, when)));
+        };
+        let row = |slot: Slot| Some((&keys.get(slot as usize)?.as_ref()?.0, values.get(slot as usize)?.as_ref()?));
+        slots.filtered_with_prefetch(
+            |slot| row(slot).is_some(),
+            |slot| row(slot).is_some_and(|(key, value)| keep(key, value)),
+        )
+    }
+
     /// The slot of a key that this table has.
     pub(super) fn find<Q: Hash + Eq + ?Sized>(&self, key: &Q, when: When) -> Option<Slot>
     where
@@ -153,13 +167,13 @@ impl<K: Key, V: Value> Stage<K, V> {
         Part::find(&self.values, core)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn view<'a>(&'a self, core: &'a Core) -> View<'a, K, V> {
         View { core, layout: self.layout(core), keys: self.keys(core).borrow(), values: self.values(core).borrow() }
     }
 
     /// The editable rows of a source.
-    #[inline]
+    #[inline(always)]
     pub(super) fn store<'a>(&'a self, core: &'a Core) -> Store<'a, K, V> {
         Store { keys: self.keys(core), values: self.values(core), layout: self.layout(core) }
     }

@@ -24,7 +24,7 @@ pub(super) use column::Column;
 pub(super) use grouping::Grouping;
 pub(super) use journal::Journal;
 pub(super) use keys::Keys;
-pub(super) use sequence::{Cursor, Sequence, Spot};
+pub(super) use sequence::{CACHED, Cursor, Sequence, Spot};
 pub(super) use slot_map::SlotMap;
 pub(super) use slot_set::{SlotSet, slots_in_word};
 
@@ -37,18 +37,6 @@ pub(super) type Slot = u32;
 #[inline]
 pub(super) fn side(when: When) -> usize {
     usize::from(when == When::After)
-}
-
-/// Like `Vec::retain`, but with no branch on the answers of `keep`. That is faster when they are unpredictable, as a
-/// filter's are.
-#[inline]
-pub(super) fn retain_branchless(slots: &mut Vec<Slot>, mut keep: impl FnMut(Slot) -> bool) {
-    let mut kept = 0;
-    for index in 0..slots.len() {
-        slots[kept] = slots[index];
-        kept += usize::from(keep(slots[index]));
-    }
-    slots.truncate(kept);
 }
 
 /// Empties a list of the user's values inside `owner`. Their destructors may read the table, so `owner` is not borrowed

@@ -1,20 +1,20 @@
 //! The rows at a range of positions.
 
-use std::{ops::Range, sync::Arc};
+use std::{iter, ops::Range, sync::Arc};
 
 use super::{
     Key, Table,
     layout::{Change, Layout, Shape},
     node::{Rule, Setting},
-    order::Order,
+    order::{Margins, Order},
     stage::Stage,
-    storage::{Sequence, Slot, recycle},
+    storage::{Slot, SlotMap, recycle, side},
 };
 use crate::{
     Cell, Value,
     engine::{
         Core, Input,
-        When::{After, Before},
+        When::{self, After, Before},
     },
 };
 
@@ -35,7 +35,7 @@ impl<K: Key, V: Value> Table<K, V> {
     #[track_caller]
     #[doc(alias = "skip", alias = "take", alias = "page", alias = "virtual")]
     pub fn window(&self, positions: &Cell<Range<usize>>) -> Self {
-        let stage = self.stage.with_same_values(self.engine(), Shape::Ordered);
+        let stage = self.stage.with_same_values(self.engine(), Shape::Window);
         let rule = Window { input: self.stage.clone(), updater: Updater::default() };
         Table::build(self.engine(), (self.node.trigger(), positions.0.trigger()), stage, rule)
     }
@@ -53,9 +53,9 @@ impl<K: Key, V: Value> Rule for Window<K, V> {
     const KIND: &'static str = "table window";
 
     fn start(&mut self, core: &Core, (table, positions): &Self::Inputs, out: &Stage<K, V>) -> Option<()> {
-        let positions = table.value(Before).and(positions.value(Before))?.clone();
-        let slots: Vec<_> = self.input.layout(core).order(core, Before).range(positions, Before).collect();
-        *out.layout(core).own_order().borrow_mut() = Sequence::of(&slots);
+        let positions = table.value(Before).and(positions.value(Before))?;
+        let all = self.input.layout(core).order(core, Before);
+        out.layout(core).set_margins(Before, margins(&all.clip(positions, Before), all.len(Before)));
         Some(())
     }
 
@@ -65,103 +65,117 @@ impl<K: Key, V: Value> Rule for Window<K, V> {
     }
 }
 
-/// Updates a window. Its lists are empty between transactions, and are kept to reuse their memory.
+#[inline]
+fn margins(positions: &Range<usize>, len: usize) -> Margins {
+    Margins { front: positions.start as u32, back: (len - positions.end) as u32 }
+}
+
+/// Stands for a missing position or slot.
+const NONE: u32 = u32::MAX;
+
+/// Works out the changes of a window. Its lists are scratch space, and are kept to reuse their memory.
 #[derive(Default)]
 struct Updater {
-    /// The rows that have left their places in the window, and those that are new to it.
-    affected: Vec<Slot>,
-    /// The rows that have a new position in the input which lies within the window, with those positions.
-    placed: Vec<(usize, Slot)>,
+    /// For each version, the positions in the window of the rows that the input has changed.
+    changed: [Vec<usize>; 2],
+    slots: [Vec<Slot>; 2],
+    /// The old and new positions of the rows that the window had.
+    positions: SlotMap<[u32; 2]>,
 }
 
 impl Updater {
     fn run(&mut self, core: &Core, input: &Layout, out: &Layout, old: &Range<usize>, new: &Range<usize>) {
-        let (all, shown) = (input.order(core, After), &mut *out.own_order().borrow_mut());
-        let (changes, wanted) = (input.changes(), all.clip(new, After));
-        let affected_rows = changes.len() + all.clip(old, After).start.abs_diff(wanted.start);
-        if affected_rows * 4 > wanted.len() {
-            return self.refill(input, &all, wanted, shown, out);
+        let (all, changes) = (input.order(core, After), input.changes());
+        let ranges = [all.clip(old, Before), all.clip(new, After)];
+        out.set_margins(After, margins(&ranges[1], all.len(After)));
+        if changes.len() > 8 + ranges[1].len() / 2 {
+            return self.compare_contents(&all, &changes, ranges, out);
         }
 
-        let mut shifts = old != new;
+        // The rows with no change keep their order. So if they are numbered, leaving out the changed rows, then the
+        // window has one range of those numbers in each version. It gains and loses the differences of the two ranges.
+        let mut unchanged = ranges.clone();
+        let shifts = changes.iter().any(|change| change.leaves_its_place() || change.takes_a_place());
         for &change in changes.iter() {
-            shifts |= change.leaves_its_place() || change.takes_a_place();
-            if change.leaves_its_place() && shown.remove(change.slot) {
-                self.affected.push(change.slot);
+            let from = change.was.then(|| all.position(change.slot, Before));
+            let to = if shifts { change.is.then(|| all.position(change.slot, After)) } else { from };
+            let mut positions = [NONE; 2];
+            for (side, position) in [from, to].into_iter().enumerate() {
+                let (position, range) = (position.unwrap_or(usize::MAX), &ranges[side]);
+                unchanged[side].start -= usize::from(position < range.start);
+                unchanged[side].end -= usize::from(position < range.end);
+                if range.contains(&position) {
+                    self.changed[side].push(position - range.start);
+                    positions[side] = (position - range.start) as u32;
+                }
             }
-            if change.takes_a_place() {
-                let position = all.position(change.slot, After);
-                self.placed.extend(wanted.contains(&position).then_some((position, change.slot)));
+            if positions != [NONE; 2] {
+                out.record_in_window(iter::once((
+                    change.in_subset(positions[0] != NONE, positions[1] != NONE),
+                    positions,
+                )));
             }
         }
-        if shifts {
-            self.slide(&all, wanted, shown);
-        }
-
-        let stays_put = |change: &&Change| change.was && change.is && !change.moved;
-        for &change in changes.iter().filter(stays_put) {
-            if shown.contains(change.slot, Before) && shown.contains(change.slot, After) {
-                out.record(change);
+        if unchanged[0] != unchanged[1] {
+            for when in [Before, After] {
+                let (own, other) = (&unchanged[side(when)], &unchanged[1 - side(when)]);
+                let front = other.start.clamp(own.start, own.end) - own.start;
+                let back = other.end.clamp(own.start, own.end) - own.start;
+                for rows in [0..front, back..own.len()] {
+                    if !rows.is_empty() {
+                        self.record_unchanged_rows(&all, ranges[side(when)].start, rows, when, out);
+                    }
+                }
             }
         }
-        for &slot in &self.affected {
-            let change = input.change_of(slot).unwrap_or(Change::none(slot));
-            out.record(change.in_subset(shown.contains(slot, Before), shown.contains(slot, After)));
-        }
-        recycle(&mut self.affected);
-        recycle(&mut self.placed);
+        self.changed.iter_mut().for_each(recycle);
     }
 
-    /// Makes `shown` equal to the `wanted` part of `all`. The rows that are still in `shown` must be in the right
-    /// order.
-    fn slide(&mut self, all: &Order<'_>, wanted: Range<usize>, shown: &mut Sequence) {
-        // Removes rows from one end until it finds a wanted row, and returns that row's position.
-        let mut trim = |shown: &mut Sequence, end: fn(usize) -> usize| loop {
-            let slot = shown.tree(After).slot_at(end(shown.len(After).checked_sub(1)?), After)?;
-            let position = all.position(slot, After);
-            if wanted.contains(&position) {
-                return Some(position);
+    /// Records that some rows with no change are in the window only in the version `when`. `rows` numbers them from the
+    /// window's `start`, leaving out the changed rows.
+    fn record_unchanged_rows(&mut self, all: &Order<'_>, start: usize, rows: Range<usize>, when: When, out: &Layout) {
+        let (changed, slots) = (&mut self.changed[side(when)], &mut self.slots[0]);
+        changed.sort_unstable();
+        let (mut position, mut left) = (rows.start, rows.len());
+        for &next_changed in changed.iter().chain(&[usize::MAX]) {
+            let count = next_changed.saturating_sub(position).min(left);
+            if count > 0 {
+                all.read(start + position..start + position + count, when, slots);
+                let change = |slot| Change::none(slot).in_subset(when == Before, when == After);
+                let run = slots.iter().zip(position as u32..(position + count) as u32);
+                out.record_in_window(run.map(|(&slot, position)| (change(slot), [position; 2])));
             }
-            shown.remove(slot);
-            self.affected.push(slot);
-        };
-        let ends = trim(shown, |_| 0).zip(trim(shown, |last| last));
-        let kept = ends.map_or(wanted.start..wanted.start, |(first, last)| first..last + 1);
-
-        self.placed.retain(|(position, _)| kept.contains(position));
-        self.placed.sort_unstable();
-        let outside = |positions: Range<usize>| {
-            let slots = (!positions.is_empty()).then(|| all.range(positions.clone(), After));
-            positions.zip(slots.into_iter().flatten())
-        };
-        let between = self.placed.iter().copied();
-        for (position, slot) in outside(wanted.start..kept.start).chain(between).chain(outside(kept.end..wanted.end)) {
-            shown.insert_at(position - wanted.start, slot);
-            if !shown.contains(slot, Before) {
-                self.affected.push(slot);
-            }
+            (position, left) = (position + count + 1, left - count);
         }
+        recycle(slots);
     }
 
-    /// Reads the whole window from the input again, which is quicker when much of it may have changed.
-    fn refill(&mut self, input: &Layout, all: &Order<'_>, wanted: Range<usize>, shown: &mut Sequence, out: &Layout) {
-        self.affected.extend(all.range(wanted, After));
-        shown.replace(&self.affected);
-        let older = shown.tree(Before);
-        let mut cursor = older.cursor(0..older.len(Before), Before);
-        while let Some(slot) = older.next(&mut cursor) {
-            if !shown.contains(slot, After) {
-                out.record(Change::none(slot).in_subset(true, false));
+    /// Compares the window's old rows with its new ones. That is quicker than finding the positions of many changes.
+    fn compare_contents(&mut self, all: &Order<'_>, changes: &[Change], [from, to]: [Range<usize>; 2], out: &Layout) {
+        let [old, new] = &mut self.slots;
+        all.read(from, Before, old);
+        all.read(to, After, new);
+        for (position, &slot) in (0..).zip(&*old) {
+            self.positions.insert(slot, [position, NONE]);
+        }
+        for (position, slot) in (0..).zip(&mut *new) {
+            if let Some(positions) = self.positions.get_mut(*slot) {
+                positions[1] = position;
+                (old[positions[0] as usize], *slot) = (NONE, NONE);
             }
         }
-        for &slot in self.affected.iter().filter(|slot| !shown.contains(**slot, Before)) {
-            out.record(Change::none(slot).in_subset(false, true));
+        for (slots, when) in [(old, Before), (new, After)] {
+            let change = |slot| Change::none(slot).in_subset(when == Before, when == After);
+            let rows = (0..).zip(&*slots).filter(|(_, slot)| **slot != NONE);
+            out.record_in_window(rows.map(|(position, &slot)| (change(slot), [position; 2])));
+            recycle(slots);
         }
         // `&` avoids a branch on `was`, which is unpredictable after a filter has changed.
-        let stays = |change: &&Change| {
-            change.was & change.is && [Before, After].iter().all(|when| shown.contains(change.slot, *when))
-        };
-        input.changes().iter().filter(stays).for_each(|change| out.record(*change));
-        recycle(&mut self.affected);
+        for &change in changes.iter().filter(|change| change.was & change.is) {
+            if let Some(&positions) = self.positions.get(change.slot).filter(|positions| positions[1] != NONE) {
+                out.record_in_window(iter::once((change, positions)));
+            }
+        }
+        self.positions.clear();
     }
 }

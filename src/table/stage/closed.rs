@@ -45,6 +45,13 @@ impl Closed {
     /// Makes each closed stage copy its rows. Call this before writing to any stage below the source.
     #[inline]
     pub(in crate::table) fn detach_all(&self, core: &Core) {
+        if self.any.load(Relaxed) {
+            self.detach_each(core);
+        }
+    }
+
+    #[cold]
+    fn detach_each(&self, core: &Core) {
         while self.any.load(Relaxed) {
             // The stage stays in the list until it has its copy, since cloning a row may panic.
             let last = self.stages.lock().last().and_then(Weak::upgrade);

@@ -45,9 +45,10 @@ impl<V> Column<V> {
         self.newest.reserve(more, span);
     }
 
-    /// Makes room for the transaction to write `more` slots, all below `span`.
-    pub(in crate::table) fn expect_writes(&mut self, more: usize, span: usize) {
-        self.older.reserve(more, span);
+    /// The values of a version, indexed by slot, if they are stored that way.
+    #[inline]
+    pub(in crate::table) fn as_array(&self, when: When) -> Option<&[Option<V>]> {
+        self.newest.as_array().filter(|_| when == When::After || self.older.entries().is_empty())
     }
 
     /// Writes both versions of a slot that the transaction has not written. Returns the value that was there.
@@ -80,6 +81,9 @@ impl<V> Column<V> {
 
     #[inline]
     pub(in crate::table) fn settle(&mut self, keep: When) {
+        if keep == When::After && !mem::needs_drop::<V>() {
+            return self.older.clear();
+        }
         let from = self.trash.len();
         self.older.drain_into(&mut self.trash);
         if keep == When::Before {
@@ -87,14 +91,15 @@ impl<V> Column<V> {
                 *value = self.newest.set(*slot, value.take());
             }
         }
-        // Even an empty list may hold memory that `expect_writes` reserved.
-        if !mem::needs_drop::<V>() || self.trash.is_empty() {
+        if !mem::needs_drop::<V>() {
             recycle(&mut self.trash);
         }
     }
 
     #[inline]
     pub(in crate::table) fn empty_trash(column: &RefCell<Self>) {
-        drop_unborrowed(column, |column| &mut column.trash);
+        if mem::needs_drop::<V>() {
+            drop_unborrowed(column, |column| &mut column.trash);
+        }
     }
 }

@@ -34,12 +34,6 @@ impl<T> Journal<T> {
         self.place(slot).map(|place| &self.entries[place].1)
     }
 
-    /// Makes room for `more` entries, with slots below `span`.
-    pub(in crate::table) fn reserve(&mut self, more: usize, span: usize) {
-        self.entries.reserve(more);
-        self.places.reserve(more, span);
-    }
-
     /// Adds an entry for a slot that has none yet.
     #[inline]
     pub(in crate::table) fn push(&mut self, slot: Slot, note: T) {

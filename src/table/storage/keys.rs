@@ -5,6 +5,7 @@ use std::{
     cell::RefCell,
     hash::{BuildHasher, Hash, RandomState},
     hint::black_box,
+    num::NonZeroU32,
 };
 
 use hashbrown::HashTable;
@@ -15,8 +16,9 @@ use crate::capacity::{RECYCLED_ENTRIES, smaller_capacity};
 /// This map has only one version: a key keeps its slot for as long as either version of the table has its row.
 pub(in crate::table) struct Keys<K> {
     hasher: RandomState,
-    /// Each key is stored with its hash, so that neither growing nor removing runs user code.
-    by_slot: SlotMap<(K, u32)>,
+    /// Each key is stored with its hash, so that neither growing nor removing runs user code. A hash is never
+    /// zero, so a vacant slot needs no extra byte.
+    by_slot: SlotMap<(K, NonZeroU32)>,
     by_hash: HashTable<Slot>,
     /// The slots that have been freed.
     vacant: Vec<Slot>,
@@ -42,6 +44,12 @@ impl<K> Keys<K> {
         &self.by_slot.get(slot).expect("a row has a key").0
     }
 
+    /// The keys and their hashes, indexed by slot, if they are stored that way.
+    #[inline]
+    pub(in crate::table) fn as_array(&self) -> Option<&[Option<(K, NonZeroU32)>]> {
+        self.by_slot.as_array()
+    }
+
     pub(in crate::table) fn len(&self) -> usize {
         self.by_slot.len()
     }
@@ -57,7 +65,7 @@ impl<K> Keys<K> {
 
     #[inline]
     pub(in crate::table) fn hash<Q: Hash + ?Sized>(&self, key: &Q) -> u32 {
-        self.hasher.hash_one(key) as u32
+        (self.hasher.hash_one(key) as u32).max(1)
     }
 
     #[inline]
@@ -115,7 +123,7 @@ impl<K> Keys<K> {
 
     #[inline]
     fn put(&mut self, slot: Slot, key: K, hash: u32) {
-        self.by_slot.insert(slot, (key, hash));
+        self.by_slot.insert(slot, (key, NonZeroU32::new(hash).expect("a hash is never zero")));
         self.by_hash.insert_unique(spread(hash), slot, |slot| spread(stored_hash(&self.by_slot, *slot)));
     }
 
@@ -127,7 +135,7 @@ impl<K> Keys<K> {
     /// Frees a slot, if it is taken.
     pub(in crate::table) fn remove(&mut self, slot: Slot) -> Option<K> {
         let (key, hash) = self.by_slot.remove(slot)?;
-        self.by_hash.find_entry(spread(hash), |other| *other == slot).expect("a key is indexed").remove();
+        self.by_hash.find_entry(spread(hash.get()), |other| *other == slot).expect("a key is indexed").remove();
         if slot < self.next {
             self.vacant.push(slot);
         }
@@ -163,6 +171,6 @@ impl<K> Keys<K> {
 }
 
 #[inline]
-fn stored_hash<K>(by_slot: &SlotMap<(K, u32)>, slot: Slot) -> u32 {
-    by_slot.get(slot).expect("a row has a key").1
+fn stored_hash<K>(by_slot: &SlotMap<(K, NonZeroU32)>, slot: Slot) -> u32 {
+    by_slot.get(slot).expect("a row has a key").1.get()
 }

@@ -9,6 +9,7 @@ mod tree;
 
 use std::mem;
 
+pub(in crate::table) use search::CACHED;
 pub(in crate::table) use tree::{Cursor, Spot};
 
 use self::tree::Tree;
@@ -29,6 +30,8 @@ impl Sequence {
     pub(in crate::table) fn of(slots: &[Slot]) -> Self {
         let mut sequence = Self::default();
         sequence.tree.fill(slots);
+        // Build the index now, so that the first edit of a new table does not have to.
+        sequence.tree.homes();
         sequence
     }
 
@@ -94,11 +97,6 @@ impl Sequence {
         self.tree.insert(spot, slot);
     }
 
-    #[inline]
-    pub(in crate::table) fn insert_at(&mut self, position: usize, slot: Slot) {
-        self.insert(self.spot_at(position), slot);
-    }
-
     /// Removes a slot, and returns whether it was there.
     #[inline]
     pub(in crate::table) fn remove(&mut self, slot: Slot) -> bool {
@@ -115,14 +113,18 @@ impl Sequence {
 
     #[inline]
     pub(in crate::table) fn settle(&mut self, keep: When) {
-        if mem::take(&mut self.replaced)
-            && let Some(spare) = &mut self.spare
-        {
-            if keep == When::Before {
-                mem::swap(&mut self.tree, spare);
-            }
-            self.spare.take_if(|spare| spare.room() > RECYCLED_ENTRIES);
+        if self.replaced {
+            self.settle_replacement(keep);
         }
         self.tree.settle(keep);
+    }
+
+    #[inline(never)]
+    fn settle_replacement(&mut self, keep: When) {
+        self.replaced = false;
+        if let (When::Before, Some(spare)) = (keep, &mut self.spare) {
+            mem::swap(&mut self.tree, spare);
+        }
+        self.spare.take_if(|spare| spare.room() > RECYCLED_ENTRIES);
     }
 }

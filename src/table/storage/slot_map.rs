@@ -64,8 +64,20 @@ impl<T> SlotMap<T> {
     pub(in crate::table) fn get(&self, slot: Slot) -> Option<&T> {
         match self.dense.get(slot as usize) {
             Some(entry) => entry.as_ref(),
-            None => self.sparse.find(spread(slot), |entry| entry.0 == slot).map(|entry| &entry.1),
+            None => self.get_outside_array(slot),
         }
+    }
+
+    /// This is a call, so that code which reads an array stays small.
+    #[inline(never)]
+    fn get_outside_array(&self, slot: Slot) -> Option<&T> {
+        self.sparse.find(spread(slot), |entry| entry.0 == slot).map(|entry| &entry.1)
+    }
+
+    /// The entries, indexed by slot, if the map is an array.
+    #[inline]
+    pub(in crate::table) fn as_array(&self) -> Option<&[Option<T>]> {
+        (!self.dense.is_empty()).then_some(&self.dense)
     }
 
     #[inline]
@@ -86,6 +98,7 @@ impl<T> SlotMap<T> {
         old
     }
 
+    #[inline(never)]
     fn insert_outside_array(&mut self, slot: Slot, value: T) -> Option<T> {
         let (span, longest) = (self.span.max(slot as usize + 1), Self::longest_array(self.len));
         let is_dense = !self.dense.is_empty();
@@ -110,14 +123,20 @@ impl<T> SlotMap<T> {
 
     #[inline]
     pub(in crate::table) fn remove(&mut self, slot: Slot) -> Option<T> {
-        let old = match self.dense.get_mut(slot as usize) {
-            Some(entry) => entry.take()?,
-            None => self.sparse.find_entry(spread(slot), |entry| entry.0 == slot).ok()?.remove().0.1,
-        };
+        let Some(entry) = self.dense.get_mut(slot as usize) else { return self.remove_outside_array(slot) };
+        let old = entry.take()?;
         self.len -= 1;
         if self.dense.len() / 5 > Self::longest_array(self.len).max(Self::SHORT_ARRAY / 2) {
             self.make_sparse();
-        } else if let Some(capacity) = smaller_capacity::<(Slot, T)>(self.len + FEW, self.sparse.capacity()) {
+        }
+        Some(old)
+    }
+
+    #[inline(never)]
+    fn remove_outside_array(&mut self, slot: Slot) -> Option<T> {
+        let ((_, old), _) = self.sparse.find_entry(spread(slot), |entry| entry.0 == slot).ok()?.remove();
+        self.len -= 1;
+        if let Some(capacity) = smaller_capacity::<(Slot, T)>(self.len + FEW, self.sparse.capacity()) {
             self.sparse.shrink_to(capacity, |entry| spread(entry.0));
         }
         Some(old)
@@ -135,9 +154,16 @@ impl<T> SlotMap<T> {
     /// Removes all entries. It keeps the memory only if that is small.
     #[inline]
     pub(in crate::table) fn clear(&mut self) {
+        if self.len > 0 {
+            self.clear_entries();
+        }
+    }
+
+    #[inline(never)]
+    fn clear_entries(&mut self) {
         if self.dense.len() > 2 * Self::SHORT_ARRAY || self.sparse.capacity() > 8 * FEW {
             *self = Self::default();
-        } else if self.len > 0 {
+        } else {
             self.dense.clear();
             self.sparse.clear();
             (self.len, self.span) = (0, 0);

@@ -1,6 +1,6 @@
 //! A set of slots, stored as bits.
 
-use std::num::NonZeroU64;
+use std::{hint::black_box, num::NonZeroU64};
 
 use super::{Slot, SlotMap};
 
@@ -62,12 +62,43 @@ impl SlotSet {
     /// The set of the slots that `keep` accepts. There is no branch on its answers, which are often unpredictable.
     #[inline]
     pub(in crate::table) fn filtered(&self, mut keep: impl FnMut(Slot) -> bool) -> Self {
-        let mut kept = Self::default();
+        self.map_words(|index, word| {
+            slots_in_word(index, word).fold(0, |kept, slot| kept | u64::from(keep(slot)) << (slot % 64))
+        })
+    }
+
+    /// Like [`filtered`](Self::filtered), for a `keep` that reads an array. If the slots are scattered over a large one,
+    /// `prefetch` is called for a batch of them first, so that their cache misses overlap.
+    #[inline]
+    pub(in crate::table) fn filtered_with_prefetch(
+        &self,
+        prefetch: impl Fn(Slot) -> bool,
+        keep: impl Fn(Slot) -> bool,
+    ) -> Self {
+        let is_scattered = self.words.len() > 256 && self.len < 24 * self.words.len();
+        let (mut ahead, mut words_ahead) = (self.words(), 0);
+        self.map_words(|index, word| {
+            if is_scattered {
+                if words_ahead == 0 {
+                    words_ahead = 16;
+                    let batch = ahead.by_ref().take(words_ahead).flat_map(|(index, word)| slots_in_word(index, word));
+                    black_box(batch.filter(|slot| prefetch(*slot)).count());
+                }
+                words_ahead -= 1;
+            }
+            slots_in_word(index, word).fold(0, |kept, slot| kept | u64::from(keep(slot)) << (slot % 64))
+        })
+    }
+
+    /// The set in which each word that is not empty is replaced by what `f` returns for its index and its bits.
+    #[inline]
+    pub(in crate::table) fn map_words(&self, mut f: impl FnMut(u32, u64) -> u64) -> Self {
+        let mut mapped = Self::default();
         for (index, word) in self.words() {
-            let word = slots_in_word(index, word).fold(0, |word, slot| word | u64::from(keep(slot)) << (slot % 64));
-            kept.update_word(index, |_| word);
+            let word = f(index, word);
+            mapped.update_word(index, |_| word);
         }
-        kept
+        mapped
     }
 
     /// Removes the slots of `other`, in time proportional to the size of `other`.

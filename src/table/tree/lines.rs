@@ -254,7 +254,7 @@ impl<'a> LineEditor<'a> {
 
     fn insert_sibling(&mut self, slot: Slot, previous: Option<Slot>) {
         let outline = self.outline;
-        let prefetch = |other| outline.parents.get(other, After).is_some() & outline.order.contains(other);
+        let prefetch = |other| outline.parents.get(other, After).is_some() & outline.order.prefetch(other);
         let spot = find_spot(self.siblings, previous, prefetch, |other| outline.compare(other, slot).is_lt());
         self.siblings.insert(spot, slot);
     }

@@ -157,6 +157,12 @@ impl Branch {
         self.firsts[..self.len].iter().copied().find(|first| *first != NONE).unwrap_or(NONE)
     }
 
+    /// Whether every child has a row after the transaction.
+    #[inline]
+    pub(super) fn has_no_empty_child(&self) -> bool {
+        self.firsts[..self.len].iter().fold(true, |all, first| all & (*first != NONE))
+    }
+
     pub(super) fn summary(&self) -> Summary {
         Summary { counts: [BEFORE, AFTER].map(|side| self.counts[side][..self.len].iter().sum()), first: self.first() }
     }
@@ -183,6 +189,12 @@ impl Home {
     #[inline]
     pub(super) fn new(leaves: [u32; 2]) -> Option<Self> {
         NonZeroU64::new(!(u64::from(leaves[BEFORE]) | u64::from(leaves[AFTER]) << 32)).map(Self)
+    }
+
+    /// The low half is zero if the slot is missing before the transaction, and the high half if it is missing after it.
+    #[inline]
+    pub(super) fn bits(home: Option<Self>) -> u64 {
+        home.map_or(0, |home| home.0.get())
     }
 
     #[inline]

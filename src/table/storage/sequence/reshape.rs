@@ -1,7 +1,7 @@
 //! Building a tree, splitting its full nodes, and freeing its empty ones.
 
 use super::{
-    node::{AFTER, BEFORE, BRANCH_ROOM, Branch, Home, LEAF_ROOM, Leaf, NONE, Node, ROOT, Summary, Up, below},
+    node::{AFTER, BEFORE, BRANCH_ROOM, Branch, LEAF_ROOM, Leaf, NONE, Node, ROOT, Summary, Up, below},
     tree::{Spot, Tree},
 };
 use crate::table::storage::Slot;
@@ -18,8 +18,7 @@ impl Tree {
         self.vacant_leaves.clear();
         self.vacant_branches.clear();
         self.edited.clear();
-        self.homes.clear();
-        self.homes.reserve(slots.len(), slots.iter().max().map_or(0, |slot| *slot as usize + 1));
+        self.homes.take();
         self.lens = [slots.len(); 2];
 
         self.leaves.extend(slots.chunks(LEAF_ROOM * 7 / 8).map(Leaf::of));
@@ -31,7 +30,6 @@ impl Tree {
             (leaf.previous, leaf.next) =
                 (id.checked_sub(1).unwrap_or(NONE), if id + 1 < count { id + 1 } else { NONE });
             self.labels.push(u64::from(id + 1) * LABEL_STEP);
-            leaf.slots[..leaf.len.into()].iter().for_each(|slot| _ = self.homes.set(*slot, Home::new([id; 2])));
         }
         self.last_leaf = count - 1;
 

@@ -3,17 +3,20 @@
 //! A tree stores only slots, so each comparison reads a row from elsewhere in memory. In a large table that is a cache
 //! miss, and a plain binary search would wait for one miss after another. This search loads several rows at once.
 
-use std::{hint::black_box, ops::Range};
+use std::{
+    hint::{black_box, select_unpredictable},
+    ops::Range,
+};
 
 use super::{
-    node::{self, AFTER, NONE, Node},
+    node::{self, AFTER, NONE, Node, below},
     tree::{Spot, Tree},
 };
 use crate::table::storage::Slot;
 
 /// A tree with fewer rows than this is probably in the cache, and is searched without prefetching. The unit tests use a
 /// low limit to cover both cases.
-const CACHED: usize = if cfg!(test) { 100 } else { 20_000 };
+pub(in crate::table) const CACHED: usize = if cfg!(test) { 100 } else { 20_000 };
 /// How many rows are fetched together.
 const STRIDE: usize = 8;
 
@@ -21,7 +24,7 @@ impl Tree {
     /// Loads a row's leaf and its entry in the parent into the cache. The result means nothing.
     #[inline]
     pub(super) fn prefetch(&self, slot: Slot) -> bool {
-        let leaf = self.homes.get(slot).and_then(|home| self.leaves.get(home.leaves()[AFTER] as usize));
+        let leaf = self.homes().get(slot).and_then(|home| self.leaves.get(home.leaves()[AFTER] as usize));
         leaf.is_some_and(|leaf| {
             node::prefetch(&leaf.slots);
             let (branch, index) = (self.branches.get(leaf.up.parent as usize), leaf.up.index as usize);
@@ -35,6 +38,16 @@ impl Tree {
         let (mut node, prefetch) = (self.root, Some(&prefetch).filter(|_| self.lens[AFTER] > CACHED));
         loop {
             match node {
+                Node::Branch(id) if prefetch.is_none() && self.branches[id as usize].has_no_empty_child() => {
+                    let branch = &self.branches[id as usize];
+                    node = branch.child(partition_cached(&branch.firsts[1..branch.len], &mut goes_first));
+                }
+                Node::Leaf(id)
+                    if prefetch.is_none() && self.leaf(id).masks[AFTER] == below(self.leaf(id).len.into()) =>
+                {
+                    let leaf = self.leaf(id);
+                    return Spot { leaf: id, index: partition_cached(&leaf.slots[..leaf.len.into()], &mut goes_first) };
+                }
                 Node::Branch(branch) => {
                     let branch = &self.branches[branch as usize];
                     if prefetch.is_some() {
@@ -54,6 +67,19 @@ impl Tree {
             }
         }
     }
+}
+
+/// A binary search with no branch on the comparisons. When the rows are in the cache, mispredicted branches would be most
+/// of the cost.
+#[inline]
+fn partition_cached(slots: &[Slot], goes_first: &mut impl FnMut(Slot) -> bool) -> usize {
+    let (mut low, mut choices) = (0, slots.len() + 1);
+    while choices > 1 {
+        let middle = low + choices / 2;
+        low = select_unpredictable(goes_first(slots[middle - 1]), middle, low);
+        choices -= choices / 2;
+    }
+    low
 }
 
 /// Returns the index after the last of `slots` that `is_there` and `goes_first`, or 0 if there is none.

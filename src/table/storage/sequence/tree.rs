@@ -4,12 +4,12 @@
 //! and each node knows its parent, so a row is found and removed without any comparison. That is why a sort whose order
 //! is not total cannot lose a row.
 
-use std::{cmp::Ordering, ops::Range};
+use std::{cell::OnceCell, cmp::Ordering, ops::Range};
 
 use super::node::{AFTER, BEFORE, Branch, Home, LEAF_ROOM, Leaf, NONE, Node, Up, below};
 use crate::{
     engine::When,
-    table::storage::{Slot, SlotMap, recycle, side},
+    table::storage::{Slot, SlotMap, SlotSet, recycle, side},
 };
 
 pub(in crate::table) struct Tree {
@@ -21,7 +21,9 @@ pub(in crate::table) struct Tree {
     pub(super) vacant_branches: Vec<u32>,
     pub(super) root: Node,
     pub(super) last_leaf: u32,
-    pub(super) homes: SlotMap<Home>,
+    /// The leaves of each slot. A tree that has been filled builds this index only when a row is first looked up, so a
+    /// filter whose query changes at every key does not build it each time.
+    pub(super) homes: OnceCell<SlotMap<Home>>,
     pub(super) lens: [usize; 2],
     /// The leaves in which the two versions may differ.
     pub(super) edited: Vec<u32>,
@@ -54,7 +56,7 @@ impl Default for Tree {
             vacant_branches: Vec::new(),
             root: Node::Leaf(0),
             last_leaf: 0,
-            homes: SlotMap::default(),
+            homes: OnceCell::new(),
             lens: [0; 2],
             edited: Vec::new(),
         }
@@ -78,8 +80,30 @@ impl Tree {
     }
 
     #[inline]
+    pub(super) fn homes(&self) -> &SlotMap<Home> {
+        self.homes.get_or_init(|| self.index_slots())
+    }
+
+    #[cold]
+    fn index_slots(&self) -> SlotMap<Home> {
+        let entries = |leaf: &Leaf| leaf.slots[..leaf.len.into()].iter().fold(0, |span, slot| span.max(*slot));
+        let mut homes = SlotMap::<Home>::default();
+        homes.reserve(self.lens[AFTER], self.leaves.iter().map(entries).max().map_or(0, |slot| slot as usize + 1));
+        for (id, leaf) in (0..).zip(&self.leaves) {
+            for (index, &slot) in leaf.slots[..leaf.len.into()].iter().enumerate() {
+                let leaves = leaf.masks.map(|mask| if mask >> index & 1 == 1 { id } else { NONE });
+                let known = if leaves == [id; 2] { None } else { homes.get(slot).copied() };
+                // A row that has moved has two entries, each in one version. `NONE` is greater than any leaf.
+                let known = known.map_or([NONE; 2], Home::leaves);
+                homes.set(slot, Home::new([BEFORE, AFTER].map(|side| leaves[side].min(known[side]))));
+            }
+        }
+        homes
+    }
+
+    #[inline]
     fn leaf_of(&self, slot: Slot, when: When) -> Option<u32> {
-        Some(self.homes.get(slot)?.leaves()[side(when)]).filter(|leaf| *leaf != NONE)
+        Some(self.homes().get(slot)?.leaves()[side(when)]).filter(|leaf| *leaf != NONE)
     }
 
     #[inline]
@@ -89,7 +113,22 @@ impl Tree {
 
     /// The slots of a version, in the order that is quickest to read. That is mostly ascending.
     pub(in crate::table) fn members(&self, when: When) -> impl Iterator<Item = Slot> {
-        self.homes.iter().filter(move |(_, home)| home.leaves()[side(when)] != NONE).map(|(slot, _)| slot)
+        self.homes().iter().filter(move |(_, home)| home.leaves()[side(when)] != NONE).map(|(slot, _)| slot)
+    }
+
+    pub(in crate::table) fn member_set(&self, when: When) -> SlotSet {
+        let Some(homes) = self.homes().as_array() else { return self.members(when).collect() };
+        let (mut set, shift) = (SlotSet::default(), 32 * side(when));
+        for (index, homes) in (0..).zip(homes.chunks(64)) {
+            // Most words of most tables are full, and the compiler can check that for several slots at once.
+            let is_member = |home: &Option<Home>| (Home::bits(*home) >> shift) as u32 != 0;
+            let word = match homes.iter().fold(true, |all, home| all & is_member(home)) {
+                true => below(homes.len()),
+                false => homes.iter().rfold(0, |word, home| word << 1 | u64::from(is_member(home))),
+            };
+            set.update_word(index, |_| word);
+        }
+        set
     }
 
     #[inline]
@@ -181,9 +220,28 @@ impl Tree {
         Some(self.leaf(*leaf).slots[index as usize])
     }
 
+    /// Calls `visit` with the slots at `positions`, in order and several at a time. The positions must all have rows.
+    #[inline]
+    pub(in crate::table) fn for_each_run(&self, positions: Range<usize>, when: When, mut visit: impl FnMut(&[Slot])) {
+        let Spot { leaf, index } = self.spot_at(positions.start, when);
+        let (mut leaf, mut left) = (self.leaf(leaf), positions.len());
+        let mut mask = leaf.masks[side(when)] & !below(index);
+        while left > 0 {
+            while mask == 0 {
+                leaf = self.leaf(leaf.next);
+                mask = leaf.masks[side(when)];
+            }
+            let start = mask.trailing_zeros() as usize;
+            let end = start + left.min((mask >> start).trailing_ones() as usize);
+            visit(&leaf.slots[start..end]);
+            (left, mask) = (left - (end - start), mask & !below(end));
+        }
+    }
+
     pub(in crate::table) fn to_vec(&self, when: When) -> Vec<Slot> {
-        let mut cursor = self.cursor(0..self.len(when), when);
-        (0..self.len(when)).map(|_| self.next(&mut cursor).expect("the length is exact")).collect()
+        let mut slots = Vec::with_capacity(self.len(when));
+        self.for_each_run(0..self.len(when), when, |run| slots.extend_from_slice(run));
+        slots
     }
 
     pub(super) fn insert(&mut self, mut spot: Spot, slot: Slot) {
@@ -211,12 +269,13 @@ impl Tree {
 
     #[inline]
     pub(super) fn update_home(&mut self, slot: Slot, change: impl FnOnce(&mut [u32; 2])) {
-        let home = self.homes.get_mut(slot);
+        let Some(homes) = self.homes.get_mut() else { return };
+        let home = homes.get_mut(slot);
         let mut leaves = home.as_ref().map_or([NONE; 2], |home| home.leaves());
         change(&mut leaves);
         match (home, Home::new(leaves)) {
             (Some(home), Some(new)) => *home = new,
-            (_, new) => _ = self.homes.set(slot, new),
+            (_, new) => _ = homes.set(slot, new),
         }
     }
 
@@ -232,15 +291,16 @@ impl Tree {
     fn count(&mut self, leaf: u32, change: i32) {
         self.mark_edited(leaf);
         self.lens[AFTER] = self.lens[AFTER].wrapping_add_signed(change as isize);
-        self.climb(leaf, |branch, index| {
+        self.climb(leaf, true, |branch, index| {
             branch.counts[AFTER][index] = branch.counts[AFTER][index].wrapping_add_signed(change);
         });
     }
 
-    /// Visits each branch above a leaf, with the index that leads to it, and brings its first slots up to date.
+    /// Visits each branch above a leaf, with the index that leads to it, and updates its `firsts` if asked to.
     #[inline]
-    fn climb(&mut self, leaf: u32, visit: impl Fn(&mut Branch, usize)) {
-        let (Up { mut parent, mut index }, mut first) = (self.leaf(leaf).up, Some(self.leaf(leaf).first()));
+    fn climb(&mut self, leaf: u32, update_firsts: bool, visit: impl Fn(&mut Branch, usize)) {
+        let (Up { mut parent, mut index }, mut first) =
+            (self.leaf(leaf).up, update_firsts.then(|| self.leaf(leaf).first()));
         while let Some(branch) = self.branches.get_mut(parent as usize) {
             visit(branch, index as usize);
             first = first.filter(|first| *first != branch.firsts[index as usize]).map(|first| {
@@ -254,31 +314,32 @@ impl Tree {
     #[inline]
     pub(super) fn settle(&mut self, keep: When) {
         if !self.edited.is_empty() {
-            self.settle_edited(side(keep));
+            if keep == When::After { self.settle_edited::<AFTER>() } else { self.settle_edited::<BEFORE>() }
         }
     }
 
-    fn settle_edited(&mut self, kept: usize) {
+    #[inline(never)]
+    fn settle_edited<const KEPT: usize>(&mut self) {
         while let Some(id) = self.edited.pop() {
             let masks = self.leaf(id).masks;
             let mut differing = masks[BEFORE] ^ masks[AFTER];
             while let Some(index) = differing.checked_ilog2() {
                 differing ^= 1 << index;
-                self.update_home(self.leaf(id).slots[index as usize], |leaves| *leaves = [leaves[kept]; 2]);
-                if masks[kept] >> index & 1 == 0 {
+                self.update_home(self.leaf(id).slots[index as usize], |leaves| *leaves = [leaves[KEPT]; 2]);
+                if masks[KEPT] >> index & 1 == 0 {
                     self.leaves[id as usize].delete(index as usize);
                 }
             }
             let leaf = &mut self.leaves[id as usize];
-            (leaf.masks, leaf.is_edited) = ([leaf.masks[kept]; 2], false);
-            self.climb(id, |branch, index| branch.counts[1 - kept][index] = branch.counts[kept][index]);
+            (leaf.masks, leaf.is_edited) = ([leaf.masks[KEPT]; 2], false);
+            self.climb(id, KEPT == BEFORE, |branch, index| branch.counts[1 - KEPT][index] = branch.counts[KEPT][index]);
             self.free_if_empty(id);
         }
         recycle(&mut self.edited);
-        self.lens = [self.lens[kept]; 2];
+        self.lens = [self.lens[KEPT]; 2];
         // Nodes are never merged. Instead the tree is rebuilt when it is mostly empty, which is amortized over the
         // removals that emptied it.
-        if self.leaves.len() + 4 * self.branches.len() > self.lens[kept] / 8 + 16 {
+        if self.leaves.len() + 4 * self.branches.len() > self.lens[KEPT] / 8 + 16 {
             let slots = self.to_vec(When::After);
             *self = Self::default();
             self.fill(&slots);
