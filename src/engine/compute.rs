@@ -58,7 +58,14 @@ impl ReadSet {
     /// again when all loops are closed.
     pub(crate) fn record_first<T>(&self, function: impl FnOnce(&Computation<'_>) -> T) -> Option<T> {
         let cell = self.owner();
-        (!cell.core().open_loops.defer(cell)).then(|| self.record(When::Before, function))
+        if cell.core().open_loops.defer(cell) {
+            return None;
+        }
+        let value = self.record(When::Before, function);
+        if self.source(1).is_none() {
+            cell.set(flag::HAS_ONE_READ);
+        }
+        Some(value)
     }
 
     /// Runs a computed cell's function, and makes what it reads the cell's inputs.
@@ -93,6 +100,20 @@ impl<'a> Computation<'a> {
     /// depends on the cell that is being computed.
     #[inline(always)]
     pub(crate) fn read<T>(&self, cell: &Handle<T>) -> &'a T {
+        // Nearly every read is the one that the last run made at this position, of a cell that is up to date.
+        let count = self.count.get();
+        if let Some(source) = self.reads.source_if_same(count, cell) {
+            let unchanged = || source.stored().filter(|_| self.core.out_of_turn.has_passed(source.node()));
+            if let Some(value) = source.fired().or_else(unchanged) {
+                self.count.set(count + 1);
+                return value;
+            }
+        }
+        self.read_other(cell)
+    }
+
+    #[inline(never)]
+    fn read_other<T>(&self, cell: &Handle<T>) -> &'a T {
         let source = self.cell.typed_peer(cell);
         self.depend_on(source.node());
         source.value(self.when).unwrap_or_else(|| no_value())
@@ -117,14 +138,18 @@ impl<'a> Computation<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn depend_on(&self, source: Node<'a>) {
-        let count = self.count.get();
-        if self.reads.source(count) == Some(source) && self.core.out_of_turn.has_passed(source) {
-            self.count.set(count + 1);
-        } else if count == 0 || self.reads.source(count - 1) != Some(source) {
-            self.depend_on_other(source);
+        let index = self.count.get();
+        let is_read_at = |index| self.reads.source(index) == Some(source);
+        if is_read_at(index) {
+            if self.core.out_of_turn.has_passed(source) {
+                return self.count.set(index + 1);
+            }
+        } else if (index.saturating_sub(RECENT_READS)..index).rev().any(is_read_at) {
+            return;
         }
+        self.depend_on_other(source);
     }
 
     /// The slow path of a read: either the last run did not read this cell at this position, or the cell may not be up
@@ -132,17 +157,13 @@ impl<'a> Computation<'a> {
     #[inline(never)]
     fn depend_on_other(&self, source: Node<'a>) {
         let (core, index) = (self.core, self.count.get());
-        let is_same = |index| self.reads.source(index) == Some(source);
-        if !is_same(index) && (index.saturating_sub(RECENT_READS)..index).rev().any(is_same) {
-            return;
-        }
         if self.is_in_read.replace(true) {
             refuse_caught_panic();
         }
         if self.when == When::After {
             core.bring_up_to_date(self.cell, source);
         }
-        if !is_same(index) {
+        if self.reads.source(index) != Some(source) {
             core.prepare_edge(source, self.cell, Cutting::Forbidden);
             self.remove_read(index);
             core.catch_up(self.reads.attach(index, source));
@@ -160,6 +181,7 @@ impl<'a> Computation<'a> {
         let core = self.core;
         // A rollback disconnects the cells that the transaction started, so a first run has nothing to undo.
         if self.when == When::After {
+            self.cell.clear(flag::HAS_ONE_READ);
             let old_source = self.reads.source(index).map(Node::to_ref);
             core.transaction.extra_work.add(ExtraWork::MARKS);
             core.changed_reads.0.borrow_mut().push(ChangedRead { cell: self.cell.to_ref(), index, old_source });

@@ -147,6 +147,7 @@ impl Core {
     }
 
     /// Lends a cell's committed value, under the rules of [`Core::read`].
+    #[inline]
     pub(crate) fn with_value<T, R>(&self, cell: &Handle<T>, read: impl FnOnce(&T) -> R) -> R {
         if self.recursion.is_computing() {
             untracked_read();

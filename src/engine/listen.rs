@@ -66,7 +66,9 @@ impl Core {
         while self.has_due() {
             panic.catch(|| {
                 while let Some(listener) = nodes.pop_due() {
-                    listener.clear(flag::RUNS_WHEN_BUILT);
+                    if listener.is(flag::RUNS_WHEN_BUILT) {
+                        listener.clear(flag::RUNS_WHEN_BUILT);
+                    }
                     // Another thread may have dropped the last handle, and its message may still be in the mailbox.
                     if listener.handle_count() > 0 || listener.is(flag::DETACHED) {
                         self.regions.enter_region_of(listener);

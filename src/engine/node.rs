@@ -42,6 +42,9 @@ pub(super) mod flag {
     pub(crate) const TAKES_MANY: u64 = 1 << 33;
     /// Its inputs are a `ReadSet`. It is also a `JOIN`.
     pub(crate) const COMPUTED: u64 = 1 << 39;
+    /// It is `COMPUTED`, and every run so far has read the same single cell. So it is ready as soon as that cell has
+    /// fired, and does not wait for its rank. It loses this flag for good when a run reads anything else.
+    pub(crate) const HAS_ONE_READ: u64 = 1 << 29;
 
     // The node's part in the open transaction. None of these is set between transactions.
 
@@ -96,7 +99,7 @@ pub(super) mod flag {
     /// It has a name, for pictures.
     pub(crate) const NAMED: u64 = 1 << 37;
     /// A `WeakNode` leads to it. It loses this flag when it is disconnected.
-    pub(crate) const HAS_WEAK: u64 = 1 << 29;
+    pub(crate) const HAS_WEAK: u64 = 1 << 44;
     /// It is a member of a cycle.
     pub(crate) const IN_CYCLE: u64 = 1 << 30;
 }

@@ -35,6 +35,11 @@ pub(super) struct OutOfTurn {
 
 impl OutOfTurn {
     #[inline]
+    pub(super) fn start_propagation(&self) {
+        self.rank_in_turn.set(0);
+    }
+
+    #[inline]
     pub(super) fn note_turn_of(&self, join: Node<'_>) {
         self.rank_in_turn.set(join.rank.get());
     }

@@ -17,11 +17,13 @@ impl Core {
     /// node is scheduled already.
     #[inline(always)]
     pub(super) fn enqueue(&self, node: Node<'_>) {
-        if !node.is(flag::JOIN | flag::LISTENER | flag::LISTED) {
-            self.push_ready(node);
-        } else if node.is(flag::LISTED) {
-        } else if node.is(flag::LISTENER) {
+        if node.is(flag::LISTED) {
+            return;
+        }
+        if node.is(flag::LISTENER) {
             self.push_due(node);
+        } else if !node.is(flag::JOIN) || node.has_only(flag::HAS_ONE_READ, flag::HAS_ONE_READ | flag::FRESH) {
+            self.push_ready(node);
         } else {
             self.wait_for_rank(node);
         }
@@ -54,10 +56,10 @@ impl Core {
     /// Runs until nothing more fires.
     #[inline(always)]
     pub(super) fn propagate(&self, nodes: &Nodes<'_>) {
-        let mut last = None;
+        self.out_of_turn.start_propagation();
+        let mut cursor = nodes.ready_cursor();
         loop {
-            if let Some(ready) = nodes.ready_after(last) {
-                last = Some(ready);
+            if let Some(ready) = cursor.advance() {
                 if !self.try_run(ready, CANNOT_RUN | flag::RAN | flag::FRESH) {
                     self.run_once(ready);
                 }
@@ -86,16 +88,16 @@ impl Core {
     fn try_run(&self, ready: Ready<'_>, unless: u64) -> bool {
         let node = ready.node();
         self.regions.enter_region_of(node);
-        let Some(fired) = ready.run(unless, flag::RAN) else { return false };
+        let Some(flags) = ready.run(unless, flag::RAN) else { return false };
         self.open_loops.require_all_closed();
-        if fired && !node.is(flag::ROUTES) {
+        if flags & (flag::FIRED | flag::ROUTES) == flag::FIRED {
             node.dependents().for_each(|edge| self.signal(edge));
         }
         true
     }
 
     /// Makes the join of lowest rank ready, unless it first has to change its inputs and wait again.
-    #[inline(never)]
+    #[inline(always)]
     fn advance_lowest_join(&self, nodes: &Nodes<'_>) {
         let Some(join) = nodes.pop_waiting() else { return };
         self.out_of_turn.note_turn_of(join);

@@ -90,6 +90,7 @@ impl Core {
 
     /// Gives a switch its inputs for this transaction, when its turn has come. It then waits again, until those inputs
     /// have run.
+    #[inline(never)]
     pub(super) fn move_switch_early(&self, switch: Node<'_>) {
         switch.set(flag::SWITCHED);
         // The switch goes back on the waiting list first, so that a rollback finds it there.

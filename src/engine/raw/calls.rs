@@ -2,8 +2,8 @@
 
 use std::{
     any::{Any, TypeId},
-    mem::ManuallyDrop,
-    ptr::NonNull,
+    mem::{self, ManuallyDrop},
+    ptr::{self, NonNull},
 };
 
 use super::{
@@ -17,7 +17,7 @@ use crate::engine::{Action, Cx, Fire, Operator, When};
 pub(super) struct VTable {
     pub(super) kind: &'static str,
     pub(super) value_type: TypeId,
-    run: unsafe fn(Node<'_>) -> bool,
+    run: unsafe fn(Node<'_>) -> u64,
     first: unsafe fn(Node<'_>) -> bool,
     rewire: unsafe fn(Node<'_>, When) -> bool,
     late: unsafe fn(Node<'_>),
@@ -78,24 +78,26 @@ impl<O: Operator> Allocation<O> {
         unsafe { &node.0.cast::<Self>().as_ref().inputs }
     }
 
-    /// The node must also be on the ready list.
-    unsafe fn run(node: Node<'_>) -> bool {
+    /// The node must also be on the ready list. Unless it panics, this clears `NO_OPERATOR` itself, so that the flags
+    /// are stored only once. It returns the new flags.
+    unsafe fn run(node: Node<'_>) -> u64 {
         // SAFETY: the caller meets the requirements on `VTable`.
         let (operator, inputs, own) = unsafe { (Self::operator(node), Self::inputs(node), Typed::new(node)) };
         // The operator cannot choose the lifetime of a reference that it passes on. So the reference leads to an
         // input's value, to the node's own value, or to something that lives as long as the engine. All of those are
         // Unmoved.
-        let firing: *const O::Output = match operator.run(inputs, Cx::new(own)) {
-            Fire::Nothing => return false,
-            Fire::Value(value) => own.fill(flag::HAS_SPARE, value),
-            Fire::Pass(value) if node.is(flag::HAS_CURRENT) => own.fill(flag::HAS_SPARE, value.clone()),
-            Fire::Pass(value) => value,
-            Fire::Sent if node.is(flag::HAS_SPARE) => own.slot(flag::HAS_SPARE),
-            Fire::Sent => return false,
+        let fill = |value| (own.write(flag::HAS_SPARE, value), flag::FIRED | flag::HAS_SPARE);
+        let (firing, fired): (*const O::Output, u64) = match operator.run(inputs, Cx::new(own)) {
+            Fire::Value(value) => fill(value),
+            Fire::Pass(value) if node.is(flag::HAS_CURRENT) => fill(value.clone()),
+            Fire::Pass(value) => (value, flag::FIRED),
+            Fire::Sent if node.is(flag::HAS_SPARE) => (own.slot(flag::HAS_SPARE), flag::FIRED),
+            Fire::Sent | Fire::Nothing => (ptr::null(), 0),
         };
+        let flags = node.flags() & !flag::NO_OPERATOR | fired;
+        node.store_flags(flags);
         node.header().firing.set(firing.cast());
-        node.set_reserved(flag::FIRED);
-        true
+        flags
     }
 
     unsafe fn destroy(header: NonNull<Header>) {
@@ -131,13 +133,20 @@ impl Drop for Calling<'_> {
 }
 
 impl Ready<'_> {
-    /// Sets the flags `running`, runs the operator and returns whether the node fired. Returns `None` without running
-    /// it if the node has one of the flags `unless`.
+    /// Sets the flags `running`, runs the operator and returns the node's flags afterwards. Returns `None` without
+    /// running it if the node has already fired, or has one of the flags `unless`.
     #[inline(always)]
-    pub(crate) fn run(self, unless: u64, running: u64) -> Option<bool> {
+    pub(crate) fn run(self, unless: u64, running: u64) -> Option<u64> {
         let node = self.node();
-        // SAFETY: as for the calls below, and the node is on the ready list.
-        node.call_setting(unless, running, |table| unsafe { (table.run)(node) })
+        if node.is(unless | flag::NO_OPERATOR | flag::FIRED) {
+            return None;
+        }
+        node.set_reserved(flag::NO_OPERATOR | running & !flag::RESERVED);
+        let calling = Calling(node);
+        // SAFETY: the table is the node's own, `NO_OPERATOR` has been set, and the node is on the ready list.
+        let flags = unsafe { (node.header().vtable.run)(node) };
+        mem::forget(calling);
+        Some(flags)
     }
 }
 
@@ -147,15 +156,10 @@ impl Ready<'_> {
 impl<'a> Node<'a> {
     #[inline(always)]
     fn call<R>(self, unless: u64, call: impl FnOnce(&VTable) -> R) -> Option<R> {
-        self.call_setting(unless, 0, call)
-    }
-
-    #[inline(always)]
-    fn call_setting<R>(self, unless: u64, flags: u64, call: impl FnOnce(&VTable) -> R) -> Option<R> {
         if self.is(unless | flag::NO_OPERATOR) {
             return None;
         }
-        self.set_reserved(flag::NO_OPERATOR | flags & !flag::RESERVED);
+        self.set_reserved(flag::NO_OPERATOR);
         let _calling = Calling(self);
         Some(call(self.header().vtable))
     }

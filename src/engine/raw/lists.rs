@@ -1,7 +1,7 @@
 //! The work lists of a transaction. They are linked through each node's own `link` field, so they allocate nothing.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, RefCell, UnsafeCell},
     cmp::Reverse,
     collections::BinaryHeap,
     ptr::{self, NonNull},
@@ -12,8 +12,8 @@ use super::{Core, Node, Nodes, flag, node::Header};
 /// A first-in, first-out list. A node on it has the flag `LISTED`, which keeps it from being freed.
 #[derive(Default)]
 pub(super) struct List {
-    pub(super) head: Cell<Option<NonNull<Header>>>,
-    /// Meaningless while `head` is `None`.
+    head: Cell<Option<NonNull<Header>>>,
+    /// This is `None` exactly when `head` is.
     tail: Cell<Option<NonNull<Header>>>,
 }
 
@@ -33,17 +33,28 @@ impl List {
         node.set_reserved(flag::LISTED | which);
         node.header().link.set(None);
         match self.tail.replace(Some(node.0)) {
-            // SAFETY: the tail of a list that is not empty is on it.
-            Some(tail) if !self.is_empty() => unsafe { tail.as_ref() }.link.set(Some(node.0)),
-            _ => self.head.set(Some(node.0)),
+            // SAFETY: a listed node is alive.
+            Some(tail) => unsafe { tail.as_ref() }.link.set(Some(node.0)),
+            None => self.head.set(Some(node.0)),
         }
+    }
+
+    /// Empties the list, and returns its first node. The caller must clear the flags of all its nodes.
+    #[inline]
+    pub(super) fn take(&self) -> Option<NonNull<Header>> {
+        self.tail.set(None);
+        self.head.take()
     }
 
     #[inline]
     fn pop<'a>(&self, _: &'a Nodes<'_>) -> Option<Node<'a>> {
         // SAFETY: a listed node is alive, and the guard keeps it so.
         let node = unsafe { Node::new(self.head.get()?) };
-        self.head.set(node.header().link.get());
+        let next = node.header().link.get();
+        self.head.set(next);
+        if next.is_none() {
+            self.tail.set(None);
+        }
         node.clear_reserved(flag::LISTED | flag::WAITING);
         Some(node)
     }
@@ -58,45 +69,107 @@ pub(super) struct Lists {
     due: List,
     /// Nodes whose spare slot holds a value to drop.
     pub(super) spent: List,
-    waiting: RefCell<Waiting>,
+    waiting: Waiting,
 }
 
 /// The joins that wait for their turn. These lists are also linked backwards, through `firing`, so that a join can
 /// leave before its turn.
-#[derive(Default)]
 struct Waiting {
-    by_rank: Vec<List>,
-    /// The ranks whose lists are not empty, so that unused ranks cost nothing. A rank is not removed when its last join
-    /// leaves early, so it can be here twice.
-    filled: BinaryHeap<Reverse<u32>>,
+    /// Only `grow_and_push` and `shrink` change this vector. No reference to one of its lists is alive then, because
+    /// none outlives a method of this type.
+    by_rank: UnsafeCell<Vec<List>>,
+    /// The lowest rank whose list is in use, or [`NO_RANK`]. It is kept out of the heap, which most transactions then
+    /// never need.
+    lowest: Cell<u32>,
+    /// The other ranks whose lists are in use, so that unused ranks cost nothing. A rank is not removed when its last
+    /// join leaves early, so its list may be empty, and it may be here twice.
+    higher: RefCell<BinaryHeap<Reverse<u32>>>,
+}
+
+const NO_RANK: u32 = u32::MAX;
+
+impl Default for Waiting {
+    fn default() -> Self {
+        Self { by_rank: UnsafeCell::default(), lowest: Cell::new(NO_RANK), higher: RefCell::default() }
+    }
 }
 
 impl Waiting {
-    #[inline]
-    fn push(&mut self, node: Node<'_>) {
+    #[inline(always)]
+    fn list(&self, rank: u32) -> Option<&List> {
+        // SAFETY: see `by_rank`.
+        unsafe { &*self.by_rank.get() }.get(rank as usize)
+    }
+
+    #[inline(always)]
+    fn push(&self, node: Node<'_>) {
         if node.is(flag::LISTED) {
             return;
         }
         let rank = node.rank.get();
-        if self.by_rank.len() <= rank as usize {
-            self.by_rank.resize_with(rank as usize + 1, List::default);
-        }
-        let list = &self.by_rank[rank as usize];
-        let previous = if list.is_empty() { None } else { list.tail.get() };
-        node.header().set_previous(previous);
+        let Some(list) = self.list(rank) else { return self.grow_and_push(node) };
+        let previous = list.tail.get();
         list.push(node, flag::WAITING);
+        node.header().set_previous(previous);
         if previous.is_none() {
-            self.filled.push(Reverse(rank));
+            if self.lowest.get() == NO_RANK { self.lowest.set(rank) } else { self.add_rank(rank) }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow_and_push(&self, node: Node<'_>) {
+        let rank = node.rank.get();
+        assert!(rank != NO_RANK);
+        // SAFETY: see `by_rank`.
+        unsafe { &mut *self.by_rank.get() }.resize_with(rank as usize + 1, List::default);
+        self.push(node);
+    }
+
+    #[inline(never)]
+    fn add_rank(&self, rank: u32) {
+        let lowest = self.lowest.get();
+        self.lowest.set(lowest.min(rank));
+        self.higher.borrow_mut().push(Reverse(lowest.max(rank)));
+    }
+
+    #[inline(always)]
+    fn pop<'a>(&self, nodes: &'a Nodes<'_>) -> Option<Node<'a>> {
+        loop {
+            let list = self.list(self.lowest.get())?;
+            let node = list.pop(nodes);
+            match list.head.get() {
+                // SAFETY: a listed node is alive.
+                Some(next) => unsafe { next.as_ref() }.set_previous(None),
+                None if self.higher.borrow().is_empty() => self.lowest.set(NO_RANK),
+                None => self.take_next_rank(),
+            }
+            if node.is_some() {
+                return node;
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn take_next_rank(&self) {
+        self.lowest.set(self.higher.borrow_mut().pop().map_or(NO_RANK, |rank| rank.0));
+    }
+
+    fn shrink(&self) {
+        if self.lowest.get() == NO_RANK {
+            // SAFETY: see `by_rank`. All its lists are empty.
+            unsafe { *self.by_rank.get() = Vec::new() };
+            self.higher.take();
         }
     }
 
     /// Unlinks a node that has the flag `WAITING`. Safe code can change the node's rank, so this checks that the rank
     /// leads to the right list before it changes that list's head or tail.
     fn remove(&self, node: Node<'_>) {
-        let (list, header) = (&self.by_rank[node.rank.get() as usize], node.header());
+        let (list, header) = (self.list(node.rank.get()).expect("a waiting join has a list"), node.header());
         let (previous, next) = (NonNull::new(header.firing.get().cast_mut().cast::<Header>()), header.link.get());
         assert!(previous.is_some() || list.head.get() == Some(node.0));
-        assert!(next.is_some() || !list.is_empty() && list.tail.get() == Some(node.0));
+        assert!(next.is_some() || list.tail.get() == Some(node.0));
         // SAFETY: its neighbors are on the same list, and so alive.
         unsafe {
             previous.map_or(&list.head, |previous| &previous.as_ref().link).set(next);
@@ -148,9 +221,9 @@ impl Core {
         self.store.lists.due.push(listener, 0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::engine) fn push_waiting(&self, join: Node<'_>) {
-        self.store.lists.waiting.borrow_mut().push(join);
+        self.store.lists.waiting.push(join);
     }
 
     /// Takes a join out of its waiting list, and returns whether it was on one. Its rank must not have changed since it
@@ -159,14 +232,14 @@ impl Core {
     pub(in crate::engine) fn remove_waiting(&self, join: Node<'_>) -> bool {
         let waits = join.is(flag::WAITING);
         if waits {
-            self.store.lists.waiting.borrow().remove(join);
+            self.store.lists.waiting.remove(join);
         }
         waits
     }
 
     /// Returns a lower bound on the ranks of the waiting joins.
     pub(in crate::engine) fn lowest_waiting_rank(&self) -> u32 {
-        self.store.lists.waiting.borrow().filled.peek().map_or(u32::MAX, |rank| rank.0)
+        self.store.lists.waiting.lowest.get()
     }
 
     #[inline]
@@ -186,18 +259,35 @@ impl Core {
 
     #[inline]
     pub(in crate::engine) fn has_waiting(&self) -> bool {
-        !self.store.lists.waiting.borrow().filled.is_empty()
+        self.store.lists.waiting.lowest.get() != NO_RANK
     }
 
     /// Gives back the memory of the lists by rank, if no join waits.
     pub(in crate::engine) fn shrink_waiting(&self) {
-        if !self.has_waiting() {
-            self.store.lists.waiting.take();
-        }
+        self.store.lists.waiting.shrink();
+    }
+}
+
+/// A position in the ready list. It also finds the nodes that are added after it has reached the end.
+pub(crate) struct ReadyCursor<'a>(&'a Cell<Option<NonNull<Header>>>);
+
+impl<'a> ReadyCursor<'a> {
+    #[inline(always)]
+    pub(crate) fn advance(&mut self) -> Option<Ready<'a>> {
+        // SAFETY: the cursor borrows from a guard, and while a guard exists the ready list only grows.
+        let node = unsafe { Node::new(self.0.get()?) };
+        self.0 = &node.header().link;
+        Some(Ready(node))
     }
 }
 
 impl Nodes<'_> {
+    /// Returns a cursor at the start of the ready list.
+    #[inline(always)]
+    pub(crate) fn ready_cursor(&self) -> ReadyCursor<'_> {
+        ReadyCursor(&self.store().lists.ready.head)
+    }
+
     /// Returns the node that follows `last` on the ready list, or the first node if `last` is `None`.
     #[inline(always)]
     pub(crate) fn ready_after(&self, last: Option<Ready<'_>>) -> Option<Ready<'_>> {
@@ -219,19 +309,6 @@ impl Nodes<'_> {
     /// Removes and returns the waiting join of lowest rank.
     #[inline(always)]
     pub(crate) fn pop_waiting(&self) -> Option<Node<'_>> {
-        let waiting = &mut *self.store().lists.waiting.borrow_mut();
-        loop {
-            let &Reverse(rank) = waiting.filled.peek()?;
-            let list = &waiting.by_rank[rank as usize];
-            let node = list.pop(self);
-            match list.head.get() {
-                // SAFETY: a listed node is alive.
-                Some(next) => unsafe { next.as_ref() }.set_previous(None),
-                None => _ = waiting.filled.pop(),
-            }
-            if node.is_some() {
-                return node;
-            }
-        }
+        self.store().lists.waiting.pop(self)
     }
 }

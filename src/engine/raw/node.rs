@@ -126,6 +126,7 @@ impl<'a> Node<'a> {
         unsafe { &(*self.header().engine).core }
     }
 
+    #[inline]
     pub(crate) fn key(self) -> NodeKey {
         NodeKey(self.0.addr().get())
     }
@@ -170,12 +171,20 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub(super) fn set_reserved(self, flags: u64) {
-        self.header().flags.set(self.flags() | flags);
+        self.store_flags(self.flags() | flags);
     }
 
     #[inline]
     pub(super) fn clear_reserved(self, flags: u64) {
-        self.header().flags.set(self.flags() & !flags);
+        self.store_flags(self.flags() & !flags);
+    }
+
+    /// Stores all the flags as one word. The compiler would otherwise store only the byte that changes, and the
+    /// processor would then stall on the next load of the whole word.
+    #[inline(always)]
+    pub(super) fn store_flags(self, flags: u64) {
+        // SAFETY: this is `Cell::set`, on a cell that only this thread touches (Locked).
+        unsafe { self.header().flags.as_ptr().write_volatile(flags) }
     }
 }
 

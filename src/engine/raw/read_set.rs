@@ -4,7 +4,7 @@
 
 use std::{array, cell::RefCell, ptr::NonNull, rc::Rc};
 
-use super::{Edge, Inputs, Node, Nodes, Sources, Wiring, edge::EdgeFields, input_set::Member};
+use super::{Edge, Handle, Inputs, Node, Nodes, Sources, Typed, Wiring, edge::EdgeFields, input_set::Member};
 use crate::capacity::{Shrink, smaller_capacity};
 
 /// How many edges are stored in the node itself.
@@ -42,13 +42,22 @@ impl ReadSet {
     pub(crate) fn edge(&self, index: usize) -> Option<Edge<'_>> {
         match index.checked_sub(INLINE) {
             None => Some(self.inline_edge(index)),
-            Some(place) => self.more.borrow().get(place).map(|member| self.edge_of(member)),
+            // SAFETY: nothing can borrow the vector mutably before this reference ends, on the same line.
+            Some(place) => Some(self.edge_of(unsafe { self.more.try_borrow_unguarded() }.ok()?.get(place)?)),
         }
     }
 
     #[inline(always)]
     pub(crate) fn source(&self, index: usize) -> Option<Node<'_>> {
         self.edge(index)?.source()
+    }
+
+    /// Returns the handle's node if it is the source of the edge at this index.
+    #[inline(always)]
+    pub(crate) fn source_if_same<T>(&self, index: usize, handle: &Handle<T>) -> Option<Typed<'_, T>> {
+        let source = self.source(index).filter(|source| source.key() == handle.as_any().key())?;
+        // SAFETY: two live nodes with the same address are one node, and the handle's node has values of `T` (Typed).
+        Some(unsafe { Typed::new(source) })
     }
 
     /// Panics if the edge at this index has a source.

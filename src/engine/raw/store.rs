@@ -127,7 +127,7 @@ impl Core {
         const SPENT: u64 = flag::DROPS | flag::HAS_SPARE;
         assert!(self.store.guards.get() == 0);
         let transient = transient & !flag::RESERVED | flag::FIRED | flag::LISTED | flag::READY;
-        let mut next = self.store.lists.ready.head.take();
+        let mut next = self.store.lists.ready.take();
         while let Some(header) = next {
             // SAFETY: a listed node is alive, and nothing is freed here.
             let node = unsafe { Node::new(header) };

@@ -46,10 +46,16 @@ impl<'a, T> Typed<'a, T> {
     }
 
     #[inline]
-    pub(super) fn fill(self, slot: u64, value: T) -> *const T {
+    fn fill(self, slot: u64, value: T) {
+        self.write(slot, value);
+        self.0.set_reserved(slot);
+    }
+
+    /// Moves a value into an empty slot. The caller must then set the flag `slot`, or the value leaks.
+    #[inline]
+    pub(super) fn write(self, slot: u64, value: T) -> *const T {
         assert!(!self.0.is(slot));
         let place = self.slot(slot);
-        self.0.set_reserved(slot);
         // SAFETY: nothing borrows from an empty slot.
         unsafe { place.write(value) };
         place

@@ -154,7 +154,7 @@ fn an_operator_is_not_entered_twice() {
             let node = nodes.of(known.lock().as_ref().unwrap().0.as_any());
             node.drop_operator();
             let ready = std::iter::successors(nodes.ready_after(None), |last| nodes.ready_after(Some(*last))).last();
-            assert!(ready.is_some_and(|ready| ready.node() == node && ready.run(0, 0) != Some(true)));
+            assert!(ready.is_some_and(|ready| ready.node() == node && ready.run(0, 0).is_none()));
             Fire::pass(input.fired())
         });
         let cell = Cell(graph.0.transaction(|core| core.add_cell(Location::caller(), 0, numbers.0.trigger(), rule)));
