@@ -45,6 +45,7 @@ mod switch;
 #[cfg(test)]
 mod tests;
 mod transaction;
+mod unscoped;
 
 use std::{any::Any, cell::Cell, panic::Location, sync::Arc};
 

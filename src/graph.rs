@@ -208,7 +208,9 @@ impl Graph {
                 started += 1;
             }
             let mut values = std::mem::take(&mut room);
-            values.extend(inputs.iter().filter_map(|input| input.value(when)).cloned());
+            for input in inputs {
+                values.push(input.value(when)?.clone());
+            }
             let lifted = f(&values);
             values.clear();
             room = values;

@@ -19,6 +19,8 @@ struct Upstream {
     triggers: usize,
     rank: u32,
     has_disconnected: bool,
+    /// Whether the node is among the dependents of a source that it keeps alive, through an edge that never moves.
+    has_fixed_source: bool,
 }
 
 impl Node<'_> {
@@ -95,6 +97,7 @@ impl Core {
         } else {
             self.retain(source)
         }
+        upstream.has_fixed_source |= matches!(edge.wiring(), Wiring::Trigger | Wiring::Soft | Wiring::Late);
         upstream.has_disconnected |= source.is(flag::DISCONNECTED);
         if edge.wiring().is_instantaneous() {
             upstream.triggers += 1;
@@ -103,7 +106,7 @@ impl Core {
     }
 
     fn install(&self, node: Node<'_>, upstream: &Upstream) {
-        self.regions.add(node);
+        self.regions.add(node, upstream.has_fixed_source);
         self.open_loops.note_new(node);
         if upstream.triggers > 1 {
             node.set(flag::JOIN);

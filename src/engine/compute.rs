@@ -12,7 +12,7 @@ use super::{
     misuse,
     node::flag,
     rank::Cutting,
-    raw::{Node, NodeRef, ReadSet},
+    raw::{Edge, Node, NodeRef, ReadSet},
 };
 use crate::capacity::recycle;
 
@@ -112,8 +112,18 @@ impl<'a> Computation<'a> {
         self.read_other(cell)
     }
 
+    /// A function that reads in a loop mostly repeats one of its last two reads.
     #[inline(never)]
     fn read_other<T>(&self, cell: &Handle<T>) -> &'a T {
+        let read_before = |distance| self.reads.source_if_same(self.count.get().checked_sub(distance)?, cell);
+        match read_before(1).or_else(|| read_before(2)).and_then(|source| source.value(self.when)) {
+            Some(value) => value,
+            None => self.read_any(cell),
+        }
+    }
+
+    #[inline(never)]
+    fn read_any<T>(&self, cell: &Handle<T>) -> &'a T {
         let source = self.cell.typed_peer(cell);
         self.depend_on(source.node());
         source.value(self.when).unwrap_or_else(|| no_value())
@@ -165,7 +175,10 @@ impl<'a> Computation<'a> {
         }
         if self.reads.source(index) != Some(source) {
             core.prepare_edge(source, self.cell, Cutting::Forbidden);
-            self.remove_read(index);
+            // A rollback disconnects the cells that the transaction started, so a first run has nothing to undo.
+            if self.when == When::After {
+                self.remove_read(index);
+            }
             core.catch_up(self.reads.attach(index, source));
         }
         self.count.set(index + 1);
@@ -177,16 +190,14 @@ impl<'a> Computation<'a> {
         self.is_in_read.set(false);
     }
 
+    /// Detaches the edge at this index, if there is one, and records its source for a rollback.
     fn remove_read(&self, index: usize) {
-        let core = self.core;
-        // A rollback disconnects the cells that the transaction started, so a first run has nothing to undo.
-        if self.when == When::After {
-            self.cell.clear(flag::HAS_ONE_READ);
-            let old_source = self.reads.source(index).map(Node::to_ref);
-            core.transaction.extra_work.add(ExtraWork::MARKS);
-            core.changed_reads.0.borrow_mut().push(ChangedRead { cell: self.cell.to_ref(), index, old_source });
-        }
-        if let Some(edge) = self.reads.edge(index) {
+        let (core, edge) = (self.core, self.reads.edge(index));
+        let old_source = edge.and_then(Edge::source).map(Node::to_ref);
+        self.cell.clear(flag::HAS_ONE_READ);
+        core.transaction.extra_work.add(ExtraWork::MARKS);
+        core.changed_reads.0.borrow_mut().push(ChangedRead { cell: self.cell.to_ref(), index, old_source });
+        if let Some(edge) = edge {
             core.detach(edge);
         }
     }

@@ -21,6 +21,7 @@ impl Core {
         let nodes = self.nodes();
         let out_of_cycles = self.take_out_of_cycles(&leaving, &nodes);
         for &node in &leaving {
+            self.regions.unscoped.make_entry_point(node);
             self.cut_off(node);
             self.garbage.add_disconnected(node);
         }

@@ -100,6 +100,8 @@ pub(super) mod flag {
     pub(crate) const NAMED: u64 = 1 << 37;
     /// A `WeakNode` leads to it. It loses this flag when it is disconnected.
     pub(crate) const HAS_WEAK: u64 = 1 << 44;
+    /// It belongs to no scope and is in no list of nodes, because it can be found through its source.
+    pub(crate) const FOUND_BY_SOURCE: u64 = 1 << 45;
     /// It is a member of a cycle.
     pub(crate) const IN_CYCLE: u64 = 1 << 30;
 }
@@ -113,7 +115,8 @@ pub(crate) struct Bookkeeping {
     /// How many things need the node. All its handles together count as one. Each edge from it counts as one, unless
     /// the edge is `Weak` or is an inner edge of a cycle. So does each piece of pending work that has retained it.
     pub(super) needs: Cell<u32>,
-    /// The index of its region, and its place among that region's members.
+    /// The index of its region, and its place among that region's members. `unscoped.rs` explains the place of a
+    /// node in the root region.
     pub(super) region: Cell<u32>,
     pub(super) place: Cell<u32>,
 }

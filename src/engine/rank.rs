@@ -87,6 +87,10 @@ impl Core {
 
     #[inline(never)]
     fn put_in_order(&self, source: Node<'_>, target: Node<'_>, cutting: Cutting) {
+        // A new computed cell usually has no dependents yet, so it can close no cycle and nothing else must be raised.
+        if target.is(flag::STARTING) && target != source && target.dependents().next().is_none() {
+            return self.change_rank(target, target.rank_after(source));
+        }
         let searched = self.break_cycles(source, target, cutting);
         // A node with one input may share that input's rank. After a long search it gets a higher one, or the next edge
         // from that rank would repeat the search.

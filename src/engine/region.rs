@@ -1,5 +1,5 @@
 //! Which nodes belong to which scope. A *region* is the engine's half of a scope, and the nodes of no scope belong to
-//! the root region.
+//! the root region, whose members `unscoped.rs` keeps track of.
 
 use std::{
     any::Any,
@@ -19,6 +19,7 @@ use super::{
     node::flag,
     raw::{Node, NodeRef, Nodes},
     transaction::Mode,
+    unscoped::Unscoped,
 };
 use crate::capacity::{Shrink, compact_if_sparse, smaller_capacity};
 
@@ -74,12 +75,18 @@ pub(super) struct Regions {
     /// A region is removed when its last member is freed, or when it is closed while empty.
     all: RefCell<Slab<Region>>,
     indices: RefCell<HashMap<RegionId, u32>>,
+    pub(super) unscoped: Unscoped,
 }
 
 impl Default for Regions {
     fn default() -> Self {
         let all = Slab::from_iter([(ROOT as usize, Region::default())]);
-        Self { current: Cell::new(ROOT), all: RefCell::new(all), indices: RefCell::default() }
+        Self {
+            current: Cell::new(ROOT),
+            all: RefCell::new(all),
+            indices: RefCell::default(),
+            unscoped: Unscoped::default(),
+        }
     }
 }
 
@@ -121,7 +128,10 @@ impl Regions {
 
     /// Makes a new node a member of the current region.
     #[inline]
-    pub(super) fn add(&self, node: Node<'_>) {
+    pub(super) fn add(&self, node: Node<'_>, has_fixed_source: bool) {
+        if self.current.get() == ROOT {
+            return self.unscoped.add(node, has_fixed_source);
+        }
         let members = &mut self.all.borrow_mut()[self.current.get() as usize].members;
         node.region.set(self.current.get());
         node.place.set(members.len().try_into().expect("a scope has at most four billion nodes"));
@@ -132,6 +142,12 @@ impl Regions {
     /// because it can move and remove regions.
     #[inline]
     pub(super) fn remove(&self, node: Node<'_>, nodes: &Nodes<'_>) -> NodeRef {
+        if node.is(flag::FOUND_BY_SOURCE) {
+            return node.to_ref();
+        }
+        if node.region.get() == ROOT {
+            return self.unscoped.remove(node, nodes);
+        }
         let (index, place, mut all) = (node.region.get(), node.place.get() as usize, self.all.borrow_mut());
         let region = &mut all[index as usize];
         let member = if place + 1 == region.members.len() && place >= region.closed {
@@ -141,7 +157,7 @@ impl Regions {
             region.members[place].take()
         };
         let count = region.members.len() - region.gaps;
-        if count == 0 && index != ROOT {
+        if count == 0 {
             self.remove_region(index, &mut all, nodes);
         } else if smaller_capacity::<Option<NodeRef>>(count, region.members.capacity()).is_some() {
             region.close_gaps(nodes);
@@ -163,7 +179,8 @@ impl Regions {
 
     /// Returns every node, grouped by region and oldest first within each.
     pub(super) fn all_nodes<'a>(&self, nodes: &'a Nodes<'_>) -> Vec<Node<'a>> {
-        self.all.borrow().iter().flat_map(|(_, region)| region.members_from(0, nodes)).collect()
+        let scoped: Vec<_> = self.all.borrow().iter().flat_map(|(_, region)| region.members_from(0, nodes)).collect();
+        [self.unscoped.all(&scoped, nodes), scoped].concat()
     }
 
     /// Returns the members that were added since the region was last closed.
@@ -194,6 +211,7 @@ impl Regions {
                 assert_eq!((node.region.get() as usize, node.place.get() as usize), (index, place));
             }
         }
+        self.unscoped.check(nodes);
         assert_eq!(self.all_nodes(nodes).len(), core.live_nodes(), "every node is in one region");
     }
 }
