@@ -84,7 +84,7 @@ impl Core {
         let nodes = self.nodes();
         let handle = self.regions.within_region_of(nodes.of(owner), build);
         if nodes.of(owner).is(flag::DISCONNECTED) {
-            self.disconnect(vec![nodes.of(handle.as_any())]);
+            self.disconnect_one(nodes.of(handle.as_any()));
         }
         handle
     }
@@ -113,13 +113,23 @@ impl Core {
         }
         self.ranks.set(node, upstream.rank + u32::from(node.is(flag::JOIN)));
         if self.has_ready() {
-            node.each_edge(|edge| self.catch_up(edge));
+            self.catch_up_inputs(node);
         }
         self.record_built(node);
         self.start_alone(node);
         if upstream.has_disconnected && node.is(flag::ENDS_WITH_INPUT) {
-            self.disconnect(vec![node]);
+            self.disconnect_one(node);
         }
+    }
+
+    #[inline(never)]
+    fn catch_up_inputs(&self, node: Node<'_>) {
+        node.each_edge(|edge| self.catch_up(edge));
+    }
+
+    #[cold]
+    fn disconnect_one(&self, node: Node<'_>) {
+        self.disconnect(vec![node]);
     }
 
     /// Records that the open transaction has built this node, and schedules the node if it must run in that

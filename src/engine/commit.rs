@@ -194,8 +194,10 @@ impl Core {
         let transaction = &self.transaction;
         if transaction.extra_work.has(ExtraWork::BUILT) {
             let mut built = transaction.built.borrow_mut();
-            // Cheaper than a `drain` for the usual one or two nodes.
-            built.reverse();
+            // Popping is cheaper than a `drain` for the usual single node.
+            if built.len() > 1 {
+                built.reverse();
+            }
             while let Some(node) = built.pop().map(|node| nodes.take(node)) {
                 node.clear(flag::FRESH);
                 self.enqueue_first_call(node);

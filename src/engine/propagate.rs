@@ -37,9 +37,9 @@ impl Core {
     /// Tells the target of an edge that its source has fired.
     #[inline(always)]
     pub(super) fn signal(&self, edge: Edge<'_>) {
-        match edge.wiring() {
-            Wiring::Trigger | Wiring::Soft | Wiring::Follow => self.enqueue(edge.target()),
-            _ => self.signal_uncommon_edge(edge),
+        match edge.target_if(Wiring::Trigger).or_else(|| edge.target_if(Wiring::Follow)) {
+            Some(target) => self.enqueue(target),
+            None => self.signal_uncommon_edge(edge),
         }
     }
 
@@ -47,7 +47,7 @@ impl Core {
     fn signal_uncommon_edge(&self, edge: Edge<'_>) {
         match edge.wiring() {
             Wiring::Member => self.member_fired(edge),
-            Wiring::Weak => self.enqueue(edge.target()),
+            Wiring::Soft | Wiring::Weak => self.enqueue(edge.target()),
             Wiring::Late => self.transaction.add_late(edge.target()),
             _ => {}
         }

@@ -132,6 +132,11 @@ impl Regions {
         if self.current.get() == ROOT {
             return self.unscoped.add(node, has_fixed_source);
         }
+        self.add_to_scope(node);
+    }
+
+    #[inline(never)]
+    fn add_to_scope(&self, node: Node<'_>) {
         let members = &mut self.all.borrow_mut()[self.current.get() as usize].members;
         node.region.set(self.current.get());
         node.place.set(members.len().try_into().expect("a scope has at most four billion nodes"));
@@ -145,6 +150,11 @@ impl Regions {
         if node.is(flag::FOUND_BY_SOURCE) {
             return node.to_ref();
         }
+        self.remove_listed(node, nodes)
+    }
+
+    #[inline(never)]
+    fn remove_listed(&self, node: Node<'_>, nodes: &Nodes<'_>) -> NodeRef {
         if node.region.get() == ROOT {
             return self.unscoped.remove(node, nodes);
         }

@@ -3,7 +3,7 @@
 use std::{
     any::{Any, TypeId},
     mem::{self, ManuallyDrop},
-    ptr::{self, NonNull},
+    ptr::NonNull,
 };
 
 use super::{
@@ -86,18 +86,21 @@ impl<O: Operator> Allocation<O> {
         // The operator cannot choose the lifetime of a reference that it passes on. So the reference leads to an
         // input's value, to the node's own value, or to something that lives as long as the engine. All of those are
         // Unmoved.
-        let fill = |value| (own.write(flag::HAS_SPARE, value), flag::FIRED | flag::HAS_SPARE);
-        let (firing, fired): (*const O::Output, u64) = match operator.run(inputs, Cx::new(own)) {
-            Fire::Value(value) => fill(value),
-            Fire::Pass(value) if node.is(flag::HAS_CURRENT) => fill(value.clone()),
-            Fire::Pass(value) => (value, flag::FIRED),
-            Fire::Sent if node.is(flag::HAS_SPARE) => (own.slot(flag::HAS_SPARE), flag::FIRED),
-            Fire::Sent | Fire::Nothing => (ptr::null(), 0),
+        let end = |flags: u64| {
+            node.store_flags(flags & !flag::NO_OPERATOR);
+            flags & !flag::NO_OPERATOR
         };
-        let flags = node.flags() & !flag::NO_OPERATOR | fired;
-        node.store_flags(flags);
-        node.header().firing.set(firing.cast());
-        flags
+        let fire = |(value, flags): (*const O::Output, u64)| {
+            node.header().firing.set(value.cast());
+            end(flags | flag::FIRED)
+        };
+        match operator.run(inputs, Cx::new(own)) {
+            Fire::Value(value) => fire(own.write(flag::HAS_SPARE, value)),
+            Fire::Pass(value) if node.is(flag::HAS_CURRENT) => fire(own.write(flag::HAS_SPARE, value.clone())),
+            Fire::Pass(value) => fire((value, node.flags())),
+            Fire::Sent if node.is(flag::HAS_SPARE) => fire((own.slot(flag::HAS_SPARE), node.flags())),
+            Fire::Sent | Fire::Nothing => end(node.flags()),
+        }
     }
 
     unsafe fn destroy(header: NonNull<Header>) {

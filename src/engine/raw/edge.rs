@@ -105,6 +105,15 @@ impl<'a> Edge<'a> {
         unsafe { Node::new(NonNull::new_unchecked(target)) }
     }
 
+    /// Returns the target if the edge has this wiring. For a `Trigger` that needs no arithmetic, which shortens the
+    /// chain of dependent instructions from one node's run to the next.
+    #[inline(always)]
+    pub(crate) fn target_if(self, wiring: Wiring) -> Option<Node<'a>> {
+        let target = self.fields().target.get().wrapping_byte_sub(wiring as usize);
+        // SAFETY: as in `target`. The subtraction has removed the wiring if it left the low bits clear.
+        (target.addr() & WIRING_BITS == 0).then(|| unsafe { Node::new(NonNull::new_unchecked(target)) })
+    }
+
     #[inline]
     pub(super) fn set_target(self, target: Node<'_>, wiring: Wiring) {
         self.fields().target.set(target.0.as_ptr().map_addr(|address| address | wiring as usize));

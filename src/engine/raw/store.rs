@@ -135,10 +135,10 @@ impl Core {
             let flags = node.flags();
             let flags = if committed && flags & STEPPED == STEPPED { flags ^ flag::SIDE } else { flags };
             if flags & SPENT == SPENT {
-                node.header().flags.set(flags & !transient);
+                node.store_flags(flags & !transient);
                 self.store.lists.spent.push(node, 0);
             } else {
-                node.header().flags.set(flags & !(transient | flag::HAS_SPARE));
+                node.store_flags(flags & !(transient | flag::HAS_SPARE));
             }
         }
     }

@@ -47,18 +47,18 @@ impl<'a, T> Typed<'a, T> {
 
     #[inline]
     fn fill(self, slot: u64, value: T) {
-        self.write(slot, value);
-        self.0.set_reserved(slot);
+        let (_, flags) = self.write(slot, value);
+        self.0.store_flags(flags);
     }
 
-    /// Moves a value into an empty slot. The caller must then set the flag `slot`, or the value leaks.
+    /// Moves a value into an empty slot. Returns where it is, and the flags that the caller must then store.
     #[inline]
-    pub(super) fn write(self, slot: u64, value: T) -> *const T {
+    pub(super) fn write(self, slot: u64, value: T) -> (*const T, u64) {
         assert!(!self.0.is(slot));
-        let place = self.slot(slot);
+        let (place, flags) = (self.slot(slot), self.0.flags() | slot);
         // SAFETY: nothing borrows from an empty slot.
         unsafe { place.write(value) };
-        place
+        (place, flags)
     }
 
     /// What is in the current slot.
