@@ -37,8 +37,18 @@ use crate::{
 
 /// A set of [`Stream`]s and [`Cell`]s that change together, one transaction at a time.
 ///
-/// Any thread can use a graph. It has one lock, so its transactions run one at a time. Different graphs share nothing.
-/// A `Graph` is only a handle, so dropping it stops nothing.
+/// Any thread can use a graph. Different graphs share nothing. A `Graph` is only a handle, so dropping it stops
+/// nothing.
+///
+/// # The lock
+///
+/// A graph has one lock, which is held during each transaction and its listeners. A function or listener that blocks
+/// until another thread, an operation or a timer has used the same graph will therefore wait for ever. For the same
+/// reason, do not hold a lock of your own around a `send`.
+///
+/// Dropping a handle never waits. If the lock is taken, the drop takes effect before that thread's next call into the
+/// graph. It also takes effect before any other thread's next call, as long as no more than 256 such drops are waiting.
+/// The executor processes the rest. The process aborts if one node has about two billion handles.
 ///
 /// Formatting a graph or any of its handles with `Debug` never waits for the lock, so it is safe anywhere. It shows
 /// less if another thread holds the lock, and it never shows a cell's value.
@@ -108,7 +118,15 @@ impl Graph {
     /// If a listener panics, the transaction stays committed. The other listeners and the posted work run, and then the
     /// panic resumes here.
     ///
-    /// A child or queued transaction that fails does not stop the ones after it.
+    /// A rollback covers only the graph's own state. It does not undo what a function did outside the graph, or what a
+    /// pipeline's strategy has already seen. A child or queued transaction that fails does not stop the ones after it.
+    ///
+    /// A panic that `body` catches does not fail the transaction, unless it came from an
+    /// [`update`](crate::CellSink::update) or `combine` function that had taken the value of an earlier send.
+    ///
+    /// A transaction also fails if it seems to build nodes without end: when functions build nodes whose functions
+    /// build more, past 10,000 levels or 2,000,000 nodes. In a browser, functions can run at most 200 deep inside each
+    /// other.
     #[track_caller]
     #[doc(alias = "batch")]
     pub fn transaction<R>(&self, body: impl FnOnce() -> R) -> R {
@@ -129,8 +147,9 @@ impl Graph {
     /// Runs `action` after the open transaction, its children and the work that was posted earlier. If no transaction
     /// is open, it runs at once.
     ///
-    /// Posted work and the sends of listeners share one first-in, first-out queue. The queue is emptied without
-    /// recursion, before the outermost call into the graph returns. Each send in `action` is a transaction of its own.
+    /// Posted work and the sends of listeners share one unbounded first-in, first-out queue. The queue is emptied
+    /// without recursion, before the outermost call into the graph returns. Each send in `action` is a transaction of
+    /// its own.
     ///
     /// Use this to send from an operator's function. If any operator's function panics in the same transaction,
     /// `action` is dropped without running.

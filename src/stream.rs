@@ -242,7 +242,8 @@ impl<T: Value> Stream<T> {
 
     /// Calls `f` with each value on the event loop's thread, so `f` may hold `Rc`s and widgets.
     ///
-    /// One job on the loop makes all such calls of one transaction. A panic in `f` goes to the graph's `on_panic`.
+    /// One job on the loop makes all such calls of one transaction. The calls wait in an unbounded queue until the loop
+    /// runs them. A panic in `f` goes to the graph's `on_panic`.
     #[track_caller]
     pub fn listen_on(&self, event_loop: &EventLoop, f: impl FnMut(&T) + 'static) -> Listener {
         Listener::on_loop(&self.0, event_loop, f)

@@ -33,8 +33,12 @@ impl Graph {
     /// sees only the new values. It runs whether or not anyone reads the result. The cell is updated only if the result
     /// differs from its current value.
     ///
-    /// A run that reads the same cells as the last one, in the same order, allocates nothing. The graph cannot see a
-    /// call of [`Watch::load`](crate::Watch::load), so `f` does not run again when a watched value changes.
+    /// A run that reads the same cells as the last one, in the same order, allocates nothing. Reading a cell that lies
+    /// deeper in the graph than any before may take time in proportion to the nodes upstream of that cell and
+    /// downstream of this one.
+    ///
+    /// The graph cannot see a call of [`Watch::load`](crate::Watch::load), so `f` does not run again when a watched
+    /// value changes.
     ///
     /// If `f` reads a cell that is not yet up to date, the functions that the cell depends on run inside that read. So
     /// do not hold a lock across a read. Such runs nest as deep as the chain of computed cells is long, and the stack

@@ -14,6 +14,9 @@ impl<T: Value> Cell<Cell<T>> {
     /// The switch takes effect at once. In the transaction that switches, the result is updated to the value that the
     /// newly held cell has after that transaction. The result is also updated in the transaction that builds it.
     ///
+    /// Switching to a cell that lies deeper in the graph than any before may take time in proportion to the nodes
+    /// downstream of the result. A chain of n switches that grows at either end takes O(n log n) in all.
+    ///
     /// ```
     /// let graph = seltzer::Graph::new();
     /// let (set_name, name) = graph.cell_sink("Ada");

@@ -102,7 +102,7 @@ impl Engine {
         let mut send = |core: &Core| match core.mode.get() {
             Mode::Body => stage.take().map_or((), |stage| stage(core, sender)),
             Mode::Function => misuse(
-                "an operator's function cannot send, because the instant's inputs are already fixed: use \
+                "an operator's function cannot send, because the transaction's inputs are already fixed: use \
                  `Graph::post`, or send from a listener",
             ),
             _ => send_in_batch(core, sink, sender, &mut stage),

@@ -64,6 +64,8 @@ impl Graph {
     /// Returns a stream that you can use now and define later, with [`StreamLoop::close`]. Use it for loops that refer
     /// to each other.
     ///
+    /// Closing the reference may take time in proportion to the nodes downstream of it.
+    ///
     /// # Panics
     ///
     /// Panics if no transaction is open. The transaction also fails if the reference is still open when the body or

@@ -169,6 +169,9 @@ impl Scope {
     ///
     /// Inside a transaction or a listener, the closing is queued like posted work. Dropping the last clone of a scope
     /// also closes it.
+    ///
+    /// If the scope's nodes are part of a larger loop, closing usually takes time in proportion to the nodes that leave
+    /// the loop. Now and then it searches the whole loop, about log n times while n such scopes close.
     #[doc(alias = "dispose")]
     pub fn close(&self) {
         let state = self.0.0.clone();

@@ -73,6 +73,9 @@ impl<T: Value> Stream<T> {
     /// too. `cancel` forgets only a value from an earlier transaction. If `flush` and `cancel` fire together, `cancel`
     /// wins.
     ///
+    /// If one of the three inputs depends on the result with no other delay in between, that input takes effect only
+    /// after its transaction. That stays so even if a switch later opens the loop.
+    ///
     /// As with `debounce`, a waiting value is lost if this stream's scope closes before you flush it.
     #[track_caller]
     pub fn debounce_with<A: Value, B: Value>(

@@ -13,7 +13,7 @@ use crate::{
 impl<T: Value> Stream<T> {
     /// Fires every value `time` later, in order, each in a transaction of its own.
     ///
-    /// The values that are still waiting are lost if this stream's scope closes or the stream is freed.
+    /// The values wait in an unbounded queue. They are lost if this stream's scope closes or the stream is freed.
     #[track_caller]
     pub fn delay(&self, time: Duration) -> Stream<T> {
         Alarm::stream(self.0.engine(), Role::STREAM, self.0.wire(Wiring::Late), |alarm| Delay {

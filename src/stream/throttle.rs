@@ -19,8 +19,10 @@ impl<T: Value> Stream<T> {
     /// [`strategy::Debounce`](crate::strategy::Debounce) around [`KeepLatest`](crate::strategy::KeepLatest). That
     /// pipeline finishes its waiting saves when its scope closes or you shut it down.
     ///
-    /// If `throttle` is the only delay in a loop, the first value also waits for the end of a period. With a `period`
-    /// of zero, every value fires.
+    /// With a `period` of zero, every value fires.
+    ///
+    /// If `throttle` is the only delay in a loop, the first value also waits for the end of a period. That stays so
+    /// even if a switch later opens the loop.
     #[track_caller]
     pub fn throttle(&self, period: Duration) -> Stream<T> {
         Alarm::stream(self.0.engine(), Role::STREAM, self.0.wire(Wiring::Soft), |alarm| Throttle {
