@@ -13,40 +13,54 @@ pub enum Kind {
     Cell,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Operator {
-    Map,
+/// Defines `Operator`, and the list from which one is drawn. Each operator is in that list as often as its weight says.
+macro_rules! operators {
+    ($($(#[$doc:meta])* $name:ident: $weight:literal,)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Operator {
+            $($(#[$doc])* $name,)+
+        }
+
+        fn weighted_operators() -> Vec<Operator> {
+            [$(vec![Operator::$name; $weight]),+].concat()
+        }
+    };
+}
+
+// Order matters most in joins, and where streams and cells meet, so those have more weight.
+operators! {
+    Map: 1,
     /// A `map` whose function samples a cell.
-    MapSampling,
-    MapTo,
-    Filter,
-    FilterMap,
-    Merge,
-    OrElse,
-    MergeAll,
-    Snapshot,
-    Snapshot2,
-    Gate,
-    Hold,
-    Fold,
-    Scan,
-    Dedup,
-    Once,
-    Defer,
-    Split,
-    Route,
-    Select,
-    Never,
-    Constant,
-    CellMap,
-    Lift,
-    Lift3,
-    LiftAll,
+    MapSampling: 1,
+    MapTo: 1,
+    Filter: 1,
+    FilterMap: 1,
+    Merge: 2,
+    OrElse: 1,
+    MergeAll: 1,
+    Snapshot: 2,
+    Snapshot2: 1,
+    Gate: 1,
+    Hold: 2,
+    Fold: 1,
+    Scan: 1,
+    Dedup: 1,
+    Once: 1,
+    Defer: 1,
+    Split: 1,
+    Route: 1,
+    Select: 1,
+    Never: 1,
+    Constant: 1,
+    CellMap: 1,
+    Lift: 2,
+    Lift3: 1,
+    LiftAll: 1,
     /// It reads one cell, whose value says which others to read.
-    Compute,
-    CellDedup,
-    Updates,
-    Values,
+    Compute: 3,
+    CellDedup: 1,
+    Updates: 2,
+    Values: 2,
 }
 
 /// Builds nodes, and adds a handle to those that later definitions can pick.
@@ -115,49 +129,7 @@ fn kind() -> impl Strategy<Value = Kind> + Clone {
 }
 
 fn definition(depth: u32) -> BoxedStrategy<Definition> {
-    use Operator::*;
-    // Joins and the crossings between streams and cells are where order matters, so they are listed twice.
-    const OPERATORS: &[Operator] = &[
-        Map,
-        MapSampling,
-        MapTo,
-        Filter,
-        FilterMap,
-        Merge,
-        Merge,
-        OrElse,
-        MergeAll,
-        Snapshot,
-        Snapshot,
-        Snapshot2,
-        Gate,
-        Hold,
-        Hold,
-        Fold,
-        Scan,
-        Dedup,
-        Once,
-        Defer,
-        Split,
-        Route,
-        Select,
-        Never,
-        Constant,
-        CellMap,
-        Lift,
-        Lift,
-        Lift3,
-        LiftAll,
-        Compute,
-        Compute,
-        Compute,
-        CellDedup,
-        Updates,
-        Updates,
-        Values,
-        Values,
-    ];
-    let apply = (select(OPERATORS), [pick(), pick(), pick()], 0..11u8)
+    let apply = (select(weighted_operators()), [pick(), pick(), pick()], 0..11u8)
         .prop_map(|(operator, picks, salt)| Definition::Apply(operator, picks, salt));
     if depth == 0 {
         return apply.boxed();
