@@ -6,7 +6,12 @@ use crate::{
     engines::*,
     meter::{Figure, Meter},
     work::{
-        bare_loop, graph, growth, handoff, memory,
+        bare_loop,
+        compute::{
+            self,
+            layers::{self, Shape},
+        },
+        graph, growth, handoff, memory,
         pipelines::{self, Strategy, Watched},
         runtime::Threads,
         service::{self, Load, Measure},
@@ -115,6 +120,17 @@ macro_rules! on_streams {
     };
 }
 
+/// Enters every library whose computed values find their own inputs.
+macro_rules! on_computed {
+    ($case:expr, $($work:ident)::+ $(($shape:expr))?) => {
+        $case
+            .and("seltzer", $($work)::+::<SeltzerCells>$(($shape))?)
+            .and("alien-signals", $($work)::+::<AlienSignals>$(($shape))?)
+            .and("sycamore-reactive", $($work)::+::<Sycamore>$(($shape))?)
+            .and("reactive_graph", $($work)::+::<ReactiveGraph>$(($shape))?)
+    };
+}
+
 /// All the sections, in the order of the report.
 pub fn sections() -> Vec<Section> {
     let section = |name, unit, seconds, cases| Section { name, unit, limit: Duration::from_secs(seconds), cases };
@@ -122,6 +138,7 @@ pub fn sections() -> Vec<Section> {
     vec![
         section("cells", Unit::Nanoseconds, 4, cells()),
         section("streams", Unit::Nanoseconds, 4, streams()),
+        section("compute", Unit::Nanoseconds, 4, computed()),
         section("allocations", Unit::Allocations, 4, steady.filter(|case| case.name != "strings").collect()),
         section("memory", Unit::Bytes, 4, memory()),
         section("pipelines", Unit::Nanoseconds, 10, pipelines()),
@@ -159,6 +176,32 @@ fn streams() -> Vec<Case> {
         on_streams!(case("stream-fan-out", "1,000 maps with listeners on one stream", 1000), graph::fan_out)
             .and("rxrust", graph::fan_out::<RxSubjects>),
         on_streams!(case("stream-diamond", "100 maps of one stream, merged", 100), graph::diamond),
+    ]
+}
+
+fn computed() -> Vec<Case> {
+    let layered = |name, title, [width, layers, inputs]: [usize; 3], percent_dynamic, read_one_in| {
+        let shape = Shape { width, layers, inputs, percent_dynamic, read_one_in };
+        on_computed!(case(name, title, 0), layers::work(shape))
+    };
+    vec![
+        on_computed!(case("kairo-avoidable", "avoidable: a change that stops early", 0), compute::avoidable),
+        on_computed!(case("kairo-broad", "broad: 50 pairs with listeners", 50), compute::broad),
+        on_computed!(case("kairo-deep", "deep: a chain of 50", 50), compute::deep),
+        on_computed!(case("kairo-diamond", "diamond: 5 wide", 5), compute::diamond),
+        on_computed!(case("kairo-mux", "mux: 100 sources through one list", 100), compute::mux),
+        on_computed!(case("kairo-repeated", "repeated: 30 reads of one source", 30), compute::repeated),
+        on_computed!(case("kairo-triangle", "triangle: a chain of 10, summed", 10), compute::triangle),
+        on_computed!(case("kairo-unstable", "unstable: inputs that keep changing", 20), compute::unstable),
+        on_computed!(case("cellx", "cellx: 1,000 layers with listeners", 1000), compute::cellx),
+        on_computed!(case("cellx-build", "building the graph of cellx", 1000), compute::build_cellx),
+        layered("layers-large", "1,000 × 12, 4 inputs, 5% dynamic", [1000, 12, 4], 5, 1),
+        layered("layers-dense", "1,000 × 5, 25 inputs", [1000, 5, 25], 0, 1),
+        layered("layers-deep", "5 × 500, 3 inputs", [5, 500, 3], 0, 1),
+        layered("layers-dynamic", "100 × 15, 6 inputs, 50% dynamic", [100, 15, 6], 50, 1),
+        layered("unread-simple", "10 × 5, 2 inputs, 20% read", [10, 5, 2], 0, 5),
+        layered("unread-dynamic", "10 × 10, 6 inputs, 25% dynamic, 20% read", [10, 10, 6], 25, 5),
+        on_computed!(case("unread-wide", "1,000 values on one source, 1% read", 1000), compute::mostly_unread),
     ]
 }
 

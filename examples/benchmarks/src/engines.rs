@@ -101,3 +101,36 @@ pub trait Switches: Joins {
     /// Follows `branches[selector]`.
     fn switch(&self, selector: Self::Node<u64>, branches: [Self::Node<u64>; 2]) -> Self::Node<u64>;
 }
+
+/// Values whose function finds its own inputs as it reads them, and that notify nobody when their result is equal.
+pub trait Computes: Joins {
+    /// What a function reads its possible inputs through.
+    type Reads<'a, T: Value>: Reads<T>;
+
+    /// Another handle to the same node.
+    fn share<T: Value>(node: &Self::Node<T>) -> Self::Node<T>;
+
+    /// A value whose function can read any of `inputs`, which it stores as a closure stores what it captures.
+    fn compute<I: Value, T: Value, const N: usize>(
+        &self,
+        inputs: [Self::Node<I>; N],
+        f: impl Fn(Self::Reads<'_, I>) -> T + Portable,
+    ) -> Self::Node<T>;
+
+    /// The same for a number of inputs that is known only at run time.
+    fn compute_from_many<I: Value, T: Value>(
+        &self,
+        inputs: Vec<Self::Node<I>>,
+        f: impl Fn(Self::Reads<'_, I>) -> T + Portable,
+    ) -> Self::Node<T>;
+}
+
+/// The inputs of a computed value, by index. Only those that its function reads become dependencies.
+pub trait Reads<T: Value> {
+    fn with<R>(&self, index: usize, read: impl FnOnce(&T) -> R) -> R;
+
+    #[inline]
+    fn get(&self, index: usize) -> T {
+        self.with(index, T::clone)
+    }
+}

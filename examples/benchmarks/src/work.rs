@@ -1,6 +1,7 @@
 //! The work that is measured. Each piece checks its own answer.
 
 pub mod bare_loop;
+pub mod compute;
 pub mod graph;
 pub mod growth;
 pub mod handoff;

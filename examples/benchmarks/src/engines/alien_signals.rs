@@ -1,6 +1,6 @@
 use alien_signals::{Computed, Effect, Signal, computed, effect, end_batch, signal, start_batch};
 
-use super::{Engine, Joins, Portable, Switches, Value};
+use super::{Computes, Engine, Joins, Portable, Reads, Switches, Value};
 
 pub struct AlienSignals;
 
@@ -76,5 +76,36 @@ impl Joins for AlienSignals {
 impl Switches for AlienSignals {
     fn switch(&self, selector: Self::Node<u64>, branches: [Self::Node<u64>; 2]) -> Self::Node<u64> {
         Node::Derived(computed(move |_| branches[selector.get() as usize].get()))
+    }
+}
+
+impl Computes for AlienSignals {
+    type Reads<'a, T: Value> = &'a [Node<T>];
+
+    fn share<T: Value>(node: &Self::Node<T>) -> Self::Node<T> {
+        node.clone()
+    }
+
+    fn compute<I: Value, T: Value, const N: usize>(
+        &self,
+        inputs: [Self::Node<I>; N],
+        f: impl Fn(Self::Reads<'_, I>) -> T + Portable,
+    ) -> Self::Node<T> {
+        Node::Derived(computed(move |_| f(&inputs)))
+    }
+
+    fn compute_from_many<I: Value, T: Value>(
+        &self,
+        inputs: Vec<Self::Node<I>>,
+        f: impl Fn(Self::Reads<'_, I>) -> T + Portable,
+    ) -> Self::Node<T> {
+        Node::Derived(computed(move |_| f(&inputs)))
+    }
+}
+
+impl<T: Value> Reads<T> for &[Node<T>] {
+    #[inline]
+    fn with<R>(&self, index: usize, read: impl FnOnce(&T) -> R) -> R {
+        read(&self[index].get())
     }
 }

@@ -9,7 +9,7 @@ use reactive_graph::{
     traits::{Set, With},
 };
 
-use super::{Engine, Joins, Portable, Switches, Value};
+use super::{Computes, Engine, Joins, Portable, Reads, Switches, Value};
 
 pub struct ReactiveGraph;
 
@@ -86,5 +86,36 @@ impl Joins for ReactiveGraph {
 impl Switches for ReactiveGraph {
     fn switch(&self, selector: Self::Node<u64>, branches: [Self::Node<u64>; 2]) -> Self::Node<u64> {
         Node::Derived(ArcMemo::new(move |_| branches[selector.get() as usize].get()))
+    }
+}
+
+impl Computes for ReactiveGraph {
+    type Reads<'a, T: Value> = &'a [Node<T>];
+
+    fn share<T: Value>(node: &Self::Node<T>) -> Self::Node<T> {
+        node.clone()
+    }
+
+    fn compute<I: Value, T: Value, const N: usize>(
+        &self,
+        inputs: [Self::Node<I>; N],
+        f: impl Fn(Self::Reads<'_, I>) -> T + Portable,
+    ) -> Self::Node<T> {
+        Node::Derived(ArcMemo::new(move |_| f(&inputs)))
+    }
+
+    fn compute_from_many<I: Value, T: Value>(
+        &self,
+        inputs: Vec<Self::Node<I>>,
+        f: impl Fn(Self::Reads<'_, I>) -> T + Portable,
+    ) -> Self::Node<T> {
+        Node::Derived(ArcMemo::new(move |_| f(&inputs)))
+    }
+}
+
+impl<T: Value> Reads<T> for &[Node<T>] {
+    #[inline]
+    fn with<R>(&self, index: usize, read: impl FnOnce(&T) -> R) -> R {
+        self[index].with(read)
     }
 }

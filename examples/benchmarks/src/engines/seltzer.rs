@@ -1,6 +1,6 @@
-use seltzer::{Cell, CellSink, Graph, Listener, Stream, StreamSink};
+use seltzer::{Cell, CellSink, Graph, Listener, Reader, Stream, StreamSink};
 
-use super::{Engine, Joins, Portable, Switches, Value};
+use super::{Computes, Engine, Joins, Portable, Reads, Switches, Value};
 
 pub struct SeltzerCells(Graph);
 
@@ -107,5 +107,36 @@ impl Joins for SeltzerStreams {
 
     fn send_all(&self, changes: &[(&Self::Source<u64>, u64)]) {
         self.0.transaction(|| changes.iter().for_each(|&(source, value)| source.send(value)));
+    }
+}
+
+impl Computes for SeltzerCells {
+    type Reads<'a, T: Value> = (&'a Reader<'a>, &'a [Cell<T>]);
+
+    fn share<T: Value>(node: &Self::Node<T>) -> Self::Node<T> {
+        node.clone()
+    }
+
+    fn compute<I: Value, T: Value, const N: usize>(
+        &self,
+        inputs: [Self::Node<I>; N],
+        f: impl Fn(Self::Reads<'_, I>) -> T + Portable,
+    ) -> Self::Node<T> {
+        self.0.compute(move |reader| f((reader, &inputs)))
+    }
+
+    fn compute_from_many<I: Value, T: Value>(
+        &self,
+        inputs: Vec<Self::Node<I>>,
+        f: impl Fn(Self::Reads<'_, I>) -> T + Portable,
+    ) -> Self::Node<T> {
+        self.0.compute(move |reader| f((reader, &inputs)))
+    }
+}
+
+impl<T: Value> Reads<T> for (&Reader<'_>, &[Cell<T>]) {
+    #[inline]
+    fn with<R>(&self, index: usize, read: impl FnOnce(&T) -> R) -> R {
+        self.0.with(&self.1[index], read)
     }
 }

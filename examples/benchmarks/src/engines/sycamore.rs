@@ -1,8 +1,9 @@
 use sycamore_reactive::{
-    NodeHandle, ReadSignal, Signal, batch, create_child_scope, create_effect, create_memo, create_root, create_signal,
+    NodeHandle, ReadSignal, Signal, batch, create_child_scope, create_effect, create_memo, create_root,
+    create_selector, create_signal,
 };
 
-use super::{Engine, Joins, Portable, Switches, Value};
+use super::{Computes, Engine, Joins, Portable, Reads, Switches, Value};
 
 pub struct Sycamore;
 
@@ -73,5 +74,36 @@ impl Joins for Sycamore {
 impl Switches for Sycamore {
     fn switch(&self, selector: Self::Node<u64>, branches: [Self::Node<u64>; 2]) -> Self::Node<u64> {
         create_memo(move || branches[selector.get() as usize].get())
+    }
+}
+
+impl Computes for Sycamore {
+    type Reads<'a, T: Value> = &'a [ReadSignal<T>];
+
+    fn share<T: Value>(node: &Self::Node<T>) -> Self::Node<T> {
+        *node
+    }
+
+    fn compute<I: Value, T: Value, const N: usize>(
+        &self,
+        inputs: [Self::Node<I>; N],
+        f: impl Fn(Self::Reads<'_, I>) -> T + Portable,
+    ) -> Self::Node<T> {
+        create_selector(move || f(&inputs))
+    }
+
+    fn compute_from_many<I: Value, T: Value>(
+        &self,
+        inputs: Vec<Self::Node<I>>,
+        f: impl Fn(Self::Reads<'_, I>) -> T + Portable,
+    ) -> Self::Node<T> {
+        create_selector(move || f(&inputs))
+    }
+}
+
+impl<T: Value> Reads<T> for &[ReadSignal<T>] {
+    #[inline]
+    fn with<R>(&self, index: usize, read: impl FnOnce(&T) -> R) -> R {
+        self[index].with(read)
     }
 }
