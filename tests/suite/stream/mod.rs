@@ -1,6 +1,7 @@
 //! Streams and their operators.
 
 mod bridges;
+mod closed_scopes;
 mod feed;
 mod late_timers;
 mod operators;

@@ -144,3 +144,23 @@ fn runs_nest_as_deep_as_a_chain_is_long() {
         assert_eq!(end.sample(), Some(20_000));
     });
 }
+
+#[test]
+fn a_cell_that_has_read_only_one_cell_sees_new_values_when_it_first_reads_more() {
+    let graph = graph();
+    let (set, number) = graph.cell_sink(1);
+    let deep = (0..5).fold(number.clone(), |deep, _| deep.lift(&number, |deep, number| deep + number));
+    let near = number.lift(&number, |left, right| left + right);
+    let seen = Log::new();
+    let _reader = graph.compute(with!(seen, near => move |r| {
+        if r.get(&number) > 2 {
+            seen.push(r.get(&near));
+        }
+    }));
+
+    // This transaction runs joins far beyond `near`, which must not count as its turn in the next.
+    set.send(2);
+    set.send(3);
+    set.send(4);
+    assert_eq!((seen.take(), deep.sample()), (vec![6, 8], 24));
+}
