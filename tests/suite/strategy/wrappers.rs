@@ -74,6 +74,20 @@ fn a_wrapper_governs_retries_and_the_strategies_inside_it_hear_of_them() {
 }
 
 #[test]
+fn a_retry_inside_a_wrapper_counts_for_the_rate_around_it() {
+    let rig = Rig::with(RateLimit::new(1, ms(100), spaced(1, Queue::new())), retried);
+    assert_eq!(rig.send(["a!"]).advance(200).calls(), "a! at 0, a! at 100");
+}
+
+#[test]
+fn a_retry_inside_a_strategy_that_forwards_only_some_calls_starts_at_once_and_counts_for_the_rate_around_it() {
+    let rig = Rig::with(RateLimit::new(1, ms(100), spy(Queue::new()).0), retried);
+    assert_eq!(rig.send(["a!"]).advance(200).calls(), "a! at 0, a! at 100");
+    let rig = Rig::with(spy(Queue::new()).0, retried);
+    assert_eq!(rig.send(["a!", "b"]).advance(200).calls(), "a! at 0, a! at 15, b at 25");
+}
+
+#[test]
 fn a_drain_ends_the_wait_of_a_debounce_inside_a_wrapper() {
     let rig = Rig::new(spaced(1, Debounce::new(ms(100), Queue::new())));
     let mut drained = rig.send(["a"]).pipeline.drain();
