@@ -36,6 +36,7 @@ mod fair_limit;
 mod ignore_while_busy;
 mod keep_latest;
 mod limit;
+mod line;
 mod map_input;
 mod parallel;
 mod per_group;
@@ -162,7 +163,7 @@ pub trait AsyncConcurrencyStrategy<I>: Send + 'static {
 }
 
 mod profile {
-    /// What a pipeline needs to know of its innermost strategy.
+    /// What a pipeline needs to know of its strategy. The first two fields describe the innermost one.
     #[derive(Clone, Copy, Debug, Default)]
     #[expect(unnameable_types, reason = "only the library's own strategies make one")]
     pub struct Profile {
@@ -170,6 +171,9 @@ mod profile {
         pub(crate) only_reads: bool,
         /// Whether it is known to be a `Batch`.
         pub(crate) makes_batches: bool,
+        /// Whether the whole strategy, with its wrappers, is known to ignore `Event::AttemptBegun`. The pipeline can
+        /// then save that call.
+        pub(crate) ignores_attempts: bool,
     }
 }
 
@@ -211,9 +215,17 @@ pub enum Publish {
     No,
 }
 
+#[inline(always)]
+fn deliver_to_boxed<I, S>(strategy: &mut Box<S>, call: Call<'_, I>, queue: &Items<I>, plan: &mut Plan) -> Publish
+where
+    S: AsyncConcurrencyStrategy<I> + ?Sized,
+{
+    call.deliver(&mut **strategy, queue, plan)
+}
+
 /// Lets the strategy be chosen at run time.
 impl<I, S: AsyncConcurrencyStrategy<I> + ?Sized> AsyncConcurrencyStrategy<I> for Box<S> {
-    call::handle_calls_with!(|this: &mut Self, call: Call<'_, I>, queue, plan| call.deliver(&mut **this, queue, plan));
+    call::handle_calls_with!(deliver_to_boxed);
 
     fn profile(&self) -> Profile {
         (**self).profile()

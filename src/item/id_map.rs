@@ -3,6 +3,7 @@
 use crate::capacity::Shrink;
 
 /// Appending a key and removing the oldest cost O(1). Any other look-up or removal costs O(log n), amortized.
+#[derive(Clone)]
 pub(crate) struct IdMap<T> {
     /// The entries, sorted by key. A removed entry leaves a gap, and gaps are closed once there are many. The last
     /// entry is never a gap.
@@ -80,17 +81,30 @@ impl<T> IdMap<T> {
         let place = self.search(key).ok()?;
         let value = self.entries[place].1.take()?;
         self.len -= 1;
-        if place + 1 == self.entries.len() {
-            while self.entries.pop_if(|entry| entry.1.is_none()).is_some() {}
-            self.start = self.start.min(self.entries.len());
-        } else if place == self.start {
-            self.start += self.entries[place..].iter().take_while(|entry| entry.1.is_none()).count();
-        }
-        if self.start > self.entries.len() / 2 + 4 || self.is_sparse() {
-            self.close_gaps();
+        if self.len == 0 {
+            self.entries.clear();
+            self.start = 0;
+        } else {
+            self.skip_gaps_at_ends(place);
+            if self.start > self.entries.len() / 2 + 4 || self.is_sparse() {
+                self.close_gaps();
+            }
         }
         self.entries.shrink_if_sparse();
         Some(value)
+    }
+
+    /// Restores the rule that neither end is a gap, after the entry at `place` has become one. The map is not empty.
+    #[inline(always)]
+    fn skip_gaps_at_ends(&mut self, place: usize) {
+        if place == self.start {
+            self.start += 1;
+            while self.entries[self.start].1.is_none() {
+                self.start += 1;
+            }
+        } else if place + 1 == self.entries.len() {
+            while self.entries.pop_if(|entry| entry.1.is_none()).is_some() {}
+        }
     }
 
     /// Closing the gaps between entries spoils the guesses of `search`, so it is put off.

@@ -59,11 +59,44 @@ impl<I> Items<I> {
 
     /// Iterates over the items, oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Item<I>> {
-        let (live, frozen) = match &self.store {
-            Store::Live(map) => (Some(map.values()), None),
-            Store::Frozen(snapshot) => (None, Some(snapshot.iter())),
-        };
-        live.into_iter().flatten().chain(frozen.into_iter().flatten())
+        match &self.store {
+            Store::Live(map) => Iter::Live(map.values()),
+            Store::Frozen(snapshot) => Iter::Frozen(snapshot.iter()),
+        }
+    }
+}
+
+enum Iter<L, F> {
+    Live(L),
+    Frozen(F),
+}
+
+impl<L: Iterator, F: Iterator<Item = L::Item>> Iterator for Iter<L, F> {
+    type Item = L::Item;
+
+    #[inline]
+    fn next(&mut self) -> Option<L::Item> {
+        match self {
+            Self::Live(items) => items.next(),
+            Self::Frozen(items) => items.next(),
+        }
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        match self {
+            Self::Live(items) => items.size_hint(),
+            Self::Frozen(items) => items.size_hint(),
+        }
+    }
+}
+
+impl<L: DoubleEndedIterator, F: DoubleEndedIterator<Item = L::Item>> DoubleEndedIterator for Iter<L, F> {
+    #[inline]
+    fn next_back(&mut self) -> Option<L::Item> {
+        match self {
+            Self::Live(items) => items.next_back(),
+            Self::Frozen(items) => items.next_back(),
+        }
     }
 }
 

@@ -54,20 +54,32 @@ impl<I> View<I> {
 
     /// Counts a queued item as started in this view alone.
     pub(crate) fn count_as_started(&mut self, id: ItemId) {
-        if self.get(id).is_some_and(|item| item.progress == Progress::Queued) {
-            self.set_progress(id, Progress::Starting);
-        }
+        self.change_progress(id, |item| item.progress = item.progress.max(Progress::Starting));
     }
 
-    /// Sets an item's progress. `to` must not be `Queued`.
+    /// Sets an item's progress in this view alone. `to` must not be `Queued`.
+    pub(crate) fn set_progress(&mut self, id: ItemId, to: Progress) {
+        self.change_progress(id, |item| item.progress = to);
+    }
+
+    /// Sets an item's progress in this view, and in every other copy of the item. `to` must not be `Queued`.
     #[inline]
-    pub(crate) fn set_progress(&mut self, id: ItemId, to: Progress) -> Option<&Item<I>> {
-        let item = self.map().get_mut(id.0)?;
-        if std::mem::replace(&mut item.progress, to) == Progress::Queued {
+    pub(crate) fn set_progress_everywhere(&mut self, id: ItemId, to: Progress) {
+        self.change_progress(id, |item| {
+            item.progress = to;
+            item.record_progress();
+        });
+    }
+
+    #[inline]
+    fn change_progress(&mut self, id: ItemId, change: impl FnOnce(&mut Item<I>)) {
+        let Some(item) = self.map().get_mut(id.0) else { return };
+        let was_queued = item.progress == Progress::Queued;
+        change(item);
+        if was_queued {
             self.0.running += 1;
             self.leave_queue(id);
         }
-        self.get(id)
     }
 
     /// Updates `first_queued` after `id` has started or ended. The search only moves forward, so it costs O(1) for each

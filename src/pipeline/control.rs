@@ -273,14 +273,17 @@ impl Control {
         })
     }
 
+    #[inline]
     pub(super) fn node<'a>(&'a self, core: &'a Core) -> Ref<'a, WeakNode> {
         self.locked(core).node.borrow()
     }
 
+    #[inline]
     pub(super) fn locked<'a>(&'a self, core: &'a Core) -> &'a Locked {
         self.locked.get(core)
     }
 
+    #[inline]
     pub(super) fn state<'a>(&'a self, core: &'a Core) -> &'a RefCell<PipelineState> {
         &self.locked(core).state
     }

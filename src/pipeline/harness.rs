@@ -10,7 +10,6 @@ use std::{
 use super::{ledger::Ledger, phase::AttemptHandle, retry::BackOff, roster::TypedRoster};
 use crate::{
     CancelReason, Error, Instant,
-    capacity::recycle,
     item::{Item, ItemId, Stage, items::Items},
     strategy::{AsyncConcurrencyStrategy, Completion, Follower, Plan, Publish},
 };
@@ -205,8 +204,7 @@ impl<I: 'static> Harness<I> {
             let changes = ledger.journal.changes.iter();
             let canceled = changes.filter(|change| matches!(change.after.stage, Stage::Canceled(_)));
             self.canceled.extend(canceled.map(|change| change.id));
-            recycle(&mut ledger.journal.changes);
-            recycle(&mut ledger.journal.replacements);
+            ledger.journal.clear();
             drop(ledger.roster.take_ended());
             ledger.launch(&mut |ledger, leader, _| {
                 self.begun.extend(ledger.items_led_by(leader));

@@ -68,7 +68,10 @@ impl<I: Value> Monitor<I> {
 /// The live items, with their times as of the last commit.
 fn rows<I: Value>(state: &PipelineState) -> BTreeMap<ItemId, Transition<I>> {
     let live = state.ledger().live().zip(state.ledger().typed::<I>().items().iter());
-    live.map(|((id, status), item)| (id, Transition::new(item, status, state.times.committed(id)))).collect()
+    live.map(|((id, status), item)| {
+        (id, Transition::new(item, status, state.times.committed(state.ledger().times(id))))
+    })
+    .collect()
 }
 
 /// An edit that replaces every row, for a table that has missed changes.
@@ -76,7 +79,7 @@ fn replace_all<I: Value>(state: &PipelineState) -> Edit<ItemId, Transition<I>> {
     let mut rows = rows(state);
     for change in state.ledger.journal.changes.iter().filter(|change| change.is_transition) {
         if let Some(row) = rows.get_mut(&change.id) {
-            row.times = state.times.changing(change.id);
+            row.times = state.times.changing(state.ledger().times(change.id));
         }
     }
     Edit::new().clear().extend(rows)
@@ -85,10 +88,12 @@ fn replace_all<I: Value>(state: &PipelineState) -> Edit<ItemId, Transition<I>> {
 fn undo_journal<I: Value>(state: &PipelineState, rows: &mut BTreeMap<ItemId, Transition<I>>) {
     let ledger = state.ledger();
     for change in ledger.journal.changes.iter().rev() {
-        let later = rows.remove(&change.id).map(|row| row.item);
-        let item = change.ended.map(|place| ledger.typed::<I>().ended_item(place)).or(later.as_ref());
-        if let Some((item, before)) = item.zip(change.before) {
-            rows.insert(change.id, Transition::new(item, before, state.times.committed(change.id)));
+        let later = rows.remove(&change.id).map(|row| (row.item, row.times));
+        let ended = change.ended.map(|place| {
+            (ledger.typed::<I>().ended_item(place).clone(), state.times.committed(ledger.journal.times_of_ended(place)))
+        });
+        if let Some(((item, times), before)) = ended.or(later).zip(change.before) {
+            rows.insert(change.id, Transition::new(&item, before, times));
         }
     }
 }
@@ -106,7 +111,8 @@ fn edit<I: Value>(state: &PipelineState) -> Option<Edit<ItemId, Transition<I>>> 
             let so_far = edit.take().unwrap_or_else(Edit::new);
             edit = Some(match live.get(change.id) {
                 Some(item) => {
-                    so_far.insert(change.id, Transition::new(item, change.after, state.times.changing(change.id)))
+                    let times = state.times.changing(ledger.times(change.id));
+                    so_far.insert(change.id, Transition::new(item, change.after, times))
                 }
                 None => so_far.remove(change.id),
             });

@@ -1,6 +1,10 @@
 //! The changes to a pipeline's items that its views have not committed yet, and the counts of the items.
 
-use crate::item::{ItemId, Progress, Stage};
+use super::times::ItemTimes;
+use crate::{
+    capacity::recycle,
+    item::{ItemId, Progress, Stage},
+};
 
 /// How many of a pipeline's items are in each stage. From [`Pipeline::stats`](super::Pipeline::stats).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,7 +26,7 @@ pub struct Stats {
 
 impl Stats {
     /// Adds `by`, which is 1 or -1, to the count for `stage`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count(&mut self, stage: Stage, by: isize) {
         match stage {
             Stage::Waiting => self.waiting = self.waiting.wrapping_add_signed(by),
@@ -72,22 +76,52 @@ pub(super) struct Journal {
     pub(super) changes: Vec<Change>,
     /// Each item that the strategy has replaced in these changes, with the later item that does its work.
     pub(super) replacements: Vec<(ItemId, ItemId)>,
+    /// The times of the items that have ended in these changes, by their index among the roster's ended items.
+    ended_times: Vec<Option<ItemTimes>>,
+    /// Whether some change is a transition that does not end its item, and so has a time to be stored.
+    pub(super) has_times_to_store: bool,
     /// The counts after these changes.
     pub(super) stats: Stats,
 }
 
 impl Journal {
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(&mut self, id: ItemId, before: Option<ItemStatus>, after: ItemStatus, ended: Option<usize>) {
         let is_transition = before.map(|before| before.stage) != Some(after.stage);
         if is_transition {
-            before.inspect(|before| self.stats.count(before.stage, -1));
+            if let Some(before) = before {
+                self.stats.count(before.stage, -1);
+            }
             self.stats.count(after.stage, 1);
+            self.has_times_to_store |= ended.is_none();
         }
         self.changes.push(Change { id, before, after, is_transition, ended });
     }
 
+    /// Forgets the changes, and keeps the counts.
+    #[inline]
+    pub(super) fn clear(&mut self) {
+        recycle(&mut self.changes);
+        recycle(&mut self.replacements);
+        recycle(&mut self.ended_times);
+        self.has_times_to_store = false;
+    }
+
+    /// Keeps the times of the item that has just ended, and has the index `place` among the roster's ended items.
+    #[inline]
+    pub(super) fn keep_times(&mut self, place: usize, times: Option<ItemTimes>) {
+        while self.ended_times.len() < place {
+            self.ended_times.push(None);
+        }
+        self.ended_times.push(times);
+    }
+
+    pub(super) fn times_of_ended(&self, place: usize) -> Option<ItemTimes> {
+        *self.ended_times.get(place)?
+    }
+
     /// Changes the final stage that the entry `change` records. Publishing can still turn a success into a failure.
+    #[inline]
     pub(super) fn correct_end(&mut self, change: usize, stage: Stage) {
         let before = std::mem::replace(&mut self.changes[change].after.stage, stage);
         if before != stage {

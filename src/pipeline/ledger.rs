@@ -32,12 +32,13 @@ use std::{
     mem,
 };
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{
     journal::{ItemStatus, Journal},
     phase::Phase,
     roster::{Roster, TypedRoster},
+    times::ItemTimes,
 };
 use crate::{
     Instant, Panic,
@@ -66,6 +67,8 @@ pub(super) struct Ledger<R: ?Sized = dyn Roster> {
     release_mark: usize,
     /// The items that were released since the last pause, each with the number of its attempt. Some attempts are over.
     recallable: Vec<(ItemId, u32)>,
+    /// Whether the pipeline can ever be paused. If not, `recallable` stays empty.
+    pub(super) can_pause: bool,
     /// Whether the open transaction is paused. Between transactions it describes the last one.
     is_paused: bool,
     /// Whether the last transaction that committed was paused.
@@ -79,6 +82,8 @@ pub(super) struct Ledger<R: ?Sized = dyn Roster> {
     /// Canceled leaders whose batches have now ended and stopped. The strategy has not been told of that yet.
     finished_leaders: Vec<ItemId>,
     strategy: StrategyHealth,
+    /// Whether the strategy has no use for `Event::AttemptBegun`.
+    ignores_attempts: bool,
     has_reported_misuse: bool,
     pub(super) plan: Plan,
     pub(super) journal: Journal,
@@ -89,8 +94,10 @@ struct Entry {
     phase: Phase,
     /// False once the item has ended. A canceled leader still goes through the phases of its batch's attempts.
     is_live: bool,
-    /// The number of its latest attempt, or zero if it has never been running.
-    attempt: u32,
+    /// What `phase` looks like from outside, with the number of the latest attempt.
+    status: ItemStatus,
+    /// Its times as of the last commit, or `None` if it has been admitted since.
+    times: Option<ItemTimes>,
     /// Its key in `batches`.
     batch: Option<ItemId>,
     /// Whether the strategy canceled another item to admit it. `max_queued` then never refuses it, or both would be lost.
@@ -120,13 +127,7 @@ pub(super) struct Completed {
     pub(super) place: usize,
 }
 
-impl Entry {
-    fn status(&self) -> ItemStatus {
-        ItemStatus { progress: self.phase.progress(), stage: self.phase.stage(), attempt: self.attempt }
-    }
-}
-
-impl<R> Ledger<R> {
+impl<R: Roster> Ledger<R> {
     pub(super) fn new(roster: R, plan: Plan) -> Self {
         Self {
             entries: IdMap::new(),
@@ -139,6 +140,7 @@ impl<R> Ledger<R> {
             released: Vec::new(),
             release_mark: 0,
             recallable: Vec::new(),
+            can_pause: true,
             is_paused: false,
             was_paused: false,
             retried: BTreeMap::new(),
@@ -147,6 +149,7 @@ impl<R> Ledger<R> {
             unreported: None,
             finished_leaders: Vec::new(),
             strategy: StrategyHealth::Working,
+            ignores_attempts: roster.profile().ignores_attempts,
             has_reported_misuse: false,
             plan,
             journal: Journal::default(),
@@ -161,6 +164,7 @@ impl Ledger {
     }
 
     /// The id that the next item must have.
+    #[inline]
     pub(super) fn next_id(&self) -> ItemId {
         ItemId(self.last_id.0 + 1)
     }
@@ -176,7 +180,26 @@ impl Ledger {
 
     /// The live items, oldest first.
     pub(super) fn live(&self) -> impl Iterator<Item = (ItemId, ItemStatus)> {
-        self.entries.iter().filter(|(_, entry)| entry.is_live).map(|(id, entry)| (ItemId(id), entry.status()))
+        self.entries.iter().filter(|(_, entry)| entry.is_live).map(|(id, entry)| (ItemId(id), entry.status))
+    }
+
+    /// A live item's times as of the last commit, or `None` if it has been admitted since.
+    pub(super) fn times(&self, id: ItemId) -> Option<ItemTimes> {
+        self.entries.get(id.0)?.times
+    }
+
+    /// Stores `now` as the time of the transitions in the journal.
+    #[inline]
+    pub(super) fn commit_times(&mut self, now: Instant) {
+        if !self.journal.has_times_to_store {
+            return;
+        }
+        for change in self.journal.changes.iter().filter(|change| change.is_transition && change.ended.is_none()) {
+            if let Some(entry) = self.entries.get_mut(change.id.0) {
+                let admitted_at = entry.times.map_or(now, |times| times.admitted_at);
+                entry.times = Some(ItemTimes { admitted_at, changed_at: now });
+            }
+        }
     }
 
     pub(super) fn live_count(&self) -> usize {
@@ -224,7 +247,10 @@ impl Ledger {
 
     /// The live items that share the attempts of `leader`, oldest first.
     pub(super) fn items_led_by(&self, leader: ItemId) -> SmallVec<[ItemId; 1]> {
-        self.batch_of(leader).map_or_else(|| smallvec![leader], |items| items.iter().copied().collect())
+        match self.batch_of(leader) {
+            Some(items) => items.iter().copied().collect(),
+            None => SmallVec::from_buf([leader]),
+        }
     }
 
     /// Whether the innermost strategy is `Parallel` or `SwitchLatest`.
@@ -236,6 +262,7 @@ impl Ledger {
         self.roster.profile()
     }
 
+    #[inline]
     pub(super) fn take_panic(&mut self) -> Option<Panic> {
         match &mut self.strategy {
             StrategyHealth::Working => None,
@@ -263,7 +290,7 @@ impl Ledger {
     }
 
     /// Moves an item to another phase, and updates the roster and the journal.
-    #[inline]
+    #[inline(never)]
     fn set_phase(&mut self, id: ItemId, phase: Phase) {
         self.advance(id, phase, None);
     }
@@ -279,12 +306,15 @@ impl Ledger {
     }
 
     /// Like [`Self::set_phase`], and also sets the attempt number if one is given. Returns the old phase and number.
+    ///
+    /// It is inlined, so that little is left of it where the caller names the new phase.
+    #[inline(always)]
     fn advance(&mut self, id: ItemId, phase: Phase, attempt: Option<u32>) -> (Phase, u32) {
         let entry = self.entries.get_mut(id.0).expect("the item has an entry");
-        let before = entry.status();
+        let before = entry.status;
+        let after = phase.status(attempt.unwrap_or(before.attempt));
+        entry.status = after;
         let old = mem::replace(&mut entry.phase, phase);
-        entry.attempt = attempt.unwrap_or(entry.attempt);
-        let after = entry.status();
         if entry.is_live && after != before {
             if after.progress != before.progress {
                 self.roster.set_progress(id, after.progress);
@@ -292,6 +322,12 @@ impl Ledger {
             self.journal.record(id, Some(before), after, None);
         }
         (old, before.attempt)
+    }
+
+    /// Like [`Self::advance`], for the rare moves that need not be fast.
+    #[inline(never)]
+    fn set_phase_and_attempt(&mut self, id: ItemId, phase: Phase, attempt: u32) -> (Phase, u32) {
+        self.advance(id, phase, Some(attempt))
     }
 
     /// The items of the leader's batch, without the leader itself.

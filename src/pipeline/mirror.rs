@@ -30,10 +30,11 @@ impl<I: Value> TypedMirror<I> {
 
     fn catch_up(&mut self, ledger: &Ledger) {
         let (live, changes) = (ledger.typed::<I>().items(), &ledger.journal.changes);
-        for change in &changes[mem::replace(&mut self.seen, changes.len())..] {
-            let item = live.get(change.id);
-            if item.map(|item| item.progress) != self.snapshot.get(change.id).map(|item| item.progress) {
-                self.snapshot.set(change.id, item.map(Item::frozen));
+        let unseen = &changes[mem::replace(&mut self.seen, changes.len())..];
+        for id in unseen.chunk_by(|a, b| a.id == b.id).map(|of_one_item| of_one_item[0].id) {
+            let item = live.get(id);
+            if item.map(|item| item.progress) != self.snapshot.get(id).map(|item| item.progress) {
+                self.snapshot.set(id, item.map(Item::frozen));
             }
         }
     }

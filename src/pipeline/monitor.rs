@@ -165,8 +165,13 @@ fn transitions<I: Value>(state: &PipelineState) -> Vec<Transition<I>> {
     let (roster, changes) = (ledger.typed::<I>(), &ledger.journal.changes);
     let ended: HashMap<_, _> = changes.iter().filter_map(|change| Some((change.id, change.ended?))).collect();
     let transitions = changes.iter().filter(|change| change.is_transition).filter_map(|change| {
-        let item = roster.items().get(change.id).or_else(|| Some(roster.ended_item(*ended.get(&change.id)?)))?;
-        Some(Transition::new(item, change.after, state.times.changing(change.id)))
+        let (item, times) = match roster.items().get(change.id) {
+            Some(item) => (item, ledger.times(change.id)),
+            None => {
+                ended.get(&change.id).map(|&place| (roster.ended_item(place), ledger.journal.times_of_ended(place)))?
+            }
+        };
+        Some(Transition::new(item, change.after, state.times.changing(times)))
     });
     transitions.collect()
 }

@@ -48,7 +48,9 @@ impl<I: Value> Operator for PipelineNode<I> {
     fn run<'a>(&mut self, (source, cancels, paused, _): &'a Self::Inputs, cx: Cx<'a, ()>) -> Fire<'a, ()> {
         let (control, core) = (&self.control, cx.core());
         cx.watch_instant();
-        control.cancel_fired(core, cancels);
+        if !cancels.is_empty() {
+            control.cancel_fired(core, cancels);
+        }
         if let Some(input) = source.fired() {
             let id = control.state(core).borrow().ledger().next_id();
             let mut item = Some(Item::new(id, input.clone()));
@@ -98,6 +100,9 @@ impl Control {
             (PipelineNode { control: control.clone(), is_temporary: false, inputs: PhantomData }, control)
         });
         control.join_row(core);
+        let mut state = control.state(core).borrow_mut();
+        state.ledger.can_pause = paused.is_some() || state.row_writer.is_some();
+        drop(state);
         (node, control)
     }
 
@@ -212,7 +217,14 @@ impl Control {
     /// Fails each item that the ledger has refused, in a transaction of its own.
     #[inline]
     fn fail_refused(self: &Arc<Self>, state: &mut PipelineState) {
-        for (id, error) in mem::take(&mut state.refused) {
+        if !state.refused.is_empty() {
+            self.schedule_failures(mem::take(&mut state.refused));
+        }
+    }
+
+    #[cold]
+    fn schedule_failures(self: &Arc<Self>, refused: Vec<(ItemId, Error)>) {
+        for (id, error) in refused {
             let control = self.clone();
             self.engine.schedule(move |core| {
                 if control.state(core).borrow().ledger().is_refused(id) {
@@ -243,11 +255,34 @@ impl Control {
     /// timers. Returns whether that has made new changes, which need another transaction.
     fn settle(self: &Arc<Self>, core: &Core) -> bool {
         // These hold values of the user's, whose drops may call back. So they are dropped last, with nothing borrowed.
-        let (_ended, _retired);
+        let (_ended, _mirrored, _retired);
         let state = &mut *self.state(core).borrow_mut();
-        _ended = self.empty_journal(core, state);
+        self.report_journal(state);
+        if self.locked(core).mirror.borrow().is_some() {
+            _mirrored = self.settle_mirror(core, state.ledger());
+        }
+        state.ledger.journal.clear();
+        _ended = state.ledger.roster.take_ended();
         self.fail_refused(state);
         self.launch(state, &|| self.clone());
+        if !state.ledger.plan.followers.is_empty() {
+            self.follow_limits(state);
+        }
+        self.wake_producers(state);
+        if state.finishing.is_some() && state.ledger().live_count() > 0 {
+            self.follow_late_inputs(core);
+        }
+        let needs_transaction = state.ledger().needs_transaction(state.is_paused);
+        if state.is_closed && !needs_transaction {
+            _retired = self.finish_closing(core, state);
+        }
+        self.set_timers(state, &|purpose| Arc::new(Timer(self.clone(), purpose)));
+        needs_transaction
+    }
+
+    /// Listens to the cells of the limits that the strategy has just made.
+    #[cold]
+    fn follow_limits(self: &Arc<Self>, state: &mut PipelineState) {
         for follower in mem::take(&mut state.ledger.plan.followers) {
             let control = Arc::downgrade(self);
             following::follow(&self.engine, follower, move |core, item| {
@@ -256,14 +291,6 @@ impl Control {
                 }
             });
         }
-        self.wake_producers(state);
-        if state.finishing.is_some() && state.ledger().live_count() > 0 {
-            self.follow_late_inputs(core);
-        }
-        let needs_transaction = state.ledger().needs_transaction(state.is_paused);
-        _retired = (state.is_closed && !needs_transaction).then(|| self.finish_closing(core, state));
-        self.set_timers(state, &|purpose| Arc::new(Timer(self.clone(), purpose)));
-        needs_transaction
     }
 }
 
@@ -285,7 +312,7 @@ impl Owner for Control {
 /// The items of a batch that have not been published yet. They wait for the graph's lock like any other completion.
 struct RestOfBatch {
     control: Arc<Control>,
-    publisher: Mutex<Publisher>,
+    publisher: Mutex<Box<Publisher>>,
 }
 
 impl Completion for RestOfBatch {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::journal::ItemStatus;
 use crate::{
     Instant,
     item::{Progress, Stage},
@@ -64,6 +65,12 @@ pub(super) enum Phase {
 }
 
 impl Phase {
+    #[inline(always)]
+    pub(super) fn status(&self, attempt: u32) -> ItemStatus {
+        ItemStatus { progress: self.progress(), stage: self.stage(), attempt }
+    }
+
+    #[inline(always)]
     pub(super) fn progress(&self) -> Progress {
         match self {
             Phase::Queued | Phase::Refused { was_queued: true } => Progress::Queued,
@@ -73,6 +80,7 @@ impl Phase {
         }
     }
 
+    #[inline(always)]
     pub(super) fn stage(&self) -> Stage {
         match self {
             Phase::AwaitingRetry { .. } | Phase::RetryDue | Phase::RetryStarted => Stage::Retrying,

@@ -43,7 +43,7 @@ const TAKEN: PendingResult = PendingResult::Answer(Err(Error::Abandoned));
 
 impl Control {
     /// Schedules a retry, or else publishes the first item's outcome. Returns the remaining items of a batch.
-    pub(super) fn retry_or_publish(&self, core: &Core, finished: Finished) -> Option<Publisher> {
+    pub(super) fn retry_or_publish(&self, core: &Core, finished: Finished) -> Option<Box<Publisher>> {
         let Finished { leader, items, end, is_stopping } = finished;
         if let Some(back_off) = self.back_off(core, leader, &end) {
             core.discard(end);
@@ -66,7 +66,7 @@ impl Control {
             End::Aborted(error) => (PendingResult::Answer(Err(error.widen())), None),
         };
         let mut publisher = Publisher { items: items.into_iter(), next, each };
-        publisher.publish_next(self, core).then_some(publisher)
+        publisher.publish_next(self, core).then(|| Box::new(publisher))
     }
 
     fn back_off(&self, core: &Core, leader: ItemId, end: &End) -> Option<BackOff> {
@@ -87,6 +87,9 @@ impl Control {
     /// The caller gets the original, so it has its answer even if cloning that for the graph panics.
     fn answer_callers(&self, core: &Core, completed: Completed, answer: Answer) -> Answer {
         let mut state = self.state(core).borrow_mut();
+        if state.extras.len() == 0 && state.shutdowns.is_empty() {
+            return answer;
+        }
         let id = state.ledger.journal.changes[completed.change].id;
         if let Some(failure) = answer.as_ref().err().filter(|_| !state.shutdowns.is_empty()) {
             let item = (self.share_item)(state.ledger.roster.ended(completed.place));
@@ -131,8 +134,8 @@ impl Control {
 
     /// Sends an outcome to the sinks of `results_to` or `errors_to`, and has `outcomes` fire it.
     fn fire(&self, core: &Core, completed: Completed, answer: Answer, on_errors: OnErrors) {
-        let stage = if answer.is_ok() { Stage::Succeeded } else { Stage::Failed };
-        self.state(core).borrow_mut().ledger.journal.correct_end(completed.change, stage);
+        let (locked, stage) = (self.locked(core), if answer.is_ok() { Stage::Succeeded } else { Stage::Failed });
+        locked.state.borrow_mut().ledger.journal.correct_end(completed.change, stage);
         let is_read = self.outlet(core, |outlet| {
             let to_error_sinks = |error: &Failure| outlet.error_sinks.iter().for_each(|(_, put)| put(core, error));
             match (&answer, &on_errors) {
@@ -143,9 +146,9 @@ impl Control {
             }
             outlet.node.as_ref().is_some_and(|node| core.wake(node))
         });
-        let item = (self.share_item)(self.state(core).borrow().ledger.roster.ended(completed.place));
+        let item = (self.share_item)(locked.state.borrow().ledger.roster.ended(completed.place));
         let published = Published { item, answer, on_errors };
-        if is_read { self.locked(core).published.set(Some(published)) } else { core.discard(published) }
+        if is_read { locked.published.set(Some(published)) } else { core.discard(published) }
     }
 
     /// Publishes a simpler outcome, after an operator has panicked on the item's own. Returns whether some reader

@@ -45,7 +45,7 @@ impl Control {
         if state.extras.len() > 0
             || state.unhandled_failure.is_some()
             || trace::is_on()
-            || state.ledger.journal.changes.iter().any(may_be_lost)
+            || state.ledger.journal.stats.canceled > 0 && state.ledger.journal.changes.iter().any(may_be_lost)
         {
             self.report_each_change(state);
         }

@@ -6,8 +6,6 @@ use std::{
     sync::Arc,
 };
 
-use smallvec::SmallVec;
-
 use crate::{
     AsyncConcurrencyStrategy, Error, Panic,
     capacity::recycle,
@@ -31,7 +29,7 @@ pub(super) enum Call<'a> {
 }
 
 /// Inputs to be dropped where user code may run.
-pub(super) type Garbage = SmallVec<[Arc<dyn Any>; 2]>;
+pub(super) type Garbage = Option<Arc<dyn Any>>;
 
 /// The type-erased interface of a [`TypedRoster`]. An ended item stays in a list, where it is found by its index, until
 /// the journal that records its end is emptied.
@@ -137,9 +135,7 @@ impl<I: 'static> Roster for TypedRoster<I> {
         if let Some(unhidden) = &mut self.unhidden {
             unhidden.set_progress(id, progress);
         }
-        if let Some(item) = self.live.set_progress(id, progress) {
-            item.record_progress();
-        }
+        self.live.set_progress_everywhere(id, progress);
     }
 
     fn end(&mut self, id: ItemId) -> usize {
@@ -169,7 +165,7 @@ impl<I: 'static> Roster for TypedRoster<I> {
         let queue = &**self.unhidden.as_ref().unwrap_or(&self.live);
         match call {
             Call::Admit => strategy.admit(self.arrived.as_ref().expect("an item has arrived"), queue, plan),
-            Call::Completed(place, _) if self.hidden.remove(&self.ended[place].id()) => {}
+            Call::Completed(place, _) if !self.hidden.is_empty() && self.hidden.remove(&self.ended[place].id()) => {}
             Call::Completed(place, how) => return strategy.on_completed(&self.ended[place], how, queue, plan),
             Call::Rejected(id, panic) => {
                 let item = self.live.get(id).expect("a rejected item is live");
@@ -204,13 +200,12 @@ impl<I: 'static> Roster for TypedRoster<I> {
     }
 
     fn take_ended(&mut self) -> Garbage {
-        let mut garbage = Garbage::new();
-        while let Some(item) = self.ended.pop() {
-            garbage.push(item.into_garbage());
+        if self.ended.len() <= 1 {
+            return self.ended.pop().map(Item::into_garbage);
         }
-        garbage.reverse();
+        let all: Vec<_> = self.ended.drain(..).collect();
         recycle(&mut self.ended);
-        garbage
+        Some(Arc::new(all))
     }
 
     fn take_strategy(&mut self) -> Option<Box<dyn Any>> {

@@ -178,7 +178,9 @@ impl Run {
 
     /// Cancels the tokens, if they exist. The attempt must be canceled already.
     pub(super) fn cancel_tokens(&self) {
-        self.tokens.get().inspect(|[own, _]| own.cancel());
+        if let Some([own, _]) = self.tokens.get() {
+            own.cancel();
+        }
     }
 
     /// Marks the operation as called and returns its inputs, unless the attempt has been canceled.
@@ -222,7 +224,9 @@ impl Run {
         let run = self.clone();
         after_unlock(move || {
             run.host().engine.contain(|| run.cancel_tokens());
-            waker.into_iter().for_each(Waker::wake);
+            if let Some(waker) = waker {
+                waker.wake();
+            }
             run.host().engine.contain(|| drop(unwanted));
         });
     }
@@ -327,7 +331,8 @@ impl Completion for Run {
         drop(state);
         self.is_over.store(true, Relaxed);
         if let RunStatus::Decided(end) = status {
-            let finished = Finished { leader: self.leader, items: SmallVec::from_slice(&self.items), end, is_stopping };
+            let items = if let [only] = self.items[..] { SmallVec::from_buf([only]) } else { self.items.clone() };
+            let finished = Finished { leader: self.leader, items, end, is_stopping };
             return self.owner.clone().attempt_finished(core, finished);
         }
         if has_just_left && !is_stopping {

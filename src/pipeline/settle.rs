@@ -14,7 +14,7 @@ use super::{
     ledger::Ledger,
     run::{Inputs, Run},
 };
-use crate::{CancelReason, Error, capacity::recycle, engine::Core, graph::timers::Expire, item::ItemId};
+use crate::{CancelReason, Error, engine::Core, graph::timers::Expire};
 
 /// What the pipeline must do after a failed transaction.
 #[must_use]
@@ -51,15 +51,14 @@ impl Control {
         if is_paused {
             self.give_up_if_paused_for_good(core, state);
         }
-        for (id, panic) in mem::take(&mut state.ledger.rejected) {
-            state.refused.push((id, Error::Panicked(panic)));
+        if !state.ledger.rejected.is_empty() {
+            let rejected = mem::take(&mut state.ledger.rejected);
+            state.refused.extend(rejected.into_iter().map(|(id, panic)| (id, Error::Panicked(panic))));
         }
         if let Some(room) = self.options.max_queued {
             refuse_beyond(room, state);
         }
-        if !state.ledger.journal.changes.is_empty() {
-            state.times.read_clock(&self.host.clock);
-        }
+        state.times.date(state.ledger.journal.has_times_to_store);
     }
 
     /// Records the commit. It runs before any listener is called.
@@ -70,7 +69,8 @@ impl Control {
         state.cancellations_were_read = has_canceled && self.canceled_is_read(core);
         state.committed_stats = state.ledger.journal.stats;
         state.is_paused = state.is_pausing;
-        state.times.commit(&state.ledger.journal);
+        let now = state.times.last_read();
+        state.ledger_mut().commit_times(now);
     }
 
     /// Rolls back what can be rolled back after a failed transaction, and says what must follow.
@@ -93,25 +93,22 @@ impl Control {
         self.finish_edits(core, state, None);
         state.is_paused = state.is_pausing;
         state.graph_is_behind |= !state.ledger.journal.changes.is_empty();
-        state.times.commit(&state.ledger.journal);
+        let now = state.times.last_read();
+        state.ledger_mut().commit_times(now);
         Recovery::Settle
     }
 
-    /// Reports what is in the journal, and empties it. Returns the user's values, to be dropped with nothing borrowed.
+    /// Reports what is in the journal, which the caller then empties.
     #[inline]
-    pub(super) fn empty_journal(&self, core: &Core, state: &mut PipelineState) -> impl Sized + use<> {
+    pub(super) fn report_journal(&self, state: &mut PipelineState) {
         state.transaction = TransactionState::Ordinary;
         state.admitted.clear();
         self.report_changes(state);
         state.cancellations_were_read = false;
-        let mirrored = self.settle_mirror(core, state.ledger());
-        recycle(&mut state.ledger.journal.changes);
-        recycle(&mut state.ledger.journal.replacements);
-        (mirrored, state.ledger.roster.take_ended())
     }
 
-    #[inline]
-    fn settle_mirror(&self, core: &Core, ledger: &Ledger) -> Option<impl Sized + use<>> {
+    /// Applies the journal to the snapshot behind `items`. Returns the user's values, to be dropped with nothing borrowed.
+    pub(super) fn settle_mirror(&self, core: &Core, ledger: &Ledger) -> Option<impl Sized + use<>> {
         let mirror = &mut *self.locked(core).mirror.borrow_mut();
         let (is_kept, removed) = mirror.as_mut()?.settle(ledger, Arc::strong_count(&self.item_cells) > 1);
         Some((mirror.take_if(|_| !is_kept), removed))
@@ -125,12 +122,15 @@ impl Control {
     ) {
         let ledger: &mut Ledger = &mut **ledger;
         ledger.launch(&mut |ledger, leader, number| {
-            let ids: SmallVec<[ItemId; 1]> = ledger.items_led_by(leader);
-            let inputs = Inputs {
-                items: ids.iter().map(|id| (self.share_item)(ledger.roster.live(*id))).collect(),
-                is_batch: ledger.batch_of(leader).is_some(),
-                links: ids.iter().filter_map(|id| extras.get(id.0)?.link.clone()).collect(),
-            };
+            let ids = ledger.items_led_by(leader);
+            let is_batch = ledger.batch_of(leader).is_some();
+            let mut inputs = Inputs { items: SmallVec::new(), is_batch, links: SmallVec::new() };
+            for id in &ids {
+                inputs.items.push((self.share_item)(ledger.roster.live(*id)));
+                if let Some(link) = extras.get(id.0).and_then(|extras| extras.link.as_ref()) {
+                    inputs.links.push(link.clone());
+                }
+            }
             let trace = extras.get(ids.first().unwrap_or(&leader).0).and_then(|extras| extras.trace.clone());
             let run = Run::new(owner(), leader, number, ids, inputs, trace);
             let spawner = spawner.as_ref().expect("a pipeline with items has not retired");

@@ -7,7 +7,11 @@
 
 use std::{mem, sync::Arc};
 
-use super::{operation::Operation, run::Run, task::AttemptTask};
+use super::{
+    operation::Operation,
+    run::Run,
+    task::{AttemptTask, HasOperation},
+};
 use crate::{
     capacity::push_purging,
     engine::after_unlock,
@@ -22,7 +26,7 @@ use crate::{
 const SPARE_TASKS: usize = 256;
 
 pub(super) struct Spawner {
-    operation: Arc<Operation>,
+    operation: Operation,
     /// How many tasks the executor has yet to poll or drop.
     unpolled: AtomicUsize,
     /// Whether `deferred` is not empty.
@@ -33,7 +37,7 @@ pub(super) struct Spawner {
 impl Spawner {
     pub(super) fn new(operation: Operation) -> Arc<Self> {
         Arc::new(Self {
-            operation: Arc::new(operation),
+            operation,
             unpolled: AtomicUsize::new(0),
             has_deferred: AtomicBool::new(false),
             deferred: Mutex::new(Vec::new()),
@@ -69,29 +73,45 @@ impl Spawner {
         runs.into_iter().for_each(|run| self.clone().spawn(run));
     }
 
+    fn count_as_polled(self: &Arc<Self>) {
+        self.unpolled.fetch_sub(1, SeqCst);
+        if self.has_deferred.load(SeqCst) {
+            self.spawn_deferred();
+        }
+    }
+
     fn spawn(self: Arc<Self>, run: Arc<Run>) {
         if run.is_canceled() {
             return;
         }
         self.unpolled.fetch_add(1, SeqCst);
-        let (task, unpolled) = (AttemptTask::new(run.clone()), Unpolled(self));
+        let (task, unpolled) = (AttemptTask::new(run.clone()), Unpolled(Some(self)));
         // If the executor refuses the task, it drops it, and that ends the attempt as abandoned.
-        let _ = run.host().options.executor.submit(Box::pin(async move {
-            let operation = unpolled.0.operation.clone();
-            drop(unpolled);
-            task.run(operation).await;
-        }));
+        let _ = run.host().options.executor.submit(Box::pin(task.run(|| unpolled.into_spawner())));
+    }
+}
+
+impl HasOperation for Spawner {
+    fn operation(&self) -> &Operation {
+        &self.operation
     }
 }
 
 /// Counts a task until its first poll, or its drop.
-struct Unpolled(Arc<Spawner>);
+struct Unpolled(Option<Arc<Spawner>>);
+
+impl Unpolled {
+    fn into_spawner(mut self) -> Arc<Spawner> {
+        let spawner = self.0.take().expect("only this takes it");
+        spawner.count_as_polled();
+        spawner
+    }
+}
 
 impl Drop for Unpolled {
     fn drop(&mut self) {
-        self.0.unpolled.fetch_sub(1, SeqCst);
-        if self.0.has_deferred.load(SeqCst) {
-            self.0.spawn_deferred();
+        if let Some(spawner) = &self.0 {
+            spawner.count_as_polled();
         }
     }
 }

@@ -19,6 +19,11 @@ use super::{
 };
 use crate::{Error, EventLoop, engine::Engine, graph::timers::TimerKey, item::AnyItem};
 
+/// What owns a pipeline's operation. A task keeps it only until it has called the operation.
+pub(super) trait HasOperation: Send + Sync + 'static {
+    fn operation(&self) -> &Operation;
+}
+
 /// If this is dropped before the attempt has ended, the attempt ends as `Abandoned`.
 pub(super) struct AttemptTask {
     run: Arc<Run>,
@@ -30,17 +35,20 @@ impl AttemptTask {
         Self { run, has_reported: false }
     }
 
-    pub(super) async fn run(mut self, operation: Arc<Operation>) {
-        if let Call::Local(_) = operation.call {
-            return self.move_to_loop(operation);
+    /// The task's future. It calls `on_first_poll` before anything else.
+    pub(super) async fn run<O: HasOperation>(mut self, on_first_poll: impl FnOnce() -> Arc<O>) {
+        let owner = on_first_poll();
+        if let Call::Local(_) = owner.operation().call {
+            return self.move_to_loop(owner);
         }
         if self.run.is_canceled() {
             return;
         }
-        if let Call::Blocking(_) = operation.call {
-            on_blocking_thread(&self.run, operation).await;
+        if let Call::Blocking(_) = owner.operation().call {
+            // The box keeps the tasks of all other attempts small.
+            Box::pin(on_blocking_thread(&self.run, owner)).await;
         } else {
-            drive(&self.run, operation, |call, items, attempt| match call {
+            drive(&self.run, owner, |call, items, attempt| match call {
                 Call::Async(call) => Some(call(items, attempt)),
                 _ => None,
             })
@@ -51,11 +59,11 @@ impl AttemptTask {
 
     /// Moves the attempt to a local task. This task already runs on the operation's loop, but only a local task can
     /// hold a future that is not `Send`.
-    fn move_to_loop(mut self, operation: Arc<Operation>) {
+    fn move_to_loop(mut self, owner: Arc<impl HasOperation>) {
         let Some(event_loop) = EventLoop::current() else { return };
         let local = async move {
             if !self.run.is_canceled() {
-                drive(&self.run, operation, |call, items, attempt| match call {
+                drive(&self.run, owner, |call, items, attempt| match call {
                     Call::Local(call) => Some(call.get()?(items, attempt)),
                     _ => None,
                 })
@@ -84,12 +92,13 @@ impl Drop for AttemptTask {
 /// Calls an asynchronous operation, polls it until it returns or is canceled, and drops its future.
 async fn drive<F: Future<Output = End> + Unpin>(
     run: &Arc<Run>,
-    operation: Arc<Operation>,
+    owner: Arc<impl HasOperation>,
     start: fn(&Call, &[AnyItem], Attempt) -> Option<F>,
 ) {
     let Some(inputs) = run.call() else { return };
     let mut timeout = Timeout::start(run);
     let started = in_operation(run, move || {
+        let operation = owner.operation();
         let start = |items: &_| start(&operation.call, items, Attempt(run.clone()));
         operation.batching.call(inputs, start)?.ok_or(Error::Abandoned)
     });
@@ -151,15 +160,16 @@ async fn drive<F: Future<Output = End> + Unpin>(
 }
 
 /// Has a thread call a blocking operation, and waits until that returns or is canceled.
-async fn on_blocking_thread(run: &Arc<Run>, operation: Arc<Operation>) {
+async fn on_blocking_thread(run: &Arc<Run>, owner: Arc<impl HasOperation>) {
     let (shared, worker) = (run.clone(), Worker::join(run));
     let work = run.host().options.executor.execute_blocking(move || {
         // Locals are dropped in reverse order, so the operation is dropped before the worker.
-        let (run, worker, operation) = (shared, worker, operation);
+        let (run, worker, owner) = (shared, worker, owner);
         let Some(inputs) = run.call() else { return };
         let timeout = Timeout::start(&run);
         let end = in_operation(&run, || {
-            let (operation, attempt) = (operation, Attempt(run.clone()));
+            let (owner, attempt) = (owner, Attempt(run.clone()));
+            let operation = owner.operation();
             let Call::Blocking(call) = &operation.call else { return Err(Error::Abandoned) };
             operation.batching.call(inputs, |items| call(items, attempt))
         });

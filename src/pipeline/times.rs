@@ -1,10 +1,8 @@
-//! When each live item was admitted, and when it last changed.
+//! Reading the clock for the times of a pipeline's transitions. The ledger stores each item's times.
 
-use super::journal::Journal;
-use crate::{
-    Clock, Instant, Panic,
-    item::{ItemId, id_map::IdMap},
-};
+use std::cell::Cell;
+
+use crate::{Clock, Instant, Panic};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct ItemTimes {
@@ -13,44 +11,50 @@ pub(super) struct ItemTimes {
 }
 
 pub(super) struct Times {
-    /// The time of the changes that are in the journal.
-    now: Instant,
-    /// The times of each live item, as of the last commit.
-    items: IdMap<ItemTimes>,
+    clock: Clock,
+    /// The last time that was read. Unless `is_unread`, it is the time of the changes that are in the journal.
+    now: Cell<Instant>,
+    /// Whether the clock has not been read for the changes in the journal.
+    is_unread: Cell<bool>,
 }
 
 impl Times {
     pub(super) fn new(clock: &Clock) -> Self {
-        Self { now: clock.now(), items: IdMap::new() }
+        Self { clock: clock.clone(), now: Cell::new(clock.now()), is_unread: Cell::new(false) }
     }
 
-    /// Reads the time for the changes in the journal. If the clock panics, the last time is used, so that the pipeline
-    /// goes on.
+    /// Dates the changes in the journal. The time at which an item ends is not stored. So unless `must_be_stored`, the
+    /// clock is read only when a view asks.
     #[inline]
-    pub(super) fn read_clock(&mut self, clock: &Clock) {
-        self.now = Panic::catch(|| clock.now()).unwrap_or(self.now);
+    pub(super) fn date(&mut self, must_be_stored: bool) {
+        self.is_unread.set(true);
+        if must_be_stored {
+            self.read_clock();
+        }
     }
 
-    /// An item's times as of the last commit.
-    pub(super) fn committed(&self, id: ItemId) -> ItemTimes {
-        self.items.get(id.0).copied().unwrap_or(ItemTimes { admitted_at: self.now, changed_at: self.now })
+    pub(super) fn last_read(&self) -> Instant {
+        self.now.get()
+    }
+
+    /// If the clock panics, this returns the last time, so that the pipeline goes on.
+    fn read_clock(&self) -> Instant {
+        if self.is_unread.replace(false)
+            && let Ok(now) = Panic::catch(|| self.clock.now())
+        {
+            self.now.set(now);
+        }
+        self.now.get()
+    }
+
+    /// An item's times as of the last commit. `stored` is `None` for an item that has been admitted since.
+    pub(super) fn committed(&self, stored: Option<ItemTimes>) -> ItemTimes {
+        stored.unwrap_or(ItemTimes { admitted_at: self.now.get(), changed_at: self.now.get() })
     }
 
     /// The times of an item that has a transition in the journal.
-    pub(super) fn changing(&self, id: ItemId) -> ItemTimes {
-        ItemTimes { changed_at: self.now, ..self.committed(id) }
-    }
-
-    #[inline]
-    pub(super) fn commit(&mut self, journal: &Journal) {
-        for change in journal.changes.iter().filter(|change| change.is_transition) {
-            if change.ended.is_some() {
-                self.items.remove(change.id.0);
-            } else if let Some(times) = self.items.get_mut(change.id.0) {
-                times.changed_at = self.now;
-            } else {
-                self.items.insert(change.id.0, ItemTimes { admitted_at: self.now, changed_at: self.now });
-            }
-        }
+    pub(super) fn changing(&self, stored: Option<ItemTimes>) -> ItemTimes {
+        let changed_at = self.read_clock();
+        ItemTimes { changed_at, ..self.committed(stored) }
     }
 }

@@ -130,8 +130,15 @@ impl Batches {
                 (before.get_mut().takes_more, before.get_mut().waits_until) = (false, None);
             }
             let waits_until = (!self.wait.is_zero()).then(|| after(plan.now(), self.wait));
-            let (live, is_stopping, is_started) = Default::default();
-            self.all.insert(id, BatchState { first: id, live, is_stopping, is_started, waits_until, takes_more: true });
+            let batch = BatchState {
+                first: id,
+                live: BTreeSet::new(),
+                is_stopping: false,
+                is_started: false,
+                waits_until,
+                takes_more: true,
+            };
+            self.all.insert(id, batch);
         }
         let mut newest = self.all.last_entry().expect("there is a batch to join");
         let newest = newest.get_mut();
@@ -231,7 +238,7 @@ impl<I: 'static> AsyncConcurrencyStrategy<I> for Batch<I> {
     }
 
     fn profile(&self) -> Profile {
-        Profile { only_reads: false, makes_batches: true }
+        Profile { only_reads: false, makes_batches: true, ignores_attempts: true }
     }
 }
 

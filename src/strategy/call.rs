@@ -36,7 +36,7 @@ impl<'a, I> Call<'a, I> {
     }
 
     /// Calls the method of `strategy` that this stands for.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn deliver<S>(&self, strategy: &mut S, queue: &Items<I>, plan: &mut Plan) -> Publish
     where
         S: AsyncConcurrencyStrategy<I> + ?Sized,
@@ -99,11 +99,12 @@ macro_rules! handle_calls_with {
     };
 }
 
-/// Implements all of `AsyncConcurrencyStrategy<I>` for a tuple struct, whose one field is the real strategy.
+/// Implements all of `AsyncConcurrencyStrategy<I>` for a tuple struct, whose one field is a `Wrapped` or a
+/// `PerGroup`.
 macro_rules! delegate_to_field {
     () => {
         $crate::strategy::call::handle_calls_with!(|this: &mut Self, call: Call<'_, I>, queue, plan| {
-            call.deliver(&mut this.0, queue, plan)
+            this.0.handle(call, queue, plan)
         });
 
         fn profile(&self) -> $crate::strategy::Profile {

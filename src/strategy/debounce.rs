@@ -1,13 +1,13 @@
 //! Waiting for a pause in the inputs.
 
-use std::{collections::BTreeSet, fmt, mem, sync::Arc, time::Duration};
+use std::{fmt, mem, sync::Arc, time::Duration};
 
 use super::{
     AsyncConcurrencyStrategy, Call, Event, Item, ItemId, Items, Plan, Starts, Wrapped, Wrapper,
     call::delegate_to_field,
     wake::{Wake, after},
 };
-use crate::Instant;
+use crate::{Instant, item::id_map::IdMap};
 
 type Test<I> = Arc<dyn Fn(&I) -> bool + Send + Sync>;
 
@@ -44,17 +44,25 @@ struct Wait {
     quiet: Duration,
     longest: Duration,
     /// The items that it holds.
-    items: BTreeSet<ItemId>,
-    /// When the first and the last input of the current wait came. It is `None` while no item is held.
-    inputs: Option<(Instant, Instant)>,
+    items: IdMap<()>,
+    /// When the current wait ends. It is `None` while no item is held.
+    deadlines: Option<Deadlines>,
     wake: Wake,
+}
+
+#[derive(Clone, Copy)]
+struct Deadlines {
+    /// When the wait ends if no more inputs come.
+    next: Instant,
+    /// When it ends in any case.
+    latest: Instant,
 }
 
 impl<I, S> Debounce<I, S> {
     /// If the inputs never pause, the wait still ends after ten times `quiet`. See [`longest`](Self::longest).
     pub fn new(quiet: Duration, inner: S) -> Self {
         let longest = quiet.saturating_mul(10);
-        let wait = Wait { quiet, longest, items: BTreeSet::new(), inputs: None, wake: Wake::default() };
+        let wait = Wait { quiet, longest, items: IdMap::new(), deadlines: None, wake: Wake::default() };
         Self(Wrapped::new(DebounceWrapper { urgent: None, wait }, inner))
     }
 
@@ -80,21 +88,21 @@ impl Wait {
     fn add(&mut self, id: ItemId, starts: &mut Starts, plan: &mut Plan) {
         // The previous wait may be over even though its timer has not fired yet.
         self.end_if_over(starts, plan);
-        self.inputs = Some((self.inputs.map_or(plan.now(), |(first, _)| first), plan.now()));
-        self.items.insert(id);
+        let latest = self.deadlines.map_or_else(|| after(plan.now(), self.longest), |deadlines| deadlines.latest);
+        self.deadlines = Some(Deadlines { next: after(plan.now(), self.quiet).min(latest), latest });
+        self.items.insert(id.0, ());
         starts.hold(id);
     }
 
     fn end_if_over(&mut self, starts: &mut Starts, plan: &mut Plan) {
-        let Some((first, last)) = self.inputs else { return };
-        let deadline = after(last, self.quiet).min(after(first, self.longest));
-        if self.items.is_empty() || deadline <= plan.now() { self.end(starts) } else { self.wake.by(deadline, plan) }
+        let Some(Deadlines { next: deadline, .. }) = self.deadlines else { return };
+        if self.items.len() == 0 || deadline <= plan.now() { self.end(starts) } else { self.wake.by(deadline, plan) }
     }
 
     fn end(&mut self, starts: &mut Starts) {
-        self.inputs = None;
-        for id in mem::take(&mut self.items) {
-            starts.release(id);
+        self.deadlines = None;
+        for (id, ()) in mem::replace(&mut self.items, IdMap::new()).iter() {
+            starts.release(ItemId(id));
         }
     }
 }
@@ -110,17 +118,19 @@ impl<I: 'static> Wrapper<I> for DebounceWrapper<I> {
     }
 
     fn on_merge(&mut self, item: ItemId, earlier: ItemId, starts: &mut Starts) {
-        if !self.wait.items.contains(&earlier) && self.wait.items.remove(&item) {
+        if self.wait.items.get(earlier.0).is_none() && self.wait.items.remove(item.0).is_some() {
             starts.release(item);
         }
     }
 
     fn on_call(&mut self, call: &Call<'_, I>, _: &Items<I>, starts: &mut Starts, plan: &mut Plan) {
         for item in call.ended() {
-            self.wait.items.remove(&item.id());
+            self.wait.items.remove(item.id().0);
         }
         match call {
             Call::Event(Event::Closed | Event::Flush) => self.wait.end(starts),
+            // Nearly every input cancels the one before it. That moves no deadline, so save reading the clock.
+            Call::Canceled(_) if self.wait.items.len() > 0 => {}
             _ => self.wait.end_if_over(starts, plan),
         }
     }

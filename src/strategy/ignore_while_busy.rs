@@ -1,6 +1,6 @@
 //! The strategy that runs one item at a time, and cancels new ones meanwhile.
 
-use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Publish};
+use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Profile, Publish};
 
 /// Cancels a new item while another is in flight. Use it for a submit button.
 #[derive(Clone, Debug, Default)]
@@ -25,4 +25,8 @@ impl<I> AsyncConcurrencyStrategy<I> for IgnoreWhileBusy {
     }
 
     fn on_canceled(&mut self, _: &[Item<I>], _: &Items<I>, _: &mut Plan) {}
+
+    fn profile(&self) -> Profile {
+        Profile { ignores_attempts: true, ..Profile::default() }
+    }
 }

@@ -1,6 +1,8 @@
 //! The strategy that runs one item at a time, and keeps only the newest waiting.
 
-use super::{AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Publish, queue::start_next};
+use super::{
+    AsyncConcurrencyStrategy, Completion, Event, Item, ItemId, Items, Plan, Profile, Publish, queue::start_next,
+};
 
 /// Lets the running item finish, while each new input replaces the one that is waiting. Use it to save a whole state.
 ///
@@ -70,5 +72,9 @@ impl<I> AsyncConcurrencyStrategy<I> for KeepLatest {
             Event::AttemptRecalled(id) if self.supersedes_retries => self.held_retry = Some(id),
             _ => {}
         }
+    }
+
+    fn profile(&self) -> Profile {
+        Profile { ignores_attempts: !self.supersedes_retries, ..Profile::default() }
     }
 }

@@ -27,6 +27,6 @@ impl<I> AsyncConcurrencyStrategy<I> for Parallel {
     fn on_canceled(&mut self, _: &[Item<I>], _: &Items<I>, _: &mut Plan) {}
 
     fn profile(&self) -> Profile {
-        Profile { only_reads: true, makes_batches: false }
+        Profile { only_reads: true, makes_batches: false, ignores_attempts: true }
     }
 }

@@ -62,6 +62,8 @@ pub struct PerGroup<I, K, S> {
     template: Option<Arc<Mutex<S>>>,
     /// Whether the strategies of all groups so far were for reads. It is `None` until the first group is made.
     groups_only_read: Option<bool>,
+    /// Whether the strategies of all groups so far ignore `Event::AttemptBegun`.
+    groups_ignore_attempts: bool,
     /// The groups by number. Numbers are never reused, so the map can close the gaps that removed groups leave.
     groups: IdMap<Box<Group<I, K, S>>>,
     last_number: GroupNumber,
@@ -114,6 +116,7 @@ impl<I, K, S> PerGroup<I, K, S> {
             make,
             template: None,
             groups_only_read: None,
+            groups_ignore_attempts: true,
             groups: IdMap::new(),
             last_number: 0,
             by_key: HashTable::new(),
@@ -126,10 +129,11 @@ impl<I, K, S> PerGroup<I, K, S> {
 
 impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
     /// Gives each call to the groups that it concerns.
-    fn handle(&mut self, call: Call<'_, I>, _: &Items<I>, plan: &mut Plan) -> Publish {
+    pub(super) fn handle(&mut self, call: Call<'_, I>, _: &Items<I>, plan: &mut Plan) -> Publish {
         let only_group = match call {
             Call::Admit(item) => plan.reject_on_panic(|| self.find_or_make_group(item)),
             Call::Completed(item, _) | Call::Stopped(item) => self.take_out(item),
+            Call::Event(Event::AttemptBegun(_)) if self.groups_ignore_attempts => None,
             Call::Retry(id)
             | Call::Event(
                 Event::AttemptBegun(id)
@@ -137,6 +141,7 @@ impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
                 | Event::AttemptFailed(id)
                 | Event::LimitChanged(id),
             ) => self.by_item.get(id.0).copied(),
+            Call::Canceled([item]) => self.take_out(item),
             Call::Canceled(items) => {
                 let mut by_group = IndexMap::<GroupNumber, Vec<Item<I>>>::new();
                 for item in items {
@@ -200,7 +205,7 @@ impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
         group.items.remove(id);
         if item.is_stopping() {
             group.stopping.insert(id);
-        } else {
+        } else if !group.stopping.is_empty() {
             group.stopping.remove(&id);
         }
         Some(number)
@@ -230,31 +235,37 @@ impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
     #[inline(never)]
     fn call_group(&mut self, number: GroupNumber, call: &Call<'_, I>, plan: &mut Plan) -> Publish {
         let group = &mut **self.groups.get_mut(number).expect("a group lasts as long as its items");
-        let followers = plan.followers.len();
-        let (publish, steps) = group.priorities.ask(&mut group.strategy, call, &group.items, plan);
+        let (mark, followers) = (plan.steps.len(), plan.followers.len());
+        let publish = group.priorities.ask(&mut group.strategy, call, &group.items, plan);
         group.has_had_attempt |= matches!(call, Call::Event(Event::AttemptBegun(_)));
         group.follows_a_cell |= plan.followers.len() > followers;
         if let Call::Admit(item) = *call {
             group.items.insert(item.clone());
-            self.groups_only_read = Some(self.groups_only_read != Some(false) && group.strategy.profile().only_reads);
+            let profile = group.strategy.profile();
+            self.groups_only_read = Some(self.groups_only_read != Some(false) && profile.only_reads);
+            self.groups_ignore_attempts &= profile.ignores_attempts;
         }
         // Add the starts last, since they must wait for the items that this plan cancels.
         let mut starts = SmallVec::<[ItemId; 2]>::new();
-        for step in steps {
-            group.items.follow(&step);
-            match step {
+        plan.retain_steps_from(mark, |step| {
+            group.items.follow(step);
+            match *step {
                 Step::Start(id) => {
                     starts.push(id);
-                    continue;
+                    return false;
                 }
                 Step::Cancel(id) if group.items.get(id).is_some_and(Item::has_begun) => _ = group.stopping.insert(id),
                 Step::WakeAt(time) => group.wakes += usize::from(self.wakes.insert((time, number))),
                 _ => {}
             }
-            plan.push(step);
-        }
-        for id in starts {
-            plan.start_after(id, group.stopping.iter().copied());
+            true
+        });
+        for &id in &starts {
+            if group.stopping.is_empty() {
+                plan.start_now(id);
+            } else {
+                plan.start_after(id, group.stopping.iter().copied());
+            }
         }
         // If the transaction that made the group has failed, the cells that `make` built are disconnected. The group is
         // then left with no item and no attempt, and must not be kept for later items just because a wake is to come.

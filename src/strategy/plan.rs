@@ -6,8 +6,6 @@ use std::{
     sync::{OnceLock, Weak},
 };
 
-use smallvec::SmallVec;
-
 use super::{Follower, ItemId, priorities::Priority};
 use crate::{Clock, Instant, Panic, engine::Engine, item::view::View};
 
@@ -56,9 +54,6 @@ pub(crate) enum Step {
     /// Tells the wrappers further out of the priority that the item's starts have from now on.
     Priority(ItemId, Priority),
 }
-
-/// The steps of one call of a wrapped strategy, in the order in which they were planned.
-pub(super) type Steps = SmallVec<[Step; 3]>;
 
 impl Step {
     /// The item that the strategy has started by this step, even if the start is being held back.
@@ -179,8 +174,22 @@ impl Plan {
         self.steps.push(step);
     }
 
-    pub(super) fn take_steps_from(&mut self, mark: usize) -> Steps {
-        self.steps.drain(mark..).collect()
+    /// Lets a wrapper edit the steps that its inner strategy has planned, which are those from the index `mark` on. A
+    /// step is removed if `keep` returns `false`.
+    #[inline]
+    pub(super) fn retain_steps_from(&mut self, mark: usize, mut keep: impl FnMut(&mut Step) -> bool) {
+        let mut kept = mark;
+        for index in mark..self.steps.len() {
+            if keep(&mut self.steps[index]) {
+                if kept < index {
+                    self.steps.swap(kept, index);
+                }
+                kept += 1;
+            }
+        }
+        if kept < self.steps.len() {
+            self.steps.truncate(kept);
+        }
     }
 
     /// Runs a function of the user's for the item that is being admitted. If that panics, the item fails with the panic.

@@ -9,10 +9,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    AsyncConcurrencyStrategy, Call, ItemId, Items, Plan, Publish,
-    plan::{Step, Steps},
-};
+use super::{AsyncConcurrencyStrategy, Call, ItemId, Items, Plan, Publish, plan::Step};
 
 /// Higher goes first. If several wrappers of a nesting give priorities, the outermost decides, and the innermost breaks
 /// ties.
@@ -56,31 +53,30 @@ struct Table {
 }
 
 impl Priorities {
-    /// Calls a wrapped strategy, and takes the steps that it planned out of the plan. Steps that tell of changed
-    /// priorities follow them.
+    /// Calls a wrapped strategy. After the steps that it plans, this adds a step for each priority that has changed.
+    #[inline]
     pub(super) fn ask<I>(
         &mut self,
         inner: &mut impl AsyncConcurrencyStrategy<I>,
         call: &Call<'_, I>,
         queue: &Items<I>,
         plan: &mut Plan,
-    ) -> (Publish, Steps) {
+    ) -> Publish {
         let mark = plan.steps.len();
         let publish = call.deliver(inner, queue, plan);
-        let mut steps = plan.take_steps_from(mark);
         if let Call::Admit(item) = call
             && let Some(priority) = plan.priority.take()
         {
             self.0.get_or_insert_default().put(item.id(), item.id(), priority);
         }
         if let Some(table) = &mut self.0 {
-            table.follow(&steps);
+            table.follow(&plan.steps[mark..]);
             for item in call.ended() {
                 table.remove(item.id());
             }
-            table.announce_changes(&mut steps);
+            table.announce_changes(&mut plan.steps);
         }
-        (publish, steps)
+        publish
     }
 }
 
@@ -146,7 +142,7 @@ impl Table {
         by_batch.range(all).map(|&(_, priority, id)| (priority, id))
     }
 
-    fn announce_changes(&mut self, steps: &mut Steps) {
+    fn announce_changes(&mut self, steps: &mut Vec<Step>) {
         let inherited = self.unstarted.last().map(|(priority, _)| *priority);
         if self.inherited != inherited {
             self.inherited = inherited;

@@ -1,6 +1,6 @@
 //! The strategy that runs one item at a time, in order.
 
-use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Publish};
+use super::{AsyncConcurrencyStrategy, Completion, Item, Items, Plan, Profile, Publish};
 
 /// Runs one item at a time, in order. The next starts only when the work of the previous one has stopped.
 ///
@@ -40,5 +40,9 @@ impl<I> AsyncConcurrencyStrategy<I> for Queue {
 
     fn on_canceled(&mut self, _: &[Item<I>], queue: &Items<I>, plan: &mut Plan) {
         start_next(queue, plan);
+    }
+
+    fn profile(&self) -> Profile {
+        Profile { ignores_attempts: true, ..Profile::default() }
     }
 }

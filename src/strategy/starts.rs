@@ -1,8 +1,8 @@
 //! The line in which a wrapper keeps the starts of its inner strategy.
 
-use std::{cmp::Reverse, collections::BTreeSet, fmt};
+use std::{cmp::Reverse, fmt};
 
-use super::{Call, Event, ItemId, Plan, plan::Step, priorities::Priority};
+use super::{Call, Event, ItemId, Plan, line::Line, plan::Step, priorities::Priority};
 use crate::item::{
     id_map::IdMap,
     stopping::{Stopping, WaitFor},
@@ -17,9 +17,9 @@ pub struct Starts {
     /// Every item, from its admission until it has ended and stopped.
     items: IdMap<ItemEntry>,
     /// The starts that would be passed on if there were room.
-    waiting: BTreeSet<Place>,
+    waiting: Line<Place>,
     /// The starts that have been passed on, and whose attempts have not begun.
-    passed: BTreeSet<Place>,
+    passed: Line<Place>,
     running: usize,
     retrying: usize,
     stopping: Stopping,
@@ -47,6 +47,18 @@ struct ItemEntry {
     is_held: bool,
     /// Only an item's first attempt waits for earlier work to stop.
     has_had_attempt: bool,
+}
+
+impl ItemEntry {
+    /// Whether the item is in one of the sets or counts of [`Starts`].
+    #[inline]
+    fn is_counted(&self) -> bool {
+        match self.next_attempt {
+            NextAttempt::Unplanned => false,
+            NextAttempt::Planned { waits } => waits == 0 && !self.is_held,
+            NextAttempt::Passed | NextAttempt::Running | NextAttempt::BackingOff => true,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -105,8 +117,8 @@ impl Starts {
     pub(super) fn new() -> Self {
         Self {
             items: IdMap::new(),
-            waiting: BTreeSet::new(),
-            passed: BTreeSet::new(),
+            waiting: Line::new(),
+            passed: Line::new(),
             running: 0,
             retrying: 0,
             stopping: Stopping::default(),
@@ -135,7 +147,7 @@ impl Starts {
     }
 
     pub(super) fn remove(&mut self, id: ItemId) {
-        if let Some(entry) = self.items.remove(id.0) {
+        if let Some(entry) = self.items.remove(id.0).filter(ItemEntry::is_counted) {
             self.set_counted(id, &entry, false);
         }
     }
@@ -163,6 +175,9 @@ impl Starts {
     }
 
     fn mark_stopped(&mut self, id: ItemId) {
+        if self.stopping.len() == 0 {
+            return;
+        }
         for freed in self.stopping.remove(id).into_iter().flatten() {
             self.update(freed, |entry| {
                 if let NextAttempt::Planned { waits } = &mut entry.next_attempt {
@@ -172,12 +187,25 @@ impl Starts {
         }
     }
 
-    /// Puts a start of the inner strategy in line. Any other step is noted and passed on.
-    pub(super) fn take_step(&mut self, step: Step, plan: &mut Plan) {
-        match step {
-            Step::Start(id) => return self.put_in_line(id, WaitFor::All, plan),
-            Step::StartNow(id) => return self.put_in_line(id, WaitFor::These(&[]), plan),
-            Step::StartAfter(id, ended) => return self.put_in_line(id, WaitFor::These(&ended), plan),
+    /// Handles a step of the inner strategy, and returns whether to pass it on. A start is put in line, and is passed
+    /// on as a `Hold`.
+    pub(super) fn take_step(&mut self, step: &mut Step) -> bool {
+        let (id, wait) = match *step {
+            Step::Start(id) => (id, WaitFor::All),
+            Step::StartNow(id) => (id, WaitFor::These(&[])),
+            Step::StartAfter(id, ref ended) => (id, WaitFor::These(ended)),
+            _ => {
+                self.note_step(step);
+                return true;
+            }
+        };
+        let is_new = self.put_in_line(id, wait);
+        *step = Step::Hold(id);
+        is_new
+    }
+
+    fn note_step(&mut self, step: &Step) {
+        match *step {
             // An inner wrapper takes its start back. The item keeps its turn for when that comes again.
             Step::Hold(id) => self.update(id, |entry| {
                 if let NextAttempt::Planned { waits: 0 } | NextAttempt::Passed = entry.next_attempt {
@@ -192,13 +220,13 @@ impl Starts {
             }
             _ => {}
         }
-        plan.push(step);
     }
 
-    fn put_in_line(&mut self, id: ItemId, wait: WaitFor<'_>, plan: &mut Plan) {
+    /// Returns `false`, and does nothing, if the item has ended or has been started already.
+    fn put_in_line(&mut self, id: ItemId, wait: WaitFor<'_>) -> bool {
         let Some(&ItemEntry { next_attempt: NextAttempt::Unplanned, has_had_attempt, .. }) = self.items.get(id.0)
         else {
-            return;
+            return false;
         };
         let is_known = |id: &ItemId| self.items.get(id.0).is_some();
         let waits = if has_had_attempt { 0 } else { self.stopping.make_wait(id, wait, is_known) };
@@ -207,24 +235,31 @@ impl Starts {
             entry.next_attempt = NextAttempt::Planned { waits };
             entry.turn.get_or_insert(turn);
         });
-        plan.hold(id);
+        true
     }
 
     /// Passes starts on, or takes them back, until two things hold. At most `room` starts have been passed on without
     /// beginning, and none of them has a lower priority than one that waits.
-    pub(super) fn let_through(&mut self, room: usize, plan: &mut Plan) {
+    ///
+    /// This wrapper's steps in the plan begin at the index `mark`.
+    pub(super) fn let_through(&mut self, room: usize, mark: usize, plan: &mut Plan) {
         loop {
-            let (next, last) = (self.waiting.first().copied(), self.passed.last().copied());
-            let is_outranked = |last: Place| next.is_some_and(|next| next.priority < last.priority);
-            if let Some(next) = next.filter(|_| self.passed.len() < room) {
+            if self.passed.len() < room {
+                let Some(next) = self.waiting.first() else { return };
                 self.set_next_attempt(next.id, NextAttempt::Passed);
+                // A start that goes through at once need not be held first.
+                if matches!(plan.steps[mark..], [.., Step::Hold(id)] if id == next.id) {
+                    plan.steps.pop();
+                }
                 plan.start_now(next.id);
-            } else if let Some(last) = last.filter(|last| self.passed.len() > room || is_outranked(*last)) {
-                self.set_next_attempt(last.id, NextAttempt::Planned { waits: 0 });
-                plan.hold(last.id);
-            } else {
+                continue;
+            }
+            let Some(last) = self.passed.last() else { return };
+            if self.passed.len() == room && self.waiting.first().is_none_or(|next| next.priority >= last.priority) {
                 return;
             }
+            self.set_next_attempt(last.id, NextAttempt::Planned { waits: 0 });
+            plan.hold(last.id);
         }
     }
 
@@ -244,19 +279,25 @@ impl Starts {
         let before = *entry;
         change(entry);
         let after = *entry;
-        self.set_counted(id, &before, false);
-        self.set_counted(id, &after, true);
+        if before.is_counted() {
+            self.set_counted(id, &before, false);
+        }
+        if after.is_counted() {
+            self.set_counted(id, &after, true);
+        }
     }
 
     /// Adds an item to the set or the count that its entry belongs in, or removes it from there.
+    ///
+    /// The entry must be one that [is counted](ItemEntry::is_counted).
     fn set_counted(&mut self, id: ItemId, entry: &ItemEntry, is_counted: bool) {
         let count = |count: &mut usize| if is_counted { *count += 1 } else { *count -= 1 };
         let set = match entry.next_attempt {
-            NextAttempt::Planned { waits: 0 } if !entry.is_held => &mut self.waiting,
+            NextAttempt::Planned { .. } => &mut self.waiting,
             NextAttempt::Passed => &mut self.passed,
             NextAttempt::Running => return count(&mut self.running),
             NextAttempt::BackingOff => return count(&mut self.retrying),
-            NextAttempt::Unplanned | NextAttempt::Planned { .. } => return,
+            NextAttempt::Unplanned => return,
         };
         let place = Place {
             priority: Reverse(entry.priority),
@@ -267,7 +308,7 @@ impl Starts {
         if is_counted {
             set.insert(place);
         } else {
-            set.remove(&place);
+            set.remove(place);
         }
     }
 }

@@ -138,12 +138,12 @@ impl<W, S> Wrapped<W, S> {
         Self { wrapper, inner, starts: Starts::new(), priorities: Priorities::default() }
     }
 
-    fn handle<I>(&mut self, call: Call<'_, I>, queue: &Items<I>, plan: &mut Plan) -> Publish
+    pub(super) fn handle<I>(&mut self, call: Call<'_, I>, queue: &Items<I>, plan: &mut Plan) -> Publish
     where
         W: Wrapper<I>,
         S: AsyncConcurrencyStrategy<I>,
     {
-        let mut publish = Publish::Yes;
+        let (mark, mut publish) = (plan.steps.len(), Publish::Yes);
         let was_accepted = |item: &Item<I>| self.starts.knows(item.id());
         if let Call::Admit(item) = call {
             self.starts.add(item.id());
@@ -163,7 +163,7 @@ impl<W, S> Wrapped<W, S> {
             }
         }
         let room = self.wrapper.room(&self.starts, plan);
-        self.starts.let_through(room, plan);
+        self.starts.let_through(room, mark, plan);
         publish
     }
 
@@ -178,23 +178,24 @@ impl<W, S> Wrapped<W, S> {
             plan.has_missed_calls |= item.has_begun() && starts.awaits_first_attempt(item.id());
         }
         starts.before_call(call);
-        let (publish, steps) = priorities.ask(inner, call, queue, plan);
+        let mark = plan.steps.len();
+        let publish = priorities.ask(inner, call, queue, plan);
         // A start also waits for what its own plan cancels.
-        for step in &steps {
+        for step in &plan.steps[mark..] {
             if let Step::Cancel(id) = *step
                 && queue.get(id).is_some_and(Item::has_begun)
             {
                 starts.mark_stopping(id);
             }
         }
-        for step in steps {
-            if let Step::Join { item, first: earlier } | Step::PassPlace { from: earlier, to: item } = step
+        plan.retain_steps_from(mark, |step| {
+            if let Step::Join { item, first: earlier } | Step::PassPlace { from: earlier, to: item } = *step
                 && item != earlier
             {
                 wrapper.on_merge(item, earlier, starts);
             }
-            starts.take_step(step, plan);
-        }
+            starts.take_step(step)
+        });
         for item in call.ended().iter().filter(|item| !item.is_stopping()) {
             starts.remove(item.id());
         }
@@ -210,7 +211,7 @@ impl<I, W: Wrapper<I>, S: AsyncConcurrencyStrategy<I>> AsyncConcurrencyStrategy<
     handle_calls_with!(Self::handle);
 
     fn profile(&self) -> Profile {
-        self.inner.profile()
+        Profile { ignores_attempts: false, ..self.inner.profile() }
     }
 }
 

@@ -10,6 +10,7 @@ use crate::{
     capacity::recycle,
     item::ItemId,
     pipeline::{
+        journal::ItemStatus,
         phase::{AttemptHandle, Phase},
         roster::Call,
     },
@@ -30,7 +31,7 @@ impl Ledger {
         for &id in &starts {
             let Some(entry) = self.entries.get(id.0).filter(|entry| entry.phase.awaits_release()) else { continue };
             let (is_batch, is_retry) = (entry.batch.is_some(), matches!(entry.phase, Phase::RetryStarted));
-            let attempt = if is_retry { entry.attempt.saturating_add(1) } else { 1 };
+            let attempt = if is_retry { entry.status.attempt.saturating_add(1) } else { 1 };
             if let Phase::Started { waits: waits @ 1.. } = entry.phase {
                 self.release_one(id, Phase::Blocked { waits }, attempt);
                 continue;
@@ -38,7 +39,8 @@ impl Ledger {
             if is_retry {
                 self.note_retry_begins(id);
             }
-            self.release_one(id, Phase::Beginning, attempt);
+            let (old_phase, old_attempt) = self.advance(id, Phase::Beginning, Some(attempt));
+            self.released.push((id, old_phase, old_attempt));
             if is_batch {
                 self.release_followers(id, attempt);
             }
@@ -48,7 +50,7 @@ impl Ledger {
     }
 
     fn release_one(&mut self, id: ItemId, phase: Phase, attempt: u32) {
-        let (phase, attempt) = self.advance(id, phase, Some(attempt));
+        let (phase, attempt) = self.set_phase_and_attempt(id, phase, attempt);
         self.released.push((id, phase, attempt));
     }
 
@@ -56,7 +58,9 @@ impl Ledger {
         for id in self.followers(leader) {
             let Some(entry) = self.entries.get_mut(id.0) else { continue };
             if let Phase::Refused { .. } = entry.phase {
-                entry.batch.take().inspect(|key| _ = self.leave_batch(id, *key));
+                if let Some(key) = entry.batch.take() {
+                    self.leave_batch(id, key);
+                }
             } else {
                 self.release_one(id, Phase::Following { is_retrying: false }, attempt);
             }
@@ -71,7 +75,7 @@ impl Ledger {
         }
         for (id, phase, attempt) in mem::take(&mut self.released) {
             self.starts.extend(phase.awaits_release().then_some(id));
-            self.advance(id, phase, Some(attempt));
+            self.set_phase_and_attempt(id, phase, attempt);
         }
         self.journal.changes[self.release_mark..].iter_mut().for_each(|change| change.is_transition = false);
     }
@@ -86,28 +90,36 @@ impl Ledger {
         if !self.released.is_empty() {
             self.launch_released(launch);
         }
-        self.forget_past_attempts();
-        self.note_end_of_pause();
+        if self.can_pause {
+            self.forget_past_attempts();
+            self.note_end_of_pause();
+        }
     }
 
     fn launch_released(&mut self, launch: &mut dyn FnMut(&Ledger, ItemId, u32) -> Arc<dyn AttemptHandle>) {
         let mut begun = SmallVec::<[ItemId; 4]>::new();
         for place in 0..self.released.len() {
             let id = self.released[place].0;
-            let Some(&Entry { ref phase, attempt, .. }) = self.entries.get(id.0) else { continue };
+            let Some(&Entry { ref phase, status: ItemStatus { attempt, .. }, .. }) = self.entries.get(id.0) else {
+                continue;
+            };
             match phase {
                 Phase::Beginning => {
                     let run = launch(self, id, attempt);
                     self.set_phase_quietly(id, |_| true, Phase::Attempting(run));
-                    begun.push(id);
+                    if !self.ignores_attempts {
+                        begun.push(id);
+                    }
                 }
                 Phase::Blocked { .. } => {}
                 _ => continue,
             }
-            self.recallable.push((id, attempt));
+            if self.can_pause {
+                self.recallable.push((id, attempt));
+            }
         }
         recycle(&mut self.released);
-        for id in begun {
+        for &id in &begun {
             self.notify_strategy(Call::Event(Event::AttemptBegun(id)));
         }
     }

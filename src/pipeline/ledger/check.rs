@@ -46,10 +46,11 @@ impl Ledger {
     }
 
     fn check_entry(&self, id: ItemId, entry: &Entry) {
-        let Entry { phase, is_live, attempt, batch, .. } = entry;
+        let Entry { phase, is_live, status, batch, .. } = entry;
+        assert!(!is_live || *status == phase.status(status.attempt), "the status of {id} matches its phase");
         let leader = batch.map(|key| self.batches[&key].leader);
         assert!(!matches!(phase, Phase::Beginning | Phase::AwaitingRetry { until: None, is_stopping: false }));
-        assert_eq!(*attempt > 0, phase.progress() > Progress::Starting, "exactly what runs has an attempt");
+        assert_eq!(status.attempt > 0, phase.progress() > Progress::Starting, "exactly what runs has an attempt");
         match phase {
             Phase::Stopping => assert!(!is_live && batch.is_none()),
             Phase::Joined => {

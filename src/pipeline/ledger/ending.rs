@@ -13,11 +13,12 @@ impl Ledger {
     /// Ends a live item, and returns its index among the roster's ended items. The caller must tell the strategy.
     pub(super) fn end(&mut self, id: ItemId, stage: Stage) -> Option<usize> {
         let entry = self.entries.get_mut(id.0).filter(|entry| entry.is_live)?;
-        let (before, batch) = (entry.status(), entry.batch);
+        let (before, batch, times) = (entry.status, entry.batch, entry.times);
         entry.is_live = false;
         self.refused -= usize::from(matches!(entry.phase, Phase::Refused { .. }));
         let place = self.roster.end(id);
         self.journal.record(id, Some(before), ItemStatus { stage, ..before }, Some(place));
+        self.journal.keep_times(place, times);
 
         let leads_others = batch.is_some_and(|batch| self.leave_batch(id, batch));
         if leads_others || self.cancel_attempt(id) {
@@ -40,11 +41,15 @@ impl Ledger {
     fn cancel_attempt(&mut self, id: ItemId) -> bool {
         let Some(entry) = self.entries.get_mut(id.0) else { return false };
         entry.batch = None;
-        self.retried.remove(&id);
+        if !self.retried.is_empty() {
+            self.retried.remove(&id);
+        }
         match mem::replace(&mut entry.phase, Phase::Stopping) {
             Phase::Attempting(attempt) => attempt.cancel_attempt(),
             Phase::AwaitingRetry { until, is_stopping } => {
-                until.inspect(|time| _ = self.retries.remove(&(*time, id)));
+                if let Some(time) = until {
+                    self.retries.remove(&(time, id));
+                }
                 is_stopping
             }
             Phase::Ending { is_stopping } => is_stopping,

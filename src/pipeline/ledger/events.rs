@@ -18,8 +18,16 @@ impl Ledger {
         let refused_before = self.refused;
         self.call_strategy(Call::Admit);
         self.roster.enqueue();
-        let entry = Entry { phase: Phase::Queued, is_live: true, attempt: 0, batch: None, has_replaced_another: false };
-        self.journal.record(id, None, entry.status(), None);
+        let status = Phase::Queued.status(0);
+        let entry = Entry {
+            phase: Phase::Queued,
+            is_live: true,
+            status,
+            times: None,
+            batch: None,
+            has_replaced_another: false,
+        };
+        self.journal.record(id, None, status, None);
         self.entries.insert(id.0, entry);
         if let Some(panic) = self.plan.rejection.take() {
             self.reject(id, panic);

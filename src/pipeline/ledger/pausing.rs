@@ -27,7 +27,7 @@ impl Ledger {
         let (mut started, mut recalled) = (Vec::new(), Vec::new());
         for (id, attempt) in mem::take(&mut self.recallable) {
             match self.phase(id) {
-                Some(&Phase::Blocked { waits }) => _ = self.advance(id, Phase::Started { waits }, Some(0)),
+                Some(&Phase::Blocked { waits }) => _ = self.set_phase_and_attempt(id, Phase::Started { waits }, 0),
                 Some(Phase::Attempting(run)) if self.is_at_attempt(id, attempt) && run.clone().recall() => {
                     self.undo_attempt(id, attempt);
                     recalled.push(id);
@@ -46,15 +46,15 @@ impl Ledger {
     fn undo_attempt(&mut self, leader: ItemId, attempt: u32) {
         let is_retry = attempt > 1;
         let phase = if is_retry { Phase::RetryStarted } else { Phase::Started { waits: 0 } };
-        self.advance(leader, phase, Some(attempt - 1));
+        self.set_phase_and_attempt(leader, phase, attempt - 1);
         for id in self.followers(leader) {
             let phase = if is_retry { Phase::Following { is_retrying: true } } else { Phase::Joined };
-            self.advance(id, phase, Some(attempt - 1));
+            self.set_phase_and_attempt(id, phase, attempt - 1);
         }
     }
 
     fn is_at_attempt(&self, id: ItemId, attempt: u32) -> bool {
-        self.entries.get(id.0).is_some_and(|entry| entry.attempt == attempt)
+        self.entries.get(id.0).is_some_and(|entry| entry.status.attempt == attempt)
     }
 
     /// Drops the attempts that are over from `recallable`, once they are most of it.

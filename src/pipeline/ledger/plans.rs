@@ -58,6 +58,11 @@ impl Ledger {
     }
 
     fn carry_out_plan(&mut self) {
+        // Most plans only start one item.
+        if let [Step::Start(id) | Step::StartNow(id)] = self.plan.steps[..] {
+            let waits = matches!(self.plan.steps.pop(), Some(Step::Start(_)));
+            return self.start(id, if waits { WaitFor::All } else { WaitFor::These(&[]) });
+        }
         let mut steps = mem::take(&mut self.plan.steps);
         for step in &steps {
             if let Step::PassPlace { from: old, to: new } | Step::Replace { old, new } = *step
@@ -107,13 +112,15 @@ impl Ledger {
 
     pub(super) fn start(&mut self, id: ItemId, wait: WaitFor<'_>) {
         let is_live = |id: &ItemId| self.entries.get(id.0).is_some_and(|entry| entry.is_live);
-        let phase = match self.entries.get(id.0).map(|entry| &entry.phase) {
-            Some(Phase::Queued | Phase::Held) => Phase::Started { waits: self.stopping.make_wait(id, wait, is_live) },
+        match self.entries.get(id.0).map(|entry| &entry.phase) {
+            Some(Phase::Queued | Phase::Held) => {
+                let waits = self.stopping.make_wait(id, wait, is_live);
+                self.advance(id, Phase::Started { waits }, None);
+            }
             // A retry waits for no earlier work, since that had stopped before the first attempt.
-            Some(Phase::RetryDue) => Phase::RetryStarted,
+            Some(Phase::RetryDue) => self.set_phase(id, Phase::RetryStarted),
             _ => return,
-        };
-        self.set_phase(id, phase);
+        }
         self.await_release(id);
     }
 
