@@ -9,6 +9,7 @@
 //! | `print_error` | Writes a line to standard error, or to the browser's console |
 //! | `random_fraction` | Returns a random number in `0.0..1.0`, with a different seed in each process |
 //! | `stack` | Grows the stack, where that is possible |
+//! | `usage` | Flags that let the linker leave unused parts of the library out of a page |
 //! | `js` | The JavaScript functions that the crate calls. It exists only in a browser |
 
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
@@ -22,6 +23,7 @@ mod native;
 #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
 use native as this;
 pub(crate) mod stack;
+pub(crate) mod usage;
 
 /// A point in time on a [`Clock`](crate::Clock). This is `std::time::Instant`, except in a browser. There the standard
 /// type panics, so this is `web_time::Instant`.

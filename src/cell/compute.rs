@@ -6,6 +6,7 @@ use super::Cell;
 use crate::{
     Graph, Value,
     engine::{Computation, Cx, Fire, Operator, ReadSet, Role, When, WireReads},
+    platform::usage,
 };
 
 impl Graph {
@@ -63,6 +64,7 @@ impl Graph {
     #[track_caller]
     #[doc(alias = "computed", alias = "memo", alias = "derived", alias = "combine")]
     pub fn compute<T: Value + PartialEq>(&self, f: impl Fn(&Reader<'_>) -> T + Send + 'static) -> Cell<T> {
+        usage::COMPUTED_CELLS.mark();
         Cell(self.0.add(Role::COMPUTED, WireReads, Compute(f, PhantomData)))
     }
 }

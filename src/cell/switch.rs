@@ -6,6 +6,7 @@ use super::Cell;
 use crate::{
     Stream, Value,
     engine::{Choice, Cx, Fire, Input, Operator, Role, When, Wire, Wiring},
+    platform::usage,
 };
 
 impl<T: Value> Cell<Cell<T>> {
@@ -35,6 +36,7 @@ impl<T: Value> Cell<Cell<T>> {
     #[track_caller]
     #[doc(alias = "switch_c", alias = "flatten")]
     pub fn switch(&self) -> Cell<T> {
+        usage::SWITCHES.mark();
         let wires = (self.0.trigger(), Wire::open(Wiring::Follow));
         Cell(self.0.engine().add(Role::SWITCH | Role::CELL | Role::RUNS_WHEN_BUILT, wires, CellSwitch(PhantomData)))
     }
@@ -53,6 +55,7 @@ impl<T: Value> Cell<Stream<T>> {
     #[track_caller]
     #[doc(alias = "switch_s", alias = "switch_map")]
     pub fn switch(&self) -> Stream<T> {
+        usage::SWITCHES.mark();
         let wires = (self.0.wire(Wiring::Late), Wire::open(Wiring::Follow));
         Stream(self.0.engine().add(Role::SWITCH, wires, StreamSwitch(PhantomData)))
     }

@@ -7,7 +7,7 @@ use super::{
     commit::ExtraWork,
     raw::{Node, NodeRef},
 };
-use crate::capacity::Shrink;
+use crate::{capacity::Shrink, platform::usage};
 
 /// The child transactions that have yet to run. They form a stack, so that a child's own children run before its next
 /// sibling.
@@ -46,6 +46,7 @@ impl Children {
 
 impl Core {
     pub(super) fn plan_children(&self, node: Node<'_>, count: usize) {
+        usage::CHILD_TRANSACTIONS.mark();
         if count > 0 {
             self.transaction.extra_work.add(ExtraWork::OTHER);
             self.recursion.note_planned_child();
@@ -56,6 +57,9 @@ impl Core {
 
     /// Forgets the children that the open transaction has planned.
     pub(super) fn forget_children(&self) {
+        if !usage::CHILD_TRANSACTIONS.is_used() {
+            return;
+        }
         let (nodes, mut runs) = (self.nodes(), self.children.runs.borrow_mut());
         runs.drain(self.children.committed.get()..).for_each(|(node, _)| self.release(nodes.take(node)));
     }
@@ -63,6 +67,7 @@ impl Core {
     /// Opens the next child transaction. One must be pending.
     #[inline(never)]
     pub(super) fn open_child(&self) {
+        usage::CHILD_TRANSACTIONS.assert_used();
         let Children { runs, parents, committed } = &self.children;
         let (nodes, mut runs, mut parents) = (self.nodes(), runs.borrow_mut(), parents.borrow_mut());
         let start = *parents.last().expect("a child is due");

@@ -14,7 +14,7 @@ use super::{
     rank::Cutting,
     raw::{Edge, Node, NodeRef, ReadSet},
 };
-use crate::capacity::recycle;
+use crate::{capacity::recycle, platform::usage};
 
 /// A read is not recorded if the same cell is among this many preceding reads.
 const RECENT_READS: usize = 8;
@@ -192,6 +192,7 @@ impl<'a> Computation<'a> {
 
     /// Detaches the edge at this index, if there is one, and records its source for a rollback.
     fn remove_read(&self, index: usize) {
+        usage::COMPUTED_CELLS.assert_used();
         let (core, edge) = (self.core, self.reads.edge(index));
         let old_source = edge.and_then(Edge::source).map(Node::to_ref);
         self.cell.clear(flag::HAS_ONE_READ);
@@ -217,6 +218,9 @@ impl Core {
     /// Gives each computed cell the inputs that it had before the failed transaction. All changed edges are detached
     /// before any is attached. Otherwise two cells that had swapped which reads which would briefly form a cycle.
     pub(super) fn restore_reads(&self) {
+        if !usage::COMPUTED_CELLS.is_used() {
+            return;
+        }
         let (nodes, changes) = (self.nodes(), self.changed_reads.0.take());
         let to_undo = || {
             changes.iter().filter_map(|change| {

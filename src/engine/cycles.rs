@@ -22,7 +22,7 @@ use super::{
     node::flag,
     raw::{Edge, Node, NodeKey, NodeRef, Nodes},
 };
-use crate::capacity::Shrink;
+use crate::{capacity::Shrink, platform::usage};
 
 #[derive(Default)]
 pub(super) struct Cycles(RefCell<CycleTable>);
@@ -133,12 +133,14 @@ impl Cycles {
     /// Updates a cycle's number of needed members, when the count of one member has just left zero or reached it.
     #[cold]
     pub(super) fn count_needed(&self, member: Node<'_>, change: isize) {
+        usage::LOOPS.assert_used();
         let table = &mut *self.0.borrow_mut();
         let cycle = table.cycle(table.places[&member.key()].0);
         cycle.needed = cycle.needed.strict_add_signed(change);
     }
 
     pub(super) fn members_if_unneeded<'a>(&self, member: Node<'_>, nodes: &'a Nodes<'_>) -> Option<Vec<Node<'a>>> {
+        usage::LOOPS.assert_used();
         let table = &mut *self.0.borrow_mut();
         let cycle = table.cycle(table.places[&member.key()].0);
         (cycle.needed == 0).then(|| cycle.members(nodes))
@@ -151,6 +153,9 @@ impl Cycles {
     }
 
     pub(super) fn shrink(&self) {
+        if !usage::LOOPS.is_used() {
+            return;
+        }
         let table = &mut *self.0.borrow_mut();
         table.cycles.shrink_to_fit();
         table.places.shrink_if_sparse();
@@ -177,6 +182,9 @@ impl Cycles {
 impl Core {
     /// Records the cycles among `candidates`, none of which is in one yet.
     pub(super) fn find_cycles(&self, candidates: &[Node<'_>]) {
+        if !usage::LOOPS.is_used() {
+            return;
+        }
         search::each_cycle(candidates, |members| {
             if !self.cycles.0.borrow_mut().form(&members) {
                 self.garbage.add_unneeded(members[0]);
@@ -187,6 +195,9 @@ impl Core {
     /// Removes nodes from their cycles just before they lose their inputs. Returns every node that has left a cycle.
     /// The caller must search those for smaller cycles afterwards.
     pub(super) fn take_out_of_cycles<'a>(&self, leaving: &[Node<'_>], nodes: &'a Nodes<'_>) -> Vec<Node<'a>> {
+        if !usage::LOOPS.is_used() {
+            return Vec::new();
+        }
         let table = &mut *self.cycles.0.borrow_mut();
         let mut by_cycle: IndexMap<u64, Vec<usize>> = IndexMap::new();
         for node in leaving.iter().filter(|node| node.is(flag::IN_CYCLE)) {

@@ -17,7 +17,7 @@ use super::{
     rank::Cutting,
     raw::{Edge, Node, NodeKey, NodeRef, Nodes},
 };
-use crate::capacity::Shrink;
+use crate::{capacity::Shrink, platform::usage};
 
 /// The forward references of the open transaction that have no definition yet.
 #[derive(Default)]
@@ -146,6 +146,7 @@ impl<T: Clone + Send + Sync + 'static> Operator for Relay<T> {
 impl Core {
     /// Adds a forward reference. `role` says whether it is a stream or a cell.
     pub(crate) fn forward<T: Clone + Send + Sync + 'static>(&self, origin: Origin, role: Role) -> Forward<T> {
+        usage::LOOPS.mark();
         assert!(self.is_in_transaction());
         self.open_loops.any.set(true);
         let handle = self.add(origin, role | Role(flag::FORWARD), Wire::open(Wiring::Trigger), Relay(PhantomData));

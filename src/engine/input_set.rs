@@ -13,7 +13,7 @@ use super::{
     rank::Cutting,
     raw::{Edge, InputSet, Members, NodeRef},
 };
-use crate::capacity::Shrink;
+use crate::{capacity::Shrink, platform::usage};
 
 /// Maps each tag to a source, or to `None` for no input.
 type SourcesByTag = IndexMap<usize, Option<NodeRef>>;
@@ -92,6 +92,7 @@ impl Core {
     }
 
     pub(super) fn member_fired(&self, edge: Edge<'_>) {
+        usage::SWITCHES.assert_used();
         if let Some((members, tag)) = edge.target().members().zip(edge.tag()) {
             self.note_changed_set(members);
             members.changes.borrow_mut().fired.push(tag);

@@ -16,7 +16,7 @@ use std::{
 };
 
 use super::{Core, Engine, RegionId, Restore, transaction::Mode};
-use crate::{capacity::Shrink, sync::thread_local};
+use crate::{capacity::Shrink, platform::usage, sync::thread_local};
 
 thread_local! {
     /// The owner of the listener that this thread is running. It has no destructor, and is empty between calls.
@@ -98,6 +98,7 @@ impl Core {
     /// Makes the region of this thread's owner the current one, if it is of this graph, until the guard is dropped.
     #[cold]
     pub(super) fn enter_owner(&self) -> Option<Restore<'_, u32>> {
+        usage::SCOPES.assert_used();
         let owner = Owner::replace(None);
         Owner::replace(owner.clone());
         let Owner(owner) = owner.filter(|owner| ptr::eq(owner.0.engine.as_ptr(), self.engine()))?;

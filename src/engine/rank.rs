@@ -211,13 +211,15 @@ impl Core {
         let nodes = self.nodes();
         let mut roots = self.regions.all_nodes(&nodes);
         roots.retain(|node| node.is(flag::JOIN) || node.least_rank().is_none());
-        roots.sort_by_key(|node| Reverse(node.rank.get()));
+        // A heap takes far less code than a sort, which matters in a web page.
+        let mut roots: BinaryHeap<_> = roots.into_iter().map(|node| (Reverse(node.rank.get()), node)).collect();
         self.ranks.top.set(0);
         self.shrink_waiting();
-        // `roots` is a stack, so each root is followed by the single-input nodes downstream of it.
-        while let Some(node) = roots.pop() {
+        // The single-input nodes downstream of a root are numbered before the next root.
+        let mut downstream = Vec::new();
+        while let Some(node) = downstream.pop().or_else(|| roots.pop().map(|(_, root)| root)) {
             self.ranks.set(node, node.least_rank().unwrap_or(0));
-            roots.extend(node.instantaneous_dependents().filter(|target| !target.is(flag::JOIN)));
+            downstream.extend(node.instantaneous_dependents().filter(|target| !target.is(flag::JOIN)));
         }
     }
 }

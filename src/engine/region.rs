@@ -21,7 +21,10 @@ use super::{
     transaction::Mode,
     unscoped::Unscoped,
 };
-use crate::capacity::{Shrink, compact_if_sparse, smaller_capacity};
+use crate::{
+    capacity::{Shrink, compact_if_sparse, smaller_capacity},
+    platform::usage,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct RegionId(u64);
@@ -29,6 +32,7 @@ pub(crate) struct RegionId(u64);
 impl RegionId {
     /// Returns a new id. This needs no lock, because the region itself is made only when something is built in it.
     pub(crate) fn fresh() -> Self {
+        usage::SCOPES.mark();
         // This atomic does not come from `sync`, because the order of threads does not matter to it, and it outlives an
         // explored schedule.
         static LAST: AtomicU64 = AtomicU64::new(0);
@@ -177,6 +181,7 @@ impl Regions {
 
     #[inline(never)]
     fn remove_region(&self, index: u32, all: &mut Slab<Region>, nodes: &Nodes<'_>) {
+        usage::SCOPES.assert_used();
         assert!(self.current.get() == ROOT);
         let mut indices = self.indices.borrow_mut();
         all.remove(index as usize).id.inspect(|id| _ = indices.remove(id));

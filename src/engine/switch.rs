@@ -13,7 +13,7 @@ use super::{
     rank::Cutting,
     raw::{Edge, Link, Node, NodeRef, Nodes},
 };
-use crate::capacity::Shrink;
+use crate::{capacity::Shrink, platform::usage};
 
 #[derive(Default)]
 pub(super) struct Switches {
@@ -55,6 +55,7 @@ fn wanted_move(switch: Node<'_>, when: When) -> Option<Link<'_>> {
 impl Core {
     /// Gives a new switch its first inputs. Returns whether its selector has a value.
     pub(super) fn start_switch(&self, switch: Node<'_>) -> bool {
+        usage::SWITCHES.assert_used();
         if let Some(members) = switch.members() {
             return self.start_set(members);
         }
@@ -92,6 +93,7 @@ impl Core {
     /// have run.
     #[inline(never)]
     pub(super) fn move_switch_early(&self, switch: Node<'_>) {
+        usage::SWITCHES.assert_used();
         switch.set(flag::SWITCHED);
         // The switch goes back on the waiting list first, so that a rollback finds it there.
         self.wait_for_rank(switch);
@@ -107,6 +109,7 @@ impl Core {
     }
 
     pub(super) fn plan_move_at_end(&self, switch: Node<'_>) {
+        usage::SWITCHES.assert_used();
         switch.members().inspect(|members| self.ask_for_set_changes(members));
         self.switches.planned.borrow_mut().push(switch.to_ref());
     }
@@ -122,6 +125,7 @@ impl Core {
     /// which reads which would briefly form a cycle.
     #[inline(never)]
     fn make_planned_moves(&self, nodes: &Nodes<'_>) {
+        usage::SWITCHES.assert_used();
         let planned = |index: usize| self.switches.planned.borrow().get(index).map(|switch| nodes.get(switch));
         for switch in (0..).map_while(planned) {
             switch.members().inspect(|members| self.remove_leaving_members(members));
@@ -134,6 +138,9 @@ impl Core {
     }
 
     pub(super) fn commit_switches(&self, nodes: &Nodes<'_>) {
+        if !usage::SWITCHES.is_used() {
+            return;
+        }
         self.switches.planned.borrow_mut().clear();
         let mut changed = self.switches.changed.borrow_mut();
         while let Some(switch) = changed.pop() {
@@ -144,6 +151,9 @@ impl Core {
     /// Moves the switches back after a failed transaction. The nodes that it built must already be disconnected, so
     /// that no cycle can result.
     pub(super) fn restore_switches(&self) {
+        if !usage::SWITCHES.is_used() {
+            return self.restore_reads();
+        }
         self.switches.planned.borrow_mut().clear();
         let nodes = self.nodes();
         let changed: Vec<_> = self.switches.changed.take().into_iter().map(|switch| nodes.take(switch)).collect();

@@ -46,7 +46,7 @@ impl LoopHandle {
     /// resolves first, and the next waits until the loop is idle again.
     pub fn idle(&self) -> Deferred<()> {
         let (promise, deferred) = Promise::new(&self.0.executor());
-        self.0.push_idler(promise);
+        self.0.push_idler(Box::new(|| promise.resolve(())));
         deferred
     }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    Clock, Executor, Instant, Promise,
+    Clock, Executor, Instant,
     capacity::Shrink,
     clock::TimerQueue,
     executor::{BoxFuture, Runtime, SpawnError, contain},
@@ -45,8 +45,8 @@ struct InboxState {
     jobs: VecDeque<Job>,
     /// These are separate from `jobs`, so that `turn` can run them without running the jobs that were queued earlier.
     widget_updates: Vec<Call>,
-    /// The promises of `LoopHandle::idle`, oldest first.
-    idlers: VecDeque<Promise<()>>,
+    /// The functions that resolve the promises of `LoopHandle::idle`, oldest first.
+    idlers: VecDeque<Call>,
     /// Whether new work must wake the loop. This is true when the loop is asleep or not being driven, and has not been
     /// woken since.
     idle: bool,
@@ -106,7 +106,7 @@ impl Inbox {
         mem::take(&mut self.state.lock().widget_updates)
     }
 
-    pub(super) fn push_idler(&self, idler: Promise<()>) {
+    pub(super) fn push_idler(&self, idler: Call) {
         let mut state = self.state.lock();
         if !state.closed {
             state.idlers.push_back(idler);
@@ -141,7 +141,7 @@ impl Inbox {
     }
 
     /// Moves the queued jobs into `batch`, which must be empty. If there are no jobs, returns the oldest idler.
-    pub(super) fn refill(&self, batch: &mut VecDeque<Job>) -> Option<Promise<()>> {
+    pub(super) fn refill(&self, batch: &mut VecDeque<Job>) -> Option<Call> {
         batch.shrink_if_sparse();
         let mut state = self.state.lock();
         mem::swap(&mut state.jobs, batch);

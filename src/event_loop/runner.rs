@@ -86,7 +86,7 @@ impl Runner {
             self.inbox.timers.fire_due();
             let idler = self.inbox.refill(&mut self.batch.borrow_mut());
             if let Some(idler) = idler {
-                idler.resolve(());
+                idler();
                 return true;
             }
         }

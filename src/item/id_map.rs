@@ -13,6 +13,12 @@ pub(crate) struct IdMap<T> {
     len: usize,
 }
 
+impl<T> Default for IdMap<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<T> IdMap<T> {
     pub(crate) const fn new() -> Self {
         Self { entries: Vec::new(), start: 0, len: 0 }

@@ -1,8 +1,8 @@
 //! The items that have ended while their work is still under way, and the starts that wait for them.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
-use super::ItemId;
+use super::{ItemId, id_map::IdMap};
 use crate::capacity::{Shrink, push_purging};
 
 /// What a start waits for.
@@ -16,7 +16,7 @@ pub(crate) enum WaitFor<'a> {
 pub(crate) struct Stopping {
     items: BTreeMap<ItemId, Ended>,
     /// The sequence numbers of those items, which are assigned as they end.
-    numbers: BTreeSet<u64>,
+    numbers: IdMap<()>,
     /// The starts that wait for all earlier work. Each waits for every sequence number below the one stored with it.
     behind_all: VecDeque<(u64, ItemId)>,
     next_number: u64,
@@ -38,7 +38,7 @@ impl Stopping {
         self.items.entry(id).or_insert_with(|| {
             let number = self.next_number;
             self.next_number += 1;
-            self.numbers.insert(number);
+            self.numbers.insert(number, ());
             Ended { number, waiting: Vec::new() }
         });
     }
@@ -69,8 +69,8 @@ impl Stopping {
     /// stopping.
     pub(crate) fn remove(&mut self, id: ItemId) -> Option<Vec<ItemId>> {
         let Ended { number, mut waiting } = self.items.remove(&id)?;
-        self.numbers.remove(&number);
-        let oldest = self.numbers.first().copied().unwrap_or(u64::MAX);
+        self.numbers.remove(number);
+        let oldest = self.numbers.iter().next().map_or(u64::MAX, |(number, ())| number);
         while let Some((_, id)) = self.behind_all.pop_front_if(|(number, _)| *number <= oldest) {
             waiting.push(id);
         }

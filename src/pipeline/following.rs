@@ -8,6 +8,7 @@ use std::{
 use crate::{
     engine::{Core, Engine, Role},
     item::ItemId,
+    platform::usage,
     strategy::Follower,
 };
 
@@ -21,6 +22,7 @@ pub(super) fn follow(
     follower: Weak<Follower>,
     notify: impl Fn(&Core, ItemId) + Send + Sync + 'static,
 ) {
+    usage::CHANGING_LIMITS.assert_used();
     let notify = Arc::new(notify);
     engine.schedule(move |core| {
         let Some(limit) = follower.upgrade() else { return };

@@ -11,6 +11,7 @@ use super::{ledger::Ledger, phase::AttemptHandle, retry::BackOff, roster::TypedR
 use crate::{
     CancelReason, Error, Instant,
     item::{Item, ItemId, Stage, items::Items},
+    platform::usage,
     strategy::{AsyncConcurrencyStrategy, Completion, Follower, Plan, Publish},
 };
 
@@ -99,6 +100,7 @@ impl<I: 'static> Harness<I> {
     ///
     /// For an item with no attempt under way this does nothing.
     pub fn retry(&mut self, id: ItemId, wait: Duration) {
+        usage::RETRIES.mark();
         if let Some(leader) = self.ledger().leader_of(id) {
             self.ledger().retry(leader, BackOff { wait, at_least: Duration::ZERO }, false);
             self.settle();

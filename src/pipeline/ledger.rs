@@ -43,6 +43,7 @@ use super::{
 use crate::{
     Instant, Panic,
     item::{ItemId, id_map::IdMap, stopping::Stopping},
+    platform::usage,
     strategy::{Plan, Profile},
 };
 
@@ -239,7 +240,7 @@ impl Ledger {
     /// The live items of the batch that `id` belongs to or leads, or `None` if there is no such batch.
     #[inline]
     pub(super) fn batch_of(&self, id: ItemId) -> Option<&BTreeSet<ItemId>> {
-        if self.batches.is_empty() {
+        if !usage::BATCHES.is_used() || self.batches.is_empty() {
             return None;
         }
         Some(&self.batches.get(&self.entries.get(id.0)?.batch?)?.items)

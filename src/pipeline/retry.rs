@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use crate::Error;
+use crate::{Error, platform::usage};
 
 type Test<E> = Arc<dyn Fn(&Error<E>) -> bool + Send + Sync>;
 type Hint<E> = Arc<dyn Fn(&Error<E>) -> Option<Duration> + Send + Sync>;
@@ -84,6 +84,7 @@ impl<E> Retry<E> {
             return None;
         }
         let hint = self.least_wait.as_ref().and_then(|hint| hint(error)).unwrap_or_default();
+        usage::RETRIES.mark();
         Some(BackOff { wait: self.wait(failures), at_least: hint.saturating_add(self.jitter_for(hint)) })
     }
 

@@ -10,6 +10,7 @@ use crate::{
     AsyncConcurrencyStrategy, Error, Panic,
     capacity::recycle,
     item::{Item, ItemId, Progress, items::Items, view::View},
+    platform::usage,
     strategy::{Completion, Event, Plan, Profile, Publish},
 };
 
@@ -127,6 +128,7 @@ impl<I: 'static> Roster for TypedRoster<I> {
     }
 
     fn hide(&mut self, id: ItemId) {
+        usage::REJECTIONS.assert_used();
         self.hidden.insert(id);
         self.unhidden.get_or_insert_with(|| self.live.duplicate()).remove(id);
     }
@@ -163,15 +165,16 @@ impl<I: 'static> Roster for TypedRoster<I> {
     fn call_strategy(&mut self, call: Call<'_>, plan: &mut Plan) -> Publish {
         let Some(strategy) = &mut self.strategy else { return Publish::Yes };
         let queue = &**self.unhidden.as_ref().unwrap_or(&self.live);
+        let has_hidden = usage::REJECTIONS.is_used() && !self.hidden.is_empty();
         match call {
             Call::Admit => strategy.admit(self.arrived.as_ref().expect("an item has arrived"), queue, plan),
-            Call::Completed(place, _) if !self.hidden.is_empty() && self.hidden.remove(&self.ended[place].id()) => {}
+            Call::Completed(place, _) if has_hidden && self.hidden.remove(&self.ended[place].id()) => {}
             Call::Completed(place, how) => return strategy.on_completed(&self.ended[place], how, queue, plan),
             Call::Rejected(id, panic) => {
                 let item = self.live.get(id).expect("a rejected item is live");
                 strategy.on_completed(item, Completion::Failed(Error::Panicked(panic.clone())), queue, plan);
             }
-            Call::Canceled(from) if self.hidden.is_empty() => strategy.on_canceled(&self.ended[from..], queue, plan),
+            Call::Canceled(from) if !has_hidden => strategy.on_canceled(&self.ended[from..], queue, plan),
             Call::Canceled(from) => {
                 let known = self.ended[from..].iter().filter(|item| !self.hidden.remove(&item.id()));
                 let known: Vec<_> = known.cloned().collect();

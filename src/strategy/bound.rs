@@ -8,7 +8,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{ItemId, Plan, Starts};
-use crate::{Cell, engine::AnyHandle};
+use crate::{Cell, engine::AnyHandle, platform::usage};
 
 pub(super) enum Bound {
     Fixed(usize),
@@ -49,6 +49,7 @@ impl Bound {
             if plan.reject_on_panic(|| follower.cell.sample()).is_none() {
                 return false;
             }
+            usage::CHANGING_LIMITS.mark();
             plan.followers.push(Arc::downgrade(follower));
             *is_registered = true;
         }

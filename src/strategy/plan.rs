@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{Follower, ItemId, priorities::Priority};
-use crate::{Clock, Instant, Panic, engine::Engine, item::view::View};
+use crate::{Clock, Instant, Panic, engine::Engine, item::view::View, platform::usage};
 
 /// Collects a strategy's decisions. The pipeline carries them out when the call returns, beginning with the
 /// cancellations.
@@ -137,6 +137,7 @@ impl Plan {
     /// first, and you must start that one. If it is canceled after the batch has begun, it
     /// [is stopping](super::Item::is_stopping) until the batch has ended.
     pub fn join(&mut self, item: ItemId, first: ItemId) {
+        usage::BATCHES.mark();
         self.push(Step::Join { item, first });
     }
 
@@ -166,6 +167,7 @@ impl Plan {
 
     /// Asks for a call of `on_wake` at `time`, besides any that were asked for earlier.
     pub fn wake_at(&mut self, time: Instant) {
+        usage::WAKES.mark();
         self.push(Step::WakeAt(time));
     }
 
@@ -200,6 +202,7 @@ impl Plan {
         match catch_unwind(AssertUnwindSafe(function)) {
             Ok(value) => Some(value),
             Err(payload) => {
+                usage::REJECTIONS.mark();
                 (self.rejection, self.priority) = (Some(Engine::reduce(payload)), None);
                 None
             }

@@ -14,6 +14,7 @@ use crate::{
         When::{self, After, Before},
         Wire, Wiring,
     },
+    platform::usage,
 };
 
 impl<K: Key, V: Value> Stream<Edit<K, V>> {
@@ -55,6 +56,7 @@ impl<K: Key, V: Value> Cell<Table<K, V>> {
     pub fn switch(&self) -> Table<K, V> {
         let (origin, engine) = (Location::caller(), self.0.engine());
         let (wires, stage) = ((self.0.trigger(), Wire::open(Wiring::Follow)), Arc::new(Stage::source(engine)));
+        usage::SWITCHES.mark();
         let role = Role::CELL | Role::SWITCH;
         engine.transaction(|core| Table::build_at(core, origin, role, wires, stage, Switch(PhantomData)))
     }

@@ -11,7 +11,7 @@ use std::{
 use indexmap::IndexMap;
 
 use super::{Edge, Inputs, Node, Nodes, Sources, Typed, Wiring, edge::EdgeFields, node::Header};
-use crate::{capacity::smaller_capacity, engine::input_set::SetChanges};
+use crate::{capacity::smaller_capacity, engine::input_set::SetChanges, platform::usage};
 
 /// Inputs of one type that come and go, each under a tag of the operator's choosing. A node has at most one such set.
 pub(crate) struct InputSet<T>(Members, PhantomData<fn(T) -> T>);
@@ -119,6 +119,7 @@ unsafe impl<T: 'static> Sources for WireSet<T> {
     type Inputs = InputSet<T>;
 
     unsafe fn inputs(&self, _: &Nodes<'_>) -> InputSet<T> {
+        usage::SWITCHES.mark();
         let (owner, by_tag, changes) = Default::default();
         InputSet(Members { owner, value_type: TypeId::of::<T>(), by_tag, changes }, PhantomData)
     }

@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::{capacity::Shrink, engine::Core, sync::Mutex};
+use crate::{capacity::Shrink, engine::Core, platform::usage, sync::Mutex};
 
 /// A writer is ordered by its own row, and by at most this many of the outermost rows around it.
 const MOST_OUTER_ROWS: u8 = 16;
@@ -56,6 +56,7 @@ impl Registry {
 impl RowWriters {
     /// Marks the scope that is being built as a new generation of the key with this hash.
     pub(crate) fn begin_row(self: &Arc<Self>, core: &Core, hash: u32) {
+        usage::ROWS.mark();
         let outer = Row::current(core)
             .and_then(|outer| if outer.outer_count < MOST_OUTER_ROWS { Some(outer) } else { outer.outer.clone() });
         let outer_count = outer.as_ref().map_or(0, |outer| outer.outer_count + 1);
@@ -71,6 +72,7 @@ impl Row {
 
     /// Changes this generation. If that starts or ends its finishing, the newer generations are notified.
     fn edit<R>(&self, core: &Core, edit: impl FnOnce(&mut Generation) -> R) -> R {
+        usage::ROWS.assert_used();
         let keys = &mut self.writers.0.lock().keys;
         let generations = keys.entry(self.hash).or_default();
         let own = generations.entry(self.generation).or_default();
@@ -104,6 +106,9 @@ pub(crate) struct Writer {
 impl Writer {
     /// Registers a writer in the row that is being built and in the rows around it. Returns `None` outside any row.
     pub(crate) fn join(core: &Core, notify: impl Fn(&Core) + Send + Sync + 'static) -> Option<Self> {
+        if !usage::ROWS.is_used() {
+            return None;
+        }
         let (row, notify) = (Row::current(core)?, Arc::new(notify) as Notify);
         let rows = iter::successors(Some(row), |row| row.outer.clone()).map(|row| {
             let number = row.writers.0.lock().next_number();
@@ -115,6 +120,7 @@ impl Writer {
 
     /// Whether a writer of an older generation of one of its rows is still finishing.
     pub(crate) fn must_wait(&self) -> bool {
+        usage::ROWS.assert_used();
         self.rows.iter().any(|(row, _)| {
             let registry = row.writers.0.lock();
             registry.keys[&row.hash].range(..row.generation).any(|(_, older)| older.finishing > 0)

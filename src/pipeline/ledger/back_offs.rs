@@ -11,6 +11,7 @@ use crate::{
     clock::CENTURY,
     item::{ItemId, stopping::WaitFor},
     pipeline::{phase::Phase, retry::BackOff, roster::Call},
+    platform::usage,
     strategy::Event,
 };
 
@@ -34,6 +35,7 @@ impl Ledger {
 
     /// Schedules a retry for a failed attempt. It is due when the back-off is over and the failed attempt has stopped.
     pub(in crate::pipeline) fn retry(&mut self, leader: ItemId, back_off: BackOff, is_stopping: bool) {
+        usage::RETRIES.assert_used();
         let Some(Phase::Attempting(_)) = self.phase(leader) else { return };
         self.plan.forget_time();
         let (used, now) = (self.failure_number(leader), self.plan.now());
@@ -55,6 +57,7 @@ impl Ledger {
 
     /// Records that the work of a failed attempt has stopped.
     pub(super) fn failed_attempt_stopped(&mut self, leader: ItemId, until: Option<Instant>) {
+        usage::RETRIES.assert_used();
         self.set_phase(leader, Phase::AwaitingRetry { until, is_stopping: false });
         self.notify_strategy(Call::Event(Event::AttemptFailed(leader)));
         self.ask_about_retry(leader);
@@ -62,7 +65,7 @@ impl Ledger {
 
     /// Ends the back-offs that are under way, as far as `Retry::at_least` allows.
     pub(in crate::pipeline) fn cut_back_offs(&mut self) {
-        if self.retries.is_empty() {
+        if !usage::RETRIES.is_used() || self.retries.is_empty() {
             return;
         }
         self.plan.forget_time();
@@ -81,6 +84,9 @@ impl Ledger {
     }
 
     pub(super) fn end_back_offs_until(&mut self, now: Instant) {
+        if !usage::RETRIES.is_used() {
+            return;
+        }
         while let Some(&(time, leader)) = self.retries.first().filter(|(time, _)| *time <= now) {
             self.retries.remove(&(time, leader));
             if let Some(&Phase::AwaitingRetry { is_stopping, .. }) = self.phase(leader) {
@@ -93,6 +99,7 @@ impl Ledger {
     /// Call this just before a retry starts. If a pause or a limit has held it until the original end of its back-off,
     /// it no longer counts as an extra attempt.
     pub(super) fn note_retry_begins(&mut self, leader: ItemId) {
+        usage::RETRIES.assert_used();
         if let Some(retries) = self.retried.get_mut(&leader).filter(|retries| retries.cut_from.is_some()) {
             self.plan.forget_time();
             retries.cut_from.take_if(|end| *end <= self.plan.now());
@@ -101,6 +108,9 @@ impl Ledger {
 
     /// The items whose retries wait for a time.
     pub(in crate::pipeline) fn awaiting_retry(&self) -> Vec<ItemId> {
+        if !usage::RETRIES.is_used() {
+            return Vec::new();
+        }
         self.retries.iter().flat_map(|(_, leader)| self.items_led_by(*leader)).collect()
     }
 

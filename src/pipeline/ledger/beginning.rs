@@ -14,6 +14,7 @@ use crate::{
         phase::{AttemptHandle, Phase},
         roster::Call,
     },
+    platform::usage,
     strategy::Event,
 };
 
@@ -55,6 +56,7 @@ impl Ledger {
     }
 
     fn release_followers(&mut self, leader: ItemId, attempt: u32) {
+        usage::BATCHES.assert_used();
         for id in self.followers(leader) {
             let Some(entry) = self.entries.get_mut(id.0) else { continue };
             if let Phase::Refused { .. } = entry.phase {

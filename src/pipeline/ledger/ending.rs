@@ -7,6 +7,7 @@ use crate::{
     CancelReason,
     item::{ItemId, Progress, Stage},
     pipeline::{journal::ItemStatus, phase::Phase},
+    platform::usage,
 };
 
 impl Ledger {
@@ -42,11 +43,14 @@ impl Ledger {
         let Some(entry) = self.entries.get_mut(id.0) else { return false };
         entry.batch = None;
         if !self.retried.is_empty() {
-            self.retried.remove(&id);
+            if usage::RETRIES.is_used() {
+                self.retried.remove(&id);
+            }
         }
         match mem::replace(&mut entry.phase, Phase::Stopping) {
             Phase::Attempting(attempt) => attempt.cancel_attempt(),
             Phase::AwaitingRetry { until, is_stopping } => {
+                usage::RETRIES.assert_used();
                 if let Some(time) = until {
                     self.retries.remove(&(time, id));
                 }
@@ -60,6 +64,7 @@ impl Ledger {
     /// Removes the item from its batch. Returns whether it is the leader of a batch whose attempts go on for the other
     /// items.
     pub(super) fn leave_batch(&mut self, id: ItemId, key: ItemId) -> bool {
+        usage::BATCHES.assert_used();
         let batch = self.batches.get_mut(&key).expect("a batch lasts as long as its items");
         batch.items.remove(&id);
         let leader = batch.leader;

@@ -7,6 +7,7 @@ use crate::{
     CancelReason, Panic,
     item::{ItemId, Progress, Stage},
     pipeline::{journal::ItemStatus, phase::Phase, roster::Call},
+    platform::usage,
     strategy::{Completion, Event, Publish},
 };
 
@@ -46,6 +47,7 @@ impl Ledger {
     /// Refuses a new item for which a function of the strategy has panicked. The item fails in a later transaction. The
     /// strategy is told at once and no longer sees it, so that no other item waits for it or is replaced by it.
     fn reject(&mut self, id: ItemId, panic: Panic) {
+        usage::REJECTIONS.assert_used();
         self.set_phase(id, Phase::Refused { was_queued: true });
         self.refused += 1;
         self.roster.hide(id);
@@ -121,7 +123,7 @@ impl Ledger {
     pub(in crate::pipeline) fn wake(&mut self) {
         self.plan.forget_time();
         let now = self.plan.now();
-        if self.wakes.extract_if(..=now, |_| true).count() > 0 {
+        if usage::WAKES.is_used() && self.wakes.extract_if(..=now, |_| true).count() > 0 {
             self.notify_strategy(Call::Wake);
         }
         self.end_back_offs_until(now);

@@ -8,6 +8,7 @@ use crate::{
     capacity::{push_purging, recycle},
     item::{ItemId, Progress, stopping::WaitFor},
     pipeline::{phase::Phase, roster::Call},
+    platform::usage,
     strategy::{Publish, Step},
 };
 
@@ -85,7 +86,10 @@ impl Ledger {
                 Step::StartNow(id) => self.start(id, WaitFor::These(&[])),
                 Step::StartAfter(id, ref ended) => self.start(id, WaitFor::These(ended)),
                 Step::Join { item, first } => self.join(item, first),
-                Step::WakeAt(time) => _ = self.wakes.insert(time),
+                Step::WakeAt(time) => {
+                    usage::WAKES.assert_used();
+                    self.wakes.insert(time);
+                }
                 Step::Priority(..) | Step::Cancel(_) | Step::PassPlace { .. } | Step::Replace { .. } => {}
             }
         }
@@ -131,6 +135,7 @@ impl Ledger {
     }
 
     fn join(&mut self, id: ItemId, other: ItemId) {
+        usage::BATCHES.assert_used();
         let Some(leader) = self.leader_of(other) else { return };
         let is_gathering = self.phase(leader).is_some_and(|phase| phase.progress() < Progress::Begun);
         let is_free =
