@@ -6,7 +6,7 @@ use super::{
     Core, Wiring,
     commit::ExtraWork,
     node::flag,
-    raw::{Edge, Node, Nodes, Ready},
+    raw::{Edge, Node, Nodes, Ready, ReadyCursor},
 };
 
 /// A node with one of these flags does not run.
@@ -17,16 +17,23 @@ impl Core {
     /// node is scheduled already.
     #[inline(always)]
     pub(super) fn enqueue(&self, node: Node<'_>) {
+        self.schedule_node(node);
+    }
+
+    /// Like `enqueue`, and returns the node if that has put it on the ready list.
+    #[inline(always)]
+    fn schedule_node<'a>(&self, node: Node<'a>) -> Option<Ready<'a>> {
         if node.is(flag::LISTED) {
-            return;
+            return None;
         }
         if node.is(flag::LISTENER) {
             self.push_due(node);
         } else if !node.is(flag::JOIN) || node.has_only(flag::HAS_ONE_READ, flag::HAS_ONE_READ | flag::FRESH) {
-            self.push_ready(node);
+            return self.push_ready(node);
         } else {
             self.wait_for_rank(node);
         }
+        None
     }
 
     #[inline(never)]
@@ -35,21 +42,29 @@ impl Core {
     }
 
     /// Tells the target of an edge that its source has fired.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn signal(&self, edge: Edge<'_>) {
-        match edge.target_if(Wiring::Trigger).or_else(|| edge.target_if(Wiring::Follow)) {
-            Some(target) => self.enqueue(target),
-            None => self.signal_uncommon_edge(edge),
+        match edge.wiring() {
+            Wiring::Trigger | Wiring::Soft | Wiring::Follow | Wiring::Weak => self.enqueue(edge.target()),
+            Wiring::Member => self.member_fired(edge),
+            Wiring::Late => self.transaction.add_late(edge.target()),
+            Wiring::Read => {}
         }
     }
 
-    #[inline(never)]
-    fn signal_uncommon_edge(&self, edge: Edge<'_>) {
-        match edge.wiring() {
-            Wiring::Member => self.member_fired(edge),
-            Wiring::Soft | Wiring::Weak => self.enqueue(edge.target()),
-            Wiring::Late => self.transaction.add_late(edge.target()),
-            _ => {}
+    /// Calls `signal` for each dependent of the node that the main loop has just run, with the usual edges inlined.
+    #[inline(always)]
+    fn signal_dependents<'a>(&self, node: Node<'a>, cursor: &mut ReadyCursor<'a>) {
+        cursor.look_ahead();
+        for edge in node.dependents() {
+            let Some(target) = edge.target_if(Wiring::Trigger).or_else(|| edge.target_if(Wiring::Follow)) else {
+                self.signal(edge);
+                cursor.look_ahead();
+                continue;
+            };
+            if let Some(ready) = self.schedule_node(target) {
+                cursor.note_appended(ready);
+            }
         }
     }
 
@@ -60,11 +75,15 @@ impl Core {
         let mut cursor = nodes.ready_cursor();
         loop {
             if let Some(ready) = cursor.advance() {
-                if !self.try_run(ready, CANNOT_RUN | flag::RAN | flag::FRESH) {
-                    self.run_once(ready);
+                match self.try_run(ready, CANNOT_RUN | flag::RAN | flag::FRESH) {
+                    Some(true) => self.signal_dependents(ready.node(), &mut cursor),
+                    Some(false) => {}
+                    None => self.run_once(ready),
                 }
             } else if self.has_waiting() {
-                self.advance_lowest_join(nodes);
+                if let Some(ready) = self.advance_lowest_join(nodes) {
+                    cursor.note_appended(ready);
+                }
             } else if !self.transaction.extra_work.has(ExtraWork::OTHER) {
                 return;
             } else if let Some(node) = self.transaction.next_late(nodes) {
@@ -80,32 +99,31 @@ impl Core {
     #[inline(never)]
     pub(super) fn run_once(&self, ready: Ready<'_>) {
         let _caller = self.enter_function_of(ready.node());
-        self.try_run(ready, CANNOT_RUN | flag::RAN);
-    }
-
-    /// Runs a node unless it has one of the flags `unless`, and returns whether it ran.
-    #[inline(always)]
-    fn try_run(&self, ready: Ready<'_>, unless: u64) -> bool {
-        let node = ready.node();
-        self.regions.enter_region_of(node);
-        let Some(flags) = ready.run(unless, flag::RAN) else { return false };
-        self.open_loops.require_all_closed();
-        if flags & (flag::FIRED | flag::ROUTES) == flag::FIRED {
-            node.dependents().for_each(|edge| self.signal(edge));
+        if self.try_run(ready, CANNOT_RUN | flag::RAN) == Some(true) {
+            ready.node().dependents().for_each(|edge| self.signal(edge));
         }
-        true
     }
 
-    /// Makes the join of lowest rank ready, unless it first has to change its inputs and wait again.
+    /// Runs a node, and returns whether its dependents must be signaled. Returns `None` without running it if it has
+    /// one of the flags `unless`.
     #[inline(always)]
-    fn advance_lowest_join(&self, nodes: &Nodes<'_>) {
-        let Some(join) = nodes.pop_waiting() else { return };
+    fn try_run(&self, ready: Ready<'_>, unless: u64) -> Option<bool> {
+        self.regions.enter_region_of(ready.node());
+        let flags = ready.run(unless, flag::RAN)?;
+        self.open_loops.require_all_closed();
+        Some(flags & (flag::FIRED | flag::ROUTES) == flag::FIRED)
+    }
+
+    /// Makes the join of lowest rank ready and returns it, unless it first has to change its inputs and wait again.
+    #[inline(always)]
+    fn advance_lowest_join<'a>(&self, nodes: &'a Nodes<'_>) -> Option<Ready<'a>> {
+        let join = nodes.pop_waiting()?;
         self.out_of_turn.note_turn_of(join);
         if join.has_yet_to_choose() {
             self.move_switch_early(join);
-        } else {
-            self.push_ready(join);
+            return None;
         }
+        self.push_ready(join)
     }
 
     /// Calls a node that has waited until nothing else can fire.

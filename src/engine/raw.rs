@@ -55,7 +55,7 @@ pub(crate) use self::{
     handle::{AnyHandle, Handle, NodeRef},
     input::{Choice, Input, Inputs, Link, Sources, Wire},
     input_set::{InputSet, Members, WireSet},
-    lists::Ready,
+    lists::{Ready, ReadyCursor},
     lock::{Core, Engine, Guarded, Key, is_in_any_graph, this_thread, with_held},
     node::{Node, NodeKey, flag},
     read_set::{ReadSet, WireReads},

@@ -211,9 +211,12 @@ impl<'a> Node<'a> {
 
 /// Each `push` does nothing if the node is on some list.
 impl Core {
+    /// Returns the node if it was appended.
     #[inline(always)]
-    pub(in crate::engine) fn push_ready(&self, node: Node<'_>) {
+    pub(in crate::engine) fn push_ready<'a>(&self, node: Node<'a>) -> Option<Ready<'a>> {
+        let is_appended = !node.is(flag::LISTED);
         self.store.lists.ready.push(node, flag::READY);
+        is_appended.then_some(Ready(node))
     }
 
     #[inline(always)]
@@ -269,15 +272,37 @@ impl Core {
 }
 
 /// A position in the ready list. It also finds the nodes that are added after it has reached the end.
-pub(crate) struct ReadyCursor<'a>(&'a Cell<Option<NonNull<Header>>>);
+pub(crate) struct ReadyCursor<'a> {
+    link: &'a Cell<Option<NonNull<Header>>>,
+    /// The node that `link` leads to, if that is known already. The processor can then start on that node without
+    /// waiting for the stores of the last one.
+    next: Option<Ready<'a>>,
+}
 
 impl<'a> ReadyCursor<'a> {
     #[inline(always)]
     pub(crate) fn advance(&mut self) -> Option<Ready<'a>> {
+        if self.next.is_none() {
+            self.look_ahead();
+        }
+        let next = self.next.take()?;
+        self.link = &next.0.header().link;
+        Some(next)
+    }
+
+    #[inline(always)]
+    pub(crate) fn look_ahead(&mut self) {
         // SAFETY: the cursor borrows from a guard, and while a guard exists the ready list only grows.
-        let node = unsafe { Node::new(self.0.get()?) };
-        self.0 = &node.header().link;
-        Some(Ready(node))
+        self.next = self.link.get().map(|next| Ready(unsafe { Node::new(next) }));
+    }
+
+    /// Tells the cursor of a node that has just been appended. It must know of all the others since it last looked
+    /// ahead, or it may skip them.
+    #[inline(always)]
+    pub(crate) fn note_appended(&mut self, node: Ready<'a>) {
+        if self.next.is_none() {
+            self.next = Some(node);
+        }
     }
 }
 
@@ -285,7 +310,7 @@ impl Nodes<'_> {
     /// Returns a cursor at the start of the ready list.
     #[inline(always)]
     pub(crate) fn ready_cursor(&self) -> ReadyCursor<'_> {
-        ReadyCursor(&self.store().lists.ready.head)
+        ReadyCursor { link: &self.store().lists.ready.head, next: None }
     }
 
     /// Returns the node that follows `last` on the ready list, or the first node if `last` is `None`.
