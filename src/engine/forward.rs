@@ -52,8 +52,13 @@ impl OpenLoops {
     #[inline]
     pub(super) fn note_new(&self, node: Node<'_>) {
         if self.any() {
-            self.unsearched.borrow_mut().push(node.to_ref());
+            self.add_unsearched(node);
         }
+    }
+
+    #[cold]
+    fn add_unsearched(&self, node: Node<'_>) {
+        self.unsearched.borrow_mut().push(node.to_ref());
     }
 
     #[inline]

@@ -117,10 +117,15 @@ impl Core {
     pub(super) fn release(&self, node: Node<'_>) {
         node.needs.update(|needs| needs - 1);
         if node.needs.get() == 0 {
-            if node.is(flag::IN_CYCLE) {
-                self.cycles.count_needed(node, -1);
-            }
-            self.garbage.add_unneeded(node);
+            self.note_unneeded(node);
+        }
+    }
+
+    #[inline(never)]
+    fn note_unneeded(&self, node: Node<'_>) {
+        self.garbage.add_unneeded(node);
+        if node.is(flag::IN_CYCLE) {
+            self.cycles.count_needed(node, -1);
         }
     }
 

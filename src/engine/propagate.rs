@@ -57,12 +57,10 @@ impl Core {
     fn signal_dependents<'a>(&self, node: Node<'a>, cursor: &mut ReadyCursor<'a>) {
         cursor.look_ahead();
         for edge in node.dependents() {
-            let Some(target) = edge.target_if(Wiring::Trigger).or_else(|| edge.target_if(Wiring::Follow)) else {
+            if !edge.is_trigger_or_follow() {
                 self.signal(edge);
                 cursor.look_ahead();
-                continue;
-            };
-            if let Some(ready) = self.schedule_node(target) {
+            } else if let Some(ready) = self.schedule_node(edge.target()) {
                 cursor.note_appended(ready);
             }
         }

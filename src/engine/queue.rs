@@ -132,19 +132,17 @@ impl Core {
         Owner::run(None, || self.run_waiting_work())
     }
 
+    #[inline]
     fn run_waiting_work(&self) -> FirstPanic {
         let mut panic = FirstPanic::default();
         abort_on_panic(|| {
             assert!(self.mode.get() == Mode::Idle);
             loop {
                 self.sweep_between_transactions(&mut panic);
-                let Some(work) = self.queue.waiting.borrow_mut().pop_front() else { break };
-                match work {
-                    Work::Post(action) => _ = panic.catch(|| action(self)),
-                    Work::Job(job) => _ = self.engine().contain(|| job(self)),
-                    Work::Transaction(batch) => _ = panic.catch(|| self.transaction(|| self.replay(batch))),
-                    Work::Release(node) => self.release(self.nodes().take(node)),
+                if !self.queue.has_work() {
+                    break;
                 }
+                self.run_next_work(&mut panic);
             }
         });
         if self.queue.waiting.borrow().capacity() > RECYCLED_ENTRIES {
@@ -152,6 +150,18 @@ impl Core {
             self.queue.posted.take();
         }
         panic
+    }
+
+    /// This is out of line because the queue is usually empty, and only a sweep is due.
+    #[inline(never)]
+    fn run_next_work(&self, panic: &mut FirstPanic) {
+        let Some(work) = self.queue.waiting.borrow_mut().pop_front() else { return };
+        match work {
+            Work::Post(action) => _ = panic.catch(|| action(self)),
+            Work::Job(job) => _ = self.engine().contain(|| job(self)),
+            Work::Transaction(batch) => _ = panic.catch(|| self.transaction(|| self.replay(batch))),
+            Work::Release(node) => self.release(self.nodes().take(node)),
+        }
     }
 
     /// Repeats what a batched body did, now that its transaction is open.

@@ -39,6 +39,7 @@ impl Unscoped {
     }
 
     /// Lists a node that could so far be found only through its source. It does nothing for any other node.
+    #[inline(never)]
     pub(super) fn make_entry_point(&self, node: Node<'_>) {
         if node.is(flag::FOUND_BY_SOURCE) {
             node.clear(flag::FOUND_BY_SOURCE);

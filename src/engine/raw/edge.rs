@@ -105,13 +105,11 @@ impl<'a> Edge<'a> {
         unsafe { Node::new(NonNull::new_unchecked(target)) }
     }
 
-    /// Returns the target if the edge has this wiring. For a `Trigger` that needs no arithmetic, which shortens the
-    /// chain of dependent instructions from one node's run to the next.
+    /// Whether the wiring is `Trigger` or `Follow`, in one test of its bits.
     #[inline(always)]
-    pub(crate) fn target_if(self, wiring: Wiring) -> Option<Node<'a>> {
-        let target = self.fields().target.get().wrapping_byte_sub(wiring as usize);
-        // SAFETY: as in `target`. The subtraction has removed the wiring if it left the low bits clear.
-        (target.addr() & WIRING_BITS == 0).then(|| unsafe { Node::new(NonNull::new_unchecked(target)) })
+    pub(crate) fn is_trigger_or_follow(self) -> bool {
+        const _: () = assert!(Wiring::Trigger as usize == 0 && (Wiring::Follow as usize).is_power_of_two());
+        self.fields().target.get().addr() & WIRING_BITS & !(Wiring::Follow as usize) == 0
     }
 
     #[inline]
@@ -161,9 +159,9 @@ impl<'a> Edge<'a> {
             let first = &source.header().dependents;
             let before = if first.get() == Some(self.0) { first } else { &previous.fields().next };
             before.set(fields.next.get());
-            self.next()
-                .or_else(|| Self::neighbor(first))
-                .inspect(|after| after.fields().previous.set(Some(previous.0)));
+            if let Some(after) = self.next().or_else(|| Self::neighbor(first)) {
+                after.fields().previous.set(Some(previous.0));
+            }
             fields.previous.set(None);
             fields.next.set(None);
         }
