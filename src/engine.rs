@@ -113,8 +113,13 @@ pub(crate) struct EngineState {
 
 impl Engine {
     pub(crate) fn new(context: impl Any + Send + Sync, on_panic: PanicHandler, on_backlog: fn(Backlog)) -> Arc<Self> {
-        let (mailbox, incoming) = Default::default();
-        let shared = Shared { mailbox, incoming, on_panic, on_backlog, context: Box::new(context) };
+        let shared = Shared {
+            mailbox: mail::Mailbox::default(),
+            incoming: between_graphs::Incoming::default(),
+            on_panic,
+            on_backlog,
+            context: Box::new(context),
+        };
         Self::with_parts(shared, EngineState::default())
     }
 

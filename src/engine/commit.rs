@@ -108,7 +108,9 @@ impl OpenTransaction {
 
     #[inline]
     pub(super) fn next_late<'a>(&self, nodes: &'a Nodes<'_>) -> Option<Node<'a>> {
-        self.late.borrow_mut().pop_front().map(|node| nodes.take(node)).inspect(|node| node.clear(flag::LATE))
+        let node = nodes.take(self.late.borrow_mut().pop_front()?);
+        node.clear(flag::LATE);
+        Some(node)
     }
 
     #[inline]

@@ -112,7 +112,7 @@ impl<'a> Computation<'a> {
         self.read_other(cell)
     }
 
-    /// A function that reads in a loop mostly repeats one of its last two reads.
+    /// Checks whether this read repeats one of the last two, as most reads in a loop do, before it tries anything else.
     #[inline(never)]
     fn read_other<T>(&self, cell: &Handle<T>) -> &'a T {
         let read_before = |distance| self.reads.source_if_same(self.count.get().checked_sub(distance)?, cell);

@@ -67,7 +67,9 @@ impl Attachments {
     #[cold]
     pub(super) fn cut_weak(&self, node: Node<'_>) {
         node.clear(flag::HAS_WEAK);
-        self.weak_nodes.borrow_mut().remove(&node.key()).inspect(|weak| _ = weak.0.get(node.core()).take());
+        if let Some(weak) = self.weak_nodes.borrow_mut().remove(&node.key()) {
+            weak.0.get(node.core()).take();
+        }
     }
 
     pub(super) fn shrink(&self) {

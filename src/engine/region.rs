@@ -47,7 +47,8 @@ const ROOT: u32 = 0;
 struct Region {
     /// `None` for the root.
     id: Option<RegionId>,
-    /// The region's nodes, oldest first. An entry is `None` if its node has been freed. Each node's reference here is
+    /// The region's nodes, oldest first, or none for the root.
+    /// An entry is `None` if its node has been freed. Each node's reference here is
     /// the last one to be dropped.
     members: Vec<Option<NodeRef>>,
     gaps: usize,
@@ -184,7 +185,9 @@ impl Regions {
         usage::SCOPES.assert_used();
         assert!(self.current.get() == ROOT);
         let mut indices = self.indices.borrow_mut();
-        all.remove(index as usize).id.inspect(|id| _ = indices.remove(id));
+        if let Some(id) = all.remove(index as usize).id {
+            indices.remove(&id);
+        }
         compact_if_sparse(all, |region, _, to| {
             region.members_from(0, nodes).for_each(|node| node.region.set(to as u32));
             indices.extend(region.id.zip(Some(to as u32)));

@@ -121,7 +121,8 @@ impl Core {
     /// returns `None`, and does not call `work`, if the node is disconnected.
     #[inline]
     pub(crate) fn while_needed<R>(&self, weak: &WeakNode, work: impl FnOnce() -> R) -> Option<R> {
-        let node = self.reach(weak, &self.nodes()).inspect(|node| self.retain(*node))?.to_ref();
+        let node = self.reach(weak, &self.nodes())?.to_ref();
+        self.retain(self.nodes().get(&node));
         let worked = catch(work);
         self.release(self.nodes().take(node));
         Some(worked.unwrap_or_else(|payload| std::panic::resume_unwind(payload)))

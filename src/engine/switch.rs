@@ -33,7 +33,9 @@ impl Switches {
         assert!(self.planned.borrow().is_empty() && self.changed.borrow().is_empty());
         for &switch in all.iter().filter(|node| node.is(flag::SWITCH) && !node.is(CANNOT_RUN)) {
             assert!(wanted_move(switch, When::Before).is_none(), "a switch follows what its selector holds");
-            switch.members().inspect(|members| members.check());
+            if let Some(members) = switch.members() {
+                members.check();
+            }
         }
     }
 }
@@ -98,7 +100,9 @@ impl Core {
         // The switch goes back on the waiting list first, so that a rollback finds it there.
         self.wait_for_rank(switch);
         if switch.is(CANNOT_RUN) {
-        } else if let Some(members) = switch.members() {
+            return;
+        }
+        if let Some(members) = switch.members() {
             self.ask_for_set_changes(members);
             self.remove_leaving_members(members);
             self.add_coming_members(members, Cutting::Allowed);
@@ -110,7 +114,9 @@ impl Core {
 
     pub(super) fn plan_move_at_end(&self, switch: Node<'_>) {
         usage::SWITCHES.assert_used();
-        switch.members().inspect(|members| self.ask_for_set_changes(members));
+        if let Some(members) = switch.members() {
+            self.ask_for_set_changes(members);
+        }
         self.switches.planned.borrow_mut().push(switch.to_ref());
     }
 
@@ -128,12 +134,20 @@ impl Core {
         usage::SWITCHES.assert_used();
         let planned = |index: usize| self.switches.planned.borrow().get(index).map(|switch| nodes.get(switch));
         for switch in (0..).map_while(planned) {
-            switch.members().inspect(|members| self.remove_leaving_members(members));
-            wanted_move(switch, When::After).inspect(|link| self.unfollow(link.edge()));
+            if let Some(members) = switch.members() {
+                self.remove_leaving_members(members);
+            }
+            if let Some(link) = wanted_move(switch, When::After) {
+                self.unfollow(link.edge());
+            }
         }
         for switch in (0..).map_while(planned) {
-            switch.members().inspect(|members| self.add_coming_members(members, Cutting::Forbidden));
-            wanted_move(switch, When::After).inspect(|link| self.connect(*link, Cutting::Forbidden));
+            if let Some(members) = switch.members() {
+                self.add_coming_members(members, Cutting::Forbidden);
+            }
+            if let Some(link) = wanted_move(switch, When::After) {
+                self.connect(link, Cutting::Forbidden);
+            }
         }
     }
 
@@ -144,7 +158,9 @@ impl Core {
         self.switches.planned.borrow_mut().clear();
         let mut changed = self.switches.changed.borrow_mut();
         while let Some(switch) = changed.pop() {
-            nodes.take(switch).members().inspect(|members| members.forget_changes());
+            if let Some(members) = nodes.take(switch).members() {
+                members.forget_changes();
+            }
         }
     }
 
@@ -159,16 +175,24 @@ impl Core {
         let changed: Vec<_> = self.switches.changed.take().into_iter().map(|switch| nodes.take(switch)).collect();
         let running = || changed.iter().copied().filter(|switch| !switch.is(CANNOT_RUN));
         for switch in running() {
-            switch.members().inspect(|members| self.plan_undoing(members));
-            switch.members().inspect(|members| self.remove_leaving_members(members));
-            wanted_move(switch, When::Before).inspect(|link| self.detach(link.edge()));
+            if let Some(members) = switch.members() {
+                self.plan_undoing(members);
+                self.remove_leaving_members(members);
+            }
+            if let Some(link) = wanted_move(switch, When::Before) {
+                self.detach(link.edge());
+            }
         }
         // A computed cell and a switch may have swapped which reads which, so here too all edges are detached before
         // any is attached.
         self.restore_reads();
         for switch in running() {
-            switch.members().inspect(|members| self.add_coming_members(members, Cutting::Forbidden));
-            wanted_move(switch, When::Before).inspect(|link| self.connect(*link, Cutting::Forbidden));
+            if let Some(members) = switch.members() {
+                self.add_coming_members(members, Cutting::Forbidden);
+            }
+            if let Some(link) = wanted_move(switch, When::Before) {
+                self.connect(link, Cutting::Forbidden);
+            }
         }
         changed.iter().filter_map(|switch| switch.members()).for_each(|members| members.forget_changes());
     }

@@ -56,8 +56,12 @@ impl CompletionQueues {
         // A queue keeps its executor alive, so no other can have that address meanwhile.
         let known = queues.entry(executor.address()).or_default();
         known.upgrade().unwrap_or_else(|| {
-            let (waiter, state) = Default::default();
-            let queue = Arc::new(Completions { engine: engine.share(), executor: executor.clone(), waiter, state });
+            let queue = Arc::new(Completions {
+                engine: engine.share(),
+                executor: executor.clone(),
+                waiter: LockWaiter::default(),
+                state: Mutex::default(),
+            });
             *known = Arc::downgrade(&queue);
             queue
         })

@@ -208,7 +208,9 @@ impl<T: Value, A: Value, B: Value> Operator for Debounce<T, A, B> {
                 }
             }
             Some(Change::Hurry) => {
-                self.waiting.back_mut().into_iter().for_each(|(deadline, _)| *deadline = self.alarm.clock().now());
+                if let Some((deadline, _)) = self.waiting.back_mut() {
+                    *deadline = self.alarm.clock().now();
+                }
                 self.set_alarm();
             }
         }

@@ -110,7 +110,9 @@ impl<O: Operator> Allocation<O> {
             let node = Node::new(header);
             let (inputs, flags) = (Self::inputs(node), node.flags());
             inputs.each_edge(&mut |edge| _ = edge.detach());
-            inputs.members().inspect(|members| members.each_edge(&mut |edge| _ = edge.detach()));
+            if let Some(members) = inputs.members() {
+                members.each_edge(&mut |edge| _ = edge.detach());
+            }
             let mut allocation = Box::from_raw(header.cast::<Self>().as_ptr());
             if flags & flag::NO_OPERATOR == 0 {
                 ManuallyDrop::drop(allocation.operator.get_mut());

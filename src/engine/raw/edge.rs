@@ -146,7 +146,9 @@ impl<'a> Edge<'a> {
             }
             Some(first) => {
                 fields.previous.set(first.fields().previous.replace(Some(self.0)));
-                Self::neighbor(&fields.previous).inspect(|last| last.fields().next.set(Some(self.0)));
+                if let Some(last) = Self::neighbor(&fields.previous) {
+                    last.fields().next.set(Some(self.0));
+                }
             }
         }
     }

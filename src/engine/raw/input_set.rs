@@ -120,7 +120,12 @@ unsafe impl<T: 'static> Sources for WireSet<T> {
 
     unsafe fn inputs(&self, _: &Nodes<'_>) -> InputSet<T> {
         usage::SWITCHES.mark();
-        let (owner, by_tag, changes) = Default::default();
-        InputSet(Members { owner, value_type: TypeId::of::<T>(), by_tag, changes }, PhantomData)
+        let members = Members {
+            owner: Cell::new(None),
+            value_type: TypeId::of::<T>(),
+            by_tag: RefCell::default(),
+            changes: RefCell::default(),
+        };
+        InputSet(members, PhantomData)
     }
 }

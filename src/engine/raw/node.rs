@@ -40,7 +40,7 @@ pub(crate) mod flag {
     pub(in crate::engine::raw) const RESERVED: u64 = ((1 << 7) - 1) | READY | WAITING;
 }
 
-/// Aligned on every target, since an edge keeps its wiring in the low bits of a pointer to this.
+/// The part that every node has. It is aligned because an edge keeps its wiring in the low bits of a pointer to it.
 #[repr(align(8))]
 pub(super) struct Header {
     pub(super) vtable: &'static VTable,

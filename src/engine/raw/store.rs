@@ -85,9 +85,13 @@ impl Nodes<'_> {
             let inputs = Allocation::<O>::inputs(node);
             inputs.each_edge(&mut |edge| {
                 edge.set_target(node, edge.wiring());
-                edge.fields().source.take().inspect(|source| edge.attach(Node::new(*source)));
+                if let Some(source) = edge.fields().source.take() {
+                    edge.attach(Node::new(source));
+                }
             });
-            inputs.members().inspect(|members| members.owner.set(Some(node.0)));
+            if let Some(members) = inputs.members() {
+                members.owner.set(Some(node.0));
+            }
             let handle = Handle::first(node);
             inputs.each_edge(&mut visit);
             (handle, node)
