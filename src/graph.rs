@@ -7,8 +7,8 @@ mod dot;
 pub(crate) mod identity;
 pub(crate) mod latest;
 mod listener;
+mod loop_queue;
 mod loops;
-mod outbox;
 pub(crate) mod scope;
 mod sinks;
 pub(crate) mod timers;
@@ -27,7 +27,7 @@ pub use value::Value;
 
 use self::{
     derive::{derive, derive_cell, kind},
-    outbox::Outboxes,
+    loop_queue::LoopQueues,
     timers::Timers,
 };
 use crate::{
@@ -83,7 +83,7 @@ pub(crate) struct Context {
     pub(crate) clock: Clock,
     pub(crate) timers: Arc<Timers>,
     pub(crate) completions: completions::CompletionQueues,
-    outboxes: Outboxes,
+    loop_queues: LoopQueues,
     on_unhandled: unhandled::Handler,
 }
 

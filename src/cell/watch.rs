@@ -120,7 +120,7 @@ impl<T: Value> Operator for Publisher<T> {
     fn run<'a>(&mut self, cell: &'a Input<T>, cx: Cx<'a, ()>) -> Fire<'a, ()> {
         if let Some(value) = cell.fired() {
             self.spare = Some(Arc::new(value.clone()));
-            cx.watch_instant();
+            cx.watch_transaction();
         }
         Fire::Nothing
     }

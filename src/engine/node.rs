@@ -17,8 +17,8 @@ pub(super) mod flag {
 
     /// It is a cell. Once it has started, it has a value between transactions.
     pub(crate) const CELL: u64 = 1 << 7;
-    /// It waits to run until every node of lower rank has run, unless it `HAS_ONE_READ`.
-    /// Any node with several instantaneous inputs is a join.
+    /// It waits to run until every node of lower rank has run, unless it has `HAS_ONE_READ`. Any node with several
+    /// instantaneous inputs is a join.
     pub(crate) const JOIN: u64 = 1 << 8;
     /// It does not run during propagation, but is called after commit. Nothing reads it.
     pub(crate) const LISTENER: u64 = 1 << 9;

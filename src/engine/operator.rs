@@ -40,16 +40,16 @@ pub(crate) trait Operator: Send + Sized + 'static {
     /// is called at most once in a transaction.
     fn late(&mut self, _inputs: &Self::Inputs, _cx: Cx<'_, Self::Output>) {}
 
-    /// Called at the commit, before any listener, if the operator has called [`Cx::watch_instant`]. It should run no
-    /// user code, because that code could see one operator committed and the next one not. A panic here is treated like
-    /// a listener's.
+    /// Called at the commit, before any listener, if the operator has called [`Cx::watch_transaction`]. It should run
+    /// no user code, because that code could see one operator committed and the next one not. A panic here is treated
+    /// like a listener's.
     fn commit(&mut self, _core: &Core) {}
 
     /// Called after the commit, in place of `run`, if the node is a listener.
     fn notify(&mut self, _inputs: &Self::Inputs, _core: &Core) {}
 
-    /// Called after the listeners or after a rollback, if the operator has called [`Cx::watch_instant`]. User code may
-    /// run here, and may do whatever a listener may do.
+    /// Called after the listeners or after a rollback, if the operator has called [`Cx::watch_transaction`]. User code
+    /// may run here, and may do whatever a listener may do.
     fn finish(&mut self, _core: &Core, _committed: bool) {}
 
     /// Returns an action to run just before a closing scope disconnects the node, such as giving a cell its last value.
@@ -161,7 +161,7 @@ impl<'a, T> Cx<'a, T> {
     }
 
     /// Asks the engine to call [`Operator::commit`] and [`Operator::finish`] for this transaction.
-    pub(crate) fn watch_instant(&self) {
+    pub(crate) fn watch_transaction(&self) {
         self.core().transaction.add_watcher(self.0.node());
     }
 
@@ -189,12 +189,12 @@ impl<T> Staged<T> {
     /// Replaces any earlier change of this transaction, and asks for [`Operator::finish`].
     #[inline]
     pub(crate) fn stage<U>(&mut self, change: T, cx: &Cx<'_, U>) {
-        cx.watch_instant();
+        cx.watch_transaction();
         self.0 = Some(change);
     }
 
     /// Returns the staged change, so that the caller can add to it. This does not ask for [`Operator::finish`], so call
-    /// it only in [`Core::edit`] or after [`Cx::watch_instant`].
+    /// it only in [`Core::edit`] or after [`Cx::watch_transaction`].
     pub(crate) fn get_or_insert_with(&mut self, first: impl FnOnce() -> T) -> &mut T {
         self.0.get_or_insert_with(first)
     }

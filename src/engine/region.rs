@@ -47,9 +47,8 @@ const ROOT: u32 = 0;
 struct Region {
     /// `None` for the root.
     id: Option<RegionId>,
-    /// The region's nodes, oldest first, or none for the root.
-    /// An entry is `None` if its node has been freed. Each node's reference here is
-    /// the last one to be dropped.
+    /// The region's nodes, oldest first. The root lists none here. An entry is `None` if its node has been freed. Each
+    /// node's reference here is the last one to be dropped.
     members: Vec<Option<NodeRef>>,
     gaps: usize,
     /// How many of `members`, from the start, were disconnected when the region was last closed.
@@ -260,7 +259,7 @@ impl Core {
 
     /// Runs `build`, and puts the nodes that it adds in the region of the given node. If that node is disconnected,
     /// they join the current region.
-    pub(crate) fn within_that_of<R>(&self, weak: &WeakNode, build: impl FnOnce() -> R) -> R {
+    pub(crate) fn within_scope_of<R>(&self, weak: &WeakNode, build: impl FnOnce() -> R) -> R {
         assert!(self.is_in_transaction());
         match self.reach(weak, &self.nodes()) {
             Some(node) => self.regions.within_region_of(node, build),

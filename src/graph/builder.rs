@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{Context, Graph, Outboxes, Timers, Unhandled, unhandled};
+use super::{Context, Graph, LoopQueues, Timers, Unhandled, unhandled};
 use crate::{
     Clock, EventLoop, Executor, Panic, defaults,
     engine::{Backlog, Engine, PanicHandler},
@@ -124,7 +124,7 @@ impl GraphBuilder {
             clock,
             timers,
             completions: Default::default(),
-            outboxes: Outboxes::default(),
+            loop_queues: LoopQueues::default(),
             on_unhandled,
         };
         let engine = Engine::new(context, on_panic, read_backlog);

@@ -17,7 +17,7 @@ use std::{
 use super::{
     Context,
     listener::LoopCalls,
-    outbox::{Call, Outbox},
+    loop_queue::{Call, LoopQueue},
 };
 use crate::{
     EventLoop,
@@ -55,7 +55,7 @@ enum Delivery {
 /// One listener, whose pending state is a `P`.
 pub(crate) struct Latest<P> {
     engine: Arc<Engine>,
-    outbox: Arc<Outbox>,
+    queue: Arc<LoopQueue>,
     number: u64,
     pending: Mutex<P>,
     /// Whether it is in the schedule's `due`. Changed only under the schedule's lock.
@@ -76,11 +76,11 @@ trait TakePending: Send + Sync {
 impl<P: Default + Send + 'static> Latest<P> {
     /// `show` is called on the loop with all that was folded since its last call.
     pub(crate) fn new(engine: &Engine, event_loop: &EventLoop, show: impl FnMut(P) + 'static) -> Arc<Self> {
-        let outbox = Context::of(engine).outboxes.to(event_loop.handle());
-        let number = outbox.latest.lock().next_number();
+        let queue = Context::of(engine).loop_queues.to(event_loop.handle());
+        let number = queue.latest.lock().next_number();
         Arc::new(Self {
             engine: engine.share(),
-            outbox,
+            queue,
             number,
             pending: Mutex::default(),
             is_due: AtomicBool::new(false),
@@ -92,13 +92,13 @@ impl<P: Default + Send + 'static> Latest<P> {
 
     /// Changes the pending state, and sees to a call of `show`. It is for a listener's node, after a commit.
     pub(crate) fn fold<R>(self: &Arc<Self>, core: &Core, fold: impl FnOnce(&mut P) -> R) -> R {
-        let mut schedule = self.outbox.latest.lock();
+        let mut schedule = self.queue.latest.lock();
         self.make_due(&mut schedule);
         let was_folding = mem::replace(&mut schedule.folding, true);
         drop(schedule);
         if !was_folding {
-            let outbox = self.outbox.clone();
-            core.engine().schedule(move |core| end_folding(&outbox, core.engine()));
+            let queue = self.queue.clone();
+            core.engine().schedule(move |core| end_folding(&queue, core.engine()));
         }
         fold(&mut self.pending.lock())
     }
@@ -106,10 +106,10 @@ impl<P: Default + Send + 'static> Latest<P> {
     /// Sees to a call of `show`, even if nothing is folded. Returns that call's number, counting from one: calls before
     /// it may bring a state that was taken before now.
     pub(crate) fn request_call(self: &Arc<Self>) -> u64 {
-        let mut schedule = self.outbox.latest.lock();
+        let mut schedule = self.queue.latest.lock();
         self.make_due(&mut schedule);
         let call = self.taken.load(Relaxed) + 1;
-        post_job(&self.outbox, schedule, &self.engine);
+        post_job(&self.queue, schedule, &self.engine);
         call
     }
 
@@ -156,7 +156,7 @@ impl Schedule {
 }
 
 /// Posts the loop's job, if one is needed and no instant is being folded.
-fn post_job(outbox: &Arc<Outbox>, mut schedule: MutexGuard<'_, Schedule>, engine: &Engine) {
+fn post_job(queue: &Arc<LoopQueue>, mut schedule: MutexGuard<'_, Schedule>, engine: &Engine) {
     let taken = match schedule.delivery {
         _ if schedule.folding => return,
         Delivery::NotNeeded if !schedule.due.is_empty() => None,
@@ -165,26 +165,26 @@ fn post_job(outbox: &Arc<Outbox>, mut schedule: MutexGuard<'_, Schedule>, engine
     };
     schedule.delivery = Delivery::Posted;
     drop(schedule);
-    let (to, outbox, engine) = (outbox.to.clone(), outbox.clone(), engine.share());
-    after_unlock(move || to.post_widget_update(move || deliver(&outbox, &engine, taken)));
+    let (to, queue, engine) = (queue.to.clone(), queue.clone(), engine.share());
+    after_unlock(move || to.post_widget_update(move || deliver(&queue, &engine, taken)));
 }
 
-fn end_folding(outbox: &Arc<Outbox>, engine: &Engine) {
-    let mut schedule = outbox.latest.lock();
+fn end_folding(queue: &Arc<LoopQueue>, engine: &Engine) {
+    let mut schedule = queue.latest.lock();
     schedule.folding = false;
-    post_job(outbox, schedule, engine);
+    post_job(queue, schedule, engine);
 }
 
 /// The loop's job. It makes the calls that were `taken` for it, or else takes them itself.
-fn deliver(outbox: &Arc<Outbox>, engine: &Engine, taken: Option<Vec<Call>>) {
-    let mut schedule = outbox.latest.lock();
+fn deliver(queue: &Arc<LoopQueue>, engine: &Engine, taken: Option<Vec<Call>>) {
+    let mut schedule = queue.latest.lock();
     let calls = match taken {
         Some(calls) => calls,
         None if schedule.folding => return schedule.delivery = Delivery::Missed,
         None => schedule.take_calls(),
     };
     schedule.delivery = Delivery::NotNeeded;
-    post_job(outbox, schedule, engine);
+    post_job(queue, schedule, engine);
     for call in calls {
         engine.contain(call);
     }

@@ -75,11 +75,11 @@ impl Listener {
 
     #[track_caller]
     pub(crate) fn on_loop<T: Value>(source: &Handle<T>, event_loop: &EventLoop, f: impl FnMut(&T) + 'static) -> Self {
-        let outbox = Context::of(source.engine()).outboxes.to(event_loop.handle());
+        let queue = Context::of(source.engine()).loop_queues.to(event_loop.handle());
         let (f, calls) = (Arc::new(LoopLocal::new(event_loop, RefCell::new(f))), LoopCalls::default());
         Self::with_queued_calls(source, calls.clone(), move |core, value| {
             let (f, calls, value) = (f.clone(), calls.clone(), value.clone());
-            outbox.push(core, move || {
+            queue.push(core, move || {
                 if let Some(f) = f.get() {
                     calls.make(|| f.borrow_mut()(&value));
                 }

@@ -73,7 +73,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Operator for InOrder<I, R, E>
         if let Some((id, result)) = new.take_if(|(id, _)| *id < oldest) {
             due.insert(self.held.range(..id).count(), result);
         }
-        cx.watch_instant();
+        cx.watch_transaction();
         self.staged = Some((new, oldest));
         Fire::value((!due.is_empty()).then_some(due))
     }

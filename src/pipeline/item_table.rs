@@ -60,7 +60,7 @@ impl<I: Value> Monitor<I> {
             }
             drop(state);
             let edits = core.beside(self.node.as_any(), || core.add(origin, Role::STREAM, self.node.trigger(), rule));
-            core.within_that_of(&self.control.node(core), || Stream(edits).to_table(initial))
+            core.within_scope_of(&self.control.node(core), || Stream(edits).to_table(initial))
         })
     }
 }

@@ -120,7 +120,7 @@ impl Operator for PauseWatch {
     fn run<'a>(&mut self, paused: &'a Input<bool>, cx: Cx<'a, ()>) -> Fire<'a, ()> {
         if let Some(&step) = paused.fired().filter(|step| **step != self.shared.is_paused.load(Relaxed)) {
             self.step = step;
-            cx.watch_instant();
+            cx.watch_transaction();
         }
         Fire::Nothing
     }

@@ -47,7 +47,7 @@ impl<I: Value> Operator for PipelineNode<I> {
 
     fn run<'a>(&mut self, (source, cancels, paused, _): &'a Self::Inputs, cx: Cx<'a, ()>) -> Fire<'a, ()> {
         let (control, core) = (&self.control, cx.core());
-        cx.watch_instant();
+        cx.watch_transaction();
         if !cancels.is_empty() {
             control.cancel_fired(core, cancels);
         }

@@ -287,7 +287,7 @@ impl Publisher {
         let answer = match mem::replace(&mut self.next, TAKEN) {
             PendingResult::Answer(answer) => answer,
             PendingResult::Construct(build) => {
-                let built = core.within_that_of(&control.node(core), || core.construct(build));
+                let built = core.within_scope_of(&control.node(core), || core.construct(build));
                 built.map_err(|payload| Error::Panicked(Engine::reduce(payload)))
             }
         };

@@ -197,7 +197,7 @@ impl<K: Value + PartialEq, P: Plan<K>, E: Send + Sync + 'static> Operator for No
         self.is_closed |= commands.iter().any(|command| matches!(command, Command::Close));
         self.must_keep_error = endings.fired().is_some_and(driver::is_last_fallback)
             || commands.iter().any(|command| matches!(command, Command::Panicked(_)));
-        cx.watch_instant();
+        cx.watch_transaction();
 
         let NodeState { key: old_key, fetch, plan, previous, query } = &self.state;
         let (plan, previous, query) = (plan.clone(), previous.clone(), query.clone());

@@ -39,7 +39,7 @@ impl<T: Value> Operator for Delay<T> {
     const KIND: &'static str = "delay";
 
     fn run<'a>(&mut self, _: &'a Input<T>, cx: Cx<'a, T>) -> Fire<'a, T> {
-        cx.watch_instant();
+        cx.watch_transaction();
         Fire::value(self.alarm.take_expired(cx.core()).and_then(|_| self.waiting.pop_front()).map(|(_, value)| value))
     }
 

@@ -64,7 +64,7 @@ impl<K: Kind, T: Value, C: IntoIterator<Item: Value> + 'static> Operator for Spl
 
     fn late(&mut self, input: &Input<T>, cx: Cx<'_, C::Item>) {
         self.committed = self.stack.len();
-        cx.watch_instant();
+        cx.watch_transaction();
         self.stack.extend(input.fired().cloned().into_iter().flat_map(self.parts));
         self.stack[self.committed..].reverse();
         cx.run_in_children(self.stack.len() - self.committed);

@@ -149,7 +149,7 @@ impl<K: Key, V: Value> Operator for Diffs<K, V> {
     }
 
     fn run<'a>(&mut self, _: &'a Input<()>, cx: Cx<'a, ()>) -> Fire<'a, ()> {
-        cx.watch_instant();
+        cx.watch_transaction();
         let (rows, diffs) = (self.stage.view(cx.core()), &mut *self.diffs.get(cx.core()).borrow_mut());
         let (changes, order) = (rows.layout.changes(), rows.layout.order(cx.core(), After));
         self.differ.diff(

@@ -116,7 +116,7 @@ impl<R: Rule> Operator for TableNode<R> {
 
     fn run<'a>(&mut self, inputs: &'a R::Inputs, cx: Cx<'a, ()>) -> Fire<'a, ()> {
         let core = cx.core();
-        cx.watch_instant();
+        cx.watch_transaction();
         self.stage.closed.detach_all(core);
         self.rule.run(core, inputs, &self.stage);
         Fire::value(self.stage.layout(core).finish_changes(core).then_some(()))

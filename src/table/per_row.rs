@@ -197,7 +197,7 @@ impl<K: Key, V: Value> Operator for Row<K, V> {
                 Fire::Value(rows.values.at(self.slot, After).clone())
             }
             Some(Change { is: false, .. }) => {
-                cx.watch_instant();
+                cx.watch_transaction();
                 Fire::Nothing
             }
             _ => Fire::Nothing,

@@ -99,7 +99,7 @@ impl Operator for LogNode {
         let added = &self.shared.get(cx.core()).added;
         // A clone can be user code, so it is made outside the `borrow_mut`.
         if let Some(line) = source.fired().cloned() {
-            cx.watch_instant();
+            cx.watch_transaction();
             added.borrow_mut().get_or_insert_with(Vec::new).push(line);
         }
         Fire::value(added.borrow().get().and_then(|lines| lines.last().cloned()))

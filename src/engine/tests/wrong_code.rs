@@ -24,7 +24,7 @@ impl Operator for Hooks {
     const KIND: &'static str = "hooks";
 
     fn run<'a>(&mut self, input: &'a Input<i32>, cx: Cx<'a, i32>) -> Fire<'a, i32> {
-        cx.watch_instant();
+        cx.watch_transaction();
         Fire::pass(input.fired())
     }
 

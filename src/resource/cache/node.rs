@@ -62,7 +62,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Operator for Node<K, T, E> {
 
     fn run<'a>(&mut self, (endings, refreshes): &'a Self::Inputs, cx: Cx<'a, Self::Output>) -> Fire<'a, Self::Output> {
         let (core, store) = (cx.core(), self.store.get(cx.core()));
-        cx.watch_instant();
+        cx.watch_transaction();
         self.has_run = true;
         if let Some(ending) = endings.fired() {
             let id = ending.input().owner;

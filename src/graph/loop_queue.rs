@@ -17,11 +17,11 @@ use crate::{
 /// A call of a listener, to be made on its loop.
 pub(super) type Call = Box<dyn FnOnce() + Send>;
 
-/// A graph's outboxes, one for each loop that it has a listener on.
+/// A graph's queues, one for each loop that it has a listener on.
 #[derive(Default)]
-pub(super) struct Outboxes(Mutex<Vec<Weak<Outbox>>>);
+pub(super) struct LoopQueues(Mutex<Vec<Weak<LoopQueue>>>);
 
-pub(super) struct Outbox {
+pub(super) struct LoopQueue {
     pub(super) to: LoopHandle,
     /// The calls of `listen_on`, each with the number of the visit to the graph that made it.
     calls: Mutex<VecDeque<(u64, Call)>>,
@@ -29,23 +29,23 @@ pub(super) struct Outbox {
     pub(super) latest: Mutex<Schedule>,
 }
 
-impl Outboxes {
-    pub(super) fn to(&self, to: LoopHandle) -> Arc<Outbox> {
-        let mut outboxes = self.0.lock();
-        outboxes.retain(|outbox| outbox.strong_count() > 0);
+impl LoopQueues {
+    pub(super) fn to(&self, to: LoopHandle) -> Arc<LoopQueue> {
+        let mut loop_queues = self.0.lock();
+        loop_queues.retain(|queue| queue.strong_count() > 0);
         // Dropping a queue can drop users' values, so these references are kept until the lock is released.
-        let known: Vec<_> = outboxes.iter().filter_map(Weak::upgrade).collect();
-        let outbox = known.iter().find(|outbox| outbox.to == to).cloned().unwrap_or_else(|| {
-            let outbox = Arc::new(Outbox { to, calls: Mutex::default(), latest: Mutex::default() });
-            outboxes.push(Arc::downgrade(&outbox));
-            outbox
+        let known: Vec<_> = loop_queues.iter().filter_map(Weak::upgrade).collect();
+        let queue = known.iter().find(|queue| queue.to == to).cloned().unwrap_or_else(|| {
+            let queue = Arc::new(LoopQueue { to, calls: Mutex::default(), latest: Mutex::default() });
+            loop_queues.push(Arc::downgrade(&queue));
+            queue
         });
-        drop(outboxes);
-        outbox
+        drop(loop_queues);
+        queue
     }
 }
 
-impl Outbox {
+impl LoopQueue {
     /// Queues `call`. The loop's job is posted only after the graph's lock is released, so another thread's job can
     /// overtake it. This queue keeps the calls in order all the same.
     pub(super) fn push(self: &Arc<Self>, core: &Core, call: impl FnOnce() + Send + 'static) {
@@ -55,7 +55,7 @@ impl Outbox {
         calls.push_back((visit, Box::new(call)));
         drop(calls);
         if is_first {
-            let (to, due) = (self.to.clone(), DueCalls { outbox: self.clone(), visit, engine: core.engine().share() });
+            let (to, due) = (self.to.clone(), DueCalls { queue: self.clone(), visit, engine: core.engine().share() });
             after_unlock(move || to.post(move || due.make()));
         }
     }
@@ -63,14 +63,14 @@ impl Outbox {
 
 /// A job that makes the calls of one visit to the graph, and any older calls that are still queued.
 struct DueCalls {
-    outbox: Arc<Outbox>,
+    queue: Arc<LoopQueue>,
     visit: u64,
     engine: Arc<Engine>,
 }
 
 impl DueCalls {
     fn next(&self) -> Option<Call> {
-        let mut calls = self.outbox.calls.lock();
+        let mut calls = self.queue.calls.lock();
         calls.shrink_if_sparse();
         calls.pop_front_if(|(visit, _)| *visit <= self.visit).map(|(_, call)| call)
     }
