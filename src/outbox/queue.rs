@@ -103,26 +103,28 @@ impl<C: Change> Queue<C> {
 
     /// Adds a change, and returns the id of its entry. If it has merged into an earlier change, that is the earlier id.
     pub(super) fn push(&mut self, content: Content<C>, now: Time, panics: &mut Panics) -> ChangeId {
-        let (id, mut entry) = match self.merge(&content, panics) {
-            Some((id, merged)) => (id, Entry { last_pushed: now, ..merged }),
-            None => {
-                self.scalars.last_id += 1;
-                (ChangeId(self.scalars.last_id), Entry::new(Body::Readable(Arc::new(content)), now))
-            }
-        };
-        entry.input_due_in = Some(self.writes.next_number);
-        self.submit(id, entry);
+        let last_conflict = self.entries.lanes().last_conflict(&content.footprint);
+        let input_due_in = Some(self.writes.next_number);
+        if let Some(id) = last_conflict
+            && let Some(merged) = self.merge(id, &content, panics)
+        {
+            self.submit(id, Entry { last_pushed: now, input_due_in, ..merged });
+            return id;
+        }
+        self.scalars.last_id += 1;
+        let (id, skips_line) = (ChangeId(self.scalars.last_id), self.scalars.outage.is_some());
+        let phase = if last_conflict.is_some() { Phase::Blocked } else { self.ready(skips_line) };
+        self.save(id, Entry { phase, skips_line, input_due_in, ..Entry::new(Body::Readable(Arc::new(content)), now) });
         id
     }
 
-    /// If `later` can merge into an entry, returns that entry with the merged content.
-    fn merge(&self, later: &Content<C>, panics: &mut Panics) -> Option<(ChangeId, Entry<C>)> {
-        let id = self.entries.lanes().last_conflict(&later.footprint)?;
+    /// If `later` can merge into the entry `id`, returns that entry with the merged content.
+    fn merge(&self, id: ChangeId, later: &Content<C>, panics: &mut Panics) -> Option<Entry<C>> {
         let entry = self.entries.get(id).filter(|entry| entry.seal.is_none() && entry.phase != Phase::Parked)?;
         let earlier = entry.content().filter(|earlier| earlier.footprint == later.footprint)?;
         let merge = || Content::replacing(&earlier.footprint, earlier.change.merge(&later.change)?).ok();
         let merged = panics.catch(merge).ok()??;
-        Some((id, Entry { body: Body::Readable(Arc::new(merged)), ..entry.clone() }))
+        Some(Entry { body: Body::Readable(Arc::new(merged)), ..entry.clone() })
     }
 
     pub(super) fn retry(&mut self, id: ChangeId) {
@@ -163,7 +165,7 @@ impl<C: Change> Queue<C> {
         self.make_all_ready(Phase::BackingOff(Time::ZERO));
     }
 
-    /// Saves an entry that the user has just created or changed, and queues it for sending.
+    /// Saves an entry that the user has just changed, and queues it for sending.
     fn submit(&mut self, id: ChangeId, mut entry: Entry<C>) {
         entry.skips_line = self.scalars.outage.is_some();
         // After a merge the entry keeps its position in the line. Otherwise constant typing could delay it for ever.

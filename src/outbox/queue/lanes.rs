@@ -1,6 +1,8 @@
 //! An index by entity, which finds the changes that conflict with a given one.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
 
 use crate::{
     Key,
@@ -9,7 +11,9 @@ use crate::{
 };
 
 /// For each entity, the changes that write it and those that need it.
-pub(super) struct Lanes<K>(HashMap<K, Lane>);
+///
+/// An `IndexMap` appends a new lane next to the last one, which is usually still in the processor's cache.
+pub(super) struct Lanes<K>(IndexMap<K, Lane>);
 
 /// The changes that write one entity, and the changes that only need it.
 #[derive(Default)]
@@ -50,7 +54,7 @@ impl Ids {
 
 impl<K: Key> Lanes<K> {
     pub(super) fn new() -> Self {
-        Self(HashMap::new())
+        Self(IndexMap::new())
     }
 
     pub(super) fn add(&mut self, id: ChangeId, footprint: &Footprint<K>) {
@@ -68,7 +72,7 @@ impl<K: Key> Lanes<K> {
             lane.writers.remove(id);
             lane.readers.remove(id);
             if lane.writers.first.is_none() && lane.readers.first.is_none() {
-                self.0.remove(key);
+                self.0.swap_remove(key);
             }
         }
         self.0.shrink_if_sparse();
