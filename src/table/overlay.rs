@@ -109,7 +109,7 @@ impl Affected {
     fn merge_steps<J, E>(&mut self, old: &[StepId], edits: &View<'_, J, E>, edit_order: &Order<'_>) {
         let compare = |a: &StepId, b: &StepId| compare_steps(edit_order, *a, *b);
         self.is_outdated =
-            self.is_outdated || old.last().is_none_or(|last| self.steps.iter().any(|new| compare(new, last).is_lt()));
+            self.is_outdated || old.last().is_some_and(|last| self.steps.iter().any(|new| compare(new, last).is_lt()));
         if self.is_outdated {
             let is_kept = |id: &&StepId| !edits.layout.change_of(id.edit).is_some_and(|change| change.touched);
             self.steps.extend(old.iter().filter(is_kept).copied());
@@ -319,7 +319,9 @@ fn copy_change<K: Key, V: Value>(
         placement.write(store, Cow::Borrowed(key), value(), Origin::Base(change.slot), false);
         return;
     }
-    let slot = store.find(key).expect("a row that no edit names is shown");
+    // A row usually has the same slot in both tables, and checking that is faster than looking up its key.
+    let same_slot = Some(change.slot).filter(|slot| placement.has_origin(*slot, Origin::Base(*slot)));
+    let slot = same_slot.or_else(|| store.find(key)).expect("a row that no edit names is shown");
     if !change.is {
         return placement.remove(store, slot);
     }

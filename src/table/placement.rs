@@ -52,6 +52,10 @@ impl<O: Copy + PartialEq> Placement<O> {
         recycle(&mut self.unplaced);
     }
 
+    pub(super) fn has_origin(&self, slot: Slot, origin: O) -> bool {
+        self.origins.get(slot, After) == Some(&origin)
+    }
+
     pub(super) fn origin(&self, slot: Slot) -> O {
         *self.origins.at(slot, After)
     }
