@@ -22,6 +22,7 @@ mod control;
 mod driver;
 mod format;
 mod handle;
+mod id_map;
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
 mod indexed_db;
 mod machine;

@@ -1,6 +1,6 @@
 //! The `Change` trait, and the types that describe pending changes.
 
-use std::{any::TypeId, cell::Cell, cmp::Ordering, collections::BTreeMap, fmt, sync::Arc};
+use std::{any::TypeId, cell::Cell, fmt, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -123,16 +123,6 @@ pub(super) fn has_default_rebase<C: Change>() -> bool {
 /// After a restart, the id of a change that has left the outbox may be used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ChangeId(pub(super) u64);
-
-/// Like `map.get(&id)`, but it needs no search for the newest change, which a push looks up many times.
-pub(super) fn get_by_id<T>(map: &BTreeMap<ChangeId, T>, id: ChangeId) -> Option<&T> {
-    let (last, value) = map.last_key_value()?;
-    match id.cmp(last) {
-        Ordering::Less => map.get(&id),
-        Ordering::Equal => Some(value),
-        Ordering::Greater => None,
-    }
-}
 
 /// Shows the number.
 impl fmt::Display for ChangeId {

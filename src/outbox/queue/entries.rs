@@ -1,9 +1,6 @@
 //! The queue's entries, their indexes and counts, and the undo log that rolls a transaction back.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    mem,
-};
+use std::{collections::BTreeSet, mem};
 
 use super::{
     entry::{Entry, Phase},
@@ -11,7 +8,7 @@ use super::{
 };
 use crate::{
     capacity::recycle,
-    outbox::{Change, ChangeId, change::get_by_id},
+    outbox::{Change, ChangeId, id_map::IdMap},
 };
 
 /// An item of the undo log: the id of an entry that was set or removed, and its previous value.
@@ -26,7 +23,7 @@ pub(super) struct Counts {
 }
 
 pub(super) struct Entries<C: Change> {
-    by_id: BTreeMap<ChangeId, Entry<C>>,
+    by_id: IdMap<Entry<C>>,
     /// Blocked entries are left out, since nothing looks for them by phase.
     by_phase: BTreeSet<(Phase, ChangeId)>,
     lanes: Lanes<C::Key>,
@@ -38,7 +35,7 @@ pub(super) struct Entries<C: Change> {
 impl<C: Change> Entries<C> {
     pub(super) fn new() -> Self {
         Self {
-            by_id: BTreeMap::new(),
+            by_id: IdMap::new(),
             by_phase: BTreeSet::new(),
             lanes: Lanes::new(),
             counts: Counts::default(),
@@ -47,11 +44,11 @@ impl<C: Change> Entries<C> {
     }
 
     pub(super) fn get(&self, id: ChangeId) -> Option<&Entry<C>> {
-        get_by_id(&self.by_id, id)
+        self.by_id.get(id)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (ChangeId, &Entry<C>)> {
-        self.by_id.iter().map(|(id, entry)| (*id, entry))
+        self.by_id.iter()
     }
 
     pub(super) fn lanes(&self) -> &Lanes<C::Key> {
@@ -89,11 +86,8 @@ impl<C: Change> Entries<C> {
 
     /// Like [`set`](Self::set), but it returns the previous entry and does not log it, so a rollback does not undo it.
     pub(super) fn set_without_logging(&mut self, id: ChangeId, entry: Option<Entry<C>>) -> Option<Entry<C>> {
-        let before = match entry {
-            Some(entry) => self.by_id.insert(id, entry),
-            None => self.by_id.remove(&id),
-        };
-        let after = get_by_id(&self.by_id, id);
+        let before = self.by_id.set(id, entry);
+        let after = self.by_id.get(id);
         match (&before, after) {
             (None, Some(added)) => self.lanes.add(id, added.footprint()),
             (Some(removed), None) => self.lanes.remove(id, removed.footprint()),
@@ -111,13 +105,16 @@ impl<C: Change> Entries<C> {
             if let Some(phase) = old_phase {
                 self.by_phase.remove(&(phase, id));
             }
-            self.by_phase.extend(new_phase.map(|phase| (phase, id)));
+            if let Some(phase) = new_phase {
+                self.by_phase.insert((phase, id));
+            }
         }
         before
     }
 
     /// Empties the log, and returns it. If the log only adds entries, it returns an empty list and reuses the memory.
     pub(super) fn commit(&mut self) -> Vec<Written<C>> {
+        self.by_id.compact_if_sparse();
         if self.log.iter().any(|(_, before)| before.is_some()) {
             return mem::take(&mut self.log);
         }

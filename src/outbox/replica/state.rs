@@ -2,7 +2,7 @@
 
 use std::{
     any::Any,
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap},
     mem,
     sync::{
         Arc,
@@ -22,8 +22,8 @@ use crate::{
     capacity::recycle,
     outbox::{
         Change, ChangeId,
-        change::get_by_id,
         format::{Encoder, Values},
+        id_map::IdMap,
         machine::{Shown, Trash},
         panics::Panics,
         queue::{Entry, Queue},
@@ -76,7 +76,7 @@ pub(super) struct ReplicaState<C: Change, K, V> {
     pub(super) server: ServerRows<K, V>,
     /// How many refreshes have started. The replica's handles increment it without taking the graph's lock.
     pub(super) refreshes: Arc<AtomicU64>,
-    layers: BTreeMap<ChangeId, Layer<C, K, V>>,
+    layers: IdMap<Layer<C, K, V>>,
     /// The undo log of `layers`, oldest first.
     layer_log: Vec<FormerLayer<C, K, V>>,
     backlog: Backlog<K>,
@@ -131,7 +131,7 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
             definition,
             server,
             refreshes: Arc::default(),
-            layers: BTreeMap::new(),
+            layers: IdMap::new(),
             layer_log: Vec::new(),
             backlog: Backlog::default(),
             saving,
@@ -156,7 +156,7 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
     }
 
     pub(super) fn edits(&self) -> impl Iterator<Item = (ChangeId, Edit<K, V>)> {
-        self.layers.iter().map(|(id, layer)| (*id, layer.edit.clone()))
+        self.layers.iter().map(|(id, layer)| (id, layer.edit.clone()))
     }
 
     /// Sets or removes a layer, and updates the holds to match. Returns the old layer's edit if that layer held its
@@ -165,10 +165,7 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
         if let Some(layer) = layer.as_ref().filter(|layer| layer.holds) {
             layer.edit.row_steps().for_each(|(key, _)| self.server.hold(key));
         }
-        let before = match layer {
-            Some(layer) => self.layers.insert(id, layer),
-            None => self.layers.remove(&id),
-        };
+        let before = self.layers.set(id, layer);
         let held = before.as_ref().filter(|before| before.holds).map(|before| before.edit.clone());
         self.layer_log.push((id, before));
         held.iter().flat_map(Edit::row_steps).for_each(|(key, _)| self.server.unhold(key));
@@ -224,8 +221,7 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
     fn changed_layers(&self) -> impl Iterator<Item = ChangeId> {
         let address = |layer: Option<&Layer<C, K, V>>| layer.map(|layer| Arc::as_ptr(&layer.change));
         let log = self.layer_log.iter();
-        log.filter(move |(id, before)| address(before.as_ref()) != address(get_by_id(&self.layers, *id)))
-            .map(|(id, _)| *id)
+        log.filter(move |(id, before)| address(before.as_ref()) != address(self.layers.get(*id))).map(|(id, _)| *id)
     }
 }
 
@@ -233,7 +229,7 @@ impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
     fn follow(&mut self, id: ChangeId, entry: Option<&Entry<C>>, panics: Option<&mut Panics>) {
         let change = entry.and_then(Entry::content).map(|content| &content.change);
         let holds = entry.is_some_and(Entry::may_have_arrived);
-        let layer = match (get_by_id(&self.layers, id), change) {
+        let layer = match (self.layers.get(id), change) {
             (None, None) => return,
             (Some(_), None) => None,
             (Some(layer), Some(change)) if Arc::ptr_eq(&layer.change, change) => {
@@ -249,7 +245,7 @@ impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
     }
 
     fn succeed(&mut self, id: ChangeId, answer: &C::Answer, panics: &mut Panics) {
-        let Some(Layer { change, edit, .. }) = self.layers.get(&id).cloned() else { return };
+        let Some(Layer { change, edit, .. }) = self.layers.get(id).cloned() else { return };
         self.set_layer(id, None);
         let answered = self.definition.answered.as_ref();
         let news = answered.and_then(|answered| panics.catch(|| answered(&change, answer)).ok());
@@ -269,7 +265,7 @@ impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
         }
         for id in backlog.into_iter().flat_map(|backlog| &backlog.layers).copied().chain(self.changed_layers()) {
             let edits = update.edits.take().unwrap_or_default();
-            update.edits = Some(match get_by_id(&self.layers, id) {
+            update.edits = Some(match self.layers.get(id) {
                 Some(layer) => edits.insert(id, layer.edit.clone()),
                 None => edits.remove(id),
             });
@@ -298,6 +294,7 @@ impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
             Shown::Latest => {}
             Shown::All => self.backlog = Backlog::default(),
         }
+        self.layers.compact_if_sparse();
         let mut rows = self.server.commit();
         if let Some(saving) = &mut self.saving {
             for (key, before) in &mut rows {
@@ -315,10 +312,7 @@ impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
     }
 
     fn roll_back(&mut self) -> Trash {
-        let undo = |(id, before)| match before {
-            Some(layer) => self.layers.insert(id, layer),
-            None => self.layers.remove(&id),
-        };
+        let undo = |(id, before)| self.layers.set(id, before);
         let layers: Vec<_> = mem::take(&mut self.layer_log).into_iter().rev().filter_map(undo).collect();
         Box::new((layers, self.server.roll_back()))
     }
