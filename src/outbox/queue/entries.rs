@@ -1,6 +1,6 @@
 //! The queue's entries, their indexes and counts, and the undo log that rolls a transaction back.
 
-use std::{collections::BTreeSet, mem};
+use std::{cmp::Reverse, collections::BTreeSet, mem};
 
 use super::{
     entry::{Entry, Phase},
@@ -24,8 +24,9 @@ pub(super) struct Counts {
 
 pub(super) struct Entries<C: Change> {
     by_id: IdMap<Entry<C>>,
-    /// Blocked entries are left out, since nothing looks for them by phase.
-    by_phase: BTreeSet<(Phase, ChangeId)>,
+    /// Blocked entries are left out, since nothing looks for them by phase. The order is reversed because a B-tree
+    /// searches each node from its start, and a push usually adds the greatest key.
+    by_phase: BTreeSet<Reverse<(Phase, ChangeId)>>,
     lanes: Lanes<C::Key>,
     counts: Counts,
     /// The undo log since the last commit or rollback, oldest first.
@@ -65,8 +66,7 @@ impl<C: Change> Entries<C> {
 
     /// The entries whose phase is the same variant as `least` and is not less than it, sorted by phase.
     pub(super) fn in_phase(&self, least: Phase) -> impl Iterator<Item = (Phase, ChangeId)> {
-        let from_least = self.by_phase.range((least, ChangeId(0))..).copied();
-        from_least.take_while(move |(phase, _)| mem::discriminant(phase) == mem::discriminant(&least))
+        self.sorted_from(least).take_while(move |(phase, _)| mem::discriminant(phase) == mem::discriminant(&least))
     }
 
     pub(super) fn first_in(&self, least: Phase) -> Option<(Phase, ChangeId)> {
@@ -75,7 +75,11 @@ impl<C: Change> Entries<C> {
 
     /// The lowest phase that any entry has and that is not less than `least`.
     pub(super) fn first_from(&self, least: Phase) -> Option<Phase> {
-        self.by_phase.range((least, ChangeId(0))..).next().map(|(phase, _)| *phase)
+        self.sorted_from(least).next().map(|(phase, _)| phase)
+    }
+
+    fn sorted_from(&self, least: Phase) -> impl Iterator<Item = (Phase, ChangeId)> {
+        self.by_phase.range(..=Reverse((least, ChangeId(0)))).rev().map(|Reverse(key)| *key)
     }
 
     /// Adds, replaces or removes an entry. An entry's footprint never changes.
@@ -103,10 +107,10 @@ impl<C: Change> Entries<C> {
             .map(|entry| entry.map(|entry| entry.phase).filter(|phase| *phase != Phase::Blocked));
         if old_phase != new_phase {
             if let Some(phase) = old_phase {
-                self.by_phase.remove(&(phase, id));
+                self.by_phase.remove(&Reverse((phase, id)));
             }
             if let Some(phase) = new_phase {
-                self.by_phase.insert((phase, id));
+                self.by_phase.insert(Reverse((phase, id)));
             }
         }
         before
