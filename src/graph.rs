@@ -9,6 +9,7 @@ pub(crate) mod latest;
 mod listener;
 mod loop_queue;
 mod loops;
+pub(crate) mod save_queues;
 pub(crate) mod scope;
 mod sinks;
 pub(crate) mod timers;
@@ -84,6 +85,7 @@ pub(crate) struct Context {
     pub(crate) timers: Arc<Timers>,
     pub(crate) completions: completions::CompletionQueues,
     loop_queues: LoopQueues,
+    save_queues: save_queues::SaveQueues,
     on_unhandled: unhandled::Handler,
 }
 

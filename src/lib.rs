@@ -92,6 +92,7 @@ pub mod strategy;
 mod stream;
 mod sync;
 pub mod table;
+pub mod toolkit;
 
 pub use binding::{Binding, Draft, Field, Local};
 pub use cell::{Cell, Reader, Watch};

@@ -161,6 +161,12 @@ impl<K: Key, V: Value> Table<K, V> {
         Self { stage, node, common }
     }
 
+    /// A cell that is updated whenever a row comes, goes, moves or is given a value.
+    #[cfg(any(feature = "egui", feature = "iced"))]
+    pub(crate) fn version(&self) -> crate::Cell<()> {
+        crate::Cell(self.node.clone())
+    }
+
     fn engine(&self) -> &Engine {
         self.node.engine()
     }

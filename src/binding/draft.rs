@@ -97,7 +97,7 @@ impl<T: Value + PartialEq> Draft<T> {
     /// The draft's value, to read, write, bind and take [fields](Field::field) of. It steps only when it differs.
     pub fn whole(&self) -> Field<T> {
         let writer = self.writer.clone();
-        Field::new(self.value.clone(), move |change| writer.send(Write::Change(change)))
+        Field::from_parts(self.value.clone(), move |change| writer.send(Write::Change(change)))
     }
 
     /// The source's value when the draft last equalled it. Compare the two to save only the fields that were edited.

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use super::Binding;
-use crate::{Cell, CellSink, EventLoop, Value};
+use crate::{Cell, CellSink, EventLoop, Value, sync::Mutex};
 
 /// A write. It returns `false` if the part that it is for is not there, and has then changed nothing.
 pub(super) type Change<T> = Box<dyn FnOnce(&mut T) -> bool + Send>;
@@ -11,7 +11,8 @@ pub(super) type Change<T> = Box<dyn FnOnce(&mut T) -> bool + Send>;
 /// A part of a cell's value that can be read and written, with no mention of the whole. So a widget for one entry of a
 /// form need not know the form's type.
 ///
-/// Each write clones the whole value, as [`CellSink::update`] does.
+/// Each write clones the whole value, as [`CellSink::update`] does. Each change of the whole is compared with each of its
+/// fields.
 ///
 /// ```
 /// #[derive(Clone)]
@@ -76,12 +77,12 @@ impl<T: Value + PartialEq> From<CellSink<T>> for Field<T> {
 }
 
 impl<T: Value> Field<T> {
-    pub(super) fn new(cell: Cell<T>, update: impl Fn(Change<T>) + Send + Sync + 'static) -> Self {
+    pub(super) fn from_parts(cell: Cell<T>, update: impl Fn(Change<T>) + Send + Sync + 'static) -> Self {
         Self { cell, update: Arc::new(update) }
     }
 
     fn whole(sink: CellSink<T>) -> Self {
-        Self::new(sink.cell(), move |change| sink.update_if(change))
+        Self::from_parts(sink.cell(), move |change| sink.update_if(change))
     }
 
     #[track_caller]
@@ -110,7 +111,7 @@ impl<T: Value> Field<T> {
         write: impl Fn(&mut T) -> Option<&mut U> + Send + Sync + 'static,
     ) -> Field<U> {
         let (update_whole, write) = (self.update.clone(), Arc::new(write));
-        Field::new(cell, move |change| {
+        Field::from_parts(cell, move |change| {
             let write = write.clone();
             update_whole(Box::new(move |whole| write(whole).is_some_and(change)));
         })
@@ -118,7 +119,25 @@ impl<T: Value> Field<T> {
 }
 
 impl<T: Value + PartialEq> Field<T> {
-    /// The field's value. That of a part steps only when the part differs.
+    /// A field that shows `cell`, and whose writes call `send` with the new value. Use it when an edit is more than a send
+    /// to one sink: an update of a table's row, a step of a [`History`](crate::History), or a push to an outbox.
+    ///
+    /// `send` runs in the transaction of the write, where cells still have their old values. It should make `cell` take the
+    /// value in that transaction, or else the edit looks refused.
+    ///
+    /// ```
+    /// let (edit_names, names) = seltzer::Graph::new().table_sink([(7, "Ada")]);
+    /// let name = seltzer::Field::new(&names.get(7).map(|name| name.unwrap_or("")), move |name| edit_names.insert(7, name));
+    ///
+    /// name.send("Grace");
+    /// assert_eq!(names.sample(), [(7, "Grace")]);
+    /// ```
+    pub fn new(cell: &Cell<T>, send: impl Fn(T) + Send + Sync + 'static) -> Self {
+        let writer = Arc::new(Writer { cell: cell.clone(), send, written: Mutex::new(None) });
+        Self::from_parts(cell.clone(), move |change| writer.write(change))
+    }
+
+    /// The field's value. For a part of a larger value, the cell changes only when that part differs.
     pub fn cell(&self) -> Cell<T> {
         self.cell.clone()
     }
@@ -181,6 +200,33 @@ impl<T: Value + PartialEq> Field<Option<T>> {
     #[must_use]
     pub fn or(&self, absent: T) -> Field<T> {
         self.optional_part(absent, Option::as_ref, Option::as_mut)
+    }
+}
+
+/// The writing side of [`Field::new`].
+struct Writer<T, F> {
+    cell: Cell<T>,
+    send: F,
+    /// The last value that was written in the open transaction. The next write starts from it, since the cell still has its
+    /// old value.
+    written: Mutex<Option<T>>,
+}
+
+impl<T: Value, F: Fn(T) + Send + Sync + 'static> Writer<T, F> {
+    fn write(self: &Arc<Self>, change: Change<T>) {
+        self.cell.0.engine().send(self, |core, writer| {
+            let written = writer.written.lock().take();
+            let mut value = written.unwrap_or_else(|| writer.cell.sample());
+            let is_changed = change(&mut value);
+            let (copy, forgetting) = (value.clone(), writer.clone());
+            *writer.written.lock() = Some(copy);
+            core.schedule_first(move |_| {
+                let _value = forgetting.written.lock().take();
+            });
+            if is_changed {
+                (writer.send)(value);
+            }
+        });
     }
 }
 

@@ -125,6 +125,7 @@ impl GraphBuilder {
             timers,
             completions: Default::default(),
             loop_queues: LoopQueues::default(),
+            save_queues: Default::default(),
             on_unhandled,
         };
         let engine = Engine::new(context, on_panic, read_backlog);

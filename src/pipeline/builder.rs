@@ -413,6 +413,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
             |node, late_inputs| Control::new(engine, parts.take().expect("it is made once"), node, late_inputs);
         engine.transaction(|core| {
             let (node, control) = Control::connect(core, origin, &source, &cancels, paused.as_ref(), &mut make);
+            control.register_if_it_writes(core);
 
             let publishing = control.clone();
             let rule = Rule::new(kind!("outcomes"), move |_: &Input<()>, cx| {

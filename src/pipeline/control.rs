@@ -28,7 +28,7 @@ use super::{
 use crate::{
     Error, Instant,
     engine::{Core, Engine, Guarded, WeakNode},
-    graph::{scope::rows::Writer, timers::TimerKey, unhandled::Source},
+    graph::{save_queues::Registration, scope::rows::Writer, timers::TimerKey, unhandled::Source},
     item::{AnyItem, ItemId, id_map::IdMap},
     sync::atomic::{AtomicBool, Ordering::SeqCst},
 };
@@ -103,6 +103,8 @@ pub(super) struct PipelineState {
     pub(super) row_writer: Option<Writer>,
     /// Whether a pipeline of an earlier row with that key is still finishing its items.
     pub(super) waits_for_older_row: bool,
+    /// Its entry in the graph's list of save queues, if it is a write pipeline.
+    pub(super) _registration: Option<Registration>,
     /// The items that the ledger has just refused, which are to fail with these errors.
     pub(super) refused: Vec<(ItemId, Error)>,
     /// The items that the open transaction has admitted.
@@ -234,6 +236,7 @@ impl Control {
             is_pausing: false,
             row_writer: None,
             waits_for_older_row: false,
+            _registration: None,
             refused: Vec::new(),
             admitted: Vec::new(),
             discarded: Vec::new(),

@@ -1,7 +1,13 @@
 //! Ending a pipeline's waits without closing it.
 
-use super::handle::Pipeline;
-use crate::Value;
+use std::sync::Arc;
+
+use super::{control::Control, handle::Pipeline};
+use crate::{
+    Value,
+    engine::Core,
+    graph::save_queues::{Progress, SaveQueue, SaveQueues},
+};
 
 impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// Ends the waits of the items admitted so far: those of [`Debounce`](crate::strategy::Debounce) and
@@ -28,10 +34,33 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// ```
     pub fn flush(&self) {
         let control = self.monitor.control.clone();
-        self.monitor.control.engine.schedule(move |core| {
-            if !control.is_retired() {
-                control.transact(core, |state| state.ledger_mut().flush());
-            }
-        });
+        self.monitor.control.engine.schedule(move |core| control.flush(core));
+    }
+}
+
+impl Control {
+    /// Adds a write pipeline to the graph's list of save queues, unless it is a part of the library's own.
+    pub(super) fn register_if_it_writes(self: &Arc<Self>, core: &Core) {
+        let mut state = self.state(core).borrow_mut();
+        if self.source.is_some() && self.finishes_items(&state) {
+            state._registration = SaveQueues::register(&self.engine, self);
+        }
+    }
+}
+
+impl SaveQueue for Control {
+    fn flush(self: Arc<Self>, core: &Core) {
+        if !self.is_retired() {
+            self.transact(core, |state| state.ledger_mut().flush());
+        }
+    }
+
+    fn progress(&self, core: &Core) -> Progress {
+        let state = self.state(core).borrow();
+        match state.ledger().live_count() {
+            0 => Progress::Saved,
+            _ if state.is_paused && state.committed_stats.running == 0 => Progress::Paused,
+            _ => Progress::Saving,
+        }
     }
 }

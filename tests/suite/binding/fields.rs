@@ -57,3 +57,35 @@ fn dedup_by_compares_the_last_value_that_passed_with_the_new_one() {
     sink.send(7);
     assert_eq!((of_cell.take(), of_stream.take()), (vec![0, 3, 7], vec![1, 4, 7]));
 }
+
+#[test]
+fn writes_to_a_field_with_its_own_send_add_up_in_one_transaction() {
+    let graph = graph();
+    let (edit, rows) = graph.table_sink([(1, (0, 0))]);
+    let row = seltzer::Field::new(&rows.get(1).map(|row| row.unwrap()), move |row| edit.insert(1, row));
+    let (left, right) = (row.field(|it| &it.0, |it| &mut it.0), row.field(|it| &it.1, |it| &mut it.1));
+    let changes = hear(&row.cell().updates());
+    graph.transaction(|| {
+        left.send(1);
+        right.send(2);
+    });
+    assert_eq!(changes.take(), [(1, 2)]);
+}
+
+#[test]
+fn a_write_that_was_refused_or_rolled_back_is_not_the_start_of_the_next() {
+    let graph = graph();
+    let (set, number) = graph.cell_sink(0);
+    let _fails_at_13 = number.map(unlucky);
+    let field = seltzer::Field::new(&number, move |number| {
+        if number < 100 {
+            set.send(number);
+        }
+    });
+    panic_of(|| field.send(13));
+    graph.read(|| {
+        field.update(|number| *number += 100);
+        field.update(|number| *number += 1);
+    });
+    assert_eq!(number.sample(), 1);
+}

@@ -84,7 +84,8 @@ impl Tab<'_> {
         assert!(error.to_string().contains("tab crashed"), "{error}");
     }
 
-    fn command(&self, path: &str, body: Value) -> Result<Value, Value> {
+    /// Sends a WebDriver command to this tab.
+    pub fn command(&self, path: &str, body: Value) -> Result<Value, Value> {
         self.browser.command("/window", json!({"handle": self.handle}))?;
         self.browser.command(path, body)
     }
