@@ -4,19 +4,26 @@
 //! A task whose work has finished puts a *completion* in a queue, and then delivers completions from the front of the
 //! queue until it is empty. If the graph's lock is taken, one task waits for it asynchronously. While one task waits or
 //! delivers, the other tasks leave their completions to it.
+//!
+//! Leaving a completion to another worker delays the caller that awaits it. That worker then wakes two callers. A
+//! runtime such as tokio runs only the last of them next, and the other waits behind every task in the worker's queue.
+//! So if collisions are rare, a task first spins for a few microseconds, to make a delivery itself.
 
 use std::{
     borrow::Borrow,
     collections::{HashMap, VecDeque},
+    hint::spin_loop,
+    mem,
     pin::Pin,
     sync::{Arc, Weak},
     task::{Context, Poll, Waker},
+    time::Duration,
 };
 
 use futures::task::{ArcWake, waker_ref};
 
 use crate::{
-    Executor,
+    Executor, Instant,
     capacity::Shrink,
     engine::{Core, Engine, is_in_any_graph},
     executor::wake_after_others,
@@ -25,6 +32,13 @@ use crate::{
 
 /// After this many deliveries, the task yields to other work on the executor.
 const DELIVERIES_PER_POLL: usize = 32;
+/// How long a task spins for its turn to deliver. It is the time of a few short transactions.
+const SPIN: Duration = Duration::from_micros(10);
+/// A task spins only if no other has collided for this long. When collisions are more frequent, results are coming so
+/// fast that one task does better to deliver them all.
+const QUIET: Duration = Duration::from_micros(25);
+/// A browser has one thread, and an explored schedule must not depend on real time.
+const CAN_SPIN: bool = !cfg!(any(seltzer_shuttle, target_family = "wasm"));
 
 /// The result of one piece of work, waiting to be delivered into the graph.
 pub(crate) trait Completion: Send + Sync {
@@ -84,11 +98,21 @@ struct QueueState {
     round: u64,
     /// Whether a completion is being delivered. The task that delivers it checks the queue again afterwards.
     is_delivering: bool,
+    /// How many tasks are spinning for their turn. That many completions are left for them to deliver.
+    spinners: usize,
+    /// When a task last found that it could not deliver at once.
+    last_collision: Option<Instant>,
 }
 
 impl QueueState {
     fn has_ready(&self) -> bool {
         self.queue.front().is_some_and(|next| next.is_ready())
+    }
+
+    /// Whether a task that spins would soon have its turn: no task is asleep, and at most one completion besides its
+    /// own has no spinner.
+    fn is_short(&self) -> bool {
+        self.sleeper.is_none() && self.queue.len() <= self.spinners + 2
     }
 
     /// Whether a completion is ready and no task is dealing with it yet.
@@ -119,7 +143,37 @@ impl Completions {
         self.engine.schedule_without_waiting(move |core| while completions.deliver_next(core) {});
     }
 
-    /// Delivers one completion, and returns whether another is ready.
+    /// Spins until this task has made one delivery or the time is up, unless collisions are frequent.
+    ///
+    /// Other tasks leave a completion to a spinner, so the caller must check the queue again afterwards.
+    #[cold]
+    fn deliver_after_spinning(&self, lock_waker: &Waker) {
+        let (start, mut state) = (Instant::now(), self.state.lock());
+        let is_rare = state.last_collision.replace(start).is_none_or(|last| start.duration_since(last) > QUIET);
+        if !is_rare {
+            return;
+        }
+        state.spinners += 1;
+        while !state.queue.is_empty() && start.elapsed() < SPIN {
+            let may_deliver = state.needs_task();
+            drop(state);
+            // It stops counting as a spinner before the visit ends, since the visit can go on to run the user's code.
+            let deliver = |core: &Core| {
+                self.state.lock().spinners -= 1;
+                self.deliver_next(core)
+            };
+            if may_deliver && self.engine.poll_visit(&self.waiter, lock_waker, deliver).is_ready() {
+                return;
+            }
+            for _ in 0..8 {
+                spin_loop();
+            }
+            state = self.state.lock();
+        }
+        state.spinners -= 1;
+    }
+
+    /// Delivers one completion, and returns whether another is ready that no spinner will take.
     fn deliver_next(&self, core: &Core) -> bool {
         let mut state = self.state.lock();
         let Some(next) = state.queue.pop_front_if(|next| next.is_ready()) else { return false };
@@ -132,7 +186,7 @@ impl Completions {
             state.queue.push_front(rest);
         }
         state.queue.shrink_if_sparse();
-        state.has_ready()
+        state.has_ready() && state.queue.len() > state.spinners
     }
 }
 
@@ -171,15 +225,23 @@ impl<C: Borrow<Arc<Completions>> + Unpin> Future for Delivery<C> {
             return Poll::Ready(());
         }
         let (engine, lock_waker) = (&completions.engine, waker_ref(completions));
+        let mut may_spin = CAN_SPIN;
         for _ in 0..DELIVERIES_PER_POLL {
             let state = completions.state.lock();
-            let round = state.round;
-            *is_done = !{ state }.needs_task();
+            let (round, needs_task, is_empty) = (state.round, state.needs_task(), state.queue.is_empty());
+            may_spin &= state.is_short();
+            drop(state);
+            if !needs_task && !is_empty && mem::take(&mut may_spin) {
+                completions.deliver_after_spinning(&lock_waker);
+                continue;
+            }
+            *is_done = !needs_task;
             if *is_done {
                 return Poll::Ready(());
             }
             match engine.poll_visit(&completions.waiter, &lock_waker, |core| completions.deliver_next(core)) {
-                Poll::Ready(has_more) => *is_done = has_more == Some(false),
+                Poll::Ready(has_more) => (*is_done, may_spin) = (has_more == Some(false), false),
+                Poll::Pending if mem::take(&mut may_spin) => completions.deliver_after_spinning(&lock_waker),
                 Poll::Pending => {
                     let mut state = completions.state.lock();
                     *is_done = !state.needs_task();
