@@ -101,7 +101,7 @@ impl Wait {
 
     fn end(&mut self, starts: &mut Starts) {
         self.deadlines = None;
-        for (id, ()) in mem::replace(&mut self.items, IdMap::new()).iter() {
+        for (id, ()) in mem::take(&mut self.items).iter() {
             starts.release(ItemId(id));
         }
     }

@@ -42,10 +42,8 @@ impl Ledger {
     fn cancel_attempt(&mut self, id: ItemId) -> bool {
         let Some(entry) = self.entries.get_mut(id.0) else { return false };
         entry.batch = None;
-        if !self.retried.is_empty() {
-            if usage::RETRIES.is_used() {
-                self.retried.remove(&id);
-            }
+        if usage::RETRIES.is_used() && !self.retried.is_empty() {
+            self.retried.remove(&id);
         }
         match mem::replace(&mut entry.phase, Phase::Stopping) {
             Phase::Attempting(attempt) => attempt.cancel_attempt(),
