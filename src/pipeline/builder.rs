@@ -29,6 +29,7 @@ use crate::{
         unhandled::Source,
     },
     item::{AnyItem, Item, ItemId},
+    platform::usage,
     strategy::Plan,
 };
 
@@ -189,6 +190,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     /// assert_eq!(left.sample(), "lobby");
     /// ```
     pub fn cancel_grace(mut self, time: Duration) -> Self {
+        usage::GRACE_PERIODS.mark();
         self.settings.attempt_options.cancel_grace = time;
         self
     }
@@ -201,6 +203,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     /// if it is ready. So if the executor stalls, the operations that have finished meanwhile do not time out. An
     /// operation that is busy at its deadline, in a long poll or on a thread, times out at the deadline.
     pub fn timeout(mut self, per_attempt: Duration) -> Self {
+        usage::TIMEOUTS.mark();
         self.settings.attempt_options.timeout = Some(per_attempt);
         self
     }
@@ -261,6 +264,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     /// [`is_running`](Pipeline::is_running) or [`items`](Pipeline::items), that loop needs a delay in it.
     #[track_caller]
     pub fn paused(mut self, when: &Cell<bool>) -> Self {
+        usage::PAUSES.mark();
         self.check(when.0.as_any());
         self.settings.paused = Some(when.clone());
         self
@@ -336,6 +340,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         operation: impl Fn(I, Attempt) -> Result<R, E> + Send + Sync + 'static,
     ) -> Pipeline<I, R, E> {
         crate::platform::check_threads("`run_blocking`");
+        usage::BLOCKING_OPERATIONS.mark();
         self.finish(Call::Blocking(Box::new(move |items, attempt| plain_end(operation(input(&items[0]), attempt)))))
     }
 
@@ -391,6 +396,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         let call: LocalCall = Box::new(move |items, attempt| {
             Box::pin(Erased { future: operation(input(&items[0]), attempt), to_end: plain_end })
         });
+        usage::LOCAL_OPERATIONS.mark();
         self.executor(event_loop.executor()).finish(Call::Local(LoopLocal::new(event_loop, call)))
     }
 

@@ -121,6 +121,7 @@ impl<I: 'static> Harness<I> {
 
     /// Begins or ends a [pause](crate::pipeline::Builder::paused).
     pub fn set_paused(&mut self, is_paused: bool) {
+        usage::PAUSES.mark();
         self.is_paused = is_paused;
         self.settle();
     }

@@ -15,6 +15,7 @@ use std::{
 use crate::{
     Cell, Stream,
     engine::{Core, Cx, Fire, Handle, Input, Operator, Origin, Role, Staged, WeakNode, When},
+    platform::usage,
     sync::Mutex,
 };
 
@@ -51,6 +52,7 @@ impl LateInputs {
         let (shared, mut added) = (Arc::new(Shared::default()), Vec::new());
         core.outside_scopes(|| {
             if let Some(paused) = paused {
+                usage::PAUSES.assert_used();
                 let watch = PauseWatch { shared: shared.clone(), step: false };
                 let role = Role::CELL | Role::ENDS_WITH_INPUT;
                 added.push(core.add_stateful(origin, role, paused.0.trigger(), |node| (watch, node)));

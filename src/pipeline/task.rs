@@ -17,7 +17,7 @@ use super::{
     run::{Run, Worker},
     trace::Trace,
 };
-use crate::{Error, EventLoop, engine::Engine, graph::timers::TimerKey, item::AnyItem};
+use crate::{Error, EventLoop, engine::Engine, graph::timers::TimerKey, item::AnyItem, platform::usage};
 
 /// What owns a pipeline's operation. A task keeps it only until it has called the operation.
 pub(super) trait HasOperation: Send + Sync + 'static {
@@ -60,6 +60,7 @@ impl AttemptTask {
     /// Moves the attempt to a local task. This task already runs on the operation's loop, but only a local task can
     /// hold a future that is not `Send`.
     fn move_to_loop(mut self, owner: Arc<impl HasOperation>) {
+        usage::LOCAL_OPERATIONS.assert_used();
         let Some(event_loop) = EventLoop::current() else { return };
         let local = async move {
             if !self.run.is_canceled() {
@@ -146,6 +147,7 @@ async fn drive<F: Future<Output = End> + Unpin>(
     }
     if !has_returned && !host.options.cancel_grace.is_zero() {
         let grace = async {
+            usage::GRACE_PERIODS.assert_used();
             let over = pin!(host.clock.sleep(host.options.cancel_grace));
             if let Either::Left((late, _)) = select(poll_fn(poll), over).await {
                 host.engine.contain(|| drop(late));
@@ -161,6 +163,7 @@ async fn drive<F: Future<Output = End> + Unpin>(
 
 /// Has a thread call a blocking operation, and waits until that returns or is canceled.
 async fn on_blocking_thread(run: &Arc<Run>, owner: Arc<impl HasOperation>) {
+    usage::BLOCKING_OPERATIONS.assert_used();
     let (shared, worker) = (run.clone(), Worker::join(run));
     let work = run.host().options.executor.execute_blocking(move || {
         // Locals are dropped in reverse order, so the operation is dropped before the worker.
@@ -201,7 +204,9 @@ struct Timeout<'a>(&'a Arc<Run>, TimerKey);
 impl<'a> Timeout<'a> {
     fn start(run: &'a Arc<Run>) -> Option<Self> {
         let host = run.host();
-        Some(Self(run, host.set_timer(host.clock.after(host.options.timeout?), run.clone())))
+        let timeout = host.options.timeout?;
+        usage::TIMEOUTS.assert_used();
+        Some(Self(run, host.set_timer(host.clock.after(timeout), run.clone())))
     }
 
     /// Times the attempt out. It sets the timer again to publish the error, which then need not wait for

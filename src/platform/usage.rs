@@ -69,7 +69,13 @@ pub(crate) static BATCHES: Usage = Usage::new();
 pub(crate) static RETRIES: Usage = Usage::new();
 /// The timers that strategies set with `Plan::wake_at`.
 pub(crate) static WAKES: Usage = Usage::new();
+/// Pipelines that are paused by a cell, or while they wait for an older row.
+pub(crate) static PAUSES: Usage = Usage::new();
 /// Items that fail because a function of their strategy, such as a key, has panicked.
 pub(crate) static REJECTIONS: Usage = Usage::new();
 /// Limits that follow a cell.
 pub(crate) static CHANGING_LIMITS: Usage = Usage::new();
+pub(crate) static TIMEOUTS: Usage = Usage::new();
+pub(crate) static GRACE_PERIODS: Usage = Usage::new();
+pub(crate) static BLOCKING_OPERATIONS: Usage = Usage::new();
+pub(crate) static LOCAL_OPERATIONS: Usage = Usage::new();

@@ -57,6 +57,8 @@ impl RowWriters {
     /// Marks the scope that is being built as a new generation of the key with this hash.
     pub(crate) fn begin_row(self: &Arc<Self>, core: &Core, hash: u32) {
         usage::ROWS.mark();
+        // A pipeline that waits for an older row counts as paused.
+        usage::PAUSES.mark();
         let outer = Row::current(core)
             .and_then(|outer| if outer.outer_count < MOST_OUTER_ROWS { Some(outer) } else { outer.outer.clone() });
         let outer_count = outer.as_ref().map_or(0, |outer| outer.outer_count + 1);

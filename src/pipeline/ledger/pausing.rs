@@ -7,6 +7,7 @@ use crate::{
     capacity::Shrink,
     item::ItemId,
     pipeline::{phase::Phase, roster::Call},
+    platform::usage,
     strategy::Event,
 };
 
@@ -21,6 +22,7 @@ impl Ledger {
 
     /// Sends back to waiting every item whose operation has not been called.
     fn recall(&mut self) {
+        usage::PAUSES.assert_used();
         if self.recallable.is_empty() {
             return;
         }
