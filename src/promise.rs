@@ -38,8 +38,8 @@ mod chain;
 mod combine;
 mod deferred;
 mod outcome;
+mod pending_report;
 mod timer;
-mod unheard;
 
 use std::{any::Any, convert::Infallible, fmt, marker::PhantomData, sync::Arc};
 
@@ -49,8 +49,8 @@ use chain::Chain;
 pub use combine::{all, all_settled, race};
 pub use deferred::Deferred;
 pub(crate) use deferred::Tag;
+pub(crate) use pending_report::PendingReport;
 pub(crate) use timer::timer;
-pub(crate) use unheard::Unheard;
 
 use crate::{Error, Executor};
 
@@ -113,7 +113,7 @@ impl<T: Send + 'static, E: Send + 'static> Promise<T, E> {
 
     /// Like [`settle`](Self::settle), but `report` is made if the chain is dropped before a callback or an `await` has
     /// received the outcome.
-    pub(crate) fn settle_with_report(mut self, outcome: Result<T, Error<E>>, report: Option<Unheard>) {
+    pub(crate) fn settle_with_report(mut self, outcome: Result<T, Error<E>>, report: Option<PendingReport>) {
         if let Some(chain) = self.chain.take() {
             chain.settle_promise(outcome::erase(outcome), report);
         }

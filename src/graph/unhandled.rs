@@ -17,7 +17,7 @@ use crate::{
     Clock, Error, Instant,
     engine::{Engine, after_unlock},
     platform,
-    promise::Unheard,
+    promise::PendingReport,
     sync::Mutex,
 };
 
@@ -62,9 +62,13 @@ impl Source {
     }
 
     /// Returns a report to attach to a promise. The report is made only if nobody reads that promise's outcome.
-    pub(crate) fn report_unless_heard(self, engine: &Engine, error: Error<Arc<dyn Any + Send + Sync>>) -> Unheard {
+    pub(crate) fn report_unless_handled(
+        self,
+        engine: &Engine,
+        error: Error<Arc<dyn Any + Send + Sync>>,
+    ) -> PendingReport {
         let engine = engine.share();
-        Unheard::new(move || self.report(&engine, error))
+        PendingReport::new(move || self.report(&engine, error))
     }
 }
 

@@ -6,7 +6,7 @@ use super::erased::Answer;
 use crate::{
     CancelReason, Error, Promise,
     engine::{AnyHandle, after_unlock},
-    promise::Unheard,
+    promise::PendingReport,
 };
 
 /// Dropping a caller settles its promise, as soon as the graph's lock is released. So no code path can leave a call
@@ -15,12 +15,12 @@ pub(super) struct Caller {
     settle: Option<Settle>,
     answer: Answer,
     /// The report to make if the answer is an error and nobody takes it.
-    pub(super) unheard: Option<Unheard>,
+    pub(super) report: Option<PendingReport>,
     /// A call that has not settled keeps its pipeline alive.
     _pipeline: AnyHandle,
 }
 
-type Settle = Box<dyn FnOnce(Answer, Option<Unheard>) + Send>;
+type Settle = Box<dyn FnOnce(Answer, Option<PendingReport>) + Send>;
 
 const UNANSWERED: Answer = Err(Error::Canceled(CancelReason::Discarded));
 
@@ -31,8 +31,8 @@ impl Caller {
         convert: impl FnOnce(Answer) -> Result<T, Error<E>> + Send + 'static,
         pipeline: AnyHandle,
     ) -> Self {
-        let settle = Box::new(move |answer, unheard| promise.settle_with_report(convert(answer), unheard));
-        Self { settle: Some(settle), answer: UNANSWERED, unheard: None, _pipeline: pipeline }
+        let settle = Box::new(move |answer, report| promise.settle_with_report(convert(answer), report));
+        Self { settle: Some(settle), answer: UNANSWERED, report: None, _pipeline: pipeline }
     }
 
     /// Stores the answer. Returns the previous one, which must be dropped where user code may run.
@@ -48,9 +48,9 @@ impl Caller {
 
 impl Drop for Caller {
     fn drop(&mut self) {
-        let (answer, unheard) = (self.answer(UNANSWERED), self.unheard.take());
+        let (answer, report) = (self.answer(UNANSWERED), self.report.take());
         if let Some(settle) = self.settle.take() {
-            after_unlock(|| settle(answer, unheard));
+            after_unlock(|| settle(answer, report));
         }
     }
 }

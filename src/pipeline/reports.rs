@@ -63,7 +63,7 @@ impl Control {
             trace::announce(trace, stage, attempt, change.before.is_none());
             let Some(place) = change.ended else { continue };
             let was_admitted = change.before.is_some();
-            let unheard: Option<Failure> = match stage {
+            let unhandled: Option<Failure> = match stage {
                 Stage::Canceled(CancelReason::Disposed) if was_admitted => {
                     for shutdown in &mut *shutdowns {
                         let reason = if progress == Progress::Begun {
@@ -81,14 +81,14 @@ impl Control {
                 }
                 _ => unhandled_failure.take_if(|(id, _)| *id == change.id).map(|(_, failure)| failure),
             };
-            let unheard = self.source.zip(unheard);
+            let unhandled = self.source.zip(unhandled);
             // Dropping a caller settles its call. If the item's outcome was published, the caller already holds it.
             if let Some(mut caller) = extras.remove(change.id.0).and_then(|extras| extras.caller) {
                 if let Stage::Canceled(reason) = stage {
                     caller.cancel(reason);
                 }
-                caller.unheard = unheard.map(|(source, error)| source.report_unless_heard(&self.engine, error));
-            } else if let Some((source, error)) = unheard {
+                caller.report = unhandled.map(|(source, error)| source.report_unless_handled(&self.engine, error));
+            } else if let Some((source, error)) = unhandled {
                 source.report(&self.engine, error);
             }
         }

@@ -23,7 +23,7 @@ use super::{
     awaited::{Awaited, Hook},
     cancel,
     outcome::Outcome,
-    unheard::Unheard,
+    pending_report::PendingReport,
 };
 use crate::{
     CancelReason, Error, Executor, Panic,
@@ -68,7 +68,7 @@ pub(super) struct ChainState {
     /// Functions to call once the chain has an outcome and no callbacks left.
     when_settled: Vec<Hook>,
     /// Pending reports for the errors that have reached this chain, and that no callback or reader has received yet.
-    pub(super) unheard: Vec<Unheard>,
+    pub(super) reports: Vec<PendingReport>,
 }
 
 pub(super) enum Phase {
@@ -99,7 +99,7 @@ pub(super) struct Delivery {
     /// The member that the outcome comes from, and its index. This is `None` if the outcome comes from the promise.
     from: Option<(Arc<Chain>, usize)>,
     outcome: Outcome,
-    unheard: Vec<Unheard>,
+    reports: Vec<PendingReport>,
 }
 
 impl Chain {
@@ -115,7 +115,7 @@ impl Chain {
             members: Members::new(),
             reader: Reader::Nobody,
             when_settled: Vec::new(),
-            unheard: Vec::new(),
+            reports: Vec::new(),
         };
         Arc::new(Self { scheduler: scheduler.clone(), subject, is_timeout, state: Mutex::new(state) })
     }
@@ -164,26 +164,26 @@ impl Chain {
         }
     }
 
-    pub(super) fn settle_promise(self: Arc<Self>, outcome: Outcome, report: Option<Unheard>) {
-        Delivery { to: self, from: None, outcome, unheard: Vec::from_iter(report) }.complete();
+    pub(super) fn settle_promise(self: Arc<Self>, outcome: Outcome, report: Option<PendingReport>) {
+        Delivery { to: self, from: None, outcome, reports: Vec::from_iter(report) }.complete();
     }
 
     pub(super) fn poll(&self, waker: &Waker) -> Poll<Outcome> {
-        let Some((outcome, unheard)) = self.read(Reader::Task(waker.clone())) else { return Poll::Pending };
-        unheard.into_iter().for_each(Unheard::dismiss);
+        let Some((outcome, reports)) = self.read(Reader::Task(waker.clone())) else { return Poll::Pending };
+        reports.into_iter().for_each(PendingReport::dismiss);
         Poll::Ready(outcome)
     }
 
     /// Makes `outer` the reader of this chain, and delivers the outcome immediately if there is one.
     fn report_to(self: Arc<Self>, outer: Arc<Self>, index: usize) {
-        if let Some((outcome, unheard)) = self.read(Reader::Outer(outer.clone(), index)) {
-            Delivery { to: outer, from: Some((self, index)), outcome, unheard }.complete();
+        if let Some((outcome, reports)) = self.read(Reader::Outer(outer.clone(), index)) {
+            Delivery { to: outer, from: Some((self, index)), outcome, reports }.complete();
         }
     }
 
     /// Takes the outcome and its pending reports if the chain has settled. Otherwise, registers `reader` to be
     /// notified.
-    fn read(&self, mut reader: Reader) -> Option<(Outcome, Vec<Unheard>)> {
+    fn read(&self, mut reader: Reader) -> Option<(Outcome, Vec<PendingReport>)> {
         let mut state = self.state.lock();
         if let Phase::Read = state.phase {
             drop(state);
@@ -193,7 +193,7 @@ impl Chain {
             mem::swap(&mut state.reader, &mut reader);
             return None;
         };
-        Some((outcome, mem::take(&mut state.unheard)))
+        Some((outcome, mem::take(&mut state.reports)))
     }
 
     fn schedule(self: &Arc<Self>, mut state: MutexGuard<'_, ChainState>, outcome: Outcome) {
@@ -255,9 +255,9 @@ impl Chain {
                 return;
             };
             let handled =
-                if callback.handles_errors && !abandoned { mem::take(&mut state.unheard) } else { Vec::new() };
+                if callback.handles_errors && !abandoned { mem::take(&mut state.reports) } else { Vec::new() };
             drop(state);
-            handled.into_iter().for_each(Unheard::dismiss);
+            handled.into_iter().for_each(PendingReport::dismiss);
             next = Panic::catch(|| self.checked((callback.call)(outcome)))
                 .unwrap_or_else(|panic| Next::Ready(Err(Error::Panicked(panic))));
         }
@@ -293,8 +293,8 @@ impl Chain {
                 Phase::Settled(outcome)
             }
             Reader::Outer(to, index) => {
-                let unheard = mem::take(&mut state.unheard);
-                delivery = Some(Delivery { to, from: Some((self.clone(), index)), outcome, unheard });
+                let reports = mem::take(&mut state.reports);
+                delivery = Some(Delivery { to, from: Some((self.clone(), index)), outcome, reports });
                 Phase::Read
             }
         };
@@ -353,7 +353,7 @@ impl Delivery {
 
     /// Gives the outcome to the receiver. Returns the next delivery if that settled a member of another chain.
     fn hand_over(self) -> Option<Delivery> {
-        let Delivery { to, from, outcome, mut unheard } = self;
+        let Delivery { to, from, outcome, mut reports } = self;
         let mut state = to.state.lock();
         let Some(awaited) = state.wait_for(&from) else {
             drop(state);
@@ -362,7 +362,7 @@ impl Delivery {
         };
         let accepted = awaited.accept(from.as_ref().map_or(0, |(_, index)| *index), outcome);
         let ended = accepted.map(|outcome| (outcome, mem::replace(awaited, Awaited::Inner)));
-        state.unheard.append(&mut unheard);
+        state.reports.append(&mut reports);
         let (outcome, awaited) = ended?;
         if let Awaited::Inner = awaited {
             // `from` still holds the member, so nothing is freed under the lock.

@@ -17,7 +17,7 @@ use futures::FutureExt;
 use smallvec::smallvec;
 
 use super::{
-    CancelHandle, Invariant, Promise, Unheard,
+    CancelHandle, Invariant, PendingReport, Promise,
     awaited::Awaited,
     cancel,
     chain::{Callback, Chain, Next},
@@ -59,7 +59,7 @@ pub struct Deferred<T, E = Infallible> {
 pub(crate) trait Tag: Any + Send + Sync {
     /// Called when the `Deferred` is dropped with the tag still attached, which means that nobody will read its
     /// outcome.
-    fn dropped_unheard(&self) {}
+    fn dropped_unread(&self) {}
 }
 
 impl<T, E> Deferred<T, E> {
@@ -149,17 +149,20 @@ impl<T: Send + 'static, E: Send + 'static> Deferred<T, E> {
     ///
     /// `report` is not called for a cancellation, or for an error that already has a report. It is not called for an
     /// error of the [subject](Self::subject) either, because the subject's owner reports those.
-    pub(crate) fn report_unless_heard(self, report: impl FnOnce(Error<&E>) -> Unheard + Send + 'static) -> Self {
+    pub(crate) fn report_unless_handled(
+        self,
+        report: impl FnOnce(Error<&E>) -> PendingReport + Send + 'static,
+    ) -> Self {
         let chain = Arc::downgrade(&self.chain);
         let call = Box::new(move |outcome| {
             let outcome = restore::<T, E>(outcome);
             if let (Err(error), Some(chain)) = (&outcome, chain.upgrade())
                 && !matches!(error, Error::Canceled(_))
                 && (chain.subject.is_none() || chain.is_timeout && matches!(error, Error::TimedOut))
-                && chain.state.lock().unheard.is_empty()
+                && chain.state.lock().reports.is_empty()
             {
                 let report = report(error.as_ref());
-                chain.state.lock().unheard.push(report);
+                chain.state.lock().reports.push(report);
             }
             Next::Ready(erase(outcome))
         });
@@ -275,7 +278,7 @@ impl<T, E> Drop for Deferred<T, E> {
         if self.cancel_on_drop {
             cancel::cancel(self.chain.clone(), CancelReason::Requested);
         } else if let Some(tag) = &self.tag {
-            tag.dropped_unheard();
+            tag.dropped_unread();
         }
     }
 }

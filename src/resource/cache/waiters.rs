@@ -64,7 +64,7 @@ impl<T, E> Waiters<T, E> {
 struct OnDrop(Box<dyn Fn() + Send + Sync>);
 
 impl Tag for OnDrop {
-    fn dropped_unheard(&self) {
+    fn dropped_unread(&self) {
         self.0();
     }
 }

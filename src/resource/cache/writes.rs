@@ -135,8 +135,8 @@ fn end_with<K: Key, T: Value, E: Send + Sync + 'static, R: Send + 'static, F: Se
     let (engine, source) = (cache.engine().share(), cache.source);
     let group = Arc::new(Group { engine: engine.clone(), parts: Mutex::new(vec![part]) });
     let tag = group.clone();
-    let write =
-        write.report_unless_heard(move |error| source.report_unless_heard(&engine, error.map(|_| Arc::new(()) as _)));
+    let write = write
+        .report_unless_handled(move |error| source.report_unless_handled(&engine, error.map(|_| Arc::new(()) as _)));
     let answer = write.pass_on(move |outcome| {
         let (promise, changed) = Promise::new(&Context::of(&group.engine).executor);
         group.engine.clone().schedule_without_waiting(move |core| {

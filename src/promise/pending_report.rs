@@ -4,9 +4,9 @@ use crate::executor::contain;
 
 /// A pending report, which travels with an error from chain to chain. Dropping it makes the report, unless it was
 /// dismissed because a callback or an `await` received the error.
-pub(crate) struct Unheard(Option<Box<dyn FnOnce() + Send>>);
+pub(crate) struct PendingReport(Option<Box<dyn FnOnce() + Send>>);
 
-impl Unheard {
+impl PendingReport {
     pub(crate) fn new(report: impl FnOnce() + Send + 'static) -> Self {
         Self(Some(Box::new(report)))
     }
@@ -18,7 +18,7 @@ impl Unheard {
     }
 }
 
-impl Drop for Unheard {
+impl Drop for PendingReport {
     fn drop(&mut self) {
         if let Some(report) = self.0.take() {
             report();
