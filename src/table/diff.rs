@@ -1,5 +1,7 @@
 //! Turns the changes of a table into instructions for a list.
 
+use std::ops::Range;
+
 use super::{
     layout::Change,
     moves::{Places, each_move},
@@ -65,6 +67,9 @@ impl<K: Clone, V: Clone> Diff<K, V> {
     pub fn apply(&self, list: &mut Vec<(K, V)>) {
         match *self {
             Diff::Reset(ref rows) => list.clone_from(rows),
+            // Scrolling by a page only pushes and pops, which is quicker than shifting no rows.
+            Diff::Insert { at, ref key, ref value } if at == list.len() => list.push((key.clone(), value.clone())),
+            Diff::Remove { at, .. } if list.len().checked_sub(1) == Some(at) => _ = list.pop(),
             Diff::Insert { at, ref key, ref value } => list.insert(at, (key.clone(), value.clone())),
             Diff::Update { at, ref value, .. } => list[at].1.clone_from(value),
             Diff::Remove { at, .. } => _ = list.remove(at),
@@ -91,6 +96,20 @@ impl<K: Clone, V: Clone> TableChange<'_, K, V> {
     }
 }
 
+/// If the changes are one run of removals and one run of insertions, each with known and ascending positions, this returns
+/// the indexes of the two runs. That is the usual case for a window, and it needs no sorting.
+#[inline]
+fn split_into_runs(changes: &[Change], positions: &[[u32; 2]]) -> Option<[Range<usize>; 2]> {
+    let first = changes.first().filter(|_| !positions.is_empty())?;
+    let split = changes.iter().position(|change| change.is != first.is).unwrap_or(changes.len());
+    let [gone, come] = if first.is { [split..changes.len(), 0..split] } else { [0..split, split..changes.len()] };
+    let is_simple = changes[gone.clone()].iter().all(|change| !change.is)
+        && changes[come.clone()].iter().all(|change| !change.was)
+        && positions[gone.clone()].is_sorted_by_key(|[old, _]| *old)
+        && positions[come.clone()].is_sorted_by_key(|[_, new]| *new);
+    is_simple.then_some([gone, come])
+}
+
 /// Computes diffs. It keeps its lists between calls, to reuse their memory.
 #[derive(Default)]
 pub(super) struct Differ {
@@ -113,9 +132,22 @@ impl Differ {
         let TableChange { changes, positions, ref order, keys, values } = *table;
         let key = |slot| keys.at(slot).clone();
         let value = |slot| values.at(slot, After).clone();
-        let most = if may_reset { 1000.max(order.len(Before).max(order.len(After)) / 2) } else { usize::MAX };
-        if changes.len() > most && changes.iter().filter(|change| change.touched).count() > most {
+        let most = || if may_reset { order.len(Before).max(order.len(After)) / 2 } else { usize::MAX };
+        let is_too_many = |count: usize| count > 1000 && count > most();
+        if is_too_many(changes.len()) && is_too_many(changes.iter().filter(|change| change.touched).count()) {
             return diffs.push(table.reset());
+        }
+
+        if let Some([gone, come]) = split_into_runs(changes, positions) {
+            let rows = |run: Range<usize>| changes[run.clone()].iter().zip(&positions[run]);
+            diffs.extend(
+                rows(gone).rev().map(|(change, &[at, _])| Diff::Remove { at: at as usize, key: key(change.slot) }),
+            );
+            return diffs.extend(rows(come).map(|(&Change { slot, .. }, &[_, at])| Diff::Insert {
+                at: at as usize,
+                key: key(slot),
+                value: value(slot),
+            }));
         }
 
         if positions.is_empty() {
@@ -139,7 +171,7 @@ impl Differ {
         }
         diffs.extend(come.iter().map(|&(at, slot)| Diff::Insert { at, key: key(slot), value: value(slot) }));
         diffs.extend(updated.iter().map(|&(at, slot)| Diff::Update { at, key: key(slot), value: value(slot) }));
-        if diffs.len() > most {
+        if is_too_many(diffs.len()) {
             *diffs = vec![table.reset()];
         }
         self.recycle();

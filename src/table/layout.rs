@@ -29,8 +29,15 @@ pub(super) struct Change {
 
 impl Change {
     /// A row that stays as it is.
+    #[inline]
     pub(super) fn none(slot: Slot) -> Self {
         Self { slot, was: true, is: true, touched: false, moved: false }
+    }
+
+    /// A row that is there in only one version, so that it is added or removed.
+    #[inline]
+    pub(super) fn only(slot: Slot, when: When) -> Self {
+        Self { slot, was: when == Before, is: when == After, touched: true, moved: false }
     }
 
     /// The same change, for a table that has only some of the rows. `was` and `is` say when that table has this row.
@@ -139,7 +146,7 @@ impl Layout {
 
     /// The order of exactly this table's rows. With `After` it is valid for both versions, and with `Before` only for
     /// that one. The first call for a subset costs O(n).
-    #[inline]
+    #[inline(always)]
     pub(super) fn order<'a>(&'a self, core: &'a Core, when: When) -> Order<'a> {
         let (layout, reversed) = self.deciding_layout(core);
         if layout.shape.get() == Shape::Window {
@@ -273,11 +280,17 @@ impl Layout {
         self.margins.update(|[before, _]| [if when == Before { margins } else { before }, margins]);
     }
 
-    /// Records changes of a window, each with the row's old and new positions.
+    /// Records a change of a window, with the row's old and new positions.
     #[inline]
-    pub(super) fn record_in_window(&self, changes: impl Iterator<Item = (Change, [u32; 2])> + Clone) {
-        self.changes.borrow_mut().extend(changes.clone().map(|(change, _)| change));
-        self.positions.borrow_mut().extend(changes.map(|(_, positions)| positions));
+    pub(super) fn record_in_window(&self, change: Change, positions: [u32; 2]) {
+        self.changes.borrow_mut().push(change);
+        self.positions.borrow_mut().push(positions);
+    }
+
+    /// Records that consecutive rows, starting at the position `first`, are in a window only in the version `when`.
+    pub(super) fn record_run_in_window(&self, slots: &[Slot], first: u32, when: When) {
+        self.changes.borrow_mut().extend(slots.iter().map(|slot| Change::only(*slot, when)));
+        self.positions.borrow_mut().extend((first..first + slots.len() as u32).map(|position| [position; 2]));
     }
 
     /// The old and new positions of the rows in [`Self::changes`]. It is empty unless the table is a window.
@@ -290,9 +303,8 @@ impl Layout {
     /// code.
     #[inline]
     pub(super) fn record_all(&self, changes: impl Iterator<Item = Change>) {
-        let mut list = self.changes.take();
-        list.extend(changes);
-        self.changes.replace(list);
+        // Only the nodes below this one read the list, so user code that reads the table cannot find it borrowed.
+        self.changes.borrow_mut().extend(changes);
     }
 
     /// Records a change, unless it changes nothing, and updates the members of a subset. A transaction may record only
@@ -316,15 +328,15 @@ impl Layout {
     /// may have a change yet.
     pub(super) fn record_results(&self, tested: &SlotSet, kept: &SlotSet) {
         let ([before, after], changes) = (&mut *self.members.borrow_mut(), &mut *self.changes.borrow_mut());
-        let differences = || tested.words().map(|(index, word)| (index, word & before.word(index) ^ kept.word(index)));
-        changes.reserve(differences().map(|(_, word)| word.count_ones() as usize).sum());
-        for (index, differing) in differences() {
-            let old = before.word(index);
-            after.update_word(index, |word| word ^ differing);
-            changes.extend(slots_in_word(index, differing).map(|slot| {
-                let was = old >> (slot % 64) & 1 == 1;
-                Change { slot, was, is: !was, touched: true, moved: false }
-            }));
+        let differences = tested.map_words(|index, word| word & before.word(index) ^ kept.word(index));
+        changes.reserve(differences.len());
+        // All the rows that leave come before those that enter, so that branches in the tables below are predictable.
+        for is in [false, true] {
+            for (index, differing) in differences.words() {
+                let word = differing & if is { kept.word(index) } else { !kept.word(index) };
+                after.update_word(index, |members| members ^ word);
+                changes.extend(slots_in_word(index, word).map(|slot| Change::none(slot).in_subset(!is, is)));
+            }
         }
     }
 
@@ -395,7 +407,7 @@ impl Layout {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle(&self, keep: When) {
         match self.shape.get() {
             Shape::Subset => self.settle_members(keep),

@@ -53,18 +53,19 @@ impl<'a> Order<'a> {
     }
 
     /// The position of a row, if it is in the order.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&self, slot: Slot, when: When) -> Option<usize> {
         let (position, span) = (self.sequence.tree(when).position(slot, when)?, self.span(when));
         span.contains(&position).then(|| if self.reversed { span.end - 1 - position } else { position - span.start })
     }
 
     /// The position of a row, which must be in the order.
-    #[inline]
+    #[inline(always)]
     pub(super) fn position(&self, slot: Slot, when: When) -> usize {
         self.find(slot, when).expect("the row is in the order")
     }
 
+    #[inline]
     pub(super) fn slot_at(&self, position: usize, when: When) -> Option<Slot> {
         let positions = (position < self.len(when)).then(|| self.in_sequence(position..position + 1, when))?;
         self.sequence.tree(when).slot_at(positions.start, when)
@@ -113,15 +114,9 @@ impl<'a> Order<'a> {
 
     /// Lists a subset of the rows in order, by reading the whole order.
     pub(super) fn select(&self, subset: &SlotSet, when: When) -> Vec<Slot> {
-        // Every slot is written, and then kept or overwritten, since a branch on `contains` would be unpredictable.
         let (mut slots, mut len) = (vec![0; subset.len() + 1], 0);
         self.sequence.tree(when).for_each_run(self.span(when), when, |run| {
-            let (slots, mut end) = (&mut slots[..], len);
-            for &slot in run {
-                slots[end] = slot;
-                end += usize::from(subset.contains(slot));
-            }
-            len = end;
+            len += subset.copy_members(run, &mut slots[len..]);
         });
         slots.truncate(len);
         if self.reversed {

@@ -7,6 +7,7 @@ mod lease;
 use std::{
     cell::{OnceCell, Ref, RefCell},
     hash::Hash,
+    mem,
     sync::Arc,
 };
 
@@ -90,14 +91,21 @@ impl<K, V> View<'_, K, V> {
     #[inline]
     pub(super) fn select(&self, slots: &SlotSet, when: When, keep: impl Fn(&K, &V) -> bool) -> SlotSet {
         // A large table stores its rows in arrays. Reading those directly makes this loop about twice as fast.
-        let (Some(keys), Some(values)) = (self.keys.as_array(), self.values.as_array(when)) else {
+        let (Some(keys), Some(values), Some(first)) =
+            (self.keys.as_array(), self.values.as_array(when), slots.iter().next())
+        else {
             return slots.filtered(|slot| keep(self.keys.at(slot), self.values.at(slot, when)));
         };
-        let row = |slot: Slot| Some((&keys.get(slot as usize)?.as_ref()?.0, values.get(slot as usize)?.as_ref()?));
-        slots.filtered_with_prefetch(
-            |slot| row(slot).is_some(),
-            |slot| row(slot).is_some_and(|(key, value)| keep(key, value)),
-        )
+        // Every slot has a key and a value, so these fallbacks are never used. Unlike a panic, a fallback has no side
+        // effect. So if `keep` ignores the keys, the compiler does not load them at all.
+        let (any_key, any_value) = self.row(first, when);
+        let keeps = |slot: Slot| {
+            let key = keys.get(slot as usize).and_then(Option::as_ref).map(|(key, _)| key);
+            let value = values.get(slot as usize).and_then(Option::as_ref);
+            debug_assert!(key.is_some() && value.is_some(), "a row has a key and a value");
+            keep(key.unwrap_or(any_key), value.unwrap_or(any_value))
+        };
+        slots.filtered_with_prefetch(|slot| values.get(slot as usize).is_some_and(Option::is_some), keeps)
     }
 
     /// The slot of a key that this table has.
@@ -184,10 +192,11 @@ impl<K: Key, V: Value> Stage<K, V> {
         if self.is_source {
             return self.store(core).settle(keep);
         }
+        let layout = self.layout(core);
         if keep == When::After {
-            self.layout(core).update_order(core);
+            layout.update_order(core);
         }
-        self.layout(core).settle(keep);
+        layout.settle(keep);
         if let Some(values) = self.values.get(core).own.get() {
             values.borrow_mut().settle(keep);
         }
@@ -195,10 +204,12 @@ impl<K: Key, V: Value> Stage<K, V> {
 
     #[inline]
     pub(super) fn empty_trash(&self, core: &Core) {
-        if let Some(keys) = self.keys.get(core).own.get() {
-            Keys::empty_trash(keys);
+        if mem::needs_drop::<K>() && self.is_source {
+            Keys::empty_trash(self.keys(core));
         }
-        if let Some(values) = self.values.get(core).own.get() {
+        if mem::needs_drop::<V>()
+            && let Some(values) = self.values.get(core).own.get()
+        {
             Column::empty_trash(values);
         }
     }

@@ -6,7 +6,7 @@ use super::{
     Key,
     layout::{Change, Layout},
     moves::heaviest_increasing,
-    storage::{Column, Journal, Keys, Sequence, Slot, SlotMap, Spot},
+    storage::{CACHED, Column, Journal, Keys, Sequence, Slot, SlotMap, Spot},
 };
 use crate::{
     Value,
@@ -57,13 +57,15 @@ impl<K: Key, V: Value> Store<'_, K, V> {
         self.keys.borrow().find_hashed(self.hash(key), key).filter(|slot| self.has(*slot))
     }
 
-    /// Hashes a key. It also starts to load the value of the key's probable slot, so that this cache miss overlaps with
+    /// Hashes a key. In a large table, it also starts to load the value of the key's probable slot, so that this cache miss overlaps with
     /// the one for the key.
     #[inline]
     fn hash(&self, key: &K) -> u32 {
         let keys = self.keys.borrow();
         let hash = keys.hash(key);
-        black_box(keys.prefetch(hash).map(|slot| self.has(slot)));
+        if keys.len() > CACHED {
+            black_box(keys.prefetch(hash).map(|slot| self.has(slot)));
+        }
         hash
     }
 

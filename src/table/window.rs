@@ -1,6 +1,6 @@
 //! The rows at a range of positions.
 
-use std::{iter, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use super::{
     Key, Table,
@@ -110,10 +110,7 @@ impl Updater {
                 }
             }
             if positions != [NONE; 2] {
-                out.record_in_window(iter::once((
-                    change.in_subset(positions[0] != NONE, positions[1] != NONE),
-                    positions,
-                )));
+                out.record_in_window(change.in_subset(positions[0] != NONE, positions[1] != NONE), positions);
             }
         }
         if unchanged[0] != unchanged[1] {
@@ -133,24 +130,27 @@ impl Updater {
 
     /// Records that some rows with no change are in the window only in the version `when`. `rows` numbers them from the
     /// window's `start`, leaving out the changed rows.
+    #[inline(never)]
     fn record_unchanged_rows(&mut self, all: &Order<'_>, start: usize, rows: Range<usize>, when: When, out: &Layout) {
         let (changed, slots) = (&mut self.changed[side(when)], &mut self.slots[0]);
         changed.sort_unstable();
         let (mut position, mut left) = (rows.start, rows.len());
         for &next_changed in changed.iter().chain(&[usize::MAX]) {
             let count = next_changed.saturating_sub(position).min(left);
-            if count > 0 {
+            if count == 1 {
+                let slot = all.slot_at(start + position, when).expect("the window lies within its input");
+                out.record_in_window(Change::only(slot, when), [position as u32; 2]);
+            } else if count > 1 {
                 all.read(start + position..start + position + count, when, slots);
-                let change = |slot| Change::none(slot).in_subset(when == Before, when == After);
-                let run = slots.iter().zip(position as u32..(position + count) as u32);
-                out.record_in_window(run.map(|(&slot, position)| (change(slot), [position; 2])));
+                out.record_run_in_window(slots, position as u32, when);
+                recycle(slots);
             }
             (position, left) = (position + count + 1, left - count);
         }
-        recycle(slots);
     }
 
     /// Compares the window's old rows with its new ones. That is quicker than finding the positions of many changes.
+    #[inline(never)]
     fn compare_contents(&mut self, all: &Order<'_>, changes: &[Change], [from, to]: [Range<usize>; 2], out: &Layout) {
         let [old, new] = &mut self.slots;
         all.read(from, Before, old);
@@ -165,15 +165,15 @@ impl Updater {
             }
         }
         for (slots, when) in [(old, Before), (new, After)] {
-            let change = |slot| Change::none(slot).in_subset(when == Before, when == After);
-            let rows = (0..).zip(&*slots).filter(|(_, slot)| **slot != NONE);
-            out.record_in_window(rows.map(|(position, &slot)| (change(slot), [position; 2])));
+            for (position, &slot) in (0..).zip(&*slots).filter(|(_, slot)| **slot != NONE) {
+                out.record_in_window(Change::only(slot, when), [position; 2]);
+            }
             recycle(slots);
         }
         // `&` avoids a branch on `was`, which is unpredictable after a filter has changed.
         for &change in changes.iter().filter(|change| change.was & change.is) {
             if let Some(&positions) = self.positions.get(change.slot).filter(|positions| positions[1] != NONE) {
-                out.record_in_window(iter::once((change, positions)));
+                out.record_in_window(change, positions);
             }
         }
         self.positions.clear();

@@ -5,6 +5,7 @@ use std::{
     cell::RefCell,
     hash::{BuildHasher, Hash, RandomState},
     hint::black_box,
+    mem,
     num::NonZeroU32,
 };
 
@@ -151,7 +152,9 @@ impl<K> Keys<K> {
     /// Frees a slot, and keeps its key as trash.
     pub(in crate::table) fn release(&mut self, slot: Slot) {
         let key = self.remove(slot);
-        self.trash.extend(key);
+        if mem::needs_drop::<K>() {
+            self.trash.extend(key);
+        }
     }
 
     #[inline]

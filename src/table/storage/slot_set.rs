@@ -43,6 +43,26 @@ impl SlotSet {
         self.word(slot / 64) >> (slot % 64) & 1 == 1
     }
 
+    /// Copies the slots of `run` that are in this set to the start of `out`, and returns how many there are. `out` must
+    /// have room for one more than that.
+    #[inline]
+    pub(in crate::table) fn copy_members(&self, run: &[Slot], out: &mut [Slot]) -> usize {
+        // Every slot is written, and then kept or overwritten, since a branch on its bit would be unpredictable.
+        #[inline(always)]
+        fn copy(run: &[Slot], out: &mut [Slot], word: impl Fn(u32) -> u64) -> usize {
+            run.iter().fold(0, |len, &slot| {
+                out[len] = slot;
+                len + (word(slot / 64) >> (slot % 64) & 1) as usize
+            })
+        }
+        match self.words.as_array() {
+            Some(words) => {
+                copy(run, out, |index| words.get(index as usize).map_or(0, |word| word.map_or(0, NonZeroU64::get)))
+            }
+            None => copy(run, out, |index| self.word(index)),
+        }
+    }
+
     /// Inserts the slot or removes it.
     #[inline]
     pub(in crate::table) fn set(&mut self, slot: Slot, is_member: bool) {
@@ -85,6 +105,9 @@ impl SlotSet {
                     black_box(batch.filter(|slot| prefetch(*slot)).count());
                 }
                 words_ahead -= 1;
+            }
+            if word == u64::MAX {
+                return (0..64).fold(0, |kept, bit| kept >> 1 | u64::from(keep(index * 64 + bit)) << 63);
             }
             slots_in_word(index, word).fold(0, |kept, slot| kept | u64::from(keep(slot)) << (slot % 64))
         })

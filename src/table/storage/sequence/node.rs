@@ -157,6 +157,14 @@ impl Branch {
         self.firsts[..self.len].iter().copied().find(|first| *first != NONE).unwrap_or(NONE)
     }
 
+    /// How many of a version's rows are in the children before `index`. Adding up all the counts with a mask is quicker
+    /// than a loop whose length is unpredictable.
+    #[inline]
+    pub(super) fn count_before(&self, index: u32, side: usize) -> usize {
+        let masked = (0..).zip(&self.counts[side]).map(|(child, count)| if child < index as i32 { *count } else { 0 });
+        masked.sum::<u32>() as usize
+    }
+
     /// Whether every child has a row after the transaction.
     #[inline]
     pub(super) fn has_no_empty_child(&self) -> bool {

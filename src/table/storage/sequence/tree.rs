@@ -27,6 +27,9 @@ pub(in crate::table) struct Tree {
     pub(super) lens: [usize; 2],
     /// The leaves in which the two versions may differ.
     pub(super) edited: Vec<u32>,
+    /// The indexes in their leaves of the last removal and of the last insertion. The tables below are about to look up
+    /// the old and the new position of that row, so a lookup tries these first.
+    recent: [u8; 2],
 }
 
 /// The place of an entry, or the gap just before it.
@@ -59,6 +62,7 @@ impl Default for Tree {
             homes: OnceCell::new(),
             lens: [0; 2],
             edited: Vec::new(),
+            recent: [0; 2],
         }
     }
 }
@@ -91,11 +95,14 @@ impl Tree {
         homes.reserve(self.lens[AFTER], self.leaves.iter().map(entries).max().map_or(0, |slot| slot as usize + 1));
         for (id, leaf) in (0..).zip(&self.leaves) {
             for (index, &slot) in leaf.slots[..leaf.len.into()].iter().enumerate() {
-                let leaves = leaf.masks.map(|mask| if mask >> index & 1 == 1 { id } else { NONE });
-                let known = if leaves == [id; 2] { None } else { homes.get(slot).copied() };
-                // A row that has moved has two entries, each in one version. `NONE` is greater than any leaf.
-                let known = known.map_or([NONE; 2], Home::leaves);
-                homes.set(slot, Home::new([BEFORE, AFTER].map(|side| leaves[side].min(known[side]))));
+                let mut leaves = [id; 2];
+                if leaf.is_edited {
+                    // A row that has moved has two entries, each in one version.
+                    let known = homes.get(slot).map_or([NONE; 2], |home| home.leaves());
+                    leaves =
+                        [BEFORE, AFTER].map(|side| if leaf.masks[side] >> index & 1 == 1 { id } else { known[side] });
+                }
+                homes.set(slot, Home::new(leaves));
             }
         }
         homes
@@ -131,16 +138,19 @@ impl Tree {
         set
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::table) fn spot_of(&self, slot: Slot, when: When) -> Option<Spot> {
-        self.leaf_of(slot, when).map(|leaf| Spot { leaf, index: self.leaf(leaf).index_of(slot, side(when)) })
+        let id = self.leaf_of(slot, when)?;
+        let (leaf, guess) = (self.leaf(id), usize::from(self.recent[side(when)]) % LEAF_ROOM);
+        let is_right = leaf.slots[guess] == slot && leaf.masks[side(when)] >> guess & 1 == 1;
+        Some(Spot { leaf: id, index: if is_right { guess } else { leaf.index_of(slot, side(when)) } })
     }
 
     pub(in crate::table) fn position(&self, slot: Slot, when: When) -> Option<usize> {
         let Spot { leaf, index } = self.spot_of(slot, when)?;
         let (mut position, mut up) = (self.leaf(leaf).count_before(index, side(when)), self.leaf(leaf).up);
         while let Some(branch) = self.branches.get(up.parent as usize) {
-            position += branch.counts[side(when)][..up.index as usize].iter().sum::<u32>() as usize;
+            position += branch.count_before(up.index, side(when));
             up = branch.up;
         }
         Some(position)
@@ -249,12 +259,14 @@ impl Tree {
             spot = self.split_leaf(spot);
         }
         self.leaves[spot.leaf as usize].insert(spot.index, slot);
+        self.recent[AFTER] = spot.index as u8;
         self.update_home(slot, |leaves| leaves[AFTER] = spot.leaf);
         self.count(spot.leaf, 1);
     }
 
     pub(super) fn remove(&mut self, slot: Slot) -> bool {
         let Some(Spot { leaf: id, index }) = self.spot_of(slot, When::After) else { return false };
+        self.recent[BEFORE] = index as u8;
         let leaf = &mut self.leaves[id as usize];
         if leaf.masks[BEFORE] >> index & 1 == 1 {
             leaf.masks[AFTER] ^= 1 << index
