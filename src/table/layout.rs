@@ -299,12 +299,19 @@ impl Layout {
         Ref::map(self.positions.borrow(), Vec::as_slice)
     }
 
-    /// Records changes of a table that is not a subset. Each of them must be `touched` or `moved`. `changes` may run user
-    /// code.
+    /// Records the input's changes as those of a sort. The rows that stay also count as moved if `moves` returns true. It
+    /// is called for each touched row.
     #[inline]
-    pub(super) fn record_all(&self, changes: impl Iterator<Item = Change>) {
+    pub(super) fn record_all(&self, changes: &[Change], mut moves: impl FnMut(&Change) -> bool) {
         // Only the nodes below this one read the list, so user code that reads the table cannot find it borrowed.
-        self.changes.borrow_mut().extend(changes);
+        let list = &mut *self.changes.borrow_mut();
+        list.reserve(changes.len());
+        for change in changes {
+            list.push(*change);
+            if change.touched && moves(change) && change.was && change.is {
+                list.last_mut().expect("it has just been pushed").moved = true;
+            }
+        }
     }
 
     /// Records a change, unless it changes nothing, and updates the members of a subset. A transaction may record only

@@ -233,10 +233,7 @@ impl<K: Key, V: Value, S: Setting, R: Ranking<S::Value, K, V>> Rule for Sort<K, 
                 black_box((order.borrow().contains(change.slot, After), self.ranking.prefetch(&rows, change.slot)));
             }
         }
-        out.record_all(input_changes.iter().map(|&change| {
-            let has_new_rank = change.touched && self.ranking.touch(&rows, change);
-            Change { moved: change.moved | (has_new_rank & change.was & change.is), ..change }
-        }));
+        out.record_all(&input_changes, |change| self.ranking.touch(&rows, *change));
 
         let (changes, input_order) = (out.changes(), rows.layout.wider_order(core));
         let placed = changes.iter().filter(|change| change.takes_a_place()).map(|change| change.slot);

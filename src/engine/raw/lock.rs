@@ -175,7 +175,7 @@ impl<T> Guarded<T> {
 
     #[inline]
     pub(crate) fn get<'a>(&'a self, core: &'a Core) -> &'a T {
-        assert!(ptr::eq(self.engine.as_ptr(), core.engine()));
+        assert!(self.engine.ptr_eq(&core.engine().this));
         &self.value
     }
 }

@@ -126,7 +126,9 @@ impl<T> SlotMap<T> {
         let Some(entry) = self.dense.get_mut(slot as usize) else { return self.remove_outside_array(slot) };
         let old = entry.take()?;
         self.len -= 1;
-        if self.dense.len() / 5 > Self::longest_array(self.len).max(Self::SHORT_ARRAY / 2) {
+        if self.len < self.dense.len() / 4
+            && self.dense.len() / 5 > Self::longest_array(self.len).max(Self::SHORT_ARRAY / 2)
+        {
             self.make_sparse();
         }
         Some(old)

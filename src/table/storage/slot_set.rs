@@ -107,7 +107,7 @@ impl SlotSet {
                 words_ahead -= 1;
             }
             if word == u64::MAX {
-                return (0..64).fold(0, |kept, bit| kept >> 1 | u64::from(keep(index * 64 + bit)) << 63);
+                return (0..64).fold(0, |kept, bit| kept | u64::from(keep(index * 64 + bit)) << bit);
             }
             slots_in_word(index, word).fold(0, |kept, slot| kept | u64::from(keep(slot)) << (slot % 64))
         })

@@ -41,7 +41,7 @@ pub fn report(count: usize, runs: usize) -> String {
     let text = time_keys(
         &subjects,
         |(date, _)| *date,
-        &["s", "se", "sea", "seat", "sea", "se", "s", "r", ""],
+        &["s", "se", "sea", "seat", "seats", "seat", "sea", "se", "s", "r", ""],
         |narrow, wide| narrow.contains(wide),
         |query, (_, subject)| subject.contains(query),
         runs,
