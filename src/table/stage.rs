@@ -3,6 +3,7 @@
 
 mod closed;
 mod lease;
+mod select;
 
 use std::{
     cell::{OnceCell, Ref, RefCell},
@@ -16,7 +17,7 @@ use self::{closed::Closed, lease::Parts};
 use super::{
     Key,
     layout::{Layout, Shape},
-    storage::{Column, Keys, Slot, SlotSet},
+    storage::{Column, Keys, Slot},
     store::Store,
 };
 use crate::{
@@ -85,27 +86,6 @@ impl<K, V> View<'_, K, V> {
     #[inline]
     pub(super) fn row(&self, slot: Slot, when: When) -> (&K, &V) {
         (self.keys.at(slot), self.values.at(slot, when))
-    }
-
-    /// The rows among `slots` for which `keep` returns true.
-    #[inline]
-    pub(super) fn select(&self, slots: &SlotSet, when: When, keep: impl Fn(&K, &V) -> bool) -> SlotSet {
-        // A large table stores its rows in arrays. Reading those directly makes this loop about twice as fast.
-        let (Some(keys), Some(values), Some(first)) =
-            (self.keys.as_array(), self.values.as_array(when), slots.iter().next())
-        else {
-            return slots.filtered(|slot| keep(self.keys.at(slot), self.values.at(slot, when)));
-        };
-        // Every slot has a key and a value, so these fallbacks are never used. Unlike a panic, a fallback has no side
-        // effect. So if `keep` ignores the keys, the compiler does not load them at all.
-        let (any_key, any_value) = self.row(first, when);
-        let keeps = |slot: Slot| {
-            let key = keys.get(slot as usize).and_then(Option::as_ref).map(|(key, _)| key);
-            let value = values.get(slot as usize).and_then(Option::as_ref);
-            debug_assert!(key.is_some() && value.is_some(), "a row has a key and a value");
-            keep(key.unwrap_or(any_key), value.unwrap_or(any_value))
-        };
-        slots.filtered_with_prefetch(|slot| values.get(slot as usize).is_some_and(Option::is_some), keeps)
     }
 
     /// The slot of a key that this table has.

@@ -26,7 +26,7 @@ pub(super) use journal::Journal;
 pub(super) use keys::Keys;
 pub(super) use sequence::{CACHED, Cursor, Sequence, Spot};
 pub(super) use slot_map::SlotMap;
-pub(super) use slot_set::{SlotSet, slots_in_word};
+pub(super) use slot_set::{SlotSet, filter_word, slots_in_word};
 
 pub(super) use crate::capacity::recycle;
 use crate::engine::When;

@@ -1,6 +1,6 @@
 //! A set of slots, stored as bits.
 
-use std::{hint::black_box, num::NonZeroU64};
+use std::num::NonZeroU64;
 
 use super::{Slot, SlotMap};
 
@@ -16,6 +16,12 @@ impl SlotSet {
     #[inline]
     pub(in crate::table) fn len(&self) -> usize {
         self.len
+    }
+
+    /// Whether the set is large, and has so few of the slots in its range that reading their rows would mostly miss the
+    /// cache.
+    pub(in crate::table) fn is_scattered(&self) -> bool {
+        self.words.len() > 256 && self.len < 24 * self.words.len()
     }
 
     /// The bits of the slots from `64 * index` on.
@@ -82,35 +88,7 @@ impl SlotSet {
     /// The set of the slots that `keep` accepts. There is no branch on its answers, which are often unpredictable.
     #[inline]
     pub(in crate::table) fn filtered(&self, mut keep: impl FnMut(Slot) -> bool) -> Self {
-        self.map_words(|index, word| {
-            slots_in_word(index, word).fold(0, |kept, slot| kept | u64::from(keep(slot)) << (slot % 64))
-        })
-    }
-
-    /// Like [`filtered`](Self::filtered), for a `keep` that reads an array. If the slots are scattered over a large one,
-    /// `prefetch` is called for a batch of them first, so that their cache misses overlap.
-    #[inline]
-    pub(in crate::table) fn filtered_with_prefetch(
-        &self,
-        prefetch: impl Fn(Slot) -> bool,
-        keep: impl Fn(Slot) -> bool,
-    ) -> Self {
-        let is_scattered = self.words.len() > 256 && self.len < 24 * self.words.len();
-        let (mut ahead, mut words_ahead) = (self.words(), 0);
-        self.map_words(|index, word| {
-            if is_scattered {
-                if words_ahead == 0 {
-                    words_ahead = 16;
-                    let batch = ahead.by_ref().take(words_ahead).flat_map(|(index, word)| slots_in_word(index, word));
-                    black_box(batch.filter(|slot| prefetch(*slot)).count());
-                }
-                words_ahead -= 1;
-            }
-            if word == u64::MAX {
-                return (0..64).fold(0, |kept, bit| kept | u64::from(keep(index * 64 + bit)) << bit);
-            }
-            slots_in_word(index, word).fold(0, |kept, slot| kept | u64::from(keep(slot)) << (slot % 64))
-        })
+        self.map_words(|index, word| filter_word(index, word, &mut keep))
     }
 
     /// The set in which each word that is not empty is replaced by what `f` returns for its index and its bits.
@@ -147,6 +125,12 @@ impl FromIterator<Slot> for SlotSet {
         set.update_word(index, |word| word | bits);
         set
     }
+}
+
+/// Clears the bits of the word at `index` whose slots `keep` refuses.
+#[inline]
+pub(in crate::table) fn filter_word(index: u32, word: u64, mut keep: impl FnMut(Slot) -> bool) -> u64 {
+    slots_in_word(index, word).fold(0, |kept, slot| kept | u64::from(keep(slot)) << (slot % 64))
 }
 
 /// The slots whose bits are set in the word at `index`, in ascending order.

@@ -129,7 +129,7 @@ impl Tree {
         for (index, homes) in (0..).zip(homes.chunks(64)) {
             // Most words of most tables are full, and the compiler can check that for several slots at once.
             let is_member = |home: &Option<Home>| (Home::bits(*home) >> shift) as u32 != 0;
-            let word = match homes.iter().fold(true, |all, home| all & is_member(home)) {
+            let word = match homes.iter().map(|home| u32::from(is_member(home))).sum::<u32>() as usize == homes.len() {
                 true => below(homes.len()),
                 false => homes.iter().rfold(0, |word, home| word << 1 | u64::from(is_member(home))),
             };
@@ -261,7 +261,7 @@ impl Tree {
         self.leaves[spot.leaf as usize].insert(spot.index, slot);
         self.recent[AFTER] = spot.index as u8;
         self.update_home(slot, |leaves| leaves[AFTER] = spot.leaf);
-        self.count(spot.leaf, 1);
+        self.count(spot, 1);
     }
 
     pub(super) fn remove(&mut self, slot: Slot) -> bool {
@@ -274,7 +274,7 @@ impl Tree {
             leaf.delete(index)
         }
         self.update_home(slot, |leaves| leaves[AFTER] = NONE);
-        self.count(id, -1);
+        self.count(Spot { leaf: id, index }, -1);
         self.free_if_empty(id);
         true
     }
@@ -298,12 +298,13 @@ impl Tree {
         }
     }
 
-    /// Notes that a leaf has one row more or fewer after the transaction.
+    /// Updates the counts after a row has been inserted or removed at a spot.
     #[inline]
-    fn count(&mut self, leaf: u32, change: i32) {
+    fn count(&mut self, Spot { leaf, index }: Spot, change: i32) {
+        let was_or_is_first = self.leaf(leaf).masks[AFTER] & below(index) == 0;
         self.mark_edited(leaf);
         self.lens[AFTER] = self.lens[AFTER].wrapping_add_signed(change as isize);
-        self.climb(leaf, true, |branch, index| {
+        self.climb(leaf, was_or_is_first, |branch, index| {
             branch.counts[AFTER][index] = branch.counts[AFTER][index].wrapping_add_signed(change);
         });
     }
