@@ -36,6 +36,7 @@
 //! | a change of the cell of a `sort_with` | O(n log n), in the sort and in the tables below it |
 //! | `retain`, `clear`, `replace`, `to_cell`, `sample`, or a change of the cell of a `switch` | O(n) |
 //! | the first use of a filter's positions, and the first `get` of a `group_by` | O(n), to build an index that is then kept |
+//! | the first edit after a change of a large part of a filter or a sort | O(n), to build that table's index again |
 //! | a table that is still readable after its scope has closed | O(n), to copy its rows when the tables above it next change |
 //! | freeing a table | O(n), under the graph's lock. If a handle outlives the table's scope, the rows are freed where that handle is dropped |
 //!

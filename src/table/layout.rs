@@ -1,61 +1,21 @@
 //! Which rows a table has, in what order, and how the open transaction changes that. This module knows only slots, and
 //! no keys or values.
 
+mod change;
+mod subset;
+
 use std::cell::{Cell, OnceCell, Ref, RefCell};
 
+pub(super) use self::change::Change;
 use super::{
     order::{Margins, Order},
     stage::{Shared, unlink},
-    storage::{Journal, Sequence, Slot, SlotMap, SlotSet, recycle, side, slots_in_word},
+    storage::{Journal, Sequence, Slot, SlotMap, SlotSet, recycle, side},
 };
 use crate::engine::{
     Core,
     When::{self, After, Before},
 };
-
-/// What one transaction does to one row of one table. The rows that stay and have not `moved` keep their relative
-/// order.
-#[derive(Clone, Copy)]
-pub(super) struct Change {
-    pub(super) slot: Slot,
-    /// Whether the table has the row before the transaction, and after it.
-    pub(super) was: bool,
-    pub(super) is: bool,
-    /// Whether the row is added, removed or given a value.
-    pub(super) touched: bool,
-    /// Whether the row stays and has been positioned again. It may have ended up just where it was.
-    pub(super) moved: bool,
-}
-
-impl Change {
-    /// A row that stays as it is.
-    #[inline]
-    pub(super) fn none(slot: Slot) -> Self {
-        Self { slot, was: true, is: true, touched: false, moved: false }
-    }
-
-    /// A row that is there in only one version, so that it is added or removed.
-    #[inline]
-    pub(super) fn only(slot: Slot, when: When) -> Self {
-        Self { slot, was: when == Before, is: when == After, touched: true, moved: false }
-    }
-
-    /// The same change, for a table that has only some of the rows. `was` and `is` say when that table has this row.
-    #[inline]
-    pub(super) fn in_subset(self, was: bool, is: bool) -> Self {
-        Self { slot: self.slot, was, is, touched: was != is || is && self.touched, moved: was && is && self.moved }
-    }
-
-    #[inline]
-    pub(super) fn leaves_its_place(self) -> bool {
-        self.was && (self.moved || !self.is)
-    }
-
-    #[inline]
-    pub(super) fn takes_a_place(self) -> bool {
-        self.is && (self.moved || !self.was)
-    }
-}
 
 /// How a table's rows relate to its input's.
 #[derive(Clone, Copy, PartialEq)]
@@ -251,29 +211,6 @@ impl Layout {
         }
     }
 
-    fn list_subset(&self, core: &Core, when: When) -> Vec<Slot> {
-        let wider = self.wider_order(core);
-        if self.len(core, when) * 8 * PASS < wider.len(when) {
-            let mut slots = self.members(core, when);
-            wider.sort(&mut slots, when);
-            return slots;
-        }
-        wider.select(&self.members.borrow()[side(when)], when)
-    }
-
-    /// Gives a new subset a row, in both versions.
-    #[inline]
-    pub(super) fn load(&self, slot: Slot) {
-        if self.shape.get() == Shape::Subset {
-            self.members.borrow_mut().iter_mut().for_each(|members| members.set(slot, true));
-        }
-    }
-
-    /// Gives a new subset all its rows, in both versions.
-    pub(super) fn load_all(&self, rows: SlotSet) {
-        *self.members.borrow_mut() = [rows.clone(), rows];
-    }
-
     /// Sets a window's range after the transaction or, with `Before`, in both versions.
     #[inline]
     pub(super) fn set_margins(&self, when: When, margins: Margins) {
@@ -326,27 +263,6 @@ impl Layout {
         }
     }
 
-    #[inline(never)]
-    fn set_member(&self, slot: Slot, is_member: bool) {
-        self.members.borrow_mut()[side(After)].set(slot, is_member);
-    }
-
-    /// Records which rows enter or leave a subset, given that it now keeps `kept` out of the `tested` rows. None of those
-    /// may have a change yet.
-    pub(super) fn record_results(&self, tested: &SlotSet, kept: &SlotSet) {
-        let ([before, after], changes) = (&mut *self.members.borrow_mut(), &mut *self.changes.borrow_mut());
-        let differences = tested.map_words(|index, word| word & before.word(index) ^ kept.word(index));
-        changes.reserve(differences.len());
-        // All the rows that leave come before those that enter, so that branches in the tables below are predictable.
-        for is in [false, true] {
-            for (index, differing) in differences.words() {
-                let word = differing & if is { kept.word(index) } else { !kept.word(index) };
-                after.update_word(index, |members| members ^ word);
-                changes.extend(slots_in_word(index, word).map(|slot| Change::none(slot).in_subset(!is, is)));
-            }
-        }
-    }
-
     /// The changes so far in the open transaction.
     #[inline]
     pub(super) fn changes(&self) -> Ref<'_, [Change]> {
@@ -378,42 +294,6 @@ impl Layout {
         has_changed
     }
 
-    #[inline]
-    pub(super) fn update_order(&self, core: &Core) {
-        if self.order.get().is_some() && self.order_is_behind.take() {
-            self.apply_changes_to_order(core);
-        }
-    }
-
-    fn apply_changes_to_order(&self, core: &Core) {
-        let (changes, wider) = (self.changes(), self.wider_order(core));
-        if changes.len() > PASS {
-            let (len, work) = (self.own_order().borrow().len(After), changes.len() * PASS);
-            if 4 * work > len && !changes.iter().any(|change| change.takes_a_place()) {
-                // Rows have only left, so there is no need to read the input's order, which may be far longer.
-                let old = Order::new(self.own_order().borrow(), false, Default::default());
-                let slots = old.select(&self.members.borrow()[side(After)], After);
-                drop(old);
-                return self.own_order().borrow_mut().replace(&slots);
-            }
-            if work > len || 4 * work > len + wider.len(After) / 2 {
-                let slots = self.list_subset(core, After);
-                return self.own_order().borrow_mut().replace(&slots);
-            }
-        }
-        let order = &mut *self.own_order().borrow_mut();
-        changes.iter().filter(|change| change.leaves_its_place()).for_each(|change| _ = order.remove(change.slot));
-        for &Change { slot, .. } in changes.iter().filter(|change| change.takes_a_place()) {
-            // Unless the subset is sparse, one of the few rows just before this one is in the order already, and no
-            // search is needed.
-            let position = wider.position(slot, After);
-            let near =
-                wider.range(position.saturating_sub(8)..position, After).rfind(|other| order.contains(*other, After));
-            let search = || order.search(|other| wider.prefetch(other), |other| wider.compare(other, slot).is_lt());
-            order.insert(near.map_or_else(search, |near| order.spot_after(near).0), slot);
-        }
-    }
-
     #[inline(always)]
     pub(super) fn settle(&self, keep: When) {
         match self.shape.get() {
@@ -428,28 +308,6 @@ impl Layout {
         self.places.borrow_mut().clear();
         if let Some(order) = self.order.get() {
             order.borrow_mut().settle(keep);
-        }
-    }
-
-    #[inline]
-    fn settle_members(&self, keep: When) {
-        self.order_is_behind.set(false);
-        let changes = self.changes();
-        if changes.iter().any(|change| change.was != change.is) {
-            self.copy_members(&changes, keep);
-        }
-    }
-
-    /// Makes the other version of a subset's members equal to the one that is kept.
-    #[inline(never)]
-    fn copy_members(&self, changes: &[Change], keep: When) {
-        let [before, after] = &mut *self.members.borrow_mut();
-        let (kept, other) = if keep == Before { (before, after) } else { (after, before) };
-        if changes.len() > PASS && changes.len() * PASS > kept.len() {
-            return other.clone_from(kept);
-        }
-        for change in changes.iter().filter(|change| change.was != change.is) {
-            other.set(change.slot, if keep == Before { change.was } else { change.is });
         }
     }
 

@@ -52,7 +52,7 @@ pub(super) fn drop_unborrowed<O, T>(owner: &RefCell<O>, list: impl Fn(&mut O) ->
 
 /// Expands a 32-bit hash to the 64 bits that a hash table uses.
 #[inline]
-fn spread(bits: u32) -> u64 {
+pub(super) fn spread(bits: u32) -> u64 {
     let product = u64::from(bits).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     product ^ (product >> 32)
 }

@@ -2,16 +2,19 @@
 
 use std::{ops::Range, sync::Arc};
 
+use hashbrown::HashTable;
+
 use super::{
     Key, Table,
     layout::{Change, Layout, Shape},
     node::{Rule, Setting},
     order::{Margins, Order},
     stage::Stage,
-    storage::{Slot, SlotMap, recycle, side},
+    storage::{Slot, recycle, side, spread},
 };
 use crate::{
     Cell, Value,
+    capacity::RECYCLED_ENTRIES,
     engine::{
         Core, Input,
         When::{self, After, Before},
@@ -80,7 +83,7 @@ struct Updater {
     changed: [Vec<usize>; 2],
     slots: [Vec<Slot>; 2],
     /// The old and new positions of the rows that the window had.
-    positions: SlotMap<[u32; 2]>,
+    positions: HashTable<(Slot, [u32; 2])>,
 }
 
 impl Updater {
@@ -155,11 +158,13 @@ impl Updater {
         let [old, new] = &mut self.slots;
         all.read(from, Before, old);
         all.read(to, After, new);
+        let hash = |entry: &(Slot, _)| spread(entry.0);
+        self.positions.reserve(old.len(), hash);
         for (position, &slot) in (0..).zip(&*old) {
-            self.positions.insert(slot, [position, NONE]);
+            self.positions.insert_unique(spread(slot), (slot, [position, NONE]), hash);
         }
         for (position, slot) in (0..).zip(&mut *new) {
-            if let Some(positions) = self.positions.get_mut(*slot) {
+            if let Some((_, positions)) = self.positions.find_mut(spread(*slot), |entry| entry.0 == *slot) {
                 positions[1] = position;
                 (old[positions[0] as usize], *slot) = (NONE, NONE);
             }
@@ -172,10 +177,16 @@ impl Updater {
         }
         // `&` avoids a branch on `was`, which is unpredictable after a filter has changed.
         for &change in changes.iter().filter(|change| change.was & change.is) {
-            if let Some(&positions) = self.positions.get(change.slot).filter(|positions| positions[1] != NONE) {
+            if let Some(&(_, positions)) = self.positions.find(spread(change.slot), |entry| entry.0 == change.slot)
+                && positions[1] != NONE
+            {
                 out.record_in_window(change, positions);
             }
         }
-        self.positions.clear();
+        if self.positions.capacity() > RECYCLED_ENTRIES {
+            self.positions = HashTable::new()
+        } else {
+            self.positions.clear()
+        }
     }
 }

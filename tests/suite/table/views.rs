@@ -87,6 +87,29 @@ fn a_window_refills_lies_past_the_end_and_jumps() {
 }
 
 #[test]
+fn a_window_of_a_reversed_window_follows_scrolling_and_edits_in_one_transaction() {
+    let graph = graph();
+    let (edit, table) = graph.table_sink((0..400).map(|n| (n, n * 37 % 400)));
+    let (scroll, positions) = graph.cell_sink(0..100);
+    let sorted = table.sort_by_key(|_, rank| *rank);
+    let inner = sorted.window(&positions).reverse().window(&graph.constant(10..70));
+    let (calls, mut list) = (later_calls(&inner), inner.sample());
+    for round in 0..200 {
+        let start = round * 13 % 45 + round / 50 * 100;
+        graph.transaction(|| {
+            (0..round % 7 * (1 + round % 10 / 9 * 20))
+                .for_each(|n| edit.insert((round * 31 + n * 17) % 420, start + n * 19));
+            edit.remove(round * 7 % 400);
+            scroll.send(start..start + 100);
+        });
+        calls.take().iter().flatten().for_each(|diff| diff.apply(&mut list));
+        let outer = Vec::from_iter(sorted.sample().into_iter().skip(start).take(100));
+        let expected = Vec::from_iter(outer.into_iter().rev().skip(10).take(60));
+        assert_eq!((&inner.sample(), &list), (&expected, &expected), "round {round}");
+    }
+}
+
+#[test]
 fn a_join_follows_a_changed_foreign_key() {
     let graph = graph();
     let (edit_people, people) = graph.table_sink([(1, "Ada"), (2, "Grace")]);
