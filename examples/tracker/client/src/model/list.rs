@@ -5,6 +5,7 @@
 //! filter. A descending list is the ascending one, read from its end.
 
 use std::{
+    cmp::Ordering,
     ops::Range,
     sync::{Arc, OnceLock},
 };
@@ -42,7 +43,7 @@ impl Column {
         let id = |row: &Row| row.id.unwrap_or(i64::MAX);
         match self {
             Column::Id => issues.sort_by_key(move |_, row| id(row)),
-            Column::Title => issues.sort_by(|(_, a), (_, b)| a.folded.cmp(&b.folded)),
+            Column::Title => issues.sort_by(|(_, a), (_, b)| compare_text(&a.folded, &b.folded)),
             Column::Status => issues.sort_by_key(move |_, row| (row.status, id(row))),
             Column::Priority => issues.sort_by_key(move |_, row| (row.priority, id(row))),
             Column::Assignee => {
@@ -51,6 +52,15 @@ impl Column {
             Column::Updated => issues.sort_by_key(|_, row| row.id.map_or(i64::MAX, |_| row.revision)),
         }
     }
+}
+
+/// The same order as `a.cmp(b)`. In WebAssembly that compares one byte at a time, and titles often begin alike, so this
+/// first skips their common start eight bytes at a time.
+fn compare_text(a: &str, b: &str) -> Ordering {
+    let (a, b) = (a.as_bytes(), b.as_bytes());
+    let words = a.as_chunks().0.iter().zip(b.as_chunks().0);
+    let common = 8 * words.take_while(|(a, b)| u64::from_ne_bytes(**a) == u64::from_ne_bytes(**b)).count();
+    a[common..].cmp(&b[common..])
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -79,6 +79,15 @@ fn the_filter_and_the_sort_ignore_accents_case_and_the_shape_of_quotes() {
 }
 
 #[test]
+fn titles_that_begin_alike_are_sorted_by_the_rest() {
+    let sorted =
+        ["Checkout", "Checkout flickers", "Checkout freezes at midnight", "Checkout freezes offline", "Checkouts"];
+    let bench = Bench::new(&[3, 0, 4, 2, 1].map(|index| sorted[index]));
+    sort_by(&bench, Column::Title);
+    assert_eq!(bench.titles(), sorted);
+}
+
+#[test]
 fn the_chosen_assignee_stays_listed_with_no_issues() {
     let bench = Bench::new(&["a"]);
     bench.enter(Field::Assignee, "Web");
