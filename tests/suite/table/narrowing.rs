@@ -58,7 +58,8 @@ fn a_backspace_finds_the_rows_that_were_edited_or_rolled_back_meanwhile() {
 
 #[test]
 fn a_wrong_claim_is_reported_and_shows_no_wrong_rows() {
-    let claims: [(fn(&&str, &&str) -> bool, _, _, _); 2] = [
+    type Narrows = fn(&&str, &&str) -> bool;
+    let claims: [(Narrows, _, _, _); 2] = [
         (|narrow, wide| wide.contains(narrow), "ab", r#"says that "a" narrows "ab""#, vec![2]),
         (|narrow, wide| narrow.len() > wide.len(), "xy", r#"says that "xy" narrows "a""#, vec![3]),
     ];
