@@ -29,6 +29,7 @@ mod machine;
 mod node;
 mod panics;
 mod queue;
+mod quitting;
 mod receipt;
 mod replica;
 mod siblings;

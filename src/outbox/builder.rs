@@ -17,6 +17,7 @@ use super::{
 use crate::{
     Attempt, Cell, EventLoop, Graph,
     engine::{RegionId, after_unlock},
+    graph::save_queues::{Registration, SaveQueues},
 };
 
 impl Graph {
@@ -182,6 +183,7 @@ impl<C: Change> OutboxBuilder<C> {
         let task = Task {
             driver: Driver::new(writer, shared.clone(), control.clone(), Owner::ThisOutbox),
             adopter,
+            _registration: SaveQueues::register(&control.engine, &shared),
             end: EndOnDrop { shared, control: control.clone() },
         };
         after_unlock(move || _ = control.executor.submit(Box::pin(task.run())));
@@ -197,6 +199,7 @@ async fn flatten<A>(called: Result<impl Future<Output = Result<A, Failure>>, Fai
 struct Task<C: Change> {
     driver: Driver<C>,
     adopter: Option<Adopter<C>>,
+    _registration: Option<Registration>,
     end: EndOnDrop<C>,
 }
 

@@ -33,12 +33,13 @@ fn main() -> ExitCode {
 fn run(path: PathBuf) -> Result<(), Box<dyn Error>> {
     let refused = |error| format!("cannot open {path:?}: {error}");
     let store = Arc::new(Store::open(&path).map_err(refused)?);
-    let notes = Notes::new(&Graph::new(), store.clone()).map_err(refused)?;
+    let graph = Graph::new();
+    let notes = Notes::new(&graph, store.clone()).map_err(refused)?;
 
     let title = format!("Notes: {}", path.file_name().unwrap_or_default().display());
     let viewport = ViewportBuilder::default().with_inner_size([1000.0, 600.0]).with_min_inner_size([760.0, 360.0]);
     let options = eframe::NativeOptions { viewport, ..Default::default() };
-    eframe::run_native(&title, options, Box::new(|cc| Ok(Box::new(App::new(&cc.egui_ctx, notes)))))
+    eframe::run_native(&title, options, Box::new(|cc| Ok(Box::new(App::new(&cc.egui_ctx, graph, notes)))))
         .map_err(|error| format!("cannot show a window: {error}"))?;
     Ok(store.checkpoint()?)
 }

@@ -78,8 +78,6 @@ pub struct Notes {
     pub notice: Cell<Option<Notice>>,
     /// How far quitting has got.
     pub phase: Cell<Phase>,
-    /// Fires whenever a frame would look different.
-    pub changed: Stream<()>,
     commands: StreamSink<Command>,
     writes: saver::Writes,
     _scope: Scope,
@@ -128,10 +126,7 @@ impl Notes {
             let (rows, searched) = list::search(&shared, &query);
             let notice = status::notice(&shared, &writes, &open_failed.or_else(&searched.filter_map(Option::clone)));
 
-            let (queue, Shared { commands, all, unsaved, .. }) = (writes.items(), shared);
-            let events = [commands.map_to(()), all.changes().map_to(()), searched.map_to(())];
-            let steps = [queue.updates().map_to(()), front.updates().map_to(()), notice.updates().map_to(())];
-            let changed = graph.merge_all(events.into_iter().chain(steps), |_, _| ());
+            let (queue, unsaved) = (writes.items(), shared.unsaved);
             Notes {
                 rows,
                 unsaved,
@@ -143,7 +138,6 @@ impl Notes {
                 trouble,
                 notice,
                 phase,
-                changed,
                 commands: sink,
                 writes,
                 _scope: scope.clone(),
@@ -154,11 +148,6 @@ impl Notes {
     /// Carries out a command.
     pub fn send(&self, command: Command) {
         self.commands.send(command);
-    }
-
-    /// Runs `draw`, in which every cell and table shows the same instant.
-    pub fn read<R>(&self, draw: impl FnOnce() -> R) -> R {
-        self.phase.graph().read(draw)
     }
 
     /// Ends the queue for good. Unless the user has quit, it first saves what it can, even offline, for `patience`.

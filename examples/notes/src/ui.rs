@@ -1,4 +1,4 @@
-//! The window. A frame reads one instant of the view model, and yields the commands that the user gave in it.
+//! The window. A frame reads one snapshot of the view model, and yields the commands that the user gave in it.
 
 mod bars;
 mod dialog;
@@ -10,7 +10,10 @@ mod theme;
 use std::{mem, time::Duration};
 
 use eframe::egui::{self, CentralPanel, Context, Key, Modifiers, Panel, Ui, ViewportCommand};
-use seltzer::{EventLoop, Listener};
+use seltzer::{
+    EventLoop, Graph,
+    toolkit::{Snapshot, egui::Adapter},
+};
 
 use crate::{
     model::{Command, Notes, Phase},
@@ -26,21 +29,14 @@ pub struct App {
     doomed: Option<NoteId>,
     /// The window was asked to close, and no frame has acted on that yet.
     asked_to_close: bool,
-    _repaint: Listener,
+    adapter: Adapter,
 }
 
 impl App {
-    /// Styles `ctx`, and has it repaint whenever `notes` changes.
-    pub fn new(ctx: &Context, notes: Notes) -> Self {
+    /// Styles `ctx`, and connects it to `graph`, which `notes` was built in.
+    pub fn new(ctx: &Context, graph: Graph, notes: Notes) -> Self {
         theme::install(ctx);
-        let ctx = ctx.clone();
-        App {
-            _repaint: notes.changed.listen(move |()| ctx.request_repaint()),
-            notes,
-            focused: None,
-            doomed: None,
-            asked_to_close: false,
-        }
+        App { notes, focused: None, doomed: None, asked_to_close: false, adapter: Adapter::with_graph(ctx, graph) }
     }
 
     /// The view model.
@@ -51,25 +47,29 @@ impl App {
     /// Draws one frame.
     pub fn show(&mut self, ui: &mut Ui) {
         let (notes, mut commands) = (&self.notes, Vec::new());
-        notes.read(|| {
+        self.adapter.frame(|now| {
             let out = &mut commands;
-            if notes.phase.sample() == Phase::Working && self.doomed.is_none() {
-                shortcuts(ui, notes, out);
+            if now.get(&notes.phase) == Phase::Working && self.doomed.is_none() {
+                shortcuts(ui, now, notes, out);
             }
             let (side, page) = (theme::side(ui), theme::page(ui));
-            Panel::top("tools").frame(side).show(ui, |ui| bars::tools(ui, notes, out));
-            Panel::bottom("status").frame(side).show(ui, |ui| bars::status(ui, notes));
+            Panel::top("tools").frame(side).show(ui, |ui| bars::tools(ui, now, notes, out));
+            Panel::bottom("status").frame(side).show(ui, |ui| bars::status(ui, now, notes));
             Panel::left("list")
                 .frame(side)
                 .default_size(280.0)
                 .min_size(220.0)
-                .show(ui, |ui| list::show(ui, notes, out));
-            Panel::right("queue").frame(side).default_size(220.0).min_size(180.0).show(ui, |ui| queue::show(ui, notes));
+                .show(ui, |ui| list::show(ui, now, notes, out));
+            Panel::right("queue")
+                .frame(side)
+                .default_size(220.0)
+                .min_size(180.0)
+                .show(ui, |ui| queue::show(ui, now, notes));
             CentralPanel::default()
                 .frame(page)
-                .show(ui, |ui| editor::show(ui, notes, &mut self.focused, &mut self.doomed, out));
-            dialog::delete(ui, notes, &mut self.doomed, out);
-            dialog::quit(ui, notes, out);
+                .show(ui, |ui| editor::show(ui, now, notes, &mut self.focused, &mut self.doomed, out));
+            dialog::delete(ui, now, notes, &mut self.doomed, out);
+            dialog::quit(ui, now, notes, out);
         });
         // What was typed in this frame goes first, ahead of a click that closes the note or the window.
         commands.sort_by_key(|command| !matches!(command, Command::Edit(..)));
@@ -95,7 +95,7 @@ impl App {
     }
 }
 
-fn shortcuts(ui: &Ui, notes: &Notes, out: &mut Vec<Command>) {
+fn shortcuts(ui: &Ui, now: &Snapshot, notes: &Notes, out: &mut Vec<Command>) {
     let pressed = |key| ui.input_mut(|input| input.consume_key(Modifiers::COMMAND, key));
     if pressed(Key::N) {
         out.extend(bars::new_note());
@@ -104,7 +104,7 @@ fn shortcuts(ui: &Ui, notes: &Notes, out: &mut Vec<Command>) {
         out.push(Command::SaveAll);
     }
     if pressed(Key::W) {
-        out.extend(notes.front.sample().map(|(note, _)| Command::Close(note)));
+        out.extend(now.get(&notes.front).map(|(note, _)| Command::Close(note)));
     }
     if pressed(Key::F) {
         ui.memory_mut(|memory| memory.request_focus(list::search_box()));

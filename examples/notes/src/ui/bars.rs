@@ -1,6 +1,7 @@
 //! The tool bar and the status bar.
 
 use eframe::egui::{Align, Label, Layout, RichText, Ui};
+use seltzer::toolkit::Snapshot;
 
 use super::theme;
 use crate::model::{Command, Notes, Notice, Trouble};
@@ -10,7 +11,7 @@ pub(super) fn new_note() -> [Command; 2] {
     [Command::Search(String::new()), Command::Create]
 }
 
-pub(super) fn tools(ui: &mut Ui, notes: &Notes, out: &mut Vec<Command>) {
+pub(super) fn tools(ui: &mut Ui, now: &Snapshot, notes: &Notes, out: &mut Vec<Command>) {
     ui.horizontal(|ui| {
         if ui.add(theme::primary("New note")).clicked() {
             out.extend(new_note());
@@ -19,7 +20,7 @@ pub(super) fn tools(ui: &mut Ui, notes: &Notes, out: &mut Vec<Command>) {
             out.push(Command::SaveAll);
         }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-            let (mut offline, mut flaky) = (notes.offline.sample(), notes.trouble.sample().is_some());
+            let (mut offline, mut flaky) = (now.get(&notes.offline), now.get(&notes.trouble).is_some());
             if ui.checkbox(&mut flaky, "Slow and flaky storage").changed() {
                 out.push(Command::SetTrouble(flaky.then_some(Trouble::SLOW_AND_FLAKY)));
             }
@@ -30,15 +31,15 @@ pub(super) fn tools(ui: &mut Ui, notes: &Notes, out: &mut Vec<Command>) {
     });
 }
 
-pub(super) fn status(ui: &mut Ui, notes: &Notes) {
+pub(super) fn status(ui: &mut Ui, now: &Snapshot, notes: &Notes) {
     ui.spacing_mut().interact_size.y = 14.0;
     ui.horizontal(|ui| {
-        let summary = match notes.unsaved.with(|rows| rows.len()) {
+        let summary = match now.rows(&notes.unsaved, |rows| rows.len()) {
             0 => "Everything is saved".to_owned(),
             unsaved => format!("{} not saved yet", count(unsaved, "note")),
         };
         ui.label(RichText::new(summary).small().weak());
-        let (text, color) = match notes.notice.sample() {
+        let (text, color) = match now.get(&notes.notice) {
             Some(Notice::Done(text)) => (text, theme::GREEN),
             Some(Notice::Problem(text)) => (text, theme::RED),
             None => return,

@@ -1,6 +1,7 @@
 //! The questions that the app has to ask.
 
 use eframe::egui::{Frame, Id, Modal, RichText, Ui};
+use seltzer::toolkit::Snapshot;
 
 use super::{bars::count, theme};
 use crate::{
@@ -21,9 +22,9 @@ fn dialog(ui: &Ui, heading: &str, text: &str, buttons: impl FnOnce(&mut Ui)) -> 
     shown.should_close()
 }
 
-pub(super) fn delete(ui: &Ui, notes: &Notes, doomed: &mut Option<NoteId>, out: &mut Vec<Command>) {
-    let tab = doomed.and_then(|note| notes.tabs.with(|tabs| Some((note, title_of(tabs.get(&note)?)))));
-    let Some((note, title)) = tab.filter(|_| notes.phase.sample() == Phase::Working) else {
+pub(super) fn delete(ui: &Ui, now: &Snapshot, notes: &Notes, doomed: &mut Option<NoteId>, out: &mut Vec<Command>) {
+    let tab = doomed.and_then(|note| now.rows(&notes.tabs, |tabs| Some((note, title_of(tabs.get(&note)?)))));
+    let Some((note, title)) = tab.filter(|_| now.get(&notes.phase) == Phase::Working) else {
         *doomed = None;
         return;
     };
@@ -41,21 +42,21 @@ pub(super) fn delete(ui: &Ui, notes: &Notes, doomed: &mut Option<NoteId>, out: &
     }
 }
 
-pub(super) fn quit(ui: &Ui, notes: &Notes, out: &mut Vec<Command>) {
-    let unsaved = notes.unsaved.with(|rows| rows.len());
+pub(super) fn quit(ui: &Ui, now: &Snapshot, notes: &Notes, out: &mut Vec<Command>) {
+    let unsaved = now.rows(&notes.unsaved, |rows| rows.len());
     let at_stake = format!("Changes to {} are not saved.", count(unsaved, "note"));
-    let (heading, text, mend) = match notes.phase.sample() {
+    let (heading, text, remedy) = match now.get(&notes.phase) {
         Phase::Failed(error) => {
             ("Could not save", format!("{at_stake} The reason: {error}."), Some(("Try again", Command::Quit)))
         }
-        Phase::Saving if notes.offline.sample() => {
+        Phase::Saving if now.get(&notes.offline) => {
             ("You are offline", at_stake, Some(("Go online and save", Command::SetOffline(false))))
         }
         Phase::Saving => ("Saving before quitting", format!("{} to go.", count(unsaved, "note")), None),
         Phase::Working | Phase::Closed => return,
     };
     let dismissed = dialog(ui, heading, &text, |ui| {
-        if let Some((label, command)) = mend
+        if let Some((label, command)) = remedy
             && ui.add(theme::primary(label)).clicked()
         {
             out.push(command);

@@ -1,6 +1,7 @@
 //! The tabs, and the text of the note in front.
 
 use eframe::egui::{Align, Button, FontId, Frame, Layout, Panel, RichText, ScrollArea, TextEdit, Ui};
+use seltzer::toolkit::Snapshot;
 
 use super::{bars::count, theme};
 use crate::{
@@ -10,18 +11,19 @@ use crate::{
 
 pub(super) fn show(
     ui: &mut Ui,
+    now: &Snapshot,
     notes: &Notes,
     focused: &mut Option<NoteId>,
     doomed: &mut Option<NoteId>,
     out: &mut Vec<Command>,
 ) {
-    let Some((note, text)) = notes.front.sample() else {
+    let Some((note, text)) = now.get(&notes.front) else {
         *focused = None;
         ui.centered_and_justified(|ui| ui.weak("Pick a note from the list, or start a new one."));
         return;
     };
     let newly_in_front = *focused != Some(note);
-    ScrollArea::horizontal().id_salt("tabs").show(ui, |ui| ui.horizontal(|ui| show_tabs(ui, notes, note, out)));
+    ScrollArea::horizontal().id_salt("tabs").show(ui, |ui| ui.horizontal(|ui| show_tabs(ui, now, notes, note, out)));
     ui.separator();
 
     Panel::bottom("about the note").frame(Frame::new()).show_separator_line(false).show(ui, |ui| {
@@ -37,7 +39,7 @@ pub(super) fn show(
 
     // Each note has an id of its own, and with it a cursor and an undo history of its own.
     ScrollArea::vertical().id_salt(note).auto_shrink(false).show(ui, |ui| {
-        let writable = notes.phase.sample() == Phase::Working && doomed.is_none();
+        let writable = now.get(&notes.phase) == Phase::Working && doomed.is_none();
         let mut text = text.to_string();
         let field = TextEdit::multiline(&mut text)
             .id_salt(note)
@@ -59,9 +61,11 @@ pub(super) fn show(
     });
 }
 
-fn show_tabs(ui: &mut Ui, notes: &Notes, front: NoteId, out: &mut Vec<Command>) {
+fn show_tabs(ui: &mut Ui, now: &Snapshot, notes: &Notes, front: NoteId, out: &mut Vec<Command>) {
     ui.spacing_mut().item_spacing.x = 0.0;
-    for (note, text) in notes.tabs.sample() {
+    for (note, text) in
+        now.rows(&notes.tabs, |tabs| Vec::from_iter(tabs.iter().map(|(note, text)| (*note, text.clone()))))
+    {
         let title = title_of(&text);
         let short: String = title.chars().take(18).chain(title.chars().nth(18).map(|_| '…')).collect();
         let in_front = front == note;

@@ -1,7 +1,7 @@
 //! The live save queue.
 
 use eframe::egui::{Align, Label, Layout, RichText, ScrollArea, Ui, vec2};
-use seltzer::pipeline::ItemState;
+use seltzer::{pipeline::ItemState, toolkit::Snapshot};
 
 use super::theme;
 use crate::{
@@ -11,8 +11,8 @@ use crate::{
 
 const ROW_HEIGHT: f32 = 24.0;
 
-pub(super) fn show(ui: &mut Ui, notes: &Notes) {
-    let (queue, offline) = (notes.queue.sample(), notes.offline.sample());
+pub(super) fn show(ui: &mut Ui, now: &Snapshot, notes: &Notes) {
+    let (queue, offline) = (now.with(&notes.queue, Clone::clone), now.get(&notes.offline));
     ui.add_space(4.0);
     ui.strong("Save queue");
     let rule = format!("One write per note and {WRITES_AT_ONCE} in all. Only a note's newest text waits.");
@@ -24,7 +24,7 @@ pub(super) fn show(ui: &mut Ui, notes: &Notes) {
     ScrollArea::vertical().auto_shrink(false).show_rows(ui, ROW_HEIGHT, queue.len(), |ui, in_sight| {
         for item in queue.iter().take(in_sight.end).skip(in_sight.start) {
             let change = item.input();
-            let badge = notes.unsaved.with(|rows| rows.get(&change.note).map(|row| row.badge));
+            let badge = now.rows(&notes.unsaved, |rows| rows.get(&change.note).map(|row| row.badge));
             let (word, color) = match item.state() {
                 ItemState::Running => ("writing", theme::BLUE),
                 ItemState::Starting if offline => ("paused", theme::AMBER),

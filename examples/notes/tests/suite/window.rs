@@ -19,11 +19,11 @@ struct Window {
 
 impl Window {
     fn new() -> Self {
-        let Bench { notes, time, store, folder, .. } = Bench::new();
+        let Bench { notes, time, graph, store, folder } = Bench::new();
         let mut notes = Some(notes);
         let harness = Harness::builder().with_size([1000.0, 600.0]).with_max_steps(20).build_ui_state(
             move |ui, app: &mut Option<App>| {
-                app.get_or_insert_with(|| App::new(ui.ctx(), notes.take().unwrap())).show(ui)
+                app.get_or_insert_with(|| App::new(ui.ctx(), graph.clone(), notes.take().unwrap())).show(ui)
             },
             None,
         );
@@ -80,6 +80,15 @@ impl Window {
         self.time.advance(A_WHILE);
         self.harness.run_steps(2);
         self.told_window_to(&ViewportCommand::Close)
+    }
+}
+
+/// The app's adapter waits for saves in real time when it is dropped, so they are ended in virtual time first.
+impl Drop for Window {
+    fn drop(&mut self) {
+        if let Some(app) = self.harness.state() {
+            let _ = self.time.block_on(app.notes().shut_down(Duration::ZERO));
+        }
     }
 }
 
