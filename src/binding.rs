@@ -21,13 +21,14 @@ use crate::{Cell, EventLoop, Listener, Value, engine::is_in_any_graph, graph::la
 
 /// Keeps a widget and a cell equal, in both directions. It comes from [`Cell::bind`] or [`Field::bind`].
 ///
-/// A binding remembers the last value that its widget was given or that the user entered. At first, and after each step
-/// of the cell or edit, a job of the loop sets the widget if the cell's newest value differs from that. So nothing echoes,
+/// A binding remembers the last value that its widget was given or that the user entered. At the start, and after each
+/// change of the cell or edit, a job of the loop sets the widget if the cell's value differs from that. So nothing echoes,
 /// typing is never overwritten by an older value, and an edit that the graph refuses or corrects is taken back.
 ///
 /// An edit never replaces a value that the user has not seen: see [`edited`](Self::edited).
 ///
-/// It belongs to the loop's thread, and ends with its last clone, or when the scope that built it closes.
+/// It belongs to the loop's thread, and ends when its last clone is dropped or the scope that built it closes. If the
+/// widget's handler holds the binding and `show` holds the widget, neither is ever dropped, so build it in a scope.
 ///
 /// ```compile_fail,E0277
 /// let ui = seltzer::EventLoop::new();
@@ -47,19 +48,19 @@ struct Shared<T> {
 
 /// What is known of the widget.
 struct Widget<T> {
-    /// `None` if it may have anything.
+    /// The value that the widget shows, or `None` if that is unknown.
     has: RefCell<Option<T>>,
     seen: Arc<Seen<T>>,
     is_being_set: cell::Cell<bool>,
     is_composing: cell::Cell<bool>,
-    /// The number of the first call that is sure to bring what came of the last edit. Earlier ones show nothing.
+    /// The number of the first update that is sure to include the last edit. Earlier updates leave the widget alone.
     up_to_date_from: cell::Cell<u64>,
 }
 
 impl<T: Value + PartialEq> Cell<T> {
     /// Binds a widget in both directions: `send` takes the widget's edits to the graph, and `show` sets the widget.
     ///
-    /// This cell must have taken an edit by the time [`Binding::edited`] returns, or the edit looks refused. So bind the
+    /// This cell must have the edited value by the time [`Binding::edited`] returns, or the edit looks refused. So bind the
     /// cell that holds the edits, and debounce downstream of it.
     ///
     /// `send` runs under the graph's lock, so that no other thread can change the cell first. It may send and open
@@ -100,10 +101,10 @@ impl<T: Value + PartialEq> Cell<T> {
             up_to_date_from: 0.into(),
         });
         let (shown_in, mut newest, mut calls) = (widget.clone(), None, 0);
-        let latest = Latest::new(self.0.engine(), event_loop, move |step: Option<Arc<T>>| {
+        let latest = Latest::new(self.0.engine(), event_loop, move |changed: Option<Arc<T>>| {
             calls += 1;
-            if step.is_some() {
-                newest = step;
+            if changed.is_some() {
+                newest = changed;
             }
             if let Some(value) = &newest
                 && calls >= shown_in.up_to_date_from.get()
@@ -113,10 +114,10 @@ impl<T: Value + PartialEq> Cell<T> {
             }
         });
         let weak = Arc::downgrade(&latest);
-        let listener = Listener::latest(&self.0, latest, move |core, step, value| {
+        let listener = Listener::latest(&self.0, latest, move |core, pending, value| {
             let value = Arc::new(value.clone());
-            let _overtaken = step.replace(value.clone());
-            seen.step(&value, core.visit_number());
+            let _outdated = pending.replace(value.clone());
+            seen.set_current(&value, core.visit_number());
         });
         Binding(Rc::new(Shared { send: Box::new(send), widget, latest: weak, listener }))
     }
@@ -125,7 +126,7 @@ impl<T: Value + PartialEq> Cell<T> {
 impl<T: Value + PartialEq> Widget<T> {
     fn set(&self, value: &Arc<T>, show: &mut impl FnMut(&T)) {
         if self.has.borrow().as_ref() != Some(value) {
-            // If `show` panics, the widget may have anything.
+            // If `show` panics, the widget's value stays unknown.
             self.has.take();
             self.is_being_set.set(true);
             let _reset = OnDrop(|| self.is_being_set.set(false));
@@ -139,12 +140,13 @@ impl<T: Value + PartialEq> Widget<T> {
 impl<T: Value + PartialEq> Binding<T> {
     /// Says that the widget now has `value`, and sends that. Call it from the widget's change handler.
     ///
-    /// If the cell has a value that the widget has not been shown yet, and that did not come of this binding's own
+    /// If the cell has a value that the widget has not been shown yet, and that did not result from this binding's own
     /// edits, nothing is sent and the next update sets the widget. So a key that arrives just after a form has moved to
     /// another record cannot save the old record's text in the new one. The same goes for a key before the first update.
     /// While [`composing`](Self::composing) is on, every edit is sent.
     ///
-    /// It does nothing while `show` is setting the widget, or once the binding has ended.
+    /// It does nothing while `show` is setting the widget, so a change event that `show` raises is ignored. If your toolkit
+    /// raises that event later, call this only for the user's own changes. It also does nothing once the binding has ended.
     ///
     /// # Panics
     ///
@@ -191,8 +193,9 @@ impl<T: Value + PartialEq> Binding<T> {
         }
     }
 
-    /// Has the next update set the widget, even if the cell has not changed. A drop-down needs that when its options
-    /// are replaced, since it then forgets its selection.
+    /// Makes the next update set the widget, even if the cell has not changed. A drop-down needs that when its options
+    /// are replaced, since it then forgets its selection. Make the listener of the options before this binding, so that it
+    /// runs first.
     ///
     /// Until that update the widget counts as not showing the cell's value, so [`edited`](Self::edited) sends nothing.
     /// Call this before you replace the options, and a change event that this raises is ignored. It does nothing while

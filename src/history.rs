@@ -87,7 +87,7 @@ impl History {
     /// Panics if the sink belongs to another graph.
     #[track_caller]
     pub fn track_cell<T: Value>(&self, sink: &CellSink<T>) {
-        self.engine().insist_on_owning(sink.0.handle().as_any());
+        self.engine().assert_owns(sink.0.handle().as_any());
         self.engine().enter(|core| core.track_cell(&sink.0, &self.shared.get(core).recorder));
     }
 
@@ -98,7 +98,7 @@ impl History {
     /// Panics if the sink belongs to another graph.
     #[track_caller]
     pub fn track_table<K: Key, V: Value>(&self, sink: &TableSink<K, V>) {
-        self.engine().insist_on_owning(sink.node());
+        self.engine().assert_owns(sink.node());
         self.engine().enter(|core| sink.track(core, &self.shared.get(core).recorder));
     }
 

@@ -29,11 +29,12 @@
 //! | to | see |
 //! | --- | --- |
 //! | put values in | [`Graph::stream_sink`], [`Graph::cell_sink`], [`Graph::transaction`] |
-//! | derive events and state | [`Stream`], [`Cell`], [`Graph::loop_cell`] |
+//! | derive events and state | [`Stream`], [`Cell`], [`Graph::compute`], [`Graph::loop_cell`] |
 //! | get values out | [`Stream::listen`], [`Cell::sample`], [`Watch`], [`Stream::next`] |
 //! | keep a list, and filter, sort or window it | [`table`], [`Graph::table_sink`] |
-//! | wait, repeat or thin out events | [`Stream::debounce`], [`Stream::throttle`], [`Graph::interval`] |
-//! | show state in widgets, and take their edits | [`Cell::listen_latest_on`], [`Binding`], [`Field`], [`Local`] |
+//! | delay, debounce or repeat events | [`Stream::debounce`], [`Stream::throttle`], [`Graph::interval`] |
+//! | show state in egui, iced, Slint or Leptos | [`toolkit`] |
+//! | show state in other widgets, and take their edits | [`Cell::listen_latest_on`], [`Binding`], [`Field`], [`Local`] |
 //! | edit a copy of a record, or undo and redo | [`Cell::draft`], [`Graph::history`] |
 //! | fetch what a cell asks for, or share fetches | [`Cell::resource`], [`Cache`], [`Load`] |
 //! | fetch a list a page at a time | [`resource::Pages`] |
@@ -41,7 +42,7 @@
 //! | run asynchronous work | [`pipeline`], [`strategy`], [`Pipeline::execute`] |
 //! | queue saves | [`strategy::PerGroup`], [`strategy::Debounce`], [`strategy::Batch`], [`strategy::FairLimit`] |
 //! | edit offline, and lose nothing in a crash | the module `outbox`, with the feature of that name |
-//! | hold work to a pace | [`strategy::RateLimit`], [`Pipeline::submit`], [`Pipeline::feed`] |
+//! | limit a rate, or apply back pressure | [`strategy::RateLimit`], [`Pipeline::submit`], [`Pipeline::feed`] |
 //! | end a part of a program | [`Scope`], [`Pipeline::shutdown`] |
 //! | choose where work runs, or test in virtual time | [`executor`], [`event_loop`], [`Clock`] |
 //! | chain, cancel or park work with no graph | [`promise`], [`fiber`] |
@@ -51,8 +52,8 @@
 //!
 //! # Three rules
 //!
-//! - What is downstream keeps alive what it reads. Keep the [`Listener`] or the last cell, and the rest stays.
-//! - The functions given to operators compute, and do not send. Effects belong in listeners and in `map_async`.
+//! - A node lives for as long as something reads it. Keep the [`Listener`] or the last cell of a chain, and the rest stays.
+//! - The functions that you give to operators must not send. Put effects in listeners and in `map_async`.
 //! - Inside a transaction, a cell still has its old value. Listeners run afterwards, and see the new one.
 //!
 //! # Features
@@ -63,6 +64,8 @@
 //!
 //! `outbox`: the module of that name, which needs `serde`. `sqlite` adds its storage in SQLite, and `sqlite-bundled` also
 //! builds SQLite itself, since a system's may be too old.
+//!
+//! `egui`, `iced`, `slint` and `leptos`: the adapters in [`toolkit`].
 
 #![deny(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]

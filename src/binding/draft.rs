@@ -17,7 +17,7 @@ use crate::{
 /// and keeps its own value until it equals the source again, is [`reset`](Self::reset), or its record changes. So a form
 /// is not dirty when it is opened or has been saved, and one record's edits never pass to another.
 ///
-/// Writes and resets are sends. Those of one transaction apply in order, after any step of the source or the record.
+/// Writes and resets are sends. Those of one transaction apply in order, after any change of the source or the record.
 ///
 /// ```
 /// let graph = seltzer::Graph::new();
@@ -38,13 +38,13 @@ pub struct Draft<T> {
 }
 
 #[derive(Clone)]
-struct State<T> {
+struct DraftState<T> {
     base: Arc<T>,
     /// `Some` while the draft is dirty.
     edited: Option<Arc<T>>,
 }
 
-impl<T> State<T> {
+impl<T> DraftState<T> {
     fn value(&self) -> &T {
         self.edited.as_ref().unwrap_or(&self.base)
     }
@@ -55,7 +55,7 @@ enum Write<T> {
     Reset,
 }
 
-/// The writes of the open instant. They wait for the node's turn, since they apply after its inputs' steps.
+/// The writes of the open transaction. They wait until the node runs, since they apply after the changes of its inputs.
 struct Inbox<T> {
     node: WeakNode,
     writes: RefCell<Staged<Vec<Write<T>>>>,
@@ -63,7 +63,7 @@ struct Inbox<T> {
 
 struct Writer<T> {
     /// Holding the cell keeps the node alive.
-    state: Cell<State<T>>,
+    state: Cell<DraftState<T>>,
     inbox: Arc<Guarded<Inbox<T>>>,
 }
 
@@ -85,7 +85,7 @@ impl<T: Value + PartialEq> Cell<T> {
             engine.transaction(|core| core.add_stateful(origin, Role::CELL | Role::JOIN, inputs, make));
         let state = Cell(state);
         Draft {
-            value: state.project(State::value),
+            value: state.project(DraftState::value),
             base: state.project(|state| &*state.base),
             is_dirty: state.project(|state| if state.edited.is_some() { &true } else { &false }),
             writer: Writer { state, inbox },
@@ -94,7 +94,7 @@ impl<T: Value + PartialEq> Cell<T> {
 }
 
 impl<T: Value + PartialEq> Draft<T> {
-    /// The draft's value, to read, write, bind and take [fields](Field::field) of. It steps only when it differs.
+    /// The draft's value, to read, write, bind and take [fields](Field::field) of. Its cell changes only when the value differs.
     pub fn whole(&self) -> Field<T> {
         let writer = self.writer.clone();
         Field::from_parts(self.value.clone(), move |change| writer.send(Write::Change(change)))
@@ -143,17 +143,17 @@ struct DraftNode<T, R> {
 
 impl<T: Value + PartialEq, R: Value + PartialEq> Operator for DraftNode<T, R> {
     type Inputs = (Input<T>, Input<R>);
-    type Output = State<T>;
+    type Output = DraftState<T>;
     const KIND: &'static str = "draft";
 
-    fn first(&mut self, (source, record): &Self::Inputs) -> Option<State<T>> {
+    fn first(&mut self, (source, record): &Self::Inputs) -> Option<DraftState<T>> {
         record.value(Before)?;
-        Some(State { base: Arc::new(source.value(Before)?.clone()), edited: None })
+        Some(DraftState { base: Arc::new(source.value(Before)?.clone()), edited: None })
     }
 
-    fn run<'a>(&mut self, (source, record): &'a Self::Inputs, cx: Cx<'a, State<T>>) -> Fire<'a, State<T>> {
+    fn run<'a>(&mut self, (source, record): &'a Self::Inputs, cx: Cx<'a, DraftState<T>>) -> Fire<'a, DraftState<T>> {
         let (Some(mut state), Some(saved)) = (cx.current().cloned(), source.value(After)) else { return Fire::Nothing };
-        let clean = || State { base: Arc::new(saved.clone()), edited: None };
+        let clean = || DraftState { base: Arc::new(saved.clone()), edited: None };
 
         let is_another_record = record.fired().is_some_and(|new| record.value(Before) != Some(new));
         let follows_source = source.fired().is_some() && state.edited.as_deref().is_none_or(|edited| edited == saved);
@@ -181,7 +181,7 @@ impl<T: Value + PartialEq, R: Value + PartialEq> Operator for DraftNode<T, R> {
     }
 
     fn finish(&mut self, core: &Core, _committed: bool) {
-        // Writes that are still here belong to an instant that failed before the node's turn.
+        // Writes that are still here belong to a transaction that failed before the node ran.
         core.discard(self.inbox.get(core).writes.take());
     }
 }

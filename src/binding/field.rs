@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use super::Binding;
 use crate::{Cell, CellSink, EventLoop, Value, sync::Mutex};
 
-/// A write. It returns `false` if the part that it is for is not there, and has then changed nothing.
+/// A write to a field. It returns `false`, and changes nothing, if the field's part of the value is missing.
 pub(super) type Change<T> = Box<dyn FnOnce(&mut T) -> bool + Send>;
 
 /// A part of a cell's value that can be read and written, with no mention of the whole. So a widget for one entry of a

@@ -12,7 +12,7 @@ use crate::{EventLoop, event_loop::LoopLocal};
 
 /// A [`Value`](crate::Value) that stands for something that is not `Send`, such as a widget or a texture.
 ///
-/// The thing stays on its loop's thread, and is dropped there: by a job of the loop once the last clone has gone, or with
+/// The wrapped value stays on its loop's thread, and is dropped there: by a job of the loop once the last clone has gone, or with
 /// the loop. Clones are equal to each other, and to nothing else.
 ///
 /// ```

@@ -10,9 +10,10 @@ pub(super) struct Seen<T>(Mutex<Values<T>>);
 struct Values<T> {
     /// The cell's value now.
     current: Option<Arc<T>>,
-    /// The last value of the cell that the widget was shown, or that came of the binding's own edit.
+    /// The last value of the cell that the widget was shown, or that resulted from the binding's own edit.
     known: Option<Arc<T>>,
-    /// The visit to the graph in which the binding last sent an edit. The cell's steps in it come of that edit.
+    /// The visit (one holding of the graph's lock) in which the binding last sent an edit. Any change of the cell during
+    /// that visit results from the edit.
     edit_visit: Option<u64>,
 }
 
@@ -27,14 +28,14 @@ impl<T: PartialEq> Seen<T> {
     }
 
     /// Notes that the cell has taken `value`, in this visit to the graph.
-    pub(super) fn step(&self, value: &Arc<T>, visit: u64) {
+    pub(super) fn set_current(&self, value: &Arc<T>, visit: u64) {
         let mut values = self.0.lock();
         let _old_current = values.current.replace(value.clone());
         let _old_known = if values.edit_visit == Some(visit) { values.known.replace(value.clone()) } else { None };
         drop(values);
     }
 
-    /// Notes which of the cell's values the widget has been shown, or with `None` that it may show anything.
+    /// Notes which of the cell's values the widget has been shown, or with `None` that its value is unknown.
     pub(super) fn set_shown(&self, value: Option<Arc<T>>) {
         let _old = std::mem::replace(&mut self.0.lock().known, value);
     }

@@ -137,7 +137,7 @@ impl<T> Handle<T> {
 impl Engine {
     /// Panics unless the handle is of this graph. It needs no lock.
     #[track_caller]
-    pub(crate) fn insist_on_owning(&self, handle: &AnyHandle) {
+    pub(crate) fn assert_owns(&self, handle: &AnyHandle) {
         assert!(ptr::eq(handle.engine(), self), "{MIXED_GRAPHS}");
     }
 }

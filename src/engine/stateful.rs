@@ -76,7 +76,7 @@ impl Core {
         sources: impl Sources<Inputs = O::Inputs>,
         operator: O,
     ) -> Handle<O::Output> {
-        let handle = self.beside(owner, || self.add(origin, role | Role::ENDS_WITH_INPUT, sources, operator));
+        let handle = self.in_scope_of(owner, || self.add(origin, role | Role::ENDS_WITH_INPUT, sources, operator));
         self.transaction.forget_built(self.nodes().of(handle.as_any()));
         handle
     }

@@ -108,7 +108,7 @@ impl<C: Change> OutboxBuilder<C> {
     #[track_caller]
     #[doc(alias = "offline")]
     pub fn paused(mut self, when: &Cell<bool>) -> Self {
-        self.outbox.control.engine.insist_on_owning(when.0.as_any());
+        self.outbox.control.engine.assert_owns(when.0.as_any());
         self.paused = Some(when.clone());
         self
     }

@@ -83,7 +83,7 @@ impl Attempt {
     /// If `sink` is not of the pipeline's graph, and as [`StreamSink::send`] does.
     #[track_caller]
     pub fn send<T: Value>(&self, sink: &StreamSink<T>, value: T) {
-        self.0.host().engine.insist_on_owning(sink.0.handle().as_any());
+        self.0.host().engine.assert_owns(sink.0.handle().as_any());
         let run = self.0.clone();
         sink.0.send(move |core, sink| if run.is_live() { core.put(sink, value) } else { core.discard(value) });
     }

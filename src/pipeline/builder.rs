@@ -87,7 +87,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
 
     #[track_caller]
     fn check(&self, handle: &AnyHandle) {
-        self.source.0.engine().insist_on_owning(handle);
+        self.source.0.engine().assert_owns(handle);
     }
 
     /// Also sends each result to `sink`, in the transaction that publishes it. The sink does not keep the pipeline
@@ -148,7 +148,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         // The node belongs to the scope of `keys`. So it still works while the pipeline finishes its items after the
         // pipeline's own scope has closed.
         let origin = Location::caller();
-        let add = |core: &Core| core.beside(keys.0.as_any(), || core.add(origin, Role::STREAM, keys.0.trigger(), rule));
+        let add =
+            |core: &Core| core.in_scope_of(keys.0.as_any(), || core.add(origin, Role::STREAM, keys.0.trigger(), rule));
         self.settings.cancels.push(Stream(keys.0.engine().transaction(add)));
         self
     }

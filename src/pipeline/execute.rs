@@ -67,7 +67,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// If the cell is of another graph.
     #[track_caller]
     pub fn execute_cell(&self, input: &Cell<I>) -> Deferred<R, Arc<E>> {
-        self.monitor.control.engine.insist_on_owning(input.0.as_any());
+        self.monitor.control.engine.assert_owns(input.0.as_any());
         let (input, (request, deferred)) = (input.clone(), self.monitor.request(typed_answer));
         request.post(move |core| Some(Box::new(core.with_value(&input.0, I::clone))));
         deferred
@@ -80,7 +80,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     /// If the cell is of another graph.
     #[track_caller]
     pub fn execute_option(&self, input: &Cell<Option<I>>) -> Deferred<Option<R>, Arc<E>> {
-        self.monitor.control.engine.insist_on_owning(input.0.as_any());
+        self.monitor.control.engine.assert_owns(input.0.as_any());
         let (request, deferred) = self.monitor.request(|answer| match answer {
             Ok(nothing) if nothing.is::<NoInput>() => Ok(None),
             answer => typed_answer(answer).map(Some),

@@ -44,8 +44,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
         };
         monitor.control.engine.transaction(|core| {
             let wires = (self.outcomes.0.trigger(), monitor.node.trigger());
-            let due = core.beside(monitor.node.as_any(), || core.add(origin, Role::STREAM, wires, operator));
-            Stream(core.beside(monitor.node.as_any(), || Stream(due).split().0))
+            let due = core.in_scope_of(monitor.node.as_any(), || core.add(origin, Role::STREAM, wires, operator));
+            Stream(core.in_scope_of(monitor.node.as_any(), || Stream(due).split().0))
         })
     }
 }

@@ -59,7 +59,8 @@ impl<I: Value> Monitor<I> {
                 undo_journal(&state, &mut initial);
             }
             drop(state);
-            let edits = core.beside(self.node.as_any(), || core.add(origin, Role::STREAM, self.node.trigger(), rule));
+            let edits =
+                core.in_scope_of(self.node.as_any(), || core.add(origin, Role::STREAM, self.node.trigger(), rule));
             core.within_scope_of(&self.control.node(core), || Stream(edits).to_table(initial))
         })
     }

@@ -65,7 +65,7 @@ impl<I: Value> Monitor<I> {
             let initial =
                 if state.transaction == TransactionState::Committed { typed.now(ledger) } else { typed.before(ledger) };
             drop((mirror, state));
-            core.beside(self.node.as_any(), || core.add_cell(origin, initial, self.node.trigger(), rule))
+            core.in_scope_of(self.node.as_any(), || core.add_cell(origin, initial, self.node.trigger(), rule))
         }))
     }
 
@@ -93,7 +93,7 @@ impl<I: Value> Monitor<I> {
         let origin = Location::caller();
         self.control.engine.transaction(|core| {
             let changes = self.changes_at(core, origin, kind!("transitions"), transitions);
-            Stream(core.beside(self.node.as_any(), || changes.split().0))
+            Stream(core.in_scope_of(self.node.as_any(), || changes.split().0))
         })
     }
 
@@ -125,7 +125,7 @@ impl<I: Value> Monitor<I> {
         let rule = Rule::new(kind, move |_: &Input<()>, cx| {
             Fire::value(Some(list(&control.state(cx.core()).borrow())).filter(|list| !list.is_empty()))
         });
-        Stream(core.beside(self.node.as_any(), || core.add(origin, Role::STREAM, self.node.trigger(), rule)))
+        Stream(core.in_scope_of(self.node.as_any(), || core.add(origin, Role::STREAM, self.node.trigger(), rule)))
     }
 }
 
@@ -156,7 +156,7 @@ fn stats(origin: Origin, control: &Arc<Control>, node: &Handle<()>) -> Cell<Stat
     });
     Cell(control.engine.transaction(|core| {
         let initial = control.state_for(core, "stats").committed_stats;
-        core.beside(node.as_any(), || core.add_cell(origin, initial, node.trigger(), rule))
+        core.in_scope_of(node.as_any(), || core.add_cell(origin, initial, node.trigger(), rule))
     }))
 }
 

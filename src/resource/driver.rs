@@ -80,7 +80,7 @@ impl<E: Send + Sync + 'static> Options<E> {
 
     #[track_caller]
     pub(super) fn refresh_on<U: Value>(&mut self, when: &Stream<U>) {
-        self.graph.0.insist_on_owning(when.0.as_any());
+        self.graph.0.assert_owns(when.0.as_any());
         self.refreshes.push(when.map(|_| ()));
     }
 

@@ -116,7 +116,7 @@ impl<K: Value + PartialEq, J: Key, V: Value + PartialEq, C: Value + PartialEq, E
     /// If the cell belongs to another graph.
     #[track_caller]
     pub fn load_until(mut self, rows: &Cell<usize>) -> Self {
-        self.options.graph.0.insist_on_owning(rows.0.as_any());
+        self.options.graph.0.assert_owns(rows.0.as_any());
         self.rules.load_until = Some(rows.clone());
         self
     }

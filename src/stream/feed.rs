@@ -56,7 +56,7 @@ impl<T: Value> StreamSink<T> {
     #[doc(alias = "backpressure")]
     pub fn feed_while(&self, source: impl futures::Stream<Item = T> + Send + 'static, open: &Cell<bool>) -> Task<()> {
         let (sink, graph, open) = (self.clone(), self.stream().graph(), open.clone());
-        graph.0.insist_on_owning(open.0.as_any());
+        graph.0.assert_owns(open.0.as_any());
         let mut watch = open.watch();
         self.start(async move {
             let (mut source, mut sent, mut taken) = (pin!(source), 0, None);

@@ -62,7 +62,9 @@ impl<K: Value + Eq + Hash, T: Value> Router<K, T> {
         let (origin, engine, hash) = (Location::caller(), self.node.engine(), self.hasher.hash_one(&key));
         let make = |node| (Select { _route: self.routes.add(hash, &node), key, values: PhantomData }, ());
         Stream(engine.transaction(|core| {
-            core.beside(self.node.as_any(), || core.add_stateful(origin, Role::STREAM, self.node.trigger(), make).0)
+            core.in_scope_of(self.node.as_any(), || {
+                core.add_stateful(origin, Role::STREAM, self.node.trigger(), make).0
+            })
         }))
     }
 }

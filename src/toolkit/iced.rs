@@ -128,7 +128,7 @@ impl Snapshot<'_> {
         field: &Field<T>,
         wrap: fn(Message) -> M,
     ) -> impl Fn(T) -> M + use<T, M> {
-        // The value that the widget was built with, or that came of its own last edit.
+        // The value that the widget was built with, or that resulted from its own last edit.
         let known = Arc::new(Mutex::new(self.get(&field.cell())));
         let field = field.clone();
         move |value| {

@@ -39,7 +39,7 @@ fn build_and_disconnect(graph: &Graph, role: Role, wiring: Wiring) {
     let _built = ticks.map(move |()| {
         Stream(fired.0.engine().transaction(|core| {
             let wires = (fired.0.wire(wiring), WireSet::new());
-            core.beside(closed.0.as_any(), || core.add(Location::caller(), role, wires, Untouchable))
+            core.in_scope_of(closed.0.as_any(), || core.add(Location::caller(), role, wires, Untouchable))
         }))
     });
     input.send(());

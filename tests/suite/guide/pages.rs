@@ -70,7 +70,8 @@ fn every_rust_block_is_whole_and_checks_something() {
     for path in every_file() {
         for (language, code) in Page::at(&path).blocks {
             let block = format!("{}:\n{code}", path.display());
-            let is_known = ["rust", "sh", "text", "toml"].contains(&&*language) || language.contains("compile_fail");
+            let is_known = ["rust", "rust,ignore", "sh", "text", "toml"].contains(&&*language)
+                || language.contains("compile_fail");
             assert!(is_known, "{language:?} is not run, in {block}");
             if language == "rust" {
                 assert!(code.contains("assert"), "nothing is asserted in {block}");
@@ -97,4 +98,18 @@ fn every_relative_link_and_anchor_resolves() {
         }
     }
     assert!(broken.is_empty(), "broken links: {broken:#?}");
+}
+
+/// `.ci/toolkits` compiles and tests those views, which a doctest cannot.
+#[test]
+fn every_block_that_is_not_run_is_an_excerpt_of_a_toolkits_view() {
+    let unindented = |code: &str| Vec::from_iter(code.lines().map(str::trim)).join("\n");
+    let views = ["egui/src/main.rs", "iced/src/main.rs", "slint/src/main.rs", "leptos/src/view.rs"];
+    let views = views.map(|view| unindented(&read(Path::new("examples/toolkits").join(view))));
+    for path in every_file() {
+        for (_, code) in Page::at(&path).blocks.iter().filter(|(language, _)| language == "rust,ignore") {
+            let excerpt = unindented(code);
+            assert!(views.iter().any(|view| view.contains(&excerpt)), "{}:\n{code}", path.display());
+        }
+    }
 }
