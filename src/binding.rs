@@ -4,6 +4,7 @@ mod draft;
 mod field;
 mod local;
 mod seen;
+mod writer;
 
 use std::{
     cell::{self, RefCell},

@@ -19,7 +19,10 @@
 //! Dropping the `Adapter` of egui, iced or Slint lets the graph's saves finish, since the process is about to end. It
 //! [flushes](crate::Pipeline::flush) every [write pipeline](crate::Pipeline#how-a-pipeline-ends), and blocks until their
 //! items have ended and every outbox has stored its changes. It does not wait for a paused pipeline, and it gives up after
-//! five seconds. It logs an error if anything is left unsaved. So make one adapter for the whole program.
+//! five seconds. It logs an error if one of these saves fails or is left unfinished. Make one adapter for the whole program.
+//!
+//! A value that still waits in a stream's [`debounce`](crate::Stream::debounce) has not reached a pipeline, and is lost. For
+//! autosave, use [`strategy::Debounce`](crate::strategy::Debounce).
 //!
 //! To wait longer, or to ask the user about a save that has failed, call [`shutdown`](crate::Pipeline::shutdown) before
 //! the window closes. A browser lets no page wait, so there only an outbox keeps the last edits.

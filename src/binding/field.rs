@@ -2,8 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
-use super::Binding;
-use crate::{Cell, CellSink, EventLoop, Value, sync::Mutex};
+use super::{Binding, writer::Writer};
+use crate::{Cell, CellSink, EventLoop, Value};
 
 /// A write to a field. It returns `false`, and changes nothing, if the field's part of the value is missing.
 pub(super) type Change<T> = Box<dyn FnOnce(&mut T) -> bool + Send>;
@@ -123,7 +123,9 @@ impl<T: Value + PartialEq> Field<T> {
     /// to one sink: an update of a table's row, a step of a [`History`](crate::History), or a push to an outbox.
     ///
     /// `send` runs in the transaction of the write, where cells still have their old values. It should make `cell` take the
-    /// value in that transaction, or else the edit looks refused.
+    /// value in that transaction, or else the edit looks refused. If one transaction has several writes, `send` is called
+    /// for each, with a value that includes the earlier ones. So it must not send to a sink that takes only one value in a
+    /// transaction. Once the field's scope has closed, writes do nothing.
     ///
     /// ```
     /// let (edit_names, names) = seltzer::Graph::new().table_sink([(7, "Ada")]);
@@ -132,8 +134,9 @@ impl<T: Value + PartialEq> Field<T> {
     /// name.send("Grace");
     /// assert_eq!(names.sample(), [(7, "Grace")]);
     /// ```
+    #[track_caller]
     pub fn new(cell: &Cell<T>, send: impl Fn(T) + Send + Sync + 'static) -> Self {
-        let writer = Arc::new(Writer { cell: cell.clone(), send, written: Mutex::new(None) });
+        let writer = Writer::new(cell, send);
         Self::from_parts(cell.clone(), move |change| writer.write(change))
     }
 
@@ -200,33 +203,6 @@ impl<T: Value + PartialEq> Field<Option<T>> {
     #[must_use]
     pub fn or(&self, absent: T) -> Field<T> {
         self.optional_part(absent, Option::as_ref, Option::as_mut)
-    }
-}
-
-/// The writing side of [`Field::new`].
-struct Writer<T, F> {
-    cell: Cell<T>,
-    send: F,
-    /// The last value that was written in the open transaction. The next write starts from it, since the cell still has its
-    /// old value.
-    written: Mutex<Option<T>>,
-}
-
-impl<T: Value, F: Fn(T) + Send + Sync + 'static> Writer<T, F> {
-    fn write(self: &Arc<Self>, change: Change<T>) {
-        self.cell.0.engine().send(self, |core, writer| {
-            let written = writer.written.lock().take();
-            let mut value = written.unwrap_or_else(|| writer.cell.sample());
-            let is_changed = change(&mut value);
-            let (copy, forgetting) = (value.clone(), writer.clone());
-            *writer.written.lock() = Some(copy);
-            core.schedule_first(move |_| {
-                let _value = forgetting.written.lock().take();
-            });
-            if is_changed {
-                (writer.send)(value);
-            }
-        });
     }
 }
 

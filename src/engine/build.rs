@@ -79,7 +79,7 @@ impl Core {
 
     /// Calls `build` to add a node to the scope of `owner`. If `owner` is already disconnected, the new node is
     /// disconnected too.
-    pub(crate) fn beside<T>(&self, owner: &AnyHandle, build: impl FnOnce() -> Handle<T>) -> Handle<T> {
+    pub(crate) fn in_scope_of<T>(&self, owner: &AnyHandle, build: impl FnOnce() -> Handle<T>) -> Handle<T> {
         assert!(self.is_in_transaction());
         let nodes = self.nodes();
         let handle = self.regions.within_region_of(nodes.of(owner), build);

@@ -1,5 +1,5 @@
 //! The list of a graph's write pipelines and outboxes, so that a toolkit's adapter can let them finish when its program
-//! quits. Without such an adapter the list stays empty.
+//! quits. Without the features `egui`, `iced` and `slint`, the list stays empty.
 #![cfg_attr(not(any(feature = "egui", feature = "iced", feature = "slint")), allow(dead_code))]
 
 use std::{
@@ -15,12 +15,17 @@ use crate::{
 
 const IS_NEEDED: bool = cfg!(any(feature = "egui", feature = "iced", feature = "slint"));
 
-/// Holds work that would be lost if the process ended. Both methods are called with no transaction open.
+/// Holds work that would be lost if the process ended. The methods are called with no transaction open.
 pub(crate) trait SaveQueue: Send + Sync {
     /// Starts the work that is only waiting for a timer.
     fn flush(self: Arc<Self>, core: &Core);
 
     fn progress(&self, core: &Core) -> Progress;
+
+    /// How many saves it has given up on since it was built.
+    fn failures(&self, _: &Core) -> u64 {
+        0
+    }
 }
 
 /// Ordered so that the greatest value describes a set of queues.

@@ -55,6 +55,10 @@ impl SaveQueue for Control {
         }
     }
 
+    fn failures(&self, core: &Core) -> u64 {
+        self.state(core).borrow().committed_stats.failed
+    }
+
     fn progress(&self, core: &Core) -> Progress {
         let state = self.state(core).borrow();
         match state.ledger().live_count() {

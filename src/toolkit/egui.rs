@@ -23,10 +23,12 @@
 //! assert!(context.has_requested_repaint());
 //! ```
 
+use std::sync::Arc;
+
 use egui::{Context, ViewportId};
 
 use super::{Snapshot, host::Host, snapshot::Reads};
-use crate::{EventLoop, Graph};
+use crate::{EventLoop, Graph, sync::Mutex};
 
 /// Connects a graph to an egui viewport. Dropping it [lets the graph's saves finish](super#quitting).
 #[derive(Debug)]
@@ -49,10 +51,7 @@ impl Adapter {
     /// Uses a graph that you have made, for example with handlers of your own or in virtual time.
     pub fn with_graph(context: &Context, graph: Graph) -> Self {
         let (viewport, event_loop) = (context.viewport_id(), EventLoop::new());
-        let repaint = {
-            let context = context.clone();
-            move || context.request_repaint_of(viewport)
-        };
+        let repaint = repainter(context, viewport);
         event_loop.on_wake(repaint.clone());
         Self { reads: Reads::new(repaint), context: context.clone(), viewport, host: Host { graph, event_loop } }
     }
@@ -85,6 +84,42 @@ impl Adapter {
     pub fn turn(&self) {
         if let Some(wait) = self.host.turn() {
             self.context.request_repaint_after_for(wait, self.viewport);
+        }
+    }
+}
+
+/// Returns a function that asks for a repaint. During a pass it leaves that to the end of the pass, because the program may
+/// be sending from inside `Context::input`, which holds the context's lock.
+fn repainter(context: &Context, viewport: ViewportId) -> impl Fn() + Clone + Send + Sync + use<> {
+    #[derive(Default)]
+    struct Passes {
+        /// The passes of viewports can be nested.
+        open: u32,
+        wants_repaint: bool,
+    }
+
+    let passes = Arc::new(Mutex::new(Passes::default()));
+    let (at_begin, at_end) = (passes.clone(), passes.clone());
+    context.on_begin_pass("seltzer", Arc::new(move |_| at_begin.lock().open += 1));
+    let end_pass = move |ui: &mut egui::Ui| {
+        let mut passes = at_end.lock();
+        passes.open = passes.open.saturating_sub(1);
+        let wants_repaint = std::mem::take(&mut passes.wants_repaint);
+        drop(passes);
+        if wants_repaint {
+            ui.ctx().request_repaint_of(viewport);
+        }
+    };
+    context.on_end_pass("seltzer", Arc::new(end_pass));
+
+    let context = context.clone();
+    move || {
+        let mut passes = passes.lock();
+        if passes.open > 0 {
+            passes.wants_repaint = true;
+        } else {
+            drop(passes);
+            context.request_repaint_of(viewport);
         }
     }
 }

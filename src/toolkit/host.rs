@@ -57,15 +57,21 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        for queue in SaveQueues::all(&self.graph.0) {
-            self.graph.0.schedule(move |core| queue.flush(core));
-        }
+        let queues = SaveQueues::all(&self.graph.0);
+        let flush = || queues.iter().cloned().for_each(|queue| self.graph.0.schedule(move |core| queue.flush(core)));
         // A page cannot block, and a thread that holds a graph's lock would block the saves too.
         if cfg!(all(target_family = "wasm", target_os = "unknown")) || is_in_any_graph() {
-            return;
+            return flush();
         }
+        let failures = || self.graph.0.enter(|core| queues.iter().map(|queue| queue.failures(core)).sum::<u64>());
+        let earlier_failures = failures();
+        flush();
         if !self.is_in_a_turn() {
             self.wait_for_saves();
+        }
+        // The program may read these errors, but it has no window left to show them in.
+        if failures() > earlier_failures {
+            log_error("a save has failed after the window closed");
         }
         match self.progress_of_saves() {
             Progress::Saved => {}

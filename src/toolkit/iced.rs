@@ -12,6 +12,8 @@
 //! [`task`] turns a [`Deferred`] into a task, and [`keyed`] lets a row keep its focus when it moves.
 
 mod keyed;
+#[cfg(all(feature = "tokio", not(target_family = "wasm")))]
+mod runtime;
 mod subscriptions;
 
 use std::{
@@ -38,6 +40,8 @@ pub struct Adapter {
     /// Wakes iced for the loop's next timer.
     alarm: RefCell<Option<Task<()>>>,
     host: Host,
+    /// Declared after `host`, whose drop waits for the saves that run here.
+    _runtime: Option<Box<dyn fmt::Debug>>,
 }
 
 /// Tells an [`Adapter`] that the graph has changed or that a field was edited. Pass it to [`Adapter::update`].
@@ -49,18 +53,27 @@ pub struct Message {
 impl Adapter {
     /// Makes a graph. Call it in the program's `boot` function.
     ///
-    /// iced draws after each message. So the graph's timers and operations run where [`Graph::new`] puts them, which is
-    /// iced's own runtime if that is tokio, and they cause no messages.
+    /// iced draws after each message, so the graph's timers and operations run on another thread and cause no messages.
+    /// If iced runs on tokio and seltzer's feature `tokio` is on, that thread has a tokio runtime.
     pub fn new() -> Self {
+        #[cfg(all(feature = "tokio", not(target_family = "wasm")))]
+        if let Some(runtime) = runtime::OwnRuntime::in_place_of_current() {
+            let (executor, clock) = (Executor::tokio(runtime.handle.clone()), Clock::tokio(runtime.handle.clone()));
+            let graph = Graph::builder().executor(executor).clock(clock).build();
+            return Self { _runtime: Some(Box::new(runtime)), ..Self::with_graph(graph) };
+        }
         Self::with_graph(Graph::new())
     }
 
     /// Uses a graph that you have made, for example with handlers of your own or in virtual time.
+    ///
+    /// Do not put that graph on iced's own tokio runtime. iced shuts it down before it drops your state, so the last saves
+    /// could not finish.
     pub fn with_graph(graph: Graph) -> Self {
         let (wakeups, event_loop) = (Wakeups::new(), EventLoop::new());
         event_loop.on_wake(wakeups.waker());
         let reads = Reads::new(wakeups.waker());
-        Self { reads, wakeups, round: 0.into(), alarm: None.into(), host: Host { graph, event_loop } }
+        Self { reads, wakeups, round: 0.into(), alarm: None.into(), host: Host { graph, event_loop }, _runtime: None }
     }
 
     /// The graph to build the view model in.

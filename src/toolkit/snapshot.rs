@@ -61,12 +61,16 @@ impl Snapshot<'_> {
     ///
     /// The write goes before the frame's other sends. So if one frame has both a key and a click that opens another
     /// record, the key lands in the record that the user saw.
+    ///
+    /// A value with a NaN in it never equals itself, so a change that leaves a NaN in it is not noticed. Edit a
+    /// [part](Field::field) of such a value, and not the whole.
     #[track_caller]
     pub fn edit<T: Value + PartialEq, R>(&self, field: &Field<T>, widget: impl FnOnce(&mut T) -> R) -> R {
         let cell = field.cell();
         let mut value = self.get(&cell);
         let response = widget(&mut value);
-        if cell.with(|before| *before != value) {
+        let is_comparable = |value: &T| value.eq(value);
+        if cell.with(|before| *before != value && (is_comparable(before) || is_comparable(&value))) {
             let field = field.clone();
             self.edits.borrow_mut().push(Box::new(move || field.send(value)));
             // If the graph refuses the edit, no cell changes, but the widget has drawn it.

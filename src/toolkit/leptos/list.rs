@@ -49,6 +49,9 @@ struct ShownRows<V, S> {
     rows: Vec<Row<V, S>>,
     /// A comment that follows the last row.
     end: Placeholder,
+    /// An owner remembers every child that it has ever had. So each row's owner is the child of one of these, which are
+    /// cleaned up and used again, or else scrolling would leak.
+    spare_parents: Vec<Owner>,
 }
 
 /// The view is dropped before its owner, as Leptos does it.
@@ -56,19 +59,21 @@ struct Row<V, S> {
     view: S,
     value: RwSignal<V>,
     _owner: Owner,
+    parent: Owner,
 }
 
 impl<K: Key, V: Value, R: Render + 'static> List<K, V, R> {
     fn start(self, end: Placeholder) -> ListState<V, R::State> {
-        let rows = Rc::new(RefCell::new(ShownRows { rows: Vec::new(), end }));
+        let rows = Rc::new(RefCell::new(ShownRows { rows: Vec::new(), end, spare_parents: Vec::new() }));
         let (weak, parent, row_view) =
             (Rc::downgrade(&rows), Owner::current().expect("a view is built under an owner").downgrade(), self.row);
         let show = move |diffs: &[Diff<K, V>]| {
             let (Some(rows), Some(parent)) = (weak.upgrade(), parent.upgrade()) else { return };
-            let build = |key: &K, value: &V| {
+            let build = |key: &K, value: &V, spare_parent: Option<Owner>| {
+                let parent = spare_parent.unwrap_or_else(|| parent.child());
                 let owner = parent.child();
                 let value = owner.with(|| RwSignal::new(value.clone()));
-                Row { view: owner.with(|| row_view(key.clone(), value.into()).build()), value, _owner: owner }
+                Row { view: owner.with(|| row_view(key.clone(), value.into()).build()), value, _owner: owner, parent }
             };
             diffs.iter().for_each(|diff| rows.borrow_mut().apply(diff, build));
         };
@@ -77,15 +82,21 @@ impl<K: Key, V: Value, R: Render + 'static> List<K, V, R> {
 }
 
 impl<V: Value, S: Mountable> ShownRows<V, S> {
-    fn apply<K>(&mut self, diff: &Diff<K, V>, build: impl Fn(&K, &V) -> Row<V, S>) {
+    fn apply<K>(&mut self, diff: &Diff<K, V>, build: impl Fn(&K, &V, Option<Owner>) -> Row<V, S>) {
         match *diff {
             Diff::Reset(ref rows) => {
-                self.rows.drain(..).for_each(|mut row| row.view.unmount());
-                rows.iter().for_each(|(key, value)| self.insert(self.rows.len(), build(key, value)));
+                (0..self.rows.len()).rev().for_each(|at| self.remove(at));
+                for (key, value) in rows {
+                    let row = build(key, value, self.spare_parents.pop());
+                    self.insert(self.rows.len(), row);
+                }
             }
-            Diff::Insert { at, ref key, ref value } => self.insert(at, build(key, value)),
+            Diff::Insert { at, ref key, ref value } => {
+                let row = build(key, value, self.spare_parents.pop());
+                self.insert(at, row);
+            }
             Diff::Update { at, ref value, .. } => _ = self.rows[at].value.try_set(value.clone()),
-            Diff::Remove { at, .. } => self.rows.remove(at).view.unmount(),
+            Diff::Remove { at, .. } => self.remove(at),
             // A browser takes the focus from an element that is moved, so the rows that this one passes move instead.
             Diff::Move { from, to, .. } if has_focus(&self.rows[from].view) => {
                 (from..to).for_each(|at| self.move_row(at + 1, at));
@@ -93,6 +104,14 @@ impl<V: Value, S: Mountable> ShownRows<V, S> {
             }
             Diff::Move { from, to, .. } => self.move_row(from, to),
         }
+    }
+
+    fn remove(&mut self, at: usize) {
+        let Row { mut view, parent, .. } = self.rows.remove(at);
+        view.unmount();
+        drop(view);
+        parent.cleanup();
+        self.spare_parents.push(parent);
     }
 
     fn move_row(&mut self, from: usize, to: usize) {
@@ -115,19 +134,19 @@ fn has_focus(view: &impl Mountable) -> bool {
 
 impl<V, S: Mountable> Mountable for ListState<V, S> {
     fn unmount(&mut self) {
-        let ShownRows { rows, end } = &mut *self.rows.borrow_mut();
+        let ShownRows { rows, end, .. } = &mut *self.rows.borrow_mut();
         rows.iter_mut().for_each(|row| row.view.unmount());
         end.unmount();
     }
 
     fn mount(&mut self, parent: &Element, marker: Option<&Node>) {
-        let ShownRows { rows, end } = &mut *self.rows.borrow_mut();
+        let ShownRows { rows, end, .. } = &mut *self.rows.borrow_mut();
         rows.iter_mut().for_each(|row| row.view.mount(parent, marker));
         end.mount(parent, marker);
     }
 
     fn insert_before_this(&self, child: &mut dyn Mountable) -> bool {
-        let ShownRows { rows, end } = &*self.rows.borrow();
+        let ShownRows { rows, end, .. } = &*self.rows.borrow();
         rows.iter().any(|row| row.view.insert_before_this(child)) || end.insert_before_this(child)
     }
 

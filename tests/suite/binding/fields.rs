@@ -76,7 +76,7 @@ fn writes_to_a_field_with_its_own_send_add_up_in_one_transaction() {
 fn a_write_that_was_refused_or_rolled_back_is_not_the_start_of_the_next() {
     let graph = graph();
     let (set, number) = graph.cell_sink(0);
-    let _fails_at_13 = number.map(unlucky);
+    let (_fails_at_13, set_directly) = (number.map(unlucky), set.clone());
     let field = seltzer::Field::new(&number, move |number| {
         if number < 100 {
             set.send(number);
@@ -88,4 +88,11 @@ fn a_write_that_was_refused_or_rolled_back_is_not_the_start_of_the_next() {
         field.update(|number| *number += 1);
     });
     assert_eq!(number.sample(), 1);
+
+    graph.post(move || {
+        field.send(2);
+        set_directly.send(50);
+        field.update(|number| *number += 1);
+    });
+    assert_eq!(number.sample(), 51);
 }

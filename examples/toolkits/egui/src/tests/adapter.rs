@@ -158,3 +158,20 @@ fn dropping_the_adapter_does_not_wait_for_reads_or_for_a_pause() {
     assert!(start.elapsed() < Duration::from_secs(5), "its patience ran out");
     assert!(read.state().sample().is_loading());
 }
+
+#[test]
+fn a_send_while_egui_holds_its_own_lock_asks_for_a_repaint() {
+    let bench = Bench::new();
+    let (set, number) = bench.adapter.graph().cell_sink(0);
+    bench.settle(|now| _ = now.get(&number));
+    assert!(bench.repaints_after(|| bench.pass(|| bench.context.input(|_| set.send(1)))));
+}
+
+#[test]
+fn a_field_that_is_not_a_number_is_not_an_edit_in_every_frame() {
+    let bench = Bench::new();
+    let field = Field::from(bench.adapter.graph().cell_sink(f32::NAN).0);
+    bench.settle(|now| now.edit(&field, |_| ()));
+    bench.adapter.frame(|now| now.edit(&field, |number| *number = 1.0));
+    assert_eq!(field.cell().sample(), 1.0);
+}

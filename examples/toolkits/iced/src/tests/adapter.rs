@@ -1,6 +1,6 @@
 //! The adapter's own rules, on iced's runtime.
 
-use std::{cell::Cell, convert::identity, rc::Rc, time::Duration};
+use std::{cell::Cell, convert::identity, rc::Rc, sync::mpsc, time::Duration};
 
 use contacts_scenario::wait_until_freed;
 use iced::{
@@ -9,7 +9,7 @@ use iced::{
     widget::{column, container},
 };
 use iced_test::runtime::{Action, task};
-use seltzer::{Field, Graph, table::Diff, toolkit::iced as toolkit};
+use seltzer::{Field, Graph, strategy::Queue, table::Diff, toolkit::iced as toolkit};
 
 use super::Messages;
 
@@ -96,4 +96,22 @@ fn the_edits_of_one_view_apply_until_something_else_changes_the_field() {
 fn keyed_refuses_a_widget_that_is_not_the_list() {
     let list: Element<()> = toolkit::keyed([1, 2], column![container(column!["one", "two"])]);
     iced_test::simulator(list);
+}
+
+/// With its feature `tokio`, iced boots the program inside a runtime, and drops that runtime before the program.
+#[test]
+fn a_save_that_needs_tokio_finishes_after_iceds_runtime_has_gone() {
+    let (iceds, (save, saved)) = (tokio::runtime::Builder::new_current_thread().build().unwrap(), mpsc::channel());
+    let adapter = iceds.block_on(async { toolkit::Adapter::new() });
+    let saves = adapter.graph().pipeline(Queue::new()).run(move |text: &str, _| {
+        let save = save.clone();
+        async move {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            save.send(text)
+        }
+    });
+
+    let _answer = saves.execute("lime");
+    drop((iceds, adapter));
+    assert_eq!(saved.try_recv(), Ok("lime"));
 }
