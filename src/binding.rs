@@ -101,7 +101,9 @@ impl<T: Value + PartialEq> Cell<T> {
             is_composing: false.into(),
             up_to_date_from: 0.into(),
         });
-        let (shown_in, mut newest, mut calls) = (widget.clone(), None, 0);
+        let shown_in = widget.clone();
+        let mut newest = None;
+        let mut calls = 0;
         let latest = Latest::new(self.0.engine(), event_loop, move |changed: Option<Arc<T>>| {
             calls += 1;
             if changed.is_some() {

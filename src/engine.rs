@@ -73,7 +73,7 @@ use crate::Panic;
 
 pub(crate) type PanicHandler = Arc<dyn Fn(&Panic) + Send + Sync>;
 
-/// Where in the user's code a node is made.
+/// The location in the user's code that created a node.
 pub(crate) type Origin = &'static Location<'static>;
 
 /// The parts of an engine that any thread may use without its lock.
@@ -124,7 +124,7 @@ impl Engine {
     }
 
     pub(crate) fn context<C: Any>(&self) -> &C {
-        self.shared.context.downcast_ref().expect("an engine has one type of context")
+        self.shared.context.downcast_ref().expect("the engine's context has the wrong type")
     }
 }
 

@@ -1,4 +1,4 @@
-//! Where asynchronous work runs.
+//! Executors, which run asynchronous work.
 //!
 //! An [`Executor`] runs work on tokio, on an [`EventLoop`](crate::EventLoop), or on any runtime that implements
 //! [`Execute`]. Runtimes, loops and their handles can be dropped in any order.

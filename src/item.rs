@@ -27,8 +27,8 @@ impl fmt::Display for ItemId {
     }
 }
 
-/// Where an item is among a pipeline's [`Items`](crate::pipeline::Items). It moves down this list, except that a pause
-/// sends an item back to `Starting` if its operation has not been called.
+/// The state of an item in a pipeline's [`Items`](crate::pipeline::Items). An item moves down this list, except that a
+/// pause sends an item back to `Starting` if its operation has not been called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ItemState {
@@ -46,7 +46,7 @@ pub enum ItemState {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Stage {
-    /// It has been admitted, or a pause has come before its operation was called.
+    /// The item has been admitted, or the pipeline paused before the item's operation was called.
     Waiting,
     /// It is [running](ItemState::Running), or a retry has begun.
     Running,
@@ -76,7 +76,7 @@ const STOPPING: u8 = 0b100;
 /// An input that a pipeline has admitted. Clones share the input.
 pub struct Item<I> {
     record: Arc<Record<I>>,
-    /// The item's progress in the list that holds this copy. A group's list can be ahead of the pipeline's own.
+    /// The item's progress in the list that holds this copy. A group's list can be ahead of the pipeline's list.
     pub(crate) progress: Progress,
     /// Whether this copy is in a snapshot, and so ignores later changes to `record`.
     frozen: bool,
@@ -197,12 +197,12 @@ impl<I: Send + Sync + 'static> Item<I> {
     }
 
     pub(crate) fn restore(item: AnyItem) -> Self {
-        let record = item.downcast().expect("an item has its pipeline's type");
+        let record = item.downcast().expect("an item does not have its pipeline's type");
         Self { record, progress: Progress::Queued, frozen: false }
     }
 
     pub(crate) fn input_of(item: &AnyItem) -> &I {
-        &item.downcast_ref::<Record<I>>().expect("an item has its pipeline's type").input
+        &item.downcast_ref::<Record<I>>().expect("an item does not have its pipeline's type").input
     }
 }
 

@@ -141,7 +141,8 @@ pub trait AsyncConcurrencyStrategy<I>: Send + 'static {
     /// Called when the work of an item that [was stopping](Item::is_stopping) has stopped.
     fn on_stopped(&mut self, item: &Item<I>, queue: &Items<I>, plan: &mut Plan) {}
 
-    /// Called when a time that was given to [`Plan::wake_at`] has come. One call covers all the times that have passed.
+    /// Called when the clock reaches a time that was given to [`Plan::wake_at`]. One call covers all the times that
+    /// have passed.
     fn on_wake(&mut self, queue: &Items<I>, plan: &mut Plan) {}
 
     /// Called when the wait for a retry is over and the failed attempt has stopped. The retry starts once a plan starts

@@ -22,12 +22,12 @@ impl<T: PartialEq> Seen<T> {
         Self(Mutex::new(Values { current: None, known: None, edit_visit: None }))
     }
 
-    /// Notes that the binding sends an edit in this visit to the graph.
+    /// Records that the binding sends an edit in this visit to the graph.
     pub(super) fn begin_edit(&self, visit: u64) {
         self.0.lock().edit_visit = Some(visit);
     }
 
-    /// Notes that the cell has taken `value`, in this visit to the graph.
+    /// Records that the cell changed to `value` during this visit to the graph.
     pub(super) fn set_current(&self, value: &Arc<T>, visit: u64) {
         let mut values = self.0.lock();
         let _old_current = values.current.replace(value.clone());
@@ -35,7 +35,7 @@ impl<T: PartialEq> Seen<T> {
         drop(values);
     }
 
-    /// Notes which of the cell's values the widget has been shown, or with `None` that its value is unknown.
+    /// Records the value of the cell that the widget shows. `None` means that the widget's value is unknown.
     pub(super) fn set_shown(&self, value: Option<Arc<T>>) {
         let _old = std::mem::replace(&mut self.0.lock().known, value);
     }

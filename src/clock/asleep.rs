@@ -80,7 +80,9 @@ mod tests {
 
     #[test]
     fn only_a_wall_clock_that_runs_well_ahead_counts_as_sleep() {
-        let (instant, wall, seconds) = (Instant::now(), SystemTime::now(), Duration::from_secs);
+        let instant = Instant::now();
+        let wall = SystemTime::now();
+        let seconds = Duration::from_secs;
         let mut sleeps = Sleeps { last: None, total: Duration::ZERO };
         // The readings show: the start, no sleep, drift, an hour's sleep, a wall clock that was set back, and a
         // minute's sleep.

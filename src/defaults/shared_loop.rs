@@ -28,12 +28,12 @@ fn start_shared_loop() -> LoopHandle {
     let (started, handle) = mpsc::channel();
     let serve = move || {
         let event_loop = EventLoop::new();
-        started.send(event_loop.handle()).expect("the starter waits for the handle");
+        started.send(event_loop.handle()).expect("the thread that started the loop did not wait for its handle");
         // Any task can call `quit` on this loop. The whole process depends on it, so it is restarted.
         loop {
             event_loop.run();
         }
     };
     thread::Builder::new().name("seltzer-loop".into()).spawn(serve).expect("the system refused a thread for seltzer");
-    handle.recv().expect("the loop's thread sends its handle first")
+    handle.recv().expect("the loop's thread ended before it sent its handle")
 }

@@ -48,7 +48,7 @@ impl Engine {
         let pending = PendingCall { to: self.share(), call: calls.numbered };
         calls.waiting.push_back((pending.call, Box::new(call)));
         drop(calls);
-        with_held(|core| core.expect("this thread is in another graph").visit.add_pending_call(pending));
+        with_held(|core| core.expect("this thread holds no graph's lock").visit.add_pending_call(pending));
     }
 }
 

@@ -15,9 +15,9 @@ use crate::{capacity::Shrink, platform::usage};
 pub(super) struct Children {
     /// Each entry is a retained node, and the number of one parent's children in which it has yet to run.
     runs: RefCell<Vec<(NodeRef, usize)>>,
-    /// Where each parent's part of `runs` begins.
+    /// The index in `runs` at which each parent's entries begin.
     parents: RefCell<Vec<usize>>,
-    /// Where the open transaction's part of `runs` begins. It is zero if no child is pending.
+    /// The index in `runs` at which the open transaction's entries begin. It is zero if no child is pending.
     committed: Cell<usize>,
 }
 
@@ -69,8 +69,10 @@ impl Core {
     pub(super) fn open_child(&self) {
         usage::CHILD_TRANSACTIONS.assert_used();
         let Children { runs, parents, committed } = &self.children;
-        let (nodes, mut runs, mut parents) = (self.nodes(), runs.borrow_mut(), parents.borrow_mut());
-        let start = *parents.last().expect("a child is due");
+        let nodes = self.nodes();
+        let mut runs = runs.borrow_mut();
+        let mut parents = parents.borrow_mut();
+        let start = *parents.last().expect("no child transaction is due");
         self.open_transaction();
         self.recursion.note_opened_child();
         let finished = runs.extract_if(start.., |(node, left)| {

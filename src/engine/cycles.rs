@@ -70,7 +70,7 @@ fn each_inner_source<'a>(members: &[Node<'a>], visit: impl FnMut(Node<'a>)) {
 
 impl CycleTable {
     fn cycle(&mut self, number: u64) -> &mut Cycle {
-        self.cycles.get_mut(&number).expect("a member's cycle exists")
+        self.cycles.get_mut(&number).expect("a member's cycle is missing")
     }
 
     /// Records a new cycle, and returns whether anything outside it needs it.
@@ -89,7 +89,7 @@ impl CycleTable {
 
     /// Makes all the members ordinary nodes again, whose edges all count, and returns them.
     fn dissolve<'a>(&mut self, number: u64, nodes: &'a Nodes<'_>) -> Vec<Node<'a>> {
-        let members = self.cycles.remove(&number).expect("a member's cycle exists").members(nodes);
+        let members = self.cycles.remove(&number).expect("a member's cycle is missing").members(nodes);
         each_inner_source(&members, |source| source.needs.update(|needs| needs + 1));
         members.iter().for_each(|member| self.forget(*member));
         members

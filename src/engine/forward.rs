@@ -22,7 +22,7 @@ use crate::{capacity::Shrink, platform::usage};
 /// The forward references of the open transaction that have no definition yet.
 #[derive(Default)]
 pub(super) struct OpenLoops {
-    /// Where each was made.
+    /// The location in the user's code that created each open loop.
     origins: RefCell<IndexMap<NodeKey, Origin>>,
     any: Cell<bool>,
     /// The nodes built since the first of these loops was opened. No other node can be on a new cycle.
@@ -163,7 +163,7 @@ impl Core {
     pub(crate) fn close_loop<T: 'static>(&self, forward: Forward<T>, definition: &Handle<T>) {
         let (nodes, origins) = (self.nodes(), &self.open_loops.origins);
         let node = nodes.of(forward.0.as_any());
-        let input = (node.inputs() as &dyn Any).downcast_ref().expect("a relay has one input");
+        let input = (node.inputs() as &dyn Any).downcast_ref().expect("a relay's input has the wrong type");
         let link = Choice::new(input, definition).resolve();
         if !origins.borrow().contains_key(&node.key()) {
             return;

@@ -78,7 +78,7 @@ impl Garbage {
                 assert!(edge.target() == node && !node.is(flag::DISCONNECTED));
                 assert_eq!(listed.remove(&edge), edge.wiring() != Wiring::Read, "an edge is in its source's list");
                 let counts = edge.wiring() != Wiring::Weak && !core.cycles.is_inner(edge);
-                *needs.get_mut(&source).expect("a source is alive") += u32::from(counts);
+                *needs.get_mut(&source).expect("a node's source has been freed") += u32::from(counts);
             });
         }
         assert!(listed.is_empty(), "every dependent is alive");

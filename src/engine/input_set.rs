@@ -141,7 +141,7 @@ impl Core {
         answer
     }
 
-    /// Takes a member out, and notes what its tag had before the transaction.
+    /// Removes a member, and records the source that its tag had before the transaction.
     fn remove_member(&self, members: &Members, tag: usize) {
         let source = members.remove(tag);
         members.changes.borrow_mut().before.entry(tag).or_insert_with(|| source.map(|source| source.to_ref()));

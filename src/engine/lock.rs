@@ -1,21 +1,25 @@
 //! The functions that take an engine's lock, and the work that waits until the lock is released.
 //!
 //! A thread holds at most one engine's lock, so two graphs cannot deadlock. A *visit* is the time from taking the lock
-//! to releasing it. The functions differ in whether they wait, and in where a panic goes:
+//! to releasing it. The functions differ in whether they wait, and in where a panic goes. What a function does with its
+//! work depends on which lock the calling thread already holds:
 //!
-//! | method | used for | from outside | from inside this graph | from inside another | a panic goes to |
+//! | method | used for | thread holds no lock | thread holds this graph's lock | thread holds another graph's lock | a panic goes to |
 //! | --- | --- | --- | --- | --- | --- |
-//! | `enter` | a user's call that returns a result | waits | runs at once | is misuse | the caller |
-//! | `post` | `Graph::post` | waits | is queued, and dropped if propagation fails | runs after leaving | the outermost caller |
-//! | `schedule` | a user's call with no result, such as `close` | waits | is queued | runs after leaving | `on_panic` |
-//! | `schedule_without_waiting` | drops and wakers | runs, or goes to the mailbox | is queued | goes to the mailbox | `on_panic` |
-//! | `poll_visit` | the library's tasks | runs, or is `Pending` | is `Pending` | is `Pending` | `on_panic` |
-//! | `peek` | `Debug` | runs, or returns `None` | runs at once | returns `None` | the caller from inside, else `on_panic` |
+//! | `enter` | a user's call that returns a result | waits for the lock | runs the work at once | panics | the caller |
+//! | `post` | `Graph::post` | waits for the lock | queues the work, and drops it if propagation fails | runs the work once that lock is released | the outermost caller |
+//! | `schedule` | a user's call with no result, such as `close` | waits for the lock | queues the work | runs the work once that lock is released | `on_panic` |
+//! | `schedule_without_waiting` | drops and wakers | runs the work if the lock is free, else adds it to the mailbox | queues the work | adds the work to the mailbox | `on_panic` |
+//! | `poll_visit` | the library's tasks | runs the work if it gets the lock, else returns `Pending` | returns `Pending` | returns `Pending` | `on_panic` |
+//! | `peek` | `Debug` | runs the work if the lock is free, else returns `None` | runs the work at once | returns `None` | the caller if it already held the lock, else `on_panic` |
+//!
+//! The *mailbox* holds messages from threads that could not wait for the lock. A thread that gets the lock processes
+//! them.
 //!
 //! `transaction` is `enter` with a transaction around the work, and `visit_async` is `poll_visit` as a future. A send
-//! is a `transaction`, except that from inside another graph it runs after the thread has left that graph. Dropping a
-//! node's last handle works like `schedule_without_waiting`. `sync/fair_lock.rs` explains how threads and tasks share
-//! the lock.
+//! is a `transaction`, except that a thread that holds another graph's lock sends only after releasing that lock.
+//! Dropping a node's last handle works like `schedule_without_waiting`. `sync/fair_lock.rs` explains how threads and
+//! tasks share the lock.
 
 use std::{
     cell::{Cell, RefCell},
@@ -40,50 +44,53 @@ use crate::sync::LockWaiter;
 /// The visit that is under way.
 #[derive(Default)]
 pub(super) struct Visit {
-    /// How many times the lock has been taken.
+    /// The serial number of this visit. It increases by one each time that a visit takes the lock.
     number: Cell<u64>,
-    afterwards: RefCell<Afterwards>,
-    /// Whether `afterwards` is not empty.
-    has_afterwards: Cell<bool>,
+    after_unlock: RefCell<AfterUnlock>,
+    /// Whether `after_unlock` is not empty.
+    has_after_unlock: Cell<bool>,
 }
 
-/// What must wait until the lock is released.
+/// The work that must wait until the lock is released.
 #[derive(Default)]
-struct Afterwards {
-    effects: SmallVec<[Box<dyn FnOnce() + Send>; 2]>,
-    pending_calls: Vec<PendingCall>,
+struct AfterUnlock {
+    callbacks: SmallVec<[Box<dyn FnOnce() + Send>; 2]>,
+    calls_to_other_graphs: Vec<PendingCall>,
 }
 
 impl Visit {
     pub(super) fn add_pending_call(&self, pending: PendingCall) {
-        self.has_afterwards.set(true);
-        self.afterwards.borrow_mut().pending_calls.push(pending);
+        self.has_after_unlock.set(true);
+        self.after_unlock.borrow_mut().calls_to_other_graphs.push(pending);
     }
 
-    fn take_afterwards(&self) -> Afterwards {
-        self.has_afterwards.set(false);
-        self.afterwards.take()
+    fn take_after_unlock(&self) -> AfterUnlock {
+        self.has_after_unlock.set(false);
+        self.after_unlock.take()
     }
 }
 
-/// Who makes a visit.
+/// Selects how much of the mailbox a visit processes before it runs its own work.
 #[derive(Clone, Copy)]
 enum Visitor {
-    /// A call from the user. It first processes every message that its own thread left in the mailbox.
+    /// A call from the user. The visit processes up to `MESSAGES_PER_READ` of the oldest messages, from any thread, and
+    /// also all the remaining messages from the calling thread.
     Caller,
-    /// A drop, a `peek` or one of the library's tasks. It processes only a limited number of messages.
+    /// A drop, a `peek` or one of the library's tasks. The visit processes only the oldest messages, up to
+    /// `MESSAGES_PER_READ`.
     Background,
 }
 
-/// Runs `effect` as soon as this thread holds no graph's lock. Effects of one visit run in order.
+/// Runs `callback` as soon as this thread holds no graph's lock. The callbacks of one visit run in the order in which
+/// they were added.
 #[inline]
-pub(crate) fn after_unlock(effect: impl FnOnce() + Send + 'static) {
+pub(crate) fn after_unlock(callback: impl FnOnce() + Send + 'static) {
     with_held(|core| match core {
         Some(core) => {
-            core.visit.has_afterwards.set(true);
-            core.visit.afterwards.borrow_mut().effects.push(Box::new(effect));
+            core.visit.has_after_unlock.set(true);
+            core.visit.after_unlock.borrow_mut().callbacks.push(Box::new(callback));
         }
-        None => effect(),
+        None => callback(),
     });
 }
 
@@ -94,7 +101,7 @@ impl Core {
     }
 
     #[inline]
-    fn arrive(&self) {
+    fn count_visit(&self) {
         self.visit.number.update(|number| number + 1);
     }
 }
@@ -110,7 +117,8 @@ impl Engine {
         self.is_entered() && self.with_core(None, Core::is_in_transaction)
     }
 
-    /// Runs `work` under the lock, and then what it queued. The first panic resumes here.
+    /// Runs `work` under the lock. If this call took the lock, it then runs the queued work. A nested call leaves the
+    /// queue to the outermost call. The first panic is resumed in the caller.
     #[inline]
     #[track_caller]
     pub(crate) fn enter<R>(&self, work: impl FnOnce(&Core) -> R) -> R {
@@ -125,8 +133,8 @@ impl Engine {
         }
     }
 
-    /// Calls [`Core::post`] from any thread. From inside another graph, the post waits until this thread has left that
-    /// graph.
+    /// Calls [`Core::post`] from any thread. If this thread holds another graph's lock, the post is deferred until that
+    /// lock is released.
     #[track_caller]
     pub(crate) fn post(&self, action: impl FnOnce(&Core) + Send + 'static) {
         let post = |core: &Core| core.post(action);
@@ -154,7 +162,8 @@ impl Engine {
     /// returns `Pending`, and wakes `waker` when it is worth trying again. If `work` panics, the panic goes to
     /// `on_panic` and the result is `None`.
     ///
-    /// A waiting thread gets the lock after a few such visits, so keep each visit to about one transaction.
+    /// A thread that is blocked on the lock may have to wait for several of these visits (`OVERTAKES` in
+    /// `sync/fair_lock.rs`). Keep each visit to about one transaction, so that the wait stays short.
     #[inline]
     pub(crate) fn poll_visit<R>(
         &self,
@@ -163,7 +172,8 @@ impl Engine {
         work: impl FnOnce(&Core) -> R,
     ) -> Poll<Option<R>> {
         if is_in_any_graph() {
-            // A callback of some graph is running an executor.
+            // This thread already holds a graph's lock, because user code under that lock is polling tasks. Wake the
+            // task once the lock is released.
             let waker = waker.clone();
             after_unlock(|| waker.wake());
             return Poll::Pending;
@@ -178,11 +188,11 @@ impl Engine {
         poll_fn(|cx| self.poll_visit(&waiter, cx.waker(), &mut once)).await.flatten()
     }
 
-    /// Runs `look` under the lock if that is possible without waiting.
-    pub(crate) fn peek<R>(&self, look: impl FnOnce(&Core) -> R) -> Option<R> {
+    /// Runs `read` under the lock if that is possible without waiting.
+    pub(crate) fn peek<R>(&self, read: impl FnOnce(&Core) -> R) -> Option<R> {
         match is_in_any_graph() {
-            false => self.visit_and_report(self.try_lock()?, look),
-            true => self.is_entered().then(|| self.with_core(None, look)),
+            false => self.visit_and_report(self.try_lock()?, read),
+            true => self.is_entered().then(|| self.with_core(None, read)),
         }
     }
 
@@ -200,22 +210,25 @@ impl Engine {
         outcome.unwrap_or_else(|payload| self.report(Self::reduce(payload)));
     }
 
-    /// Runs `work` with the core. With a key, it also reads the mailbox, runs the queued work and unlocks. Without a
-    /// key, this thread must hold the lock already, and the outer visit does those things.
+    /// Runs `work` with the core. `key` is the lock guard. If it is `Some`, this is the outermost call, so it also
+    /// processes the mailbox, runs the queued work and unlocks. If it is `None`, this thread must already hold the
+    /// lock, and the outermost call does those things.
     #[inline(always)]
     fn visit<R>(&self, key: Option<Key<'_>>, visitor: Visitor, work: impl FnOnce(&Core) -> R) -> Result<R, Payload> {
-        let (is_outermost, mailbox) = (key.is_some(), &self.shared.mailbox);
-        // The value is always taken below. `ManuallyDrop` saves a check that the compiler could not remove.
+        let is_outermost = key.is_some();
+        let mailbox = &self.shared.mailbox;
+        // Whenever `unfinished` is set to `Some`, the code below takes the value out, so nothing leaks. `ManuallyDrop`
+        // avoids a drop check that the compiler could not optimize away.
         let mut unfinished = ManuallyDrop::new(None);
         let outcome = self.with_core(key, |core| {
             if is_outermost {
-                core.arrive();
+                core.count_visit();
                 if mailbox.has_mail() {
                     core.read_mail(MESSAGES_PER_READ, matches!(visitor, Visitor::Caller).then(this_thread));
                 }
             }
             let outcome = catch(|| work(core));
-            if is_outermost && (core.garbage.is_due() || core.queue.has_work() || core.visit.has_afterwards.get()) {
+            if is_outermost && (core.garbage.is_due() || core.queue.has_work() || core.visit.has_after_unlock.get()) {
                 before_leaving(core, &mut unfinished);
             }
             outcome
@@ -232,43 +245,46 @@ impl Engine {
     /// Takes the lock again for messages that arrived during the visit, and then runs the work that had to wait for the
     /// unlock.
     #[inline(never)]
-    fn after_leaving(&self, unfinished: Option<(Afterwards, FirstPanic)>) -> FirstPanic {
-        let ((mut afterwards, mut panic), mailbox) = (unfinished.unwrap_or_default(), &self.shared.mailbox);
-        let mut share = MESSAGES_PER_READ;
-        while share > 0
+    fn after_leaving(&self, unfinished: Option<(AfterUnlock, FirstPanic)>) -> FirstPanic {
+        let (mut after_unlock, mut panic) = unfinished.unwrap_or_default();
+        let mailbox = &self.shared.mailbox;
+        let mut messages_left = MESSAGES_PER_READ;
+        while messages_left > 0
             && mailbox.has_mail()
             && let Some(key) = self.try_lock()
         {
             self.with_core(Some(key), |core| {
-                core.arrive();
-                share -= core.read_mail(share, None);
-                let Afterwards { effects, pending_calls } = core.visit.take_afterwards();
-                afterwards.effects.extend(effects);
-                afterwards.pending_calls.extend(pending_calls);
+                core.count_visit();
+                messages_left -= core.read_mail(messages_left, None);
+                let AfterUnlock { callbacks, calls_to_other_graphs } = core.visit.take_after_unlock();
+                after_unlock.callbacks.extend(callbacks);
+                after_unlock.calls_to_other_graphs.extend(calls_to_other_graphs);
             });
         }
-        // If a listener caused these effects, what they build must still not belong to that listener's scope.
+        // Run with no owner. This thread may still be inside a listener, and nodes that the callbacks build must not
+        // join that listener's scope.
         Owner::run(None, || {
-            for effect in afterwards.effects {
-                self.contain(effect);
+            for callback in after_unlock.callbacks {
+                self.contain(callback);
             }
-            if !afterwards.pending_calls.is_empty() {
-                run_pending_calls(afterwards.pending_calls, &mut panic);
+            if !after_unlock.calls_to_other_graphs.is_empty() {
+                run_pending_calls(after_unlock.calls_to_other_graphs, &mut panic);
             }
         });
-        if share == 0 && mailbox.has_mail() {
+        if messages_left == 0 && mailbox.has_mail() {
             self.hand_over_mail();
         }
         panic
     }
 }
 
-/// Runs the queue, and notes what is left for when the lock is free.
+/// Runs the queued work. Stores its first panic and any `AfterUnlock` work in `unfinished`, for `after_leaving` to
+/// handle once the lock is released.
 #[inline(never)]
-fn before_leaving(core: &Core, unfinished: &mut Option<(Afterwards, FirstPanic)>) {
+fn before_leaving(core: &Core, unfinished: &mut Option<(AfterUnlock, FirstPanic)>) {
     let panic = core.run_queue();
-    if panic.0.is_some() || core.visit.has_afterwards.get() {
-        *unfinished = Some((core.visit.take_afterwards(), panic));
+    if panic.0.is_some() || core.visit.has_after_unlock.get() {
+        *unfinished = Some((core.visit.take_after_unlock(), panic));
     }
 }
 

@@ -57,7 +57,7 @@ pub(super) mod flag {
     pub(crate) const LATE: u64 = 1 << 19;
     /// It is in the list of nodes to notify of the commit or rollback.
     pub(crate) const WATCHING: u64 = 1 << 20;
-    /// It is a stream's sink with a send in the open batch, so a second one is misuse.
+    /// It is a stream's sink with a send in the open batch, so a second send panics.
     pub(crate) const BATCHED: u64 = 1 << 34;
     /// It may be on a cycle that has not been looked for yet.
     pub(crate) const UNSEARCHED: u64 = 1 << 35;
@@ -88,14 +88,14 @@ pub(super) mod flag {
     /// It is a computed cell whose first run has been put off until no loop is open. It stays set.
     pub(crate) const DEFERRED: u64 = 1 << 42;
 
-    // Where the node comes from. These matter only in the transaction that built it.
+    // These flags describe how the node was built. They matter only in the transaction that built it.
 
     /// It is a part of a table's row that this transaction adds.
     pub(crate) const IN_NEW_ROW: u64 = 1 << 43;
     /// The sixteen bits from this one up hold its generation.
     pub(crate) const GENERATION_SHIFT: u32 = 48;
 
-    // Which of the engine's maps have an entry for the node.
+    // These flags say which of the engine's maps have an entry for the node.
 
     /// It has a name, for pictures.
     pub(crate) const NAMED: u64 = 1 << 37;

@@ -164,7 +164,7 @@ impl<'a> Walk<'a> {
 
     /// Stops at the first read that has changed, because the cell's next run may not make the later reads at all.
     fn check_read(&mut self, cell: Node<'a>, index: usize) {
-        let reads = cell.inputs().reads().expect("a computed cell has reads");
+        let reads = cell.inputs().reads().expect("a computed cell has no set of reads");
         let previous = index.checked_sub(1).and_then(|previous| reads.source(previous));
         if !previous.is_some_and(|previous| previous.is(flag::FIRED))
             && let Some(source) = reads.source(index)

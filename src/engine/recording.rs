@@ -134,7 +134,7 @@ impl Core {
         tracking
             .map(|(_, records)| {
                 let record: Arc<dyn Record> = records.0.entry(key).or_insert_with(|| make()).clone();
-                (record as Arc<dyn Any + Send + Sync>).downcast().expect("a sink has one type of record")
+                (record as Arc<dyn Any + Send + Sync>).downcast().expect("a sink's record has the wrong type")
             })
             .collect()
     }

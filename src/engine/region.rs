@@ -1,5 +1,5 @@
-//! Which nodes belong to which scope. A *region* is the engine's half of a scope, and the nodes of no scope belong to
-//! the root region, whose members `unscoped.rs` keeps track of.
+//! Tracks the nodes that belong to each scope. A *region* is the engine's half of a scope, and the nodes of no scope
+//! belong to the root region, whose members `unscoped.rs` keeps track of.
 
 use std::{
     any::Any,
@@ -143,7 +143,7 @@ impl Regions {
     fn add_to_scope(&self, node: Node<'_>) {
         let members = &mut self.all.borrow_mut()[self.current.get() as usize].members;
         node.region.set(self.current.get());
-        node.place.set(members.len().try_into().expect("a scope has at most four billion nodes"));
+        node.place.set(members.len().try_into().expect("a scope has more than four billion nodes"));
         members.push(Some(node.to_ref()));
     }
 
@@ -162,7 +162,9 @@ impl Regions {
         if node.region.get() == ROOT {
             return self.unscoped.remove(node, nodes);
         }
-        let (index, place, mut all) = (node.region.get(), node.place.get() as usize, self.all.borrow_mut());
+        let index = node.region.get();
+        let place = node.place.get() as usize;
+        let mut all = self.all.borrow_mut();
         let region = &mut all[index as usize];
         let member = if place + 1 == region.members.len() && place >= region.closed {
             region.members.pop().flatten()
@@ -176,7 +178,7 @@ impl Regions {
         } else if smaller_capacity::<Option<NodeRef>>(count, region.members.capacity()).is_some() {
             region.close_gaps(nodes);
         }
-        member.expect("a node is in its region")
+        member.expect("a node is missing from its region")
     }
 
     #[inline(never)]

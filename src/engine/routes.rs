@@ -11,13 +11,13 @@ use crate::sync::Mutex;
 /// The readers of one routing node.
 ///
 /// It knows keys only by their hashes, so that no user code runs under its lock. A reader that is woken must therefore
-/// check that the key is its own.
+/// check that the key is the one that it reads.
 #[derive(Default)]
 pub(crate) struct Routes(Mutex<Readers>);
 
 #[derive(Default)]
 struct Readers {
-    /// By hash, and then in the order in which they were added.
+    /// The readers, sorted by hash and then in the order in which they were added.
     by_hash: BTreeMap<(u64, u64), WeakNode>,
     serial: u64,
 }

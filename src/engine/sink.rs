@@ -173,7 +173,7 @@ impl Core {
             self.discard(later);
             sent_twice();
         }
-        let earlier = sink.take_spare().expect("nothing fires during a body");
+        let earlier = sink.take_spare().expect("a sink fired during the body of a transaction");
         let join = |source: &mut Source<T>| match &source.combine {
             Some(combine) => self.regions.within_region_of(node, || self.change_send(true, || combine(earlier, later))),
             None => {
@@ -181,7 +181,7 @@ impl Core {
                 later
             }
         };
-        sink.put_spare(node.with_operator(join).expect("a function cannot send, so the operator is not in use"));
+        sink.put_spare(node.with_operator(join).expect("a sink's operator was in use during a send"));
     }
 
     /// Runs a user's function. With `consumes`, the function has taken the value of an earlier send. If it then panics,

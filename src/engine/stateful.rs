@@ -36,8 +36,8 @@ impl Engine {
     /// Calls `stage` in the body of the transaction that a user's send belongs to, wherever the caller is.
     ///
     /// That is the open transaction, or else a new one. From a listener, a read or another graph, the call is queued,
-    /// together with a clone of `sender`. From an operator's function it is misuse. If the transaction's body panics
-    /// first, `stage` is dropped without being called.
+    /// together with a clone of `sender`. Calling this from an operator's function panics. If the transaction's body
+    /// panics first, `stage` is dropped without being called.
     #[inline]
     #[track_caller]
     pub(crate) fn send<S: Clone + Send + 'static>(&self, sender: &S, stage: impl FnOnce(&Core, &S) + Send + 'static) {

@@ -91,8 +91,8 @@ impl Core {
         self.enqueue(edge.target());
     }
 
-    /// Gives a switch its inputs for this transaction, when its turn has come. It then waits again, until those inputs
-    /// have run.
+    /// Gives a switch its inputs for this transaction, when the switch is next to run. The switch then waits again,
+    /// until those inputs have run.
     #[inline(never)]
     pub(super) fn move_switch_early(&self, switch: Node<'_>) {
         usage::SWITCHES.assert_used();

@@ -15,16 +15,16 @@ pub(super) enum Mode {
     /// No transaction is open, and one can run at once.
     #[default]
     Idle,
-    /// In a listener, a read or a drop. A send is queued.
+    /// A listener, a read or a drop is running. A send is queued.
     Reading,
-    /// In the body of the open transaction. A send joins that transaction.
+    /// The body of the open transaction is running. A send joins that transaction.
     Body,
-    /// In an operator's function. A send is misuse.
+    /// An operator's function is running. A send panics.
     Function,
-    /// In the body of a transaction that was opened while `Reading` or `Constructing`. Its sends are collected in a
-    /// batch, which is queued when the body returns.
+    /// The body of a transaction is running, and that transaction was opened while `Reading` or `Constructing`. Its
+    /// sends are collected in a batch, which is queued when the body returns.
     Batching,
-    /// In [`Core::construct`]. New nodes join the open transaction, but sends are queued.
+    /// [`Core::construct`] is running. New nodes join the open transaction, but sends are queued.
     Constructing,
 }
 
@@ -175,6 +175,6 @@ impl Core {
             }
         });
         self.mode.set(outer);
-        panic.0.expect("the first panic stays")
+        panic.0.expect("the transaction's first panic is missing")
     }
 }

@@ -44,7 +44,7 @@ impl Unscoped {
         if node.is(flag::FOUND_BY_SOURCE) {
             node.clear(flag::FOUND_BY_SOURCE);
             let mut entry_points = self.entry_points.borrow_mut();
-            let index = entry_points.len().try_into().expect("a graph has at most four billion nodes");
+            let index = entry_points.len().try_into().expect("a graph has more than four billion nodes");
             entry_points.push(EntryPoint { node: node.to_ref(), serial: node.place.replace(index) });
         }
     }

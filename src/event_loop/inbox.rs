@@ -195,7 +195,9 @@ impl Inbox {
     pub(super) fn close(&self) {
         let mut state = self.state.lock();
         state.closed = true;
-        let (jobs, idlers, _on_wake) = (mem::take(&mut state.jobs), mem::take(&mut state.idlers), state.on_wake.take());
+        let jobs = mem::take(&mut state.jobs);
+        let idlers = mem::take(&mut state.idlers);
+        let _on_wake = state.on_wake.take();
         drop(state);
         abandon(jobs);
         abandon(self.take_widget_updates());

@@ -140,7 +140,7 @@ impl Runner {
         if !task.begin_poll() {
             return;
         }
-        let mut future = self.tasks.borrow_mut()[key].take().expect("a loop is never driven from inside a poll");
+        let mut future = self.tasks.borrow_mut()[key].take().expect("a loop was driven from inside a poll");
         let waker = Waker::from(task.clone());
         if let Some(Poll::Pending) = contain("a task", || future.as_mut().poll(&mut Context::from_waker(&waker))) {
             self.tasks.borrow_mut()[key] = Some(future);

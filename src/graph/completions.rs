@@ -228,7 +228,9 @@ impl<C: Borrow<Arc<Completions>> + Unpin> Future for Delivery<C> {
         let mut may_spin = CAN_SPIN;
         for _ in 0..DELIVERIES_PER_POLL {
             let state = completions.state.lock();
-            let (round, needs_task, is_empty) = (state.round, state.needs_task(), state.queue.is_empty());
+            let round = state.round;
+            let needs_task = state.needs_task();
+            let is_empty = state.queue.is_empty();
             may_spin &= state.is_short();
             drop(state);
             if !needs_task && !is_empty && mem::take(&mut may_spin) {

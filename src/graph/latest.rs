@@ -1,12 +1,13 @@
-//! Listeners on a loop that want only the latest state: `listen_latest_on` and bindings.
+//! Listeners that run on an event loop and need only the latest state: `listen_latest_on` and bindings.
 //!
-//! Under the graph's lock, each such listener *folds* every step into a pending state of its own kind: a cell's keeps
-//! the newest value, and a table's the net change. One job of the loop takes the pending states of all of the graph's
-//! listeners together, and then shows each to its listener, in the order in which the listeners were made.
+//! Under the graph's lock, each such listener merges every update into its *pending state*. For a cell, that state is
+//! the newest value. For a table, it is the net change. One job on the loop takes the pending states of all the graph's
+//! listeners together. It then calls each listener with its state, in the order in which the listeners were created.
 //!
-//! The states must be taken between instants, and the loop must not wait for the graph. So a job that comes in the
-//! middle of an instant's folding does nothing. The thread that is folding takes the states for it when the transaction
-//! is over, and posts it again. However busy the graph is, the loop thus shows something in every second job.
+//! The job must not take a half-merged transaction, and the loop must not wait for the graph's lock. So if the job runs
+//! while a transaction's updates are being merged, it calls no listener. When that transaction ends, the merging thread
+//! takes the pending states and posts the job again with them. However busy the graph is, at least one of any two
+//! consecutive jobs therefore calls the listeners.
 
 use std::{
     cell::RefCell,
@@ -29,26 +30,28 @@ use crate::{
     },
 };
 
-/// Which of one graph's listeners on one loop have something to show. No user code runs under its lock.
+/// The listeners of one graph that are waiting to be called on one event loop. No user code runs while this struct is
+/// locked.
 #[derive(Default)]
-pub(super) struct Schedule {
-    /// Each with its listener's number.
+pub(super) struct DueListeners {
+    /// The listeners to call, each paired with its `number`.
     due: Vec<(u64, Weak<dyn TakePending>)>,
-    /// How many listeners have been made, which gives each its number.
-    made: u64,
-    /// From the first fold of a transaction until that has ended. No pending state may be taken meanwhile.
-    folding: bool,
+    /// How many listeners have been created. A new listener takes its `number` from this count.
+    listener_count: u64,
+    /// This is true from a transaction's first call of `fold` until that transaction has ended. No pending state may be
+    /// taken during that time.
+    is_merging: bool,
     delivery: Delivery,
 }
 
-/// Where the loop's job is. There is one at most.
+/// The status of the job that calls the listeners. At most one such job is posted at a time.
 #[derive(Default)]
 enum Delivery {
     #[default]
     NotNeeded,
-    /// Waiting on the loop.
+    /// The job is in the loop's queue.
     Posted,
-    /// It came during folding, and is to be posted again when that ends.
+    /// The job ran while updates were being merged, and called no listener. `end_merging` will post it again.
     Missed,
 }
 
@@ -58,10 +61,10 @@ pub(crate) struct Latest<P> {
     queue: Arc<LoopQueue>,
     number: u64,
     pending: Mutex<P>,
-    /// Whether it is in the schedule's `due`. Changed only under the schedule's lock.
+    /// Whether this listener is in `DueListeners::due`. It changes only while the `DueListeners` is locked.
     is_due: AtomicBool,
-    /// How many times the pending state has been taken, which is also changed only under that lock.
-    taken: AtomicU64,
+    /// How many times the pending state has been taken. It changes only while the `DueListeners` is locked.
+    take_count: AtomicU64,
     pub(super) calls: LoopCalls,
     show: LoopLocal<RefCell<Show<P>>>,
 }
@@ -74,7 +77,7 @@ trait TakePending: Send + Sync {
 }
 
 impl<P: Default + Send + 'static> Latest<P> {
-    /// `show` is called on the loop with all that was folded since its last call.
+    /// Creates a listener. The loop calls `show` with the updates that were merged since the previous call.
     pub(crate) fn new(engine: &Engine, event_loop: &EventLoop, show: impl FnMut(P) + 'static) -> Arc<Self> {
         let queue = Context::of(engine).loop_queues.to(event_loop.handle());
         let number = queue.latest.lock().next_number();
@@ -84,32 +87,33 @@ impl<P: Default + Send + 'static> Latest<P> {
             number,
             pending: Mutex::default(),
             is_due: AtomicBool::new(false),
-            taken: AtomicU64::new(0),
+            take_count: AtomicU64::new(0),
             calls: LoopCalls::default(),
             show: LoopLocal::new(event_loop, RefCell::new(Box::new(show))),
         })
     }
 
-    /// Changes the pending state, and sees to a call of `show`. It is for a listener's node, after a commit.
+    /// Merges an update into the pending state by calling `fold`, and schedules a call of `show`. The listener's node
+    /// calls this method after a commit.
     pub(crate) fn fold<R>(self: &Arc<Self>, core: &Core, fold: impl FnOnce(&mut P) -> R) -> R {
-        let mut schedule = self.queue.latest.lock();
-        self.make_due(&mut schedule);
-        let was_folding = mem::replace(&mut schedule.folding, true);
-        drop(schedule);
-        if !was_folding {
+        let mut listeners = self.queue.latest.lock();
+        self.make_due(&mut listeners);
+        let was_merging = mem::replace(&mut listeners.is_merging, true);
+        drop(listeners);
+        if !was_merging {
             let queue = self.queue.clone();
-            core.engine().schedule(move |core| end_folding(&queue, core.engine()));
+            core.engine().schedule(move |core| end_merging(&queue, core.engine()));
         }
         fold(&mut self.pending.lock())
     }
 
-    /// Sees to a call of `show`, even if nothing is folded. Returns that call's number, counting from one: calls before
-    /// it may bring a state that was taken before now.
+    /// Schedules a call of `show`, even if no update is pending. Returns the number of that call, counting from one.
+    /// Calls with lower numbers may still deliver a state that was taken before this request.
     pub(crate) fn request_call(self: &Arc<Self>) -> u64 {
-        let mut schedule = self.queue.latest.lock();
-        self.make_due(&mut schedule);
-        let call = self.taken.load(Relaxed) + 1;
-        post_job(&self.queue, schedule, &self.engine);
+        let mut listeners = self.queue.latest.lock();
+        self.make_due(&mut listeners);
+        let call = self.take_count.load(Relaxed) + 1;
+        post_job(&self.queue, listeners, &self.engine);
         call
     }
 
@@ -122,9 +126,9 @@ impl<P: Default + Send + 'static> Latest<P> {
         self.calls.is_muted()
     }
 
-    fn make_due(self: &Arc<Self>, schedule: &mut Schedule) {
+    fn make_due(self: &Arc<Self>, listeners: &mut DueListeners) {
         if !self.is_due.swap(true, Relaxed) {
-            schedule.due.push((self.number, Arc::<Self>::downgrade(self)));
+            listeners.due.push((self.number, Arc::<Self>::downgrade(self)));
         }
     }
 }
@@ -132,7 +136,7 @@ impl<P: Default + Send + 'static> Latest<P> {
 impl<P: Default + Send + 'static> TakePending for Latest<P> {
     fn take_pending(self: Arc<Self>) -> Call {
         self.is_due.store(false, Relaxed);
-        self.taken.fetch_add(1, Relaxed);
+        self.take_count.fetch_add(1, Relaxed);
         let pending = mem::take(&mut *self.pending.lock());
         Box::new(move || {
             if let Some(show) = self.show.get() {
@@ -142,10 +146,10 @@ impl<P: Default + Send + 'static> TakePending for Latest<P> {
     }
 }
 
-impl Schedule {
+impl DueListeners {
     fn next_number(&mut self) -> u64 {
-        self.made += 1;
-        self.made
+        self.listener_count += 1;
+        self.listener_count
     }
 
     fn take_calls(&mut self) -> Vec<Call> {
@@ -155,36 +159,42 @@ impl Schedule {
     }
 }
 
-/// Posts the loop's job, if one is needed and no instant is being folded.
-fn post_job(queue: &Arc<LoopQueue>, mut schedule: MutexGuard<'_, Schedule>, engine: &Engine) {
-    let taken = match schedule.delivery {
-        _ if schedule.folding => return,
-        Delivery::NotNeeded if !schedule.due.is_empty() => None,
-        Delivery::Missed => Some(schedule.take_calls()),
+/// Posts the job that calls the listeners, if a listener is due or the last job was missed. Does nothing if the job is
+/// already posted, or if a transaction's updates are being merged.
+fn post_job(queue: &Arc<LoopQueue>, mut listeners: MutexGuard<'_, DueListeners>, engine: &Engine) {
+    let taken = match listeners.delivery {
+        _ if listeners.is_merging => return,
+        Delivery::NotNeeded if !listeners.due.is_empty() => None,
+        Delivery::Missed => Some(listeners.take_calls()),
         Delivery::NotNeeded | Delivery::Posted => return,
     };
-    schedule.delivery = Delivery::Posted;
-    drop(schedule);
+    listeners.delivery = Delivery::Posted;
+    drop(listeners);
     let (to, queue, engine) = (queue.to.clone(), queue.clone(), engine.share());
     after_unlock(move || to.post_widget_update(move || deliver(&queue, &engine, taken)));
 }
 
-fn end_folding(queue: &Arc<LoopQueue>, engine: &Engine) {
-    let mut schedule = queue.latest.lock();
-    schedule.folding = false;
-    post_job(queue, schedule, engine);
+fn end_merging(queue: &Arc<LoopQueue>, engine: &Engine) {
+    let mut listeners = queue.latest.lock();
+    listeners.is_merging = false;
+    post_job(queue, listeners, engine);
 }
 
-/// The loop's job. It makes the calls that were `taken` for it, or else takes them itself.
+/// Runs on the event loop and calls the listeners. If the previous job was missed, `taken` holds the calls that
+/// `post_job` prepared. Otherwise this function takes the pending states itself, or records a miss if updates are being
+/// merged.
 fn deliver(queue: &Arc<LoopQueue>, engine: &Engine, taken: Option<Vec<Call>>) {
-    let mut schedule = queue.latest.lock();
+    let mut listeners = queue.latest.lock();
     let calls = match taken {
         Some(calls) => calls,
-        None if schedule.folding => return schedule.delivery = Delivery::Missed,
-        None => schedule.take_calls(),
+        None if listeners.is_merging => {
+            listeners.delivery = Delivery::Missed;
+            return;
+        }
+        None => listeners.take_calls(),
     };
-    schedule.delivery = Delivery::NotNeeded;
-    post_job(queue, schedule, engine);
+    listeners.delivery = Delivery::NotNeeded;
+    post_job(queue, listeners, engine);
     for call in calls {
         engine.contain(call);
     }

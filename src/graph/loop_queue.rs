@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use super::latest::Schedule;
+use super::latest::DueListeners;
 use crate::{
     capacity::Shrink,
     engine::{Core, Engine, after_unlock},
@@ -26,7 +26,7 @@ pub(super) struct LoopQueue {
     /// The calls of `listen_on`, each with the number of the visit to the graph that made it.
     calls: Mutex<VecDeque<(u64, Call)>>,
     /// The listeners that want only the latest state.
-    pub(super) latest: Mutex<Schedule>,
+    pub(super) latest: Mutex<DueListeners>,
 }
 
 impl LoopQueues {

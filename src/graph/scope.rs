@@ -53,7 +53,7 @@ struct Kept {
     things: BTreeMap<u64, Box<dyn Held>>,
     children: BTreeMap<u64, Arc<ScopeState>>,
     last_place: u64,
-    /// Where the next search for things that have ended by themselves begins.
+    /// The position at which the next search for members that have already ended begins.
     search_from: u64,
 }
 

@@ -34,10 +34,11 @@ pub(crate) struct TimerKey {
 /// Each is called under the graph's lock, with no transaction open. A panic goes to `on_panic`. The call can come just
 /// after the timer was canceled.
 pub(crate) trait Expire: Send + Sync {
-    /// The deadline has come. This is called on the executor.
+    /// Called on the executor when the deadline has been reached.
     fn expire(self: Arc<Self>, core: &Core, key: TimerKey);
 
-    /// The timer can never fire, because the clock panicked. Tokio's does without `enable_time`, and says so.
+    /// The timer can never fire, because the clock panicked. Tokio's clock panics if its runtime was built without
+    /// `enable_time`.
     fn fail(self: Arc<Self>, core: &Core, _key: TimerKey, panic: &Panic) {
         core.engine().report(panic.clone());
     }
@@ -99,7 +100,7 @@ impl TimerState {
         self.waiting.first_key_value().map(|(key, _)| key.deadline)
     }
 
-    /// With no `until`, every timer counts as due.
+    /// If `until` is `None`, every timer counts as due.
     fn has_due(&self, until: Option<Instant>) -> bool {
         self.next_deadline().is_some_and(|deadline| until.is_none_or(|until| deadline <= until))
     }

@@ -12,7 +12,7 @@ use crate::{
     graph::Context,
 };
 
-/// Which of the user's functions a history is running.
+/// The kind of user function that a history is running.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Activity {
     /// The history is running no user code.
@@ -79,7 +79,7 @@ impl HistoryState {
             // Resume the panic inside `Core::edit`. That fails the transaction even if its body catches the panic, so a
             // step is never left half undone.
             let mut payload = Some(payload);
-            core.edit(&self.node, || resume_unwind(payload.take().expect("an edit runs once")));
+            core.edit(&self.node, || resume_unwind(payload.take().expect("an edit ran twice")));
             if let Some(payload) = payload {
                 resume_unwind(payload);
             }

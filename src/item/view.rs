@@ -1,4 +1,4 @@
-//! Items that can be edited: a pipeline's own, and those that one strategy shows another.
+//! Editable lists of items: a pipeline's list, and the lists that a strategy passes to a strategy that it wraps.
 
 use std::ops::Deref;
 
@@ -31,7 +31,7 @@ impl<I> View<I> {
     fn map(&mut self) -> &mut IdMap<Item<I>> {
         match &mut self.0.store {
             Store::Live(map) => map,
-            Store::Frozen(_) => unreachable!("a view is never a snapshot"),
+            Store::Frozen(_) => unreachable!("a view holds a snapshot"),
         }
     }
 

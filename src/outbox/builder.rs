@@ -162,7 +162,9 @@ impl<C: Change> OutboxBuilder<C> {
     #[track_caller]
     fn start(self, run: impl FnOnce(SenderBuilder<C>) -> Sender<C>) -> Outbox<C> {
         let Self { outbox, writer, settings, paused, stored_replicas } = self;
-        let (control, shared, writer) = (outbox.control.clone(), outbox.shared.clone(), writer.into_inner());
+        let control = outbox.control.clone();
+        let shared = outbox.shared.clone();
+        let writer = writer.into_inner();
         control.engine.transaction(|core| {
             // The pipeline and the listener belong to no scope, because an outbox whose scope has closed still waits
             // for its attempts.

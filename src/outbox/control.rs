@@ -18,7 +18,7 @@ pub(super) struct Control<C: Change> {
     pub(super) executor: Executor,
     clock: Clock,
     opened_at: Instant,
-    /// Where the user made the outbox.
+    /// The location in the user's code that created the outbox.
     origin: Origin,
     /// Wakes the outbox's task.
     changed: Event,

@@ -48,7 +48,7 @@ struct Next {
     is_done: bool,
 }
 
-/// Whose changes a driver sends.
+/// The owner of the changes that a driver sends.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Owner {
     ThisOutbox,

@@ -52,7 +52,7 @@ struct ChangeRecord<'a> {
 pub(super) struct Json {
     /// The JSON object up to the end of the field `change`, without the closing brace.
     start: Box<[u8]>,
-    /// Where the value of that field begins.
+    /// The offset in `start` at which the value of `change` begins.
     change_at: usize,
 }
 
@@ -102,7 +102,7 @@ pub(super) struct StoredChange<C: Change> {
 pub(super) struct Loaded<C: Change> {
     /// Whether the storage was empty, so that the `format` value still has to be written.
     pub(super) is_new: bool,
-    /// In the order in which they were pushed.
+    /// The stored changes, in the order in which they were pushed.
     pub(super) changes: Vec<(ChangeId, StoredChange<C>)>,
     /// The values of each replica, by its name. They are decoded when that replica is built.
     pub(super) replicas: HashMap<String, Values>,
@@ -188,15 +188,15 @@ pub(super) fn encode_format(batch: &mut Batch) {
 /// Writes the change, or removes it if `entry` is `None`. An unreadable change is never written, only removed.
 pub(super) fn encode_change<C: Change>(batch: &mut Batch, id: ChangeId, entry: Option<&Entry<C>>) {
     let value = entry.map(|entry| {
-        let content = entry.content().expect("only a pending change is written");
+        let content = entry.content().expect("a change to be written is not pending");
         content.json.finish(entry.seal.as_deref(), entry.parked_for().map(|reason| &**reason))
     });
     batch.insert(change_name(id), value);
 }
 
-/// For the outbox's own types, whose encoding cannot fail.
+/// Encodes a record as JSON. Use it only for the outbox's internal types, whose encoding cannot fail.
 pub(super) fn to_json(record: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(record).expect("a record has only text, numbers and JSON")
+    serde_json::to_vec(record).expect("a record could not be encoded as JSON")
 }
 
 pub(super) fn cursor_name(replica: &str) -> String {

@@ -60,7 +60,9 @@ impl<C: Change> Outbox<C> {
     pub(super) fn new(control: Arc<Control<C>>, mut machine: Machine<C>) -> Self {
         let origin = Location::caller();
         machine.panics.report(&control.engine);
-        let (mut pending, mut by_key, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
+        let mut pending = Vec::new();
+        let mut by_key = Vec::new();
+        let mut unreadable = Vec::new();
         let mut keys = HashSet::new();
         for (id, entry) in machine.queue.iter() {
             if let Some(row) = entry.pending() {

@@ -5,7 +5,7 @@ use crate::capacity::Shrink;
 
 /// Removing a value leaves a gap, so that a rollback can put it back without moving the others.
 pub(super) struct IdMap<T> {
-    /// In ascending order.
+    /// The ids, in ascending order.
     ids: Vec<ChangeId>,
     /// The value of each id, or `None` for a gap.
     values: Vec<Option<T>>,

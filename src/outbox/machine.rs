@@ -22,7 +22,7 @@ use crate::table::Edit;
 /// graph.
 pub(super) type Trash = Box<dyn Send>;
 
-/// Which of the machine's changes a transaction publishes to the outbox's tables and cells.
+/// Selects which of the machine's changes a transaction publishes to the outbox's tables and cells.
 ///
 /// Some events cannot be rolled back, such as the success of an attempt. If a view panics while one is published, the
 /// tables fall behind the machine. The changes that they are missing are the *backlog*.
@@ -96,7 +96,7 @@ impl<C: Change> Machine<C> {
     pub(super) fn sync_replicas(&mut self, may_fail: bool) {
         for (id, _) in &self.queue.log()[self.synced..] {
             for replica in &mut self.replicas {
-                replica.follow(*id, self.queue.get(*id), (!may_fail).then_some(&mut self.panics));
+                replica.sync_entry(*id, self.queue.get(*id), (!may_fail).then_some(&mut self.panics));
             }
         }
         self.synced = self.queue.log().len();
@@ -105,7 +105,7 @@ impl<C: Change> Machine<C> {
     /// Records a successful attempt. Returns the change, unless it was discarded during the attempt.
     pub(super) fn succeed(&mut self, id: ChangeId, answer: &C::Answer) -> Option<Arc<C>> {
         for replica in &mut self.replicas {
-            replica.succeed(id, answer, &mut self.panics);
+            replica.confirm(id, answer, &mut self.panics);
         }
         self.queue.succeed(id, answer, &mut self.panics)
     }
@@ -152,7 +152,7 @@ impl<C: Change> Machine<C> {
     /// Computes what the open transaction does to the outbox's tables, cells and streams.
     pub(super) fn update(&self, shown: Shown, answer: Option<Answered<C>>) -> Update<C> {
         let status = Some(self.queue.status()).filter(|status| *status != self.shown_status);
-        let replicas = self.replicas.iter().map(|replica| replica.update(shown)).collect();
+        let replicas = self.replicas.iter().map(|replica| replica.pending_update(shown)).collect();
         let mut update = Update { pending: None, by_key: None, unreadable: None, status, answer, replicas };
         if shown == Shown::All {
             for (id, changed) in &self.backlog {

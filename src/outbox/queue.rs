@@ -226,7 +226,7 @@ impl<C: Change> Queue<C> {
     }
 
     fn entry(&self, id: ChangeId) -> &Entry<C> {
-        self.entries.get(id).expect("every id in an index belongs to an entry")
+        self.entries.get(id).expect("an id in an index has no entry")
     }
 
     fn parked(&self, id: ChangeId) -> Option<&Entry<C>> {

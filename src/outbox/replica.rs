@@ -46,7 +46,7 @@ impl<C: Change> OutboxBuilder<C> {
         &mut self,
         edit: impl Fn(&C) -> Edit<K, V> + Send + Sync + 'static,
     ) -> ReplicaBuilder<'_, C, K, V> {
-        ReplicaBuilder { outbox: self, definition: Definition { edit: Arc::new(edit), answered: None, codec: None } }
+        ReplicaBuilder { outbox: self, definition: Definition { edit: Arc::new(edit), on_answer: None, codec: None } }
     }
 }
 
@@ -56,7 +56,7 @@ impl<C: Change, K: Key, V: Value> ReplicaBuilder<'_, C, K, V> {
     /// If the change edits a row that this function leaves out, the replica applies the edit to its confirmed row, and
     /// keeps the row's version. It does that for all the change's rows if you set no function, or if it panics.
     pub fn answered(mut self, news: impl Fn(&C, &C::Answer) -> News<K, V> + Send + Sync + 'static) -> Self {
-        self.definition.answered = Some(Arc::new(news));
+        self.definition.on_answer = Some(Arc::new(news));
         self
     }
 
@@ -132,7 +132,7 @@ fn add_replica<C: Change, K: Key, V: Value>(machine: &mut Machine<C>, definition
 
 fn state_of<C: Change, K: Key, V: Value>(machine: &mut Machine<C>, index: usize) -> &mut ReplicaState<C, K, V> {
     let state: &mut dyn Any = &mut *machine.replicas[index];
-    state.downcast_mut().expect("a replica has the types that it was built with")
+    state.downcast_mut().expect("a replica does not have the types that it was built with")
 }
 
 /// A table of the server's rows, with an outbox's pending changes applied on top. Made by [`OutboxBuilder::replica`].
@@ -179,8 +179,8 @@ impl<K: Key, V: Value> Replica<K, V> {
         self.confirmed.clone()
     }
 
-    /// Where to resume the server's feed: the latest [cursor](News::cursor) that came with any news. If it is `None`,
-    /// call [`refresh`](Self::refresh) first.
+    /// The position at which to resume the server's feed: the latest [cursor](News::cursor) that came with any news. If
+    /// it is `None`, call [`refresh`](Self::refresh) first.
     pub fn cursor(&self) -> Cell<Option<String>> {
         self.cursor.clone()
     }

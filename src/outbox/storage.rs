@@ -53,8 +53,8 @@ pub trait Storage: Send + 'static {
 /// the outbox releases it without deleting it. The outbox also releases a store when it is paused or closed. After an
 /// error it tries again later.
 ///
-/// Those changes are sent separately from the outbox's own. There is no order between the two, each store has its own
-/// concurrency limit, and its changes do not appear in the outbox's tables or streams.
+/// Those changes are sent separately from the changes that were pushed to this outbox. There is no order between the
+/// two sets, each store has its own concurrency limit, and its changes do not appear in the outbox's tables or streams.
 pub trait Siblings: Send + Sync + 'static {
     /// The names of the stores that exist and that no instance holds.
     fn free(&self) -> BoxFuture<'static, io::Result<Vec<String>>>;
@@ -68,7 +68,7 @@ pub trait Siblings: Send + Sync + 'static {
     fn delete(&self, name: &str) -> BoxFuture<'static, io::Result<()>>;
 }
 
-/// For a program that chooses its storage as it runs.
+/// Lets a program choose its storage at run time.
 impl Storage for Box<dyn Storage> {
     fn load(&mut self) -> io::Result<Vec<(String, Vec<u8>)>> {
         (**self).load()

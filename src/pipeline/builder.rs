@@ -239,7 +239,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     /// ```
     pub fn merge(mut self, merge: impl Fn(I, I) -> I + Send + Sync + 'static) -> Self {
         self.settings.batching = Batching::Merged(Box::new(move |items| {
-            let merged = items.iter().map(input::<I>).reduce(&merge).expect("a batch has an item");
+            let merged = items.iter().map(input::<I>).reduce(&merge).expect("a batch is empty");
             Item::new(ItemId(0), merged).erase()
         }));
         self
@@ -404,7 +404,9 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
     #[track_caller]
     fn finish(self, call: Call) -> Pipeline<I, R, E> {
         let Self { source, strategy, settings, .. } = self;
-        let (origin, engine, strategy) = (Location::caller(), source.0.engine(), strategy.into_inner());
+        let origin = Location::caller();
+        let engine = source.0.engine();
+        let strategy = strategy.into_inner();
         assert!(!(strategy.profile().makes_batches && matches!(settings.batching, Batching::Refused)), "{NO_MERGE}");
         let Settings { options, attempt_options, cancels, paused, batching, outlet, reports_unhandled } = settings;
         let mut parts = Some(Parts {
@@ -416,8 +418,9 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
             outlet,
             operation: Operation { call, batching },
         });
-        let mut make =
-            |node, late_inputs| Control::new(engine, parts.take().expect("it is made once"), node, late_inputs);
+        let mut make = |node, late_inputs| {
+            Control::new(engine, parts.take().expect("the pipeline's node was made twice"), node, late_inputs)
+        };
         engine.transaction(|core| {
             let (node, control) = Control::connect(core, origin, &source, &cancels, paused.as_ref(), &mut make);
             control.register_if_it_writes(core);
@@ -467,7 +470,7 @@ fn plan_for(engine: &Engine) -> Plan {
 }
 
 fn typed<I: Value>(item: &dyn Any) -> &Item<I> {
-    item.downcast_ref().expect("an item has its pipeline's type")
+    item.downcast_ref().expect("an item does not have its pipeline's type")
 }
 
 fn input<I: Value>(item: &AnyItem) -> I {

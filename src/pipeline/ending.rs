@@ -26,7 +26,7 @@ pub(super) enum Ending {
     Unneeded,
 }
 
-/// Which items a pipeline cancels as it closes.
+/// Selects the items that a pipeline cancels as it closes.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cancel {
     Nothing,

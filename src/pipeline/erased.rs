@@ -40,7 +40,7 @@ impl End {
 }
 
 pub(super) fn unbox<T: 'static>(boxed: Boxed) -> Box<T> {
-    boxed.downcast().expect("a value has its pipeline's type")
+    boxed.downcast().expect("a value does not have its pipeline's type")
 }
 
 pub(super) fn erase_failure<E: Send + Sync + 'static>(error: Error<E>) -> Failure {
@@ -48,5 +48,5 @@ pub(super) fn erase_failure<E: Send + Sync + 'static>(error: Error<E>) -> Failur
 }
 
 pub(super) fn restore_failure<E: Send + Sync + 'static>(failure: Failure) -> Error<Arc<E>> {
-    failure.map(|error| error.downcast().expect("an error has its pipeline's type"))
+    failure.map(|error| error.downcast().expect("an error does not have its pipeline's type"))
 }

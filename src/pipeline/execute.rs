@@ -212,7 +212,7 @@ impl Control {
         }
     }
 
-    /// Calls `admit` under the lock, once the caller's turn has come and there is room.
+    /// Calls `admit` under the lock, once the caller is first in line and the queue has room.
     async fn when_there_is_room(&self, admit: &mut (dyn FnMut(&Core) + Send)) {
         let (turn, waiter) = (self.options.max_queued.map(|_| self.submitters.join()), LockWaiter::default());
         poll_fn(|cx| {

@@ -39,7 +39,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
 }
 
 impl Control {
-    /// Adds a write pipeline to the graph's list of save queues, unless it is a part of the library's own.
+    /// Adds a write pipeline to the graph's list of save queues, unless the library uses the pipeline internally.
     pub(super) fn register_if_it_writes(self: &Arc<Self>, core: &Core) {
         let mut state = self.state(core).borrow_mut();
         if self.source.is_some() && self.finishes_items(&state) {

@@ -16,7 +16,7 @@ use crate::{
     item::ItemId,
 };
 
-/// Where and for how long a pipeline's attempts run.
+/// The options for running a pipeline's attempts, such as the executor and the timeout.
 #[derive(Debug)]
 pub(super) struct AttemptOptions {
     pub(super) executor: Executor,

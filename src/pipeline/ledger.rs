@@ -161,7 +161,7 @@ impl<R: Roster> Ledger<R> {
 
 impl Ledger {
     pub(super) fn typed<I: 'static>(&self) -> &TypedRoster<I> {
-        (&self.roster as &dyn Any).downcast_ref().expect("a roster has its pipeline's type")
+        (&self.roster as &dyn Any).downcast_ref().expect("a roster does not have its pipeline's type")
     }
 
     /// The id that the next item must have.
@@ -311,7 +311,7 @@ impl Ledger {
     /// It is inlined, so that little is left of it where the caller names the new phase.
     #[inline(always)]
     fn advance(&mut self, id: ItemId, phase: Phase, attempt: Option<u32>) -> (Phase, u32) {
-        let entry = self.entries.get_mut(id.0).expect("the item has an entry");
+        let entry = self.entries.get_mut(id.0).expect("the item has no entry");
         let before = entry.status;
         let after = phase.status(attempt.unwrap_or(before.attempt));
         entry.status = after;

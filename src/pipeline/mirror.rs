@@ -23,7 +23,8 @@ impl<I: Value> TypedMirror<I> {
             let snapshot = Snapshot::of(ledger.typed::<I>().items().iter());
             Box::new(Self { snapshot, seen: ledger.journal.changes.len(), unread: 0 })
         });
-        let mirror: &mut Self = (&mut **mirror as &mut dyn Any).downcast_mut().expect("it has its pipeline's type");
+        let mirror: &mut Self =
+            (&mut **mirror as &mut dyn Any).downcast_mut().expect("a mirror does not have its pipeline's type");
         mirror.unread = 0;
         mirror
     }
@@ -47,7 +48,9 @@ impl<I: Value> TypedMirror<I> {
     /// The items as they were before the changes in the journal.
     pub(super) fn before(&mut self, ledger: &Ledger) -> Items<I> {
         self.catch_up(ledger);
-        let (roster, changes, mut snapshot) = (ledger.typed::<I>(), &ledger.journal.changes, self.snapshot.clone());
+        let roster = ledger.typed::<I>();
+        let changes = &ledger.journal.changes;
+        let mut snapshot = self.snapshot.clone();
         for change in changes.iter().rev() {
             let item = change.ended.map(|place| roster.ended_item(place)).or(snapshot.get(change.id));
             snapshot.set(change.id, item.zip(change.before).map(|(item, before)| item.frozen_at(before.progress)));

@@ -122,12 +122,12 @@ impl Control {
         state.waits_for_older_row = state.row_writer.as_ref().is_some_and(Writer::must_wait);
     }
 
-    /// Calls `work` while the pipeline has a node, and adds a temporary one if its own is gone. No transaction may be
-    /// open.
+    /// Calls `work` while the pipeline has a node, and adds a temporary node if the original is gone. No transaction
+    /// may be open.
     #[inline]
     pub(super) fn with_node<R>(self: &Arc<Self>, core: &Core, work: impl FnOnce() -> R) -> R {
         let mut work = Some(work);
-        let mut call = || work.take().expect("the work is done once")();
+        let mut call = || work.take().expect("the work ran twice")();
         let worked = core.while_needed(&self.node(core), &mut call);
         worked.unwrap_or_else(|| {
             let _temporary = self.add_temporary_node(core);

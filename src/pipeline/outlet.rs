@@ -23,7 +23,7 @@ pub(super) struct Outlet {
     /// The node of `outcomes`, once that has been added.
     pub(super) node: Option<WeakNode>,
     pub(super) result_sinks: Vec<ToSink<Boxed>>,
-    /// Each comes with its node, to tell whether anything reads it.
+    /// The sinks of `errors_to`. Each sink is paired with its node, which tells whether anything reads the sink.
     pub(super) error_sinks: Vec<(AnyHandle, ToSink<Failure>)>,
     pub(super) retry: Option<RetryPolicy>,
     pub(super) clone_value: fn(&Boxed) -> Boxed,
@@ -45,7 +45,7 @@ impl Outlet {
 }
 
 pub(super) fn value_of<T: Any>(value: &Boxed) -> &T {
-    value.downcast_ref().expect("a value has its pipeline's type")
+    value.downcast_ref().expect("a value does not have its pipeline's type")
 }
 
 /// An outcome that the body of a transaction has left for the `outcomes` node to fire.
@@ -55,8 +55,8 @@ pub(super) struct Published {
     pub(super) on_errors: OnErrors,
 }
 
-/// What `errors` fires for a failed item. It is not the item's own error if an operator on that stream has panicked on
-/// it.
+/// What `errors` fires for a failed item. This differs from the item's error if an operator panicked while that error
+/// was published.
 #[derive(Clone)]
 pub(super) enum OnErrors {
     TheError,

@@ -120,7 +120,7 @@ impl<I: 'static> Roster for TypedRoster<I> {
     }
 
     fn enqueue(&mut self) {
-        let item = self.arrived.take().expect("an item of the pipeline's type has arrived");
+        let item = self.arrived.take().expect("no item of the pipeline's type has arrived");
         if let Some(unhidden) = &mut self.unhidden {
             unhidden.insert(item.clone());
         }
@@ -141,7 +141,7 @@ impl<I: 'static> Roster for TypedRoster<I> {
     }
 
     fn end(&mut self, id: ItemId) -> usize {
-        self.ended.push(self.live.remove(id).expect("an item ends once"));
+        self.ended.push(self.live.remove(id).expect("an item ended twice"));
         if let Some(unhidden) = &mut self.unhidden {
             unhidden.remove(id);
             self.unhidden.take_if(|_| self.live.is_empty());
@@ -150,13 +150,13 @@ impl<I: 'static> Roster for TypedRoster<I> {
     }
 
     fn keep_stopping(&mut self) {
-        let item = self.ended.last().expect("an item has just ended");
+        let item = self.ended.last().expect("no item has just ended");
         item.record_stopping(true);
         self.stopping.insert(item.id(), item.clone());
     }
 
     fn stop(&mut self, id: ItemId) -> usize {
-        let item = self.stopping.remove(&id).expect("an item stops once");
+        let item = self.stopping.remove(&id).expect("an item stopped twice");
         item.record_stopping(false);
         self.ended.push(item);
         self.ended.len() - 1
@@ -167,11 +167,11 @@ impl<I: 'static> Roster for TypedRoster<I> {
         let queue = &**self.unhidden.as_ref().unwrap_or(&self.live);
         let has_hidden = usage::REJECTIONS.is_used() && !self.hidden.is_empty();
         match call {
-            Call::Admit => strategy.admit(self.arrived.as_ref().expect("an item has arrived"), queue, plan),
+            Call::Admit => strategy.admit(self.arrived.as_ref().expect("no item has arrived"), queue, plan),
             Call::Completed(place, _) if has_hidden && self.hidden.remove(&self.ended[place].id()) => {}
             Call::Completed(place, how) => return strategy.on_completed(&self.ended[place], how, queue, plan),
             Call::Rejected(id, panic) => {
-                let item = self.live.get(id).expect("a rejected item is live");
+                let item = self.live.get(id).expect("a rejected item is not live");
                 strategy.on_completed(item, Completion::Failed(Error::Panicked(panic.clone())), queue, plan);
             }
             Call::Canceled(from) if !has_hidden => strategy.on_canceled(&self.ended[from..], queue, plan),
@@ -195,7 +195,7 @@ impl<I: 'static> Roster for TypedRoster<I> {
     }
 
     fn live(&self, id: ItemId) -> &dyn Any {
-        self.live.get(id).expect("the item is live")
+        self.live.get(id).expect("the item is not live")
     }
 
     fn ended(&self, place: usize) -> &dyn Any {

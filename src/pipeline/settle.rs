@@ -133,7 +133,7 @@ impl Control {
             }
             let trace = extras.get(ids.first().unwrap_or(&leader).0).and_then(|extras| extras.trace.clone());
             let run = Run::new(owner(), leader, number, ids, inputs, trace);
-            let spawner = spawner.as_ref().expect("a pipeline with items has not retired");
+            let spawner = spawner.as_ref().expect("the pipeline dropped its outlet while it still had items");
             spawner.spawn_after_unlock(run.clone(), ledger.journal.stats.running);
             run
         });

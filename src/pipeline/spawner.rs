@@ -102,7 +102,7 @@ struct Unpolled(Option<Arc<Spawner>>);
 
 impl Unpolled {
     fn into_spawner(mut self) -> Arc<Spawner> {
-        let spawner = self.0.take().expect("only this takes it");
+        let spawner = self.0.take().expect("the spawner was already taken");
         spawner.count_as_polled();
         spawner
     }

@@ -167,7 +167,9 @@ async fn on_blocking_thread(run: &Arc<Run>, owner: Arc<impl HasOperation>) {
     let (shared, worker) = (run.clone(), Worker::join(run));
     let work = run.host().options.executor.execute_blocking(move || {
         // Locals are dropped in reverse order, so the operation is dropped before the worker.
-        let (run, worker, owner) = (shared, worker, owner);
+        let run = shared;
+        let worker = worker;
+        let owner = owner;
         let Some(inputs) = run.call() else { return };
         let timeout = Timeout::start(&run);
         let end = in_operation(&run, || {

@@ -39,7 +39,7 @@ impl Graph {
         let by_tag = MapInput::new(|tagged: &Tagged<T>| tagged.tag.clone(), strategy);
         TaskQueue(self.pipeline(by_tag).run(|tagged: Tagged<T>, attempt| {
             let work = tagged.work.lock().take();
-            work.expect("there are no retries")(attempt)
+            work.expect("a task queue's work was attempted twice")(attempt)
         }))
     }
 }
@@ -71,8 +71,8 @@ impl<T: Value> TaskQueue<T> {
             match (answer, end) {
                 (Ok(_), Some(Ok(value))) => Ok(value),
                 (Err(error), Some(Err(own))) => Err(error.map(|_| own)),
-                (Err(error), _) => Err(error.map(|_| unreachable!("work that fails has left its error"))),
-                (Ok(_), _) => unreachable!("work that succeeds has left its value"),
+                (Err(error), _) => Err(error.map(|_| unreachable!("failed work did not store its error"))),
+                (Ok(_), _) => unreachable!("successful work did not store its value"),
             }
         })
     }

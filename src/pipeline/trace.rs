@@ -21,7 +21,7 @@ thread_local! {
     static RUNNING: RefCell<Option<Arc<Trace>>> = const { RefCell::new(None) };
 }
 
-/// Where an input came from.
+/// The tracing context in which an input was sent.
 #[derive(Clone)]
 pub(super) struct Origin {
     span: Span,

@@ -85,7 +85,7 @@ pub(super) enum Phase {
     Read,
 }
 
-/// Who is waiting for the chain's outcome.
+/// The consumer that is waiting for the chain's outcome.
 enum Reader {
     Nobody,
     Task(Waker),

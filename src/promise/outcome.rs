@@ -22,5 +22,5 @@ pub(super) fn restore<T: 'static, E: 'static>(outcome: Outcome) -> Result<T, Err
 }
 
 fn unbox<T: 'static>(value: Erased) -> T {
-    *value.downcast().expect("a `Deferred` has the types of its chain's last callback")
+    *value.downcast().expect("a `Deferred` does not have the types of its chain's last callback")
 }

@@ -5,7 +5,7 @@ use std::{fmt, marker::PhantomData, panic::Location, sync::Arc, time::Duration};
 use super::{
     Resource,
     driver::{Fetcher, Options, Pace},
-    machine::{Event, Fetch},
+    machine::{Event, FetchState},
     node::{self, Plan, Rules},
 };
 use crate::{Attempt, Cell, EventLoop, Stream, Value, pipeline::Retry};
@@ -177,11 +177,11 @@ impl<K: Value, T: Value> Plan<K> for Whole<T> {
     type Answer = T;
     type Value = T;
 
-    fn query<E>(&self, key: &Arc<K>, _: &Fetch<T, E>) -> Arc<K> {
+    fn query<E>(&self, key: &Arc<K>, _: &FetchState<T, E>) -> Arc<K> {
         key.clone()
     }
 
-    fn receive<E>(&mut self, answer: Arc<T>, _: &Fetch<T, E>) -> Event<T, E> {
+    fn receive<E>(&mut self, answer: Arc<T>, _: &FetchState<T, E>) -> Event<T, E> {
         Event::Ended(Ok(answer))
     }
 }

@@ -10,7 +10,7 @@ use std::{
 
 use futures::TryFutureExt;
 
-use super::machine::{End, Event, Fetch, Timing};
+use super::machine::{Event, FetchResult, FetchState, ShouldRun, Timing};
 use crate::{
     Attempt, Cell, Clock, Deferred, Error, EventLoop, Graph, Instant, Pipeline, Stream, Value,
     engine::{self, Core, Input},
@@ -205,16 +205,17 @@ impl<Q: Value, A: Value, E: Send + Sync + 'static> Driver<Q, A, E> {
     }
 
     /// Returns the result in `ending`, or `None` if it belongs to a fetch that has since been canceled.
-    pub(super) fn end(&self, ending: &Ending<Q, A, E>) -> Option<End<A, E>> {
+    pub(super) fn end(&self, ending: &Ending<Q, A, E>) -> Option<FetchResult<A, E>> {
         self.running.as_ref().filter(|running| Arc::ptr_eq(&running.request, ending.input()))?;
         Some(ending.result().cloned().map_err(Error::clone))
     }
 
     /// Starts or cancels a fetch to match a committed state.
-    pub(super) fn follow<T>(&mut self, runner: &Runner<Q, A, E>, fetch: &Fetch<T, E>, query: &Arc<Q>, owner: u64) {
+    pub(super) fn follow<T>(&mut self, runner: &Runner<Q, A, E>, fetch: &FetchState<T, E>, query: &Arc<Q>, owner: u64) {
         let (serial, should_run) = (fetch.serial(), fetch.should_run());
-        drop(self.running.take_if(|running| should_run.is_none() || running.request.serial != serial));
-        if let (None, Some(is_debounced)) = (&self.running, should_run) {
+        drop(self.running.take_if(|running| should_run == ShouldRun::No || running.request.serial != serial));
+        if self.running.is_none() && should_run != ShouldRun::No {
+            let is_debounced = should_run == ShouldRun::AfterDebounce;
             let request = Request { query: query.clone(), owner, serial, is_debounced, called_at: OnceLock::new() };
             let request = Arc::new(request);
             let answer = runner.pipeline.execute(request.clone());

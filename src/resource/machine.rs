@@ -1,10 +1,10 @@
-//! The state machine of one fetched value. Resources, pages and cache entries all change through [`Fetch::next`].
+//! The state machine of one fetched value. Resources, pages and cache entries all change through [`FetchState::next`].
 //!
 //! That method is a pure function: it starts nothing and reads no clock. Once a state has been committed, a
 //! [`Driver`](super::driver::Driver) starts or cancels the fetch and the timer to match it.
 //! `guide/fetching-internals.md` describes the transitions.
 //!
-//! A fetch is *outdated* if the value was invalidated after the fetch function was called.
+//! A fetch is *outdated* if the value was invalidated or updated locally after the fetch function was called.
 
 #[cfg(test)]
 mod tests;
@@ -14,15 +14,15 @@ use std::{sync::Arc, time::Duration};
 use super::load::Load;
 use crate::{Error, Instant, Panic, clock::Moment};
 
-/// A fetch that has replaced another may run for at least this long before it is replaced itself.
-const LEAST_PATIENCE: Duration = Duration::from_secs(30);
+/// The shortest grace period of a fetch that replaces or follows an outdated fetch. See `Progress::grace_period`.
+const MIN_GRACE_PERIOD: Duration = Duration::from_secs(30);
 /// How long the error of an outdated fetch is shown before the next fetch starts.
-const ERROR_TIME: Duration = Duration::from_secs(2);
+const ERROR_DISPLAY_TIME: Duration = Duration::from_secs(2);
 /// For this long after a fetch has ended, an additional reader does not start another fetch.
-const QUIET_TIME: Duration = Duration::from_secs(2);
+const REFETCH_COOLDOWN: Duration = Duration::from_secs(2);
 
 /// The result of a fetch.
-pub(super) type End<T, E> = Result<Arc<T>, Error<Arc<E>>>;
+pub(super) type FetchResult<T, E> = Result<Arc<T>, Error<Arc<E>>>;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Timing {
@@ -31,21 +31,26 @@ pub(super) struct Timing {
 }
 
 /// The state of one key. Cloning it runs no user code.
-pub(super) struct Fetch<T, E> {
+pub(super) struct FetchState<T, E> {
     timing: Timing,
     phase: Phase,
     value: Option<Arc<T>>,
     fetched_at: Option<Instant>,
     error: Option<Error<Arc<E>>>,
     is_wanted: bool,
+    /// Whether an optimistic write is holding fetches back. When this becomes true, a running fetch is canceled, and is
+    /// requested again for after the write.
     is_held: bool,
-    /// The serial numbers of the latest fetch that was requested, and of the latest that has ended.
+    /// The serial number of the latest fetch that was requested.
     serial: u64,
-    ended: u64,
-    /// These three are [deadlines](Moment::after) that include the time that the computer was asleep. In order, `None`
-    /// means that the value is stale, that the quiet time is over, and that no refresh is planned.
+    /// The serial number of the latest fetch that has ended.
+    last_ended_serial: u64,
+    /// When the value becomes stale, or `None` if it is already known to be stale. Like the next two fields, this is a
+    /// [deadline](Moment::after) that counts the time that the computer was asleep.
     fresh_until: Option<Instant>,
-    quiet_until: Option<Instant>,
+    /// When the [`REFETCH_COOLDOWN`] of the last fetch ends, or `None` if no fetch has ended yet.
+    cooldown_until: Option<Instant>,
+    /// When the next periodic refresh is due, or `None` if no refresh is planned.
     refresh_at: Option<Instant>,
 }
 
@@ -56,7 +61,7 @@ enum Phase {
     /// An outdated fetch has failed. Its error is shown for a while, and then another fetch starts.
     ShowingError {
         until: Instant,
-        patience: Duration,
+        grace_period: Duration,
     },
 }
 
@@ -64,18 +69,29 @@ enum Phase {
 struct Progress {
     is_debounced: bool,
     called_at: Option<Instant>,
-    /// How long the fetch may run before an invalidation replaces it. This is zero unless it is a replacement itself.
-    patience: Duration,
-    /// The value was invalidated after the fetch function was called, so another fetch must follow.
+    /// How long this fetch must have run before it can be canceled for being outdated. The period is zero unless this
+    /// fetch replaces or follows an outdated fetch, or follows a panic.
+    grace_period: Duration,
+    /// The value was invalidated or updated after the fetch function was called, so another fetch must follow.
     is_outdated: bool,
+}
+
+/// Whether the driver should run a fetch, and when that fetch starts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum ShouldRun {
+    No,
+    Now,
+    AfterDebounce,
 }
 
 pub(super) enum Event<T, E> {
     /// Sets whether anything reads the value or waits for it.
     Wanted(bool),
-    /// Sets whether an optimistic write prevents fetches from starting.
+    /// Sets whether an optimistic write is holding fetches back. Starting to hold also cancels a running fetch, which
+    /// starts again when the hold ends.
     Held(bool),
-    /// A new reader, a call of `fetch` or a refresh asks for a fetch, if the value is stale and none is under way.
+    /// A new reader, a call of `fetch` or a refresh has asked for the value. A fetch starts only if the value is wanted
+    /// and stale, and the phase is `Idle`.
     Asked,
     /// Starts a new fetch, which replaces any that is under way.
     Restarted {
@@ -83,7 +99,8 @@ pub(super) enum Event<T, E> {
     },
     /// What has been fetched so far may be out of date.
     Invalidated,
-    /// The value, if there is one, was modified locally. A fetch that is under way may be missing that change.
+    /// A local update produced this value, which is `None` if there was no value to update. The result of a running
+    /// fetch may not include the update, so that fetch becomes outdated.
     Updated(Option<Arc<T>>),
     Set(Arc<T>),
     Seeded {
@@ -96,18 +113,18 @@ pub(super) enum Event<T, E> {
         serial: u64,
         at: Instant,
     },
-    Ended(End<T, E>),
-    /// An operator panicked on a change that has no caller to return the panic to. The panic is shown as the error.
-    /// With `fetches_again`, another fetch follows.
+    Ended(FetchResult<T, E>),
+    /// An operator panicked in a transaction that the library started, so no caller can receive the panic. The panic is
+    /// shown as the error. If `fetches_again` is true and the value is wanted, another fetch follows.
     Panicked {
         panic: Panic,
         fetches_again: bool,
     },
-    /// The [deadline](Fetch::deadline) may have come.
+    /// A timer fired. The event does nothing unless the [deadline](FetchState::deadline) has been reached.
     Tick,
 }
 
-impl<T, E> Fetch<T, E> {
+impl<T, E> FetchState<T, E> {
     pub(super) fn new(timing: Timing) -> Self {
         Self {
             timing,
@@ -118,9 +135,9 @@ impl<T, E> Fetch<T, E> {
             is_wanted: false,
             is_held: false,
             serial: 0,
-            ended: 0,
+            last_ended_serial: 0,
             fresh_until: None,
-            quiet_until: None,
+            cooldown_until: None,
             refresh_at: None,
         }
     }
@@ -155,7 +172,7 @@ impl<T, E> Fetch<T, E> {
                 next.serial += 1;
                 next.end(Ok(value), false, now);
             }
-            (Event::Seeded { value, age }, _) if self.value.is_none() => next.take_value(value, age, now),
+            (Event::Seeded { value, age }, _) if self.value.is_none() => next.store_value(value, age, now),
             (Event::Reset, _) => {
                 (next.value, next.fetched_at, next.error, next.fresh_until) = (None, None, None, None);
                 next.begin(Duration::ZERO, false);
@@ -171,7 +188,7 @@ impl<T, E> Fetch<T, E> {
             (Event::Tick, phase) if self.deadline(now).is_some_and(|deadline| deadline <= now.instant) => match phase {
                 Phase::Idle => next.begin(Duration::ZERO, false),
                 Phase::Fetching(_) => next.outdate(now),
-                Phase::ShowingError { patience, .. } => next.begin(patience, false),
+                Phase::ShowingError { grace_period, .. } => next.begin(grace_period, false),
             },
             (Event::Asked | Event::Seeded { .. } | Event::Called { .. } | Event::Ended(_) | Event::Tick, _) => {}
         }
@@ -182,47 +199,48 @@ impl<T, E> Fetch<T, E> {
     }
 
     /// Requests a new fetch in place of any other, if the value is wanted.
-    fn begin(&mut self, patience: Duration, is_debounced: bool) {
+    fn begin(&mut self, grace_period: Duration, is_debounced: bool) {
         if self.is_wanted {
             self.serial += 1;
             self.error = None;
-            self.phase = Phase::Fetching(Progress { is_debounced, patience, ..Progress::default() });
+            self.phase = Phase::Fetching(Progress { is_debounced, grace_period, ..Progress::default() });
         }
     }
 
-    /// Ensures that the last fetch is called after this moment. A fetch that has not been called yet already meets
-    /// that.
+    /// Handles a running fetch that has become outdated. If its grace period is over, a new fetch replaces it now.
+    /// Otherwise it is marked, so that a new fetch follows it. Does nothing if the fetch function has not been called
+    /// yet, because that call will see the change.
     fn outdate(&mut self, now: Moment) {
         let Phase::Fetching(progress @ Progress { called_at: Some(_), .. }) = self.phase else { return };
-        if self.time_run(now) >= progress.patience {
-            self.begin(self.next_patience(now), false);
+        if self.elapsed(now) >= progress.grace_period {
+            self.begin(self.next_grace_period(now), false);
         } else {
             self.phase = Phase::Fetching(Progress { is_outdated: true, ..progress });
         }
     }
 
-    fn end(&mut self, end: End<T, E>, another_follows: bool, now: Moment) {
-        let patience = self.next_patience(now);
-        (self.phase, self.ended, self.error) = (Phase::Idle, self.serial, None);
-        self.quiet_until = Some(now.after(QUIET_TIME));
+    fn end(&mut self, end: FetchResult<T, E>, another_follows: bool, now: Moment) {
+        let grace_period = self.next_grace_period(now);
+        (self.phase, self.last_ended_serial, self.error) = (Phase::Idle, self.serial, None);
+        self.cooldown_until = Some(now.after(REFETCH_COOLDOWN));
         self.refresh_at = self.timing.refresh_every.map(|period| now.after(period));
         match end {
             Ok(value) if another_follows => {
-                self.take_value(value, Duration::ZERO, now);
+                self.store_value(value, Duration::ZERO, now);
                 self.fresh_until = None;
-                self.begin(patience, false);
+                self.begin(grace_period, false);
             }
-            Ok(value) => self.take_value(value, Duration::ZERO, now),
+            Ok(value) => self.store_value(value, Duration::ZERO, now),
             Err(error) => {
                 (self.error, self.fresh_until) = (Some(error), None);
                 if another_follows {
-                    self.phase = Phase::ShowingError { until: now.instant + ERROR_TIME, patience };
+                    self.phase = Phase::ShowingError { until: now.instant + ERROR_DISPLAY_TIME, grace_period };
                 }
             }
         }
     }
 
-    fn take_value(&mut self, value: Arc<T>, age: Duration, now: Moment) {
+    fn store_value(&mut self, value: Arc<T>, age: Duration, now: Moment) {
         (self.value, self.fetched_at) = (Some(value), now.instant.checked_sub(age));
         if self.error.is_none() {
             self.fresh_until = Some(now.after(self.timing.stale_after.saturating_sub(age)));
@@ -230,16 +248,17 @@ impl<T, E> Fetch<T, E> {
         }
     }
 
-    fn time_run(&self, now: Moment) -> Duration {
+    fn elapsed(&self, now: Moment) -> Duration {
         match self.phase {
             Phase::Fetching(Progress { called_at: Some(at), .. }) => now.instant.saturating_duration_since(at),
             _ => Duration::ZERO,
         }
     }
 
-    /// The patience doubles with each replacement, so that even a very slow fetch eventually gets to finish.
-    fn next_patience(&self, now: Moment) -> Duration {
-        LEAST_PATIENCE.max(2 * self.time_run(now))
+    /// The grace period for the next fetch: twice as long as the current fetch has run, and at least
+    /// [`MIN_GRACE_PERIOD`]. The period grows with each replacement, so even a very slow fetch eventually finishes.
+    fn next_grace_period(&self, now: Moment) -> Duration {
+        MIN_GRACE_PERIOD.max(2 * self.elapsed(now))
     }
 
     fn is_fresh(&self, now: Moment) -> bool {
@@ -247,7 +266,9 @@ impl<T, E> Fetch<T, E> {
     }
 
     pub(super) fn load(&self) -> Load<T, E> {
-        let (value, error, is_loading) = (self.value.clone(), self.error.clone(), self.is_loading());
+        let value = self.value.clone();
+        let error = self.error.clone();
+        let is_loading = self.is_loading();
         Load { value, error, is_loading, is_previous: false, fetched_at: self.fetched_at }
     }
 
@@ -272,19 +293,23 @@ impl<T, E> Fetch<T, E> {
         self.phase == Phase::Idle && self.value.is_none() && self.error.is_none()
     }
 
-    /// Whether a new reader should start a fetch now. A reader that was created because a fetch ended must not start
-    /// another, or that could repeat for ever.
-    pub(super) fn is_due(&self, has_other_reader: bool, now: Moment) -> bool {
-        let is_quiet = (has_other_reader || self.is_wanted) && self.quiet_until.is_some_and(|at| !now.has_reached(at));
-        self.phase == Phase::Idle && !self.is_fresh(now) && !is_quiet
+    /// Whether a new reader should start a fetch now. It should if the value is stale and the phase is `Idle`, except
+    /// during the [`REFETCH_COOLDOWN`]. The cooldown applies only if the value has another reader or is already wanted.
+    /// It prevents an endless cycle in which the end of a fetch creates a reader, and that reader starts another fetch.
+    pub(super) fn new_reader_should_fetch(&self, has_other_reader: bool, now: Moment) -> bool {
+        let is_in_cooldown =
+            (has_other_reader || self.is_wanted) && self.cooldown_until.is_some_and(|at| !now.has_reached(at));
+        self.phase == Phase::Idle && !self.is_fresh(now) && !is_in_cooldown
     }
 
-    /// Returns `Some` if the fetch with the number [`serial`](Self::serial) should be under way. The `bool` says
-    /// whether it waits for the debounce first.
-    pub(super) fn should_run(&self) -> Option<bool> {
+    /// Whether the fetch with the number [`serial`](Self::serial) should be running, and whether it waits for the
+    /// debounce first.
+    pub(super) fn should_run(&self) -> ShouldRun {
         match self.phase {
-            Phase::Fetching(progress) if !self.is_held => Some(progress.is_debounced),
-            _ => None,
+            Phase::Fetching(_) if self.is_held => ShouldRun::No,
+            Phase::Fetching(progress) if progress.is_debounced => ShouldRun::AfterDebounce,
+            Phase::Fetching(_) => ShouldRun::Now,
+            Phase::Idle | Phase::ShowingError { .. } => ShouldRun::No,
         }
     }
 
@@ -292,13 +317,16 @@ impl<T, E> Fetch<T, E> {
     pub(super) fn deadline(&self, now: Moment) -> Option<Instant> {
         match self.phase {
             Phase::Idle => self.refresh_at.filter(|_| self.is_wanted).map(|at| now.on_the_clock(at)),
-            Phase::Fetching(it) => it.called_at.filter(|_| it.is_outdated).map(|at| at + it.patience),
+            Phase::Fetching(progress) => {
+                progress.called_at.filter(|_| progress.is_outdated).map(|at| at + progress.grace_period)
+            }
             Phase::ShowingError { until, .. } => Some(until),
         }
     }
 
-    /// The serial number of the first fetch that is newer than every invalidation so far, or zero if the value is
-    /// fresh.
+    /// The lowest serial number whose result a caller that starts to wait now may accept. This is zero if the value is
+    /// fresh, the current fetch's number if a fetch is under way and not outdated, and otherwise the next fetch's
+    /// number.
     pub(super) fn first_good_serial(&self, now: Moment) -> u64 {
         match self.phase {
             _ if self.is_fresh(now) => 0,
@@ -308,12 +336,12 @@ impl<T, E> Fetch<T, E> {
     }
 
     /// The result for a caller that waits for the fetch with this serial number, once that or a later fetch has ended.
-    pub(super) fn answer(&self, serial: u64) -> Option<End<T, E>> {
-        self.error.clone().map(Err).or(self.value.clone().map(Ok)).filter(|_| self.ended >= serial)
+    pub(super) fn answer(&self, serial: u64) -> Option<FetchResult<T, E>> {
+        self.error.clone().map(Err).or(self.value.clone().map(Ok)).filter(|_| self.last_ended_serial >= serial)
     }
 }
 
-impl<T, E> Clone for Fetch<T, E> {
+impl<T, E> Clone for FetchState<T, E> {
     fn clone(&self) -> Self {
         Self { value: self.value.clone(), error: self.error.clone(), ..*self }
     }

@@ -6,7 +6,7 @@ use std::{cell::RefCell, mem, sync::Arc};
 use super::{
     driver::{self, Driver, Fetcher, Runner},
     load::Load,
-    machine::{End, Event, Fetch},
+    machine::{Event, FetchResult, FetchState},
 };
 use crate::{
     Cell, Panic, Value,
@@ -31,13 +31,17 @@ pub(super) trait Plan<K>: Clone + Default + Send + 'static {
     type Answer: Value;
     type Value: Value;
 
-    fn query<E>(&self, key: &Arc<K>, fetch: &Fetch<Self::Value, E>) -> Arc<Self::Query>;
-    fn receive<E>(&mut self, answer: Arc<Self::Answer>, fetch: &Fetch<Self::Value, E>) -> Event<Self::Value, E>;
+    fn query<E>(&self, key: &Arc<K>, fetch: &FetchState<Self::Value, E>) -> Arc<Self::Query>;
+    fn receive<E>(&mut self, answer: Arc<Self::Answer>, fetch: &FetchState<Self::Value, E>) -> Event<Self::Value, E>;
     fn on_load_more(&mut self) {}
-    fn on_refresh<E>(&mut self, _fetch: &Fetch<Self::Value, E>) {}
+    fn on_refresh<E>(&mut self, _fetch: &FetchState<Self::Value, E>) {}
 
     /// Returns the event that starts the next fetch, if any. It is called when a transaction leaves no fetch under way.
-    fn follow_up<E>(&mut self, _fetch: &Fetch<Self::Value, E>, _load_until: usize) -> Option<Event<Self::Value, E>> {
+    fn follow_up<E>(
+        &mut self,
+        _fetch: &FetchState<Self::Value, E>,
+        _load_until: usize,
+    ) -> Option<Event<Self::Value, E>> {
         None
     }
 }
@@ -77,7 +81,8 @@ pub(super) fn add<K: Value + PartialEq, P: Plan<K>, E: Send + Sync + 'static>(
 ) -> (Cell<Load<P::Value, E>>, Inbox) {
     let Rules { key, keeps_previous, wanted, load_until } = rules;
     let Fetcher { graph, timing, runner, sources } = fetcher;
-    let state = NodeState { key: None, fetch: Fetch::new(timing), plan: P::default(), previous: None, query: None };
+    let state =
+        NodeState { key: None, fetch: FetchState::new(timing), plan: P::default(), previous: None, query: None };
     let make = |node| {
         let inbox = Inbox { node, commands: Arc::new(Guarded::new(&graph.0, RefCell::default())) };
         let node = Node {
@@ -117,7 +122,7 @@ type Keyed<K, T, E> = (Arc<K>, Load<T, E>);
 struct NodeState<K, P: Plan<K>, E> {
     /// `None` until the node first runs.
     key: Option<Arc<K>>,
-    fetch: Fetch<P::Value, E>,
+    fetch: FetchState<P::Value, E>,
     plan: P,
     /// An earlier key and its value, which is shown while the current key waits for its first value.
     previous: Option<Keyed<K, P::Value, E>>,
@@ -149,7 +154,7 @@ impl<K: Value + PartialEq, P: Plan<K>, E> NodeState<K, P, E> {
         }
     }
 
-    fn end(&mut self, end: End<P::Answer, E>, now: Moment) {
+    fn end(&mut self, end: FetchResult<P::Answer, E>, now: Moment) {
         let event = match end {
             Ok(answer) => self.plan.receive(answer, &self.fetch),
             Err(error) => {

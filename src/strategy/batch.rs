@@ -18,7 +18,7 @@ type Test<I> = Arc<dyn Fn(&I, &I) -> bool + Send + Sync>;
 /// Inputs that wait together share one attempt. One batch runs at a time, in order.
 ///
 /// The pipeline needs [`merge`](crate::pipeline::Builder::merge) or
-/// [`run_batched`](crate::pipeline::Builder::run_batched), and building it panics without one. Inside
+/// [`run_batched`](crate::pipeline::Builder::run_batched), and building the pipeline panics if it has neither. Inside
 /// [`PerGroup::with`](super::PerGroup::with), where that cannot be known in advance, each item fails as `Panicked`.
 ///
 /// ```
@@ -140,7 +140,7 @@ impl Batches {
             };
             self.all.insert(id, batch);
         }
-        let mut newest = self.all.last_entry().expect("there is a batch to join");
+        let mut newest = self.all.last_entry().expect("there is no batch to join");
         let newest = newest.get_mut();
         newest.live.insert(id);
         newest.waits_until.take_if(|_| newest.live.len() >= self.most);

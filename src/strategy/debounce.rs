@@ -11,7 +11,7 @@ use crate::{Instant, item::id_map::IdMap};
 
 type Test<I> = Arc<dyn Fn(&I) -> bool + Send + Sync>;
 
-/// Holds back the items that `inner` starts until no input has come for the time `quiet`. Inside
+/// Holds back the items that `inner` starts until no input has arrived for the time `quiet`. Inside
 /// [`PerGroup`](super::PerGroup), each key has its own wait.
 ///
 /// ```

@@ -52,7 +52,8 @@ impl<T: Copy + Ord> Line<T> {
             && self.rising.pop_back_if(|(last, _)| *last == value).is_none()
             && !self.others.remove(&value)
         {
-            let index = self.rising.binary_search_by_key(&value, |(value, _)| *value).expect("the value is in the set");
+            let index =
+                self.rising.binary_search_by_key(&value, |(value, _)| *value).expect("the value is not in the set");
             self.rising[index].1 = false;
             self.gaps += 1;
         }

@@ -234,7 +234,7 @@ impl<I, K: Eq + Hash, S: AsyncConcurrencyStrategy<I>> PerGroup<I, K, S> {
     /// Calls one group's strategy, and has its starts wait for that group's work alone.
     #[inline(never)]
     fn call_group(&mut self, number: GroupNumber, call: &Call<'_, I>, plan: &mut Plan) -> Publish {
-        let group = &mut **self.groups.get_mut(number).expect("a group lasts as long as its items");
+        let group = &mut **self.groups.get_mut(number).expect("a group was removed before its items");
         let (mark, followers) = (plan.steps.len(), plan.followers.len());
         let publish = group.priorities.ask(&mut group.strategy, call, &group.items, plan);
         group.has_had_attempt |= matches!(call, Call::Event(Event::AttemptBegun(_)));

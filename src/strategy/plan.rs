@@ -162,7 +162,7 @@ impl Plan {
 
     /// The time on the graph's clock. It stands still during a call.
     pub fn now(&self) -> Instant {
-        *self.now.get_or_init(|| self.clock.as_ref().expect("a plan has a clock or a time").now())
+        *self.now.get_or_init(|| self.clock.as_ref().expect("a plan has neither a clock nor a time").now())
     }
 
     /// Asks for a call of `on_wake` at `time`, besides any that were asked for earlier.

@@ -130,7 +130,7 @@ impl Starts {
         self.items.get(id.0).is_some()
     }
 
-    /// Whether the item's start has been passed on, and no `AttemptBegun` has come for it.
+    /// Whether the item's start has been passed on, and no `AttemptBegun` has been received for the item.
     pub(super) fn awaits_first_attempt(&self, id: ItemId) -> bool {
         matches!(
             self.items.get(id.0),

@@ -11,10 +11,10 @@ use crate::{
 };
 
 impl<T: Value> Stream<T> {
-    /// Fires the newest value once no other has come for `quiet`, in a transaction of its own.
+    /// Fires the newest value once no other value has arrived for `quiet`, in a transaction of its own.
     ///
     /// The clock decides which values fire. If a value has waited for `quiet`, it fires even if the executor is late
-    /// and another value has come since. With a `quiet` of zero, every value fires.
+    /// and another value has arrived since. With a `quiet` of zero, every value fires.
     ///
     /// **A waiting value is lost if this stream's scope closes, if the stream is freed, or if the program ends.** So do
     /// not debounce saves with this. Use a pipeline with [`strategy::Debounce`](crate::strategy::Debounce) around

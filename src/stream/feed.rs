@@ -55,11 +55,15 @@ impl<T: Value> StreamSink<T> {
     #[track_caller]
     #[doc(alias = "backpressure")]
     pub fn feed_while(&self, source: impl futures::Stream<Item = T> + Send + 'static, open: &Cell<bool>) -> Task<()> {
-        let (sink, graph, open) = (self.clone(), self.stream().graph(), open.clone());
+        let sink = self.clone();
+        let graph = self.stream().graph();
+        let open = open.clone();
         graph.0.assert_owns(open.0.as_any());
         let mut watch = open.watch();
         self.start(async move {
-            let (mut source, mut sent, mut taken) = (pin!(source), 0, None);
+            let mut source = pin!(source);
+            let mut sent = 0;
+            let mut taken = None;
             loop {
                 if taken.is_none() {
                     let if_open = poll_fn(|cx| match *watch.load() {

@@ -59,7 +59,9 @@ impl<K: Value + Eq + Hash, T: Value> Router<K, T> {
     /// Returns a stream of the values that have this key. It belongs to the router's scope, not to the caller's.
     #[track_caller]
     pub fn select(&self, key: K) -> Stream<T> {
-        let (origin, engine, hash) = (Location::caller(), self.node.engine(), self.hasher.hash_one(&key));
+        let origin = Location::caller();
+        let engine = self.node.engine();
+        let hash = self.hasher.hash_one(&key);
         let make = |node| (Select { _route: self.routes.add(hash, &node), key, values: PhantomData }, ());
         Stream(engine.transaction(|core| {
             core.in_scope_of(self.node.as_any(), || {

@@ -44,13 +44,13 @@ impl<T> Deref for MutexGuard<'_, T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        self.0.as_ref().expect("the guard holds its lock")
+        self.0.as_ref().expect("the guard does not hold its lock")
     }
 }
 
 impl<T> DerefMut for MutexGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
-        self.0.as_mut().expect("the guard holds its lock")
+        self.0.as_mut().expect("the guard does not hold its lock")
     }
 }
 

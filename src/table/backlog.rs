@@ -142,8 +142,9 @@ impl<K: Key, V: Value> Shown<K, V> {
         if let Some(rows) = rows {
             store.replace(rows, |key, _, _| !touched.contains(key));
         }
-        let slot_at =
-            |position| store.order().borrow().tree(After).slot_at(position, After).expect("diffs fit their list");
+        let slot_at = |position| {
+            store.order().borrow().tree(After).slot_at(position, After).expect("a diff does not fit its list")
+        };
         for diff in diffs {
             match diff {
                 Diff::Reset(rows) => store.replace(rows, |_, _, _| false),
@@ -157,7 +158,9 @@ impl<K: Key, V: Value> Shown<K, V> {
         let mut net = Vec::new();
         store.record_changes();
         {
-            let (changes, keys, values) = (self.layout.changes(), self.keys.borrow(), self.values.borrow());
+            let changes = self.layout.changes();
+            let keys = self.keys.borrow();
+            let values = self.values.borrow();
             let table = TableChange {
                 changes: &changes,
                 positions: &[],

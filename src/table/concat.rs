@@ -46,7 +46,9 @@ impl<K: Key, J: Key, V: Value> Table<K, Table<J, V>> {
     #[track_caller]
     #[doc(alias = "merge_many", alias = "flatten")]
     pub fn concat(&self) -> Table<(K, J), V> {
-        let (origin, engine, role) = (Location::caller(), self.engine(), Role::CELL | Role::SET_BEFORE_RUN);
+        let origin = Location::caller();
+        let engine = self.engine();
+        let role = Role::CELL | Role::SET_BEFORE_RUN;
         let (wires, stage) = ((self.node.trigger(), WireSet::new()), Arc::new(Stage::source(engine)));
         let rule = Concat { input: self.stage.clone(), awaited: None, placement: Placement::default() };
         engine.transaction(|core| Table::build_at(core, origin, role, wires, stage, rule))
@@ -97,7 +99,9 @@ impl<K: Key, J: Key, V: Value> Rule for Concat<K, J, V> {
     }
 
     fn run(&mut self, core: &Core, (_, nodes): &Self::Inputs, out: &Stage<(K, J), V>) {
-        let (tables, store, placement) = (self.input.view(core), out.store(core), &mut self.placement);
+        let tables = self.input.view(core);
+        let store = out.store(core);
+        let placement = &mut self.placement;
         let is_replaced = |change: Change| {
             let stage = |when| &tables.values.at(change.slot, when).stage;
             change.was != change.is || change.touched && !Arc::ptr_eq(stage(Before), stage(After))
@@ -172,7 +176,7 @@ impl<'a, K: Key, J: Key, V: Value> Inner<'a, K, J, V> {
 
     /// The slot that one of this table's rows has in the result.
     fn shown(&self, store: &Store<'_, (K, J), V>, row: Slot) -> Slot {
-        store.find(&self.key_of(row)).expect("a row of an inner table is shown")
+        store.find(&self.key_of(row)).expect("a row of an inner table is not shown")
     }
 
     fn write(&self, placement: &mut Placement<Origin>, store: &Store<'_, (K, J), V>, row: Slot, has_moved: bool) {

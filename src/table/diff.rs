@@ -166,7 +166,7 @@ impl Differ {
             gone.iter_mut().enumerate().for_each(|(gone_before, row)| row.0 -= gone_before);
             each_move(moved, order.len(Before) - gone.len(), |old, from, to| {
                 let slot = order.slot_at(old + gone.partition_point(|row| row.0 <= old), Before);
-                diffs.push(Diff::Move { from, to, key: key(slot.expect("the row was there")) });
+                diffs.push(Diff::Move { from, to, key: key(slot.expect("a moved row has no old position")) });
             });
         }
         diffs.extend(come.iter().map(|&(at, slot)| Diff::Insert { at, key: key(slot), value: value(slot) }));

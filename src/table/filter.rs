@@ -183,7 +183,9 @@ where
     }
 
     fn run(&mut self, core: &Core, (_, setting): &Self::Inputs, out: &Stage<K, U>) {
-        let (rows, all, setting) = (self.input.view(core), setting.has_changed(), setting.newest());
+        let rows = self.input.view(core);
+        let all = setting.has_changed();
+        let setting = setting.newest();
         let (layout, values) = (out.layout(core), out.values(core));
         let apply = |change: Change| {
             let (slot, touched) = (change.slot, all || change.touched);

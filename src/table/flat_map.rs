@@ -92,7 +92,9 @@ where
     }
 
     fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<(K, J), U>) {
-        let (rows, store, made) = (self.input.view(core), out.store(core), self.made.get_mut());
+        let rows = self.input.view(core);
+        let store = out.store(core);
+        let made = self.made.get_mut();
         for &Change { slot: row, is, touched, moved, .. } in rows.layout.changes().iter() {
             if !touched {
                 made.at(row, After).iter().for_each(|slot| self.placement.place_again(&store, *slot));

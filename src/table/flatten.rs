@@ -40,7 +40,9 @@ impl<K: Key, V: Value> Table<K, Cell<V>> {
     /// A transaction panics if it adds a cell of another graph, or a cell that depends on the result with no delay.
     #[track_caller]
     pub fn flatten(&self) -> Table<K, V> {
-        let (origin, engine, role) = (Location::caller(), self.engine(), Role::CELL | Role::SET_BEFORE_RUN);
+        let origin = Location::caller();
+        let engine = self.engine();
+        let role = Role::CELL | Role::SET_BEFORE_RUN;
         let (wires, stage) = ((self.node.trigger(), WireSet::new()), self.stage.with_new_values(engine, Shape::Same));
         let rule = Flatten { input: self.stage.clone(), unloaded: None };
         engine.transaction(|core| Table::build_at(core, origin, role, wires, Arc::new(stage), rule))

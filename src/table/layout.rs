@@ -1,5 +1,5 @@
-//! Which rows a table has, in what order, and how the open transaction changes that. This module knows only slots, and
-//! no keys or values.
+//! Tracks which rows a table has, in what order, and how the open transaction changes that. This module knows only
+//! slots, and no keys or values.
 
 mod change;
 mod subset;
@@ -77,7 +77,7 @@ impl Layout {
         let (mut layout, mut reversed) = (self, false);
         while !wanted(layout.shape.get()) {
             reversed ^= layout.shape.get() == Shape::Reversed;
-            layout = layout.input.as_ref().expect("a source is ordered").get(core);
+            layout = layout.input.as_ref().expect("a source layout is not ordered").get(core);
         }
         (layout, reversed)
     }
@@ -90,7 +90,7 @@ impl Layout {
 
     #[inline]
     pub(super) fn own_order(&self) -> &RefCell<Sequence> {
-        self.order.get().expect("the layout is ordered")
+        self.order.get().expect("the layout is not ordered")
     }
 
     /// An order that has this table's rows and possibly others. It can compare two rows, but its positions are not this
@@ -136,7 +136,7 @@ impl Layout {
                 }
                 Shape::Subset | Shape::Ordered => return Order::new(layout.own_order().borrow(), reversed, margins),
             }
-            layout = layout.input.as_ref().expect("a source is ordered").get(core);
+            layout = layout.input.as_ref().expect("a source layout is not ordered").get(core);
         }
     }
 
@@ -246,7 +246,7 @@ impl Layout {
         for change in changes {
             list.push(*change);
             if change.touched && moves(change) && change.was && change.is {
-                list.last_mut().expect("it has just been pushed").moved = true;
+                list.last_mut().expect("the change that was just pushed is missing").moved = true;
             }
         }
     }

@@ -108,7 +108,9 @@ impl<K: Key, V: Value> Table<K, V> {
     #[track_caller]
     pub fn listen_latest_on(&self, event_loop: &EventLoop, mut f: impl FnMut(&[Diff<K, V>]) + 'static) -> Listener {
         let (node, diffs) = self.diffs(false);
-        let (stage, mut is_first, mut receiver) = (self.stage.clone(), true, Receiver::new());
+        let stage = self.stage.clone();
+        let mut is_first = true;
+        let mut receiver = Receiver::new();
         let needs_rows = receiver.needs_rows.clone();
         let latest = Latest::new(self.engine(), event_loop, move |backlog: Backlog<K, V>| {
             receiver.receive(backlog, &mut f);

@@ -112,12 +112,14 @@ where
     }
 
     fn run(&mut self, core: &Core, (_, query): &Self::Inputs, out: &Stage<K, V>) {
-        let (rows, out, new) = (self.input.view(core), out.layout(core), query.newest());
+        let rows = self.input.view(core);
+        let out = out.layout(core);
+        let new = query.newest();
         let keeps = |slot: Slot| (self.keep)(new, rows.keys.at(slot), rows.values.at(slot, After));
         filter_changes(core, rows.layout, out, query.has_changed(), keeps);
         self.shortcuts.note_edits(core, rows.layout);
         if query.has_changed() {
-            let old = query.value(Before).expect("a running node's inputs have values");
+            let old = query.value(Before).expect("an input of a running node has no value");
             let tested = self.shortcuts.rows_to_test(core, rows.layout, out, old, new, &keeps);
             out.record_results(&tested, &rows.select(&tested, After, |key, value| (self.keep)(new, key, value)));
         }

@@ -60,7 +60,7 @@ pub(super) trait Setting: Inputs {
     /// The value after the open transaction. Only a running node may call this, since all its inputs have values.
     #[inline]
     fn newest(&self) -> &Self::Value {
-        self.value(When::After).expect("a running node's inputs have values")
+        self.value(When::After).expect("an input of a running node has no value")
     }
 }
 

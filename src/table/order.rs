@@ -62,7 +62,7 @@ impl<'a> Order<'a> {
     /// The position of a row, which must be in the order.
     #[inline(always)]
     pub(super) fn position(&self, slot: Slot, when: When) -> usize {
-        self.find(slot, when).expect("the row is in the order")
+        self.find(slot, when).expect("the row is not in the order")
     }
 
     #[inline]
@@ -71,7 +71,7 @@ impl<'a> Order<'a> {
         self.sequence.tree(when).slot_at(positions.start, when)
     }
 
-    /// Which of two rows comes first after the transaction, in O(1).
+    /// Compares the positions that two rows have after the transaction, in O(1).
     #[inline]
     pub(super) fn compare(&self, a: Slot, b: Slot) -> Ordering {
         let ordering = self.sequence.tree(When::After).compare(a, b);

@@ -187,7 +187,7 @@ impl<K: Key, V: Value, J: Key> Rule for Overlay<K, V, J> {
         for &Change { slot, was, is, touched, .. } in edits.layout.changes().iter() {
             if was {
                 for (_, key) in named_keys(&edits, slot, Before) {
-                    let edited = self.edited_keys.borrow().find(key).expect("the keys of an edit are indexed");
+                    let edited = self.edited_keys.borrow().find(key).expect("a key of an edit is not indexed");
                     self.affected.get_or_push(edited, Affected::default).outdate(touched);
                 }
             }
@@ -321,7 +321,7 @@ fn copy_change<K: Key, V: Value>(
     }
     // A row usually has the same slot in both tables, and checking that is faster than looking up its key.
     let same_slot = Some(change.slot).filter(|slot| placement.has_origin(*slot, Origin::Base(*slot)));
-    let slot = same_slot.or_else(|| store.find(key)).expect("a row that no edit names is shown");
+    let slot = same_slot.or_else(|| store.find(key)).expect("a row that no edit names is not shown");
     if !change.is {
         return placement.remove(store, slot);
     }

@@ -174,7 +174,7 @@ struct Row<K, V> {
     slot: Slot,
     /// The cell's first value, until the node takes it.
     first: Option<V>,
-    /// Which version of the row that value is from.
+    /// The version of the row that `first` was read from.
     starts_at: When,
     /// This is `None` once the row has been removed, since a child transaction may give its slot to another row before
     /// its scope closes.

@@ -119,7 +119,7 @@ struct ByKey<O, F> {
 impl<O, F> ByKey<O, F> {
     #[inline]
     fn key(&self, slot: Slot) -> &O {
-        self.keys.get(slot).expect("a row has a sort key")
+        self.keys.get(slot).expect("a row has no sort key")
     }
 }
 
@@ -300,7 +300,9 @@ fn insert_each<F: Fn(Slot) -> bool>(
 fn merge<F: Fn(Slot) -> bool>(mut kept: &[Slot], placed: &[Slot], goes_before: impl Fn(Slot) -> F) -> Vec<Slot> {
     let mut merged = Vec::with_capacity(kept.len() + placed.len());
     for &slot in placed {
-        let (goes_first, mut passed, mut stride) = (goes_before(slot), 0, 1);
+        let goes_first = goes_before(slot);
+        let mut passed = 0;
+        let mut stride = 1;
         while kept.get(passed + stride - 1).is_some_and(|other| goes_first(*other)) {
             (passed, stride) = (passed + stride, passed + stride);
         }

@@ -62,7 +62,7 @@ impl<T> Part<T> {
         loop {
             match part.own.get() {
                 Some(own) => return own,
-                None => part = part.input.as_ref().expect("a source has every part").get(core),
+                None => part = part.input.as_ref().expect("a source table lacks one of its parts").get(core),
             }
         }
     }
@@ -113,9 +113,13 @@ impl<K: Key, V: Value> Stage<K, V> {
 
     /// A source with its first rows. It does not need the graph's lock.
     pub(super) fn loaded(engine: &Engine, rows: impl IntoIterator<Item = (K, V)>) -> Self {
-        let (layout, keys, values) = (Layout::new(Shape::Ordered, None), RefCell::default(), RefCell::default());
+        let layout = Layout::new(Shape::Ordered, None);
+        let keys = RefCell::default();
+        let values = RefCell::default();
         Store { keys: &keys, values: &values, layout: &layout }.load(rows);
-        let (layout, keys, values) = (share(engine, layout), Part::own(engine, keys), Part::own(engine, values));
+        let layout = share(engine, layout);
+        let keys = Part::own(engine, keys);
+        let values = Part::own(engine, values);
         Self::of_parts(Parts { engine: engine.share(), layout, keys, values }, Arc::default(), None)
     }
 

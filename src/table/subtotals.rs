@@ -77,7 +77,8 @@ pub(super) fn write<U>(column: &mut Column<U>, slot: Slot, when: When, value: Op
 pub(super) struct Outdated {
     /// Each member, and whether its own value is outdated too.
     members: Journal<bool>,
-    /// Where in `members` each path starts. A path leads up to the top, or to just below a member of an earlier path.
+    /// The index in `members` at which each path starts. A path leads up to the top, or to just below a member of an
+    /// earlier path.
     paths: Vec<usize>,
 }
 

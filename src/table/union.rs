@@ -133,7 +133,7 @@ fn update_row<K: Key, V: Value>(
 ) {
     let is_touched = [on_left, on_right].iter().flatten().any(|change| change.touched);
     let (on_left, on_right) = (on_left.filter(|change| change.is), on_right.filter(|change| change.is));
-    let shown = || store.find(key).expect("a row of an input is shown");
+    let shown = || store.find(key).expect("a row of an input is not shown");
     let (origin, has_moved) = match (on_left, on_right) {
         (Some(change), _) => (Origin::Left(change.slot), change.moved),
         (None, Some(change)) => (Origin::Right(change.slot), change.moved),

@@ -63,7 +63,7 @@ impl<K: Key, V: Value> Rule for Window<K, V> {
     }
 
     fn run(&mut self, core: &Core, (_, positions): &Self::Inputs, out: &Stage<K, V>) {
-        let old = positions.value(Before).expect("a running node's inputs have values");
+        let old = positions.value(Before).expect("an input of a running node has no value");
         self.updater.run(core, self.input.layout(core), out.layout(core), old, positions.newest());
     }
 }
@@ -141,7 +141,7 @@ impl Updater {
         for &next_changed in changed.iter().chain(&[usize::MAX]) {
             let count = next_changed.saturating_sub(position).min(left);
             if count == 1 {
-                let slot = all.slot_at(start + position, when).expect("the window lies within its input");
+                let slot = all.slot_at(start + position, when).expect("the window extends beyond its input");
                 out.record_in_window(Change::only(slot, when), [position as u32; 2]);
             } else if count > 1 {
                 all.read(start + position..start + position + count, when, slots);

@@ -38,7 +38,7 @@ pub(super) struct VTable {
 }
 
 impl<O: Operator> Allocation<O> {
-    // SAFETY: for each closure, the node is an `Allocation<O>`, and the caller meets the requirements on `VTable`.
+    // SAFETY: for each closure, the node is an `Allocation<O>`, and the caller satisfies the requirements on `VTable`.
     pub(super) const VTABLE: VTable = VTable {
         kind: O::KIND,
         value_type: TypeId::of::<O::Output>(),
@@ -81,7 +81,7 @@ impl<O: Operator> Allocation<O> {
     /// The node must also be on the ready list. Unless it panics, this clears `NO_OPERATOR` itself, so that the flags
     /// are stored only once. It returns the new flags.
     unsafe fn run(node: Node<'_>) -> u64 {
-        // SAFETY: the caller meets the requirements on `VTable`.
+        // SAFETY: the caller satisfies the requirements on `VTable`.
         let (operator, inputs, own) = unsafe { (Self::operator(node), Self::inputs(node), Typed::new(node)) };
         // The operator cannot choose the lifetime of a reference that it passes on. So the reference leads to an
         // input's value, to the node's own value, or to something that lives as long as the engine. All of those are
@@ -148,7 +148,7 @@ impl Ready<'_> {
         }
         node.set_reserved(flag::NO_OPERATOR | running & !flag::RESERVED);
         let calling = Calling(node);
-        // SAFETY: the table is the node's own, `NO_OPERATOR` has been set, and the node is on the ready list.
+        // SAFETY: the table belongs to this node, `NO_OPERATOR` has been set, and the node is on the ready list.
         let flags = unsafe { (node.header().vtable.run)(node) };
         mem::forget(calling);
         Some(flags)
@@ -157,7 +157,7 @@ impl Ready<'_> {
 
 /// Each `call_` method calls the [`Operator`] method of the same name. It does nothing if the operator is already being
 /// called or has been dropped.
-// SAFETY: for each, the table is the node's own, and `call` has set `NO_OPERATOR`.
+// SAFETY: for each, the table belongs to this node, and `call` has set `NO_OPERATOR`.
 impl<'a> Node<'a> {
     #[inline(always)]
     fn call<R>(self, unless: u64, call: impl FnOnce(&VTable) -> R) -> Option<R> {
@@ -234,27 +234,27 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub(crate) fn inputs(self) -> &'a dyn Inputs {
-        // SAFETY: the table is the node's own.
+        // SAFETY: the table belongs to this node.
         unsafe { (self.header().vtable.inputs)(self) }
     }
 
     /// [`Inputs::each_edge`], with one indirect call fewer.
     #[inline]
     pub(crate) fn each_fixed_edge(self, visit: &mut dyn FnMut(Edge<'a>)) {
-        // SAFETY: the table is the node's own.
+        // SAFETY: the table belongs to this node.
         unsafe { (self.header().vtable.each_edge)(self, visit) }
     }
 
     #[inline]
     pub(crate) fn choice(self, when: When) -> Option<Choice<'a>> {
-        // SAFETY: the table is the node's own.
+        // SAFETY: the table belongs to this node.
         unsafe { (self.header().vtable.choice)(self, when) }
     }
 
     /// Drops what [`Typed::take_spare`] gives.
     #[inline]
     pub(crate) fn drop_spare(self) {
-        // SAFETY: the table is the node's own.
+        // SAFETY: the table belongs to this node.
         unsafe { (self.header().vtable.drop_spare)(self) }
     }
 }

@@ -153,7 +153,8 @@ impl<T> Handle<T> {
 impl<T> Clone for Handle<T> {
     #[inline]
     fn clone(&self) -> Self {
-        // By its path, since a method `AnyHandle::clone` from elsewhere could give a node of any type (Typed).
+        // Call `Clone::clone` by its full path, since a method `AnyHandle::clone` from elsewhere could give a node of
+        // any type (Typed).
         Self(Clone::clone(&self.0), PhantomData)
     }
 }

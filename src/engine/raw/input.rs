@@ -155,19 +155,19 @@ unsafe impl<I: Inputs> Inputs for Vec<I> {
     }
 }
 
-// SAFETY: each part meets the trait's requirements.
+// SAFETY: each part satisfies the trait's requirements.
 unsafe impl<S: Sources> Sources for Vec<S> {
     type Inputs = Vec<S::Inputs>;
 
     unsafe fn inputs(&self, nodes: &Nodes<'_>) -> Self::Inputs {
-        // SAFETY: the caller meets this function's requirements.
+        // SAFETY: the caller satisfies this function's requirements.
         self.iter().map(|sources| unsafe { sources.inputs(nodes) }).collect()
     }
 }
 
 macro_rules! tuples {
     ($(($($part:ident $index:tt),*))+) => {$(
-        // SAFETY: each part meets the trait's requirements.
+        // SAFETY: each part satisfies the trait's requirements.
         unsafe impl<$($part: Inputs),*> Inputs for ($($part,)*) {
             fn each_edge<'a>(&'a self, _visit: &mut dyn FnMut(Edge<'a>)) {
                 $(self.$index.each_edge(_visit);)*
@@ -178,13 +178,13 @@ macro_rules! tuples {
             }
         }
 
-        // SAFETY: each part meets the trait's requirements.
+        // SAFETY: each part satisfies the trait's requirements.
         unsafe impl<$($part: Sources),*> Sources for ($($part,)*) {
             type Inputs = ($($part::Inputs,)*);
 
             #[allow(clippy::unused_unit, reason = "the empty tuple")]
             unsafe fn inputs(&self, _nodes: &Nodes<'_>) -> Self::Inputs {
-                // SAFETY: the caller meets this function's requirements.
+                // SAFETY: the caller satisfies this function's requirements.
                 ($(unsafe { self.$index.inputs(_nodes) },)*)
             }
         }

@@ -55,7 +55,7 @@ impl<T> InputSet<T> {
 impl Members {
     pub(crate) fn owner(&self) -> Node<'_> {
         // SAFETY: the set is lent for no longer than its node is borrowed.
-        unsafe { Node::new(self.owner.get().expect("a node has one set of inputs")) }
+        unsafe { Node::new(self.owner.get().expect("the set of inputs has no owner")) }
     }
 
     fn edge_of(&self, member: &Rc<Member>) -> Edge<'_> {

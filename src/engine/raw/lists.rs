@@ -166,7 +166,7 @@ impl Waiting {
     /// Unlinks a node that has the flag `WAITING`. Safe code can change the node's rank, so this checks that the rank
     /// leads to the right list before it changes that list's head or tail.
     fn remove(&self, node: Node<'_>) {
-        let (list, header) = (self.list(node.rank.get()).expect("a waiting join has a list"), node.header());
+        let (list, header) = (self.list(node.rank.get()).expect("a waiting join has no list"), node.header());
         let (previous, next) = (NonNull::new(header.firing.get().cast_mut().cast::<Header>()), header.link.get());
         assert!(previous.is_some() || list.head.get() == Some(node.0));
         assert!(next.is_some() || list.tail.get() == Some(node.0));

@@ -92,7 +92,7 @@ impl Engine {
     }
 
     pub(crate) fn share(&self) -> Arc<Self> {
-        self.this.upgrade().expect("an engine stays in its `Arc`")
+        self.this.upgrade().expect("the engine is no longer in its `Arc`")
     }
 
     /// Whether this thread holds the lock.
@@ -116,9 +116,9 @@ impl Engine {
         self.lock.poll_lock(waiter, waker).map(|held| Key(self, held))
     }
 
-    /// Lends the core to `work`. With a key, this thread must not be in any graph, and the lock is released afterwards.
-    /// Without a key, it must already be in this graph. Both cases share one call of `work`, so that the compiler
-    /// inlines it.
+    /// Lends the core to `work`. `key` is the lock guard. If it is `Some`, this thread must not be in any graph, and
+    /// the lock is released afterwards. If it is `None`, this thread must already be in this graph. Both cases share
+    /// one call of `work`, so that the compiler inlines it.
     #[inline(always)]
     pub(in crate::engine) fn with_core<R>(&self, key: Option<Key<'_>>, work: impl FnOnce(&Core) -> R) -> R {
         match &key {

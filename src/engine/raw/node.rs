@@ -192,7 +192,7 @@ impl<'a> Node<'a> {
 #[cfg_attr(not(debug_assertions), expect(unused_variables))]
 pub(super) unsafe fn made_at(header: NonNull<Header>) -> Option<Origin> {
     #[cfg(debug_assertions)]
-    // SAFETY: the caller meets this function's requirements.
+    // SAFETY: the caller satisfies this function's requirements.
     return Some(unsafe { (*header.as_ptr()).made_at });
     #[cfg(not(debug_assertions))]
     None

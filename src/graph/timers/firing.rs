@@ -46,7 +46,9 @@ impl FiringTask {
         let (mut turn, mut last_visit) = (0, None);
         loop {
             turn += FIRST_TURN;
-            let (until, mut left, mut before_turn) = (self.until(), turn, last_visit);
+            let until = self.until();
+            let mut left = turn;
+            let mut before_turn = last_visit;
             while left > 0 && self.timers.state.lock().has_due(until) {
                 left -= 1;
                 let visit = engine.visit_async(|core| {

@@ -33,7 +33,7 @@ pub(super) fn property(object: &JsValue, name: &str) -> io::Result<JsValue> {
 /// An object with one property.
 pub(super) fn option(name: &str, value: impl Into<JsValue>) -> Object {
     let options = Object::new();
-    Reflect::set(&options, &name.into(), &value.into()).expect("a new object takes any property");
+    Reflect::set(&options, &name.into(), &value.into()).expect("a property could not be set on a new object");
     options
 }
 

@@ -70,7 +70,7 @@ impl<C: Change> Queue<C> {
         while let Some((_, id)) = self.entries.first_in(Phase::Starting) {
             self.set_phase(id, Phase::Sending);
             let entry = self.entry(id);
-            let (content, key) = entry.content().zip(entry.seal.clone()).expect("a change with a slot is sealed");
+            let (content, key) = entry.content().zip(entry.seal.clone()).expect("a change with a slot is not sealed");
             let number = entry.attempts.saturating_add(1);
             launches.push(Launch { id, change: content.change.clone(), idempotency_key: key, number });
         }

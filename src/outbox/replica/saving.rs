@@ -91,7 +91,9 @@ impl<K, V> Default for Unsaved<K, V> {
 impl<K: Key, V: Value> Saving<K, V> {
     pub(super) fn load(codec: Codec<K, V>, values: Values) -> (Self, ServerRows<K, V>) {
         let (cursor_name, row_prefix) = (format::cursor_name(&codec.name), format::row_prefix(&codec.name));
-        let (mut rows, mut cursor, mut due) = (IndexMap::with_capacity(values.len()), None, Unsaved::default());
+        let mut rows = IndexMap::with_capacity(values.len());
+        let mut cursor = None;
+        let mut due = Unsaved::default();
         let decode_row = |name: &str, value: &[u8]| {
             let key_text = name.strip_prefix(&row_prefix)?;
             // Drop a row whose key is now encoded differently, or it would later be stored under a second name.

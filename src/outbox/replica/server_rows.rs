@@ -1,6 +1,6 @@
 //! The server's version of each row, and the rules for which news wins and which waits.
 //!
-//! A row is *held* while a change that may have reached the server edits it. News of a held row waits.
+//! A row is *blocked* while a change that may have reached the server edits it. News of a blocked row waits.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -19,7 +19,7 @@ pub(super) type Stamp = u64;
 #[derive(Clone)]
 pub(super) struct Row<V> {
     pub(super) confirmed: Versioned<V>,
-    /// The newest news that has arrived while the row was held. Its version is at least that of `confirmed`.
+    /// The newest news that has arrived while the row was blocked. Its version is at least that of `confirmed`.
     pub(super) waiting: Option<Box<Waiting<V>>>,
     /// When news of the row last arrived from the feed or in an answer.
     pub(super) received_at: Stamp,
@@ -37,7 +37,7 @@ impl<V> Row<V> {
     }
 }
 
-/// Where news has come from.
+/// The source of a piece of news.
 #[derive(Clone, Copy)]
 enum Source {
     Feed(Stamp),
@@ -63,19 +63,27 @@ struct Position {
 pub(super) struct ServerRows<K, V> {
     /// This includes deleted rows, so that their versions are remembered.
     rows: IndexMap<K, Row<V>>,
-    /// For each held row, how many steps edit it among the changes that may have reached the server.
-    holds: HashMap<K, usize>,
+    /// The number of blocks on each blocked row. A change that may have reached the server adds one block for each step
+    /// of its `Edit` that names the row.
+    blocks: HashMap<K, usize>,
     position: Position,
     /// The undo logs, oldest first.
     row_log: Vec<(K, Option<Row<V>>)>,
-    hold_log: Vec<(K, usize)>,
+    block_log: Vec<(K, usize)>,
     position_before: Option<Position>,
 }
 
 impl<K: Key, V: Value> ServerRows<K, V> {
     pub(super) fn new(rows: IndexMap<K, Row<V>>, cursor: Option<String>) -> Self {
         let position = Position { cursor, ..Position::default() };
-        Self { rows, holds: HashMap::new(), position, row_log: Vec::new(), hold_log: Vec::new(), position_before: None }
+        Self {
+            rows,
+            blocks: HashMap::new(),
+            position,
+            row_log: Vec::new(),
+            block_log: Vec::new(),
+            position_before: None,
+        }
     }
 
     pub(super) fn get(&self, key: &K) -> Option<&Row<V>> {
@@ -121,7 +129,7 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         self.row_log.extend(mem::take(&mut self.rows).into_iter().map(|(key, row)| (key, Some(row))));
     }
 
-    /// Applies the answer to a change that has succeeded. The caller has already removed that change's holds.
+    /// Applies the answer to a change that has succeeded. The caller has already removed that change's blocks.
     ///
     /// `edited` has each key that the change edits. Its value is the confirmed row after the edit, with the same
     /// version, or `None` if the edit does nothing to the row.
@@ -129,7 +137,7 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         let answered: HashSet<&K> = news.rows.iter().map(|(key, _)| key).collect();
         for (key, confirmed) in &edited {
             if let Some(confirmed) = confirmed
-                && (self.is_held(key) || !answered.contains(key))
+                && (self.is_blocked(key) || !answered.contains(key))
             {
                 // The edit counts as news at the row's version, so it wins over a waiting answer or refresh of that
                 // version.
@@ -145,7 +153,7 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         }
         self.receive_cursor(news.cursor, at);
         for key in edited.keys() {
-            self.release(key);
+            self.apply_deferred(key);
         }
     }
 
@@ -169,7 +177,7 @@ impl<K: Key, V: Value> ServerRows<K, V> {
             Source::Feed(at) | Source::Answer { at, .. } => at.max(received_before),
             Source::Refresh { .. } => received_before,
         };
-        let row = if self.is_held(&key) {
+        let row = if self.is_blocked(&key) {
             // If the replica has never had the row, show it at once as well, since it would otherwise be hidden.
             let confirmed = known.map_or(&news, |known| &known.confirmed).clone();
             let waiting = Waiting { news, is_from_feed: matches!(source, Source::Feed(_)) };
@@ -188,39 +196,40 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         }
     }
 
-    fn is_held(&self, key: &K) -> bool {
-        self.holds.contains_key(key)
+    fn is_blocked(&self, key: &K) -> bool {
+        self.blocks.contains_key(key)
     }
 
-    /// Adds a hold on a row, so that news of it waits.
-    pub(super) fn hold(&mut self, key: &K) {
-        self.change_holds(key, |count| count + 1);
+    /// Adds a block on a row. News of the row is deferred until the row has no blocks.
+    pub(super) fn block(&mut self, key: &K) {
+        self.change_blocks(key, |count| count + 1);
     }
 
-    /// Removes one [`hold`](Self::hold). News that is waiting stays waiting until [`release`](Self::release) is called.
-    pub(super) fn unhold(&mut self, key: &K) {
-        self.change_holds(key, |count| count - 1);
+    /// Removes one [`block`](Self::block). News that is waiting stays waiting until
+    /// [`apply_deferred`](Self::apply_deferred) is called.
+    pub(super) fn unblock(&mut self, key: &K) {
+        self.change_blocks(key, |count| count - 1);
     }
 
-    fn change_holds(&mut self, key: &K, change: fn(usize) -> usize) {
-        let before = self.holds.get(key).copied().unwrap_or(0);
-        self.hold_log.push((key.clone(), before));
-        self.set_holds(key.clone(), change(before));
+    fn change_blocks(&mut self, key: &K, change: fn(usize) -> usize) {
+        let before = self.blocks.get(key).copied().unwrap_or(0);
+        self.block_log.push((key.clone(), before));
+        self.set_blocks(key.clone(), change(before));
     }
 
-    fn set_holds(&mut self, key: K, count: usize) {
+    fn set_blocks(&mut self, key: K, count: usize) {
         if count == 0 {
-            self.holds.remove(&key);
-            self.holds.shrink_if_sparse();
+            self.blocks.remove(&key);
+            self.blocks.shrink_if_sparse();
         } else {
-            self.holds.insert(key, count);
+            self.blocks.insert(key, count);
         }
     }
 
-    /// Confirms the waiting news of a row, unless the row is still held.
-    pub(super) fn release(&mut self, key: &K) {
+    /// Confirms the waiting news of a row, unless the row is still blocked.
+    pub(super) fn apply_deferred(&mut self, key: &K) {
         if let Some(Row { waiting: Some(waiting), received_at, .. }) = self.rows.get(key)
-            && !self.is_held(key)
+            && !self.is_blocked(key)
         {
             self.set(key.clone(), Row { confirmed: waiting.news.clone(), waiting: None, received_at: *received_at });
         }
@@ -249,7 +258,7 @@ impl<K: Key, V: Value> ServerRows<K, V> {
     /// Commits the changes since the last commit, and returns their undo log.
     pub(super) fn commit(&mut self) -> Vec<(K, Option<Row<V>>)> {
         self.position_before = None;
-        self.hold_log = Vec::new();
+        self.block_log = Vec::new();
         mem::take(&mut self.row_log)
     }
 
@@ -258,8 +267,8 @@ impl<K: Key, V: Value> ServerRows<K, V> {
         if let Some(before) = self.position_before.take() {
             self.position = before;
         }
-        for (key, count) in mem::take(&mut self.hold_log).into_iter().rev() {
-            self.set_holds(key, count);
+        for (key, count) in mem::take(&mut self.block_log).into_iter().rev() {
+            self.set_blocks(key, count);
         }
         let undo = |(key, before)| match before {
             Some(row) => self.rows.insert(key, row),

@@ -31,14 +31,14 @@ use crate::{
     table::{Edit, RowStep},
 };
 
-type EditOf<C, K, V> = Arc<dyn Fn(&C) -> Edit<K, V> + Send + Sync>;
-type NewsOf<C, K, V> = Arc<dyn Fn(&C, &<C as Change>::Answer) -> News<K, V> + Send + Sync>;
+type EditFn<C, K, V> = Arc<dyn Fn(&C) -> Edit<K, V> + Send + Sync>;
+type AnswerFn<C, K, V> = Arc<dyn Fn(&C, &<C as Change>::Answer) -> News<K, V> + Send + Sync>;
 
 /// The functions and options that the user has given for a replica.
 #[derive(Clone)]
 pub(super) struct Definition<C: Change, K, V> {
-    pub(super) edit: EditOf<C, K, V>,
-    pub(super) answered: Option<NewsOf<C, K, V>>,
+    pub(super) edit: EditFn<C, K, V>,
+    pub(super) on_answer: Option<AnswerFn<C, K, V>>,
     pub(super) codec: Option<Codec<K, V>>,
 }
 
@@ -47,27 +47,30 @@ pub(super) struct Definition<C: Change, K, V> {
 struct Layer<C, K, V> {
     change: Arc<C>,
     edit: Edit<K, V>,
-    /// Whether news of the edited rows has to wait for this change.
-    holds: bool,
+    /// Whether server updates to the edited rows are deferred. This is true while the server may already have applied
+    /// the change.
+    defers_server_updates: bool,
 }
 
 /// What one transaction does to a replica's tables and cursor.
 pub(super) struct Update<K, V> {
     pub(super) confirmed: Option<Edit<K, V>>,
     pub(super) edits: Option<Edit<ChangeId, Edit<K, V>>>,
+    /// `None` leaves the cursor unchanged. `Some(cursor)` sets it, so `Some(None)` clears it.
     pub(super) cursor: Option<Option<String>>,
 }
 
-/// The changes that are committed here, but not yet published to the graph.
+/// The rows, layers and cursor that have changed in this state machine's commits, but that the graph's tables and cells
+/// do not show yet.
 struct Backlog<K> {
     rows: IndexSet<K>,
     layers: BTreeSet<ChangeId>,
-    has_cursor: bool,
+    cursor_changed: bool,
 }
 
 impl<K> Default for Backlog<K> {
     fn default() -> Self {
-        Self { rows: IndexSet::new(), layers: BTreeSet::new(), has_cursor: false }
+        Self { rows: IndexSet::new(), layers: BTreeSet::new(), cursor_changed: false }
     }
 }
 
@@ -88,15 +91,18 @@ type FormerLayer<C, K, V> = (ChangeId, Option<Layer<C, K, V>>);
 
 /// A replica's state, with the types of its keys and values erased.
 pub(in crate::outbox) trait AnyReplica<C: Change>: Any + Send {
-    /// Updates the replica after an entry of the queue was set or removed. If `panics` is given, it catches a panic of
-    /// the user's `edit` function, and the change then edits no row.
-    fn follow(&mut self, id: ChangeId, entry: Option<&Entry<C>>, panics: Option<&mut Panics>);
+    /// Adds, replaces or removes the layer of change `id` to match its queue entry. `entry` is `None` if the change has
+    /// left the queue. Deferred server updates are applied to any rows that this unblocks. If `panics` is given, it
+    /// catches a panic of the user's `edit` function, and the change then edits no row.
+    fn sync_entry(&mut self, id: ChangeId, entry: Option<&Entry<C>>, panics: Option<&mut Panics>);
 
-    fn succeed(&mut self, id: ChangeId, answer: &C::Answer, panics: &mut Panics);
+    /// Records that the server accepted change `id`. Removes the change's layer, and applies its edit and the news in
+    /// `answer` to the confirmed rows.
+    fn confirm(&mut self, id: ChangeId, answer: &C::Answer, panics: &mut Panics);
 
     /// Returns the [`Update`] that publishes the changes since the last commit. With `Shown::All` it includes the
     /// backlog.
-    fn update(&self, shown: Shown) -> Option<Box<dyn Any + Send + Sync>>;
+    fn pending_update(&self, shown: Shown) -> Option<Box<dyn Any + Send + Sync>>;
 
     fn has_backlog(&self) -> bool;
 
@@ -137,13 +143,13 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
             saving,
         };
         for (id, entry) in queue.iter() {
-            state.follow(id, Some(entry), Some(panics));
+            state.sync_entry(id, Some(entry), Some(panics));
         }
-        // Release stored news that no longer has anything to wait for. Its change may have become unreadable, or may
-        // edit other rows in this release of the program.
+        // Apply the stored server updates whose rows are no longer blocked. The change that blocked a row may have
+        // become unreadable, or may edit different rows in this version of the program.
         let waiting = state.server.iter().filter(|(_, row)| row.waiting.is_some());
         for key in waiting.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
-            state.server.release(&key);
+            state.server.apply_deferred(&key);
         }
         state.commit(Shown::All);
         state
@@ -159,24 +165,24 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
         self.layers.iter().map(|(id, layer)| (id, layer.edit.clone()))
     }
 
-    /// Sets or removes a layer, and updates the holds to match. Returns the old layer's edit if that layer held its
-    /// rows.
+    /// Sets or removes a layer. If the new layer defers server updates, this blocks its rows. If the old layer did,
+    /// this unblocks its rows and returns its edit, so that the caller can apply the deferred updates.
     fn set_layer(&mut self, id: ChangeId, layer: Option<Layer<C, K, V>>) -> Option<Edit<K, V>> {
-        if let Some(layer) = layer.as_ref().filter(|layer| layer.holds) {
-            layer.edit.row_steps().for_each(|(key, _)| self.server.hold(key));
+        if let Some(layer) = layer.as_ref().filter(|layer| layer.defers_server_updates) {
+            layer.edit.row_steps().for_each(|(key, _)| self.server.block(key));
         }
         let before = self.layers.set(id, layer);
-        let held = before.as_ref().filter(|before| before.holds).map(|before| before.edit.clone());
+        let unblocked = before.as_ref().filter(|before| before.defers_server_updates).map(|before| before.edit.clone());
         self.layer_log.push((id, before));
-        held.iter().flat_map(Edit::row_steps).for_each(|(key, _)| self.server.unhold(key));
-        held
+        unblocked.iter().flat_map(Edit::row_steps).for_each(|(key, _)| self.server.unblock(key));
+        unblocked
     }
 
     fn edit_of(&self, change: &C, panics: Option<&mut Panics>) -> Edit<K, V> {
         let checked_edit = || {
             let edit = (self.definition.edit)(change);
-            // `row_steps` panics on a step that an overlay does not allow. Trigger that here, where the panic is
-            // handled.
+            // `row_steps` panics if the edit has an operation that depends on other rows, such as `retain` or a move.
+            // Iterate now, so that the panic happens here, where it is handled.
             edit.row_steps().for_each(drop);
             edit
         };
@@ -187,7 +193,7 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
     }
 
     /// Computes the confirmed rows after `edit`, in the form that [`ServerRows::answer`] takes.
-    fn apply_to_confirmed(&self, edit: &Edit<K, V>, panics: &mut Panics) -> IndexMap<K, Option<Versioned<V>>> {
+    fn rows_after_edit(&self, edit: &Edit<K, V>, panics: &mut Panics) -> IndexMap<K, Option<Versioned<V>>> {
         let mut edited: IndexMap<K, Option<Versioned<V>>> = IndexMap::new();
         for (key, step) in edit.row_steps() {
             let row = edited.entry(key.clone()).or_default();
@@ -216,8 +222,8 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
         log.filter(move |(key, before)| address(before.as_ref()) != address(self.server.get(key))).map(|(key, _)| key)
     }
 
-    /// The changes whose edits have changed since the last commit. New changes come in the order in which they were
-    /// pushed.
+    /// The ids of the changes whose layers were added, removed or given a different change value since the last commit.
+    /// New changes appear in the order in which they were pushed.
     fn changed_layers(&self) -> impl Iterator<Item = ChangeId> {
         let address = |layer: Option<&Layer<C, K, V>>| layer.map(|layer| Arc::as_ptr(&layer.change));
         let log = self.layer_log.iter();
@@ -226,34 +232,36 @@ impl<C: Change, K: Key, V: Value> ReplicaState<C, K, V> {
 }
 
 impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
-    fn follow(&mut self, id: ChangeId, entry: Option<&Entry<C>>, panics: Option<&mut Panics>) {
+    fn sync_entry(&mut self, id: ChangeId, entry: Option<&Entry<C>>, panics: Option<&mut Panics>) {
         let change = entry.and_then(Entry::content).map(|content| &content.change);
-        let holds = entry.is_some_and(Entry::may_have_arrived);
+        let defers_server_updates = entry.is_some_and(Entry::may_have_arrived);
         let layer = match (self.layers.get(id), change) {
             (None, None) => return,
             (Some(_), None) => None,
             (Some(layer), Some(change)) if Arc::ptr_eq(&layer.change, change) => {
-                if layer.holds == holds {
+                if layer.defers_server_updates == defers_server_updates {
                     return;
                 }
-                Some(Layer { holds, ..layer.clone() })
+                Some(Layer { defers_server_updates, ..layer.clone() })
             }
-            (_, Some(change)) => Some(Layer { change: change.clone(), edit: self.edit_of(change, panics), holds }),
+            (_, Some(change)) => {
+                Some(Layer { change: change.clone(), edit: self.edit_of(change, panics), defers_server_updates })
+            }
         };
-        let held = self.set_layer(id, layer);
-        held.iter().flat_map(Edit::row_steps).for_each(|(key, _)| self.server.release(key));
+        let unblocked = self.set_layer(id, layer);
+        unblocked.iter().flat_map(Edit::row_steps).for_each(|(key, _)| self.server.apply_deferred(key));
     }
 
-    fn succeed(&mut self, id: ChangeId, answer: &C::Answer, panics: &mut Panics) {
+    fn confirm(&mut self, id: ChangeId, answer: &C::Answer, panics: &mut Panics) {
         let Some(Layer { change, edit, .. }) = self.layers.get(id).cloned() else { return };
         self.set_layer(id, None);
-        let answered = self.definition.answered.as_ref();
-        let news = answered.and_then(|answered| panics.catch(|| answered(&change, answer)).ok());
-        let edited = self.apply_to_confirmed(&edit, panics);
+        let on_answer = self.definition.on_answer.as_ref();
+        let news = on_answer.and_then(|on_answer| panics.catch(|| on_answer(&change, answer)).ok());
+        let edited = self.rows_after_edit(&edit, panics);
         self.server.answer(news.unwrap_or_default(), edited, self.refreshes.load(SeqCst));
     }
 
-    fn update(&self, shown: Shown) -> Option<Box<dyn Any + Send + Sync>> {
+    fn pending_update(&self, shown: Shown) -> Option<Box<dyn Any + Send + Sync>> {
         let backlog = Some(&self.backlog).filter(|_| shown == Shown::All);
         let mut update = Update { confirmed: None, edits: None, cursor: None };
         for key in backlog.into_iter().flat_map(|backlog| &backlog.rows).chain(self.changed_rows()) {
@@ -270,7 +278,7 @@ impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
                 None => edits.remove(id),
             });
         }
-        if self.server.has_cursor_changed() || backlog.is_some_and(|backlog| backlog.has_cursor) {
+        if self.server.has_cursor_changed() || backlog.is_some_and(|backlog| backlog.cursor_changed) {
             update.cursor = Some(self.server.cursor().clone());
         }
         let is_empty = update.confirmed.is_none() && update.edits.is_none() && update.cursor.is_none();
@@ -278,7 +286,7 @@ impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
     }
 
     fn has_backlog(&self) -> bool {
-        !self.backlog.rows.is_empty() || !self.backlog.layers.is_empty() || self.backlog.has_cursor
+        !self.backlog.rows.is_empty() || !self.backlog.layers.is_empty() || self.backlog.cursor_changed
     }
 
     fn commit(&mut self, shown: Shown) -> Option<Trash> {
@@ -288,7 +296,7 @@ impl<C: Change, K: Key, V: Value> AnyReplica<C> for ReplicaState<C, K, V> {
                 let mut backlog = mem::take(&mut self.backlog);
                 backlog.rows.extend(self.changed_rows().cloned());
                 backlog.layers.extend(self.changed_layers());
-                backlog.has_cursor |= has_cursor_changed;
+                backlog.cursor_changed |= has_cursor_changed;
                 self.backlog = backlog;
             }
             Shown::Latest => {}

@@ -21,7 +21,7 @@ const VERSION: i32 = 1;
 /// The table has row ids, because SQLite compares whole rows in a table without them, and a value can be many
 /// megabytes.
 const SCHEMA: &str = "CREATE TABLE entries (name TEXT PRIMARY KEY NOT NULL, value BLOB NOT NULL)";
-/// In bytes.
+/// The size of a database page, in bytes.
 const PAGE_SIZE: u64 = 4096;
 
 /// An outbox's file, which no other connection can read or write while this exists.
@@ -166,7 +166,7 @@ fn check_header(connection: &Connection) -> io::Result<()> {
     }
 }
 
-/// Where SQLite keeps the file's write-ahead log, which is beside the target of a symbolic link.
+/// The path of the file's write-ahead log. If `path` is a symbolic link, SQLite keeps the log beside the link's target.
 fn log_of(path: &Path) -> PathBuf {
     let mut log = fs::canonicalize(path).unwrap_or_else(|_| path.into()).into_os_string();
     log.push("-wal");

@@ -70,7 +70,8 @@ impl Ledger {
         }
         self.plan.forget_time();
         for (end, leader) in std::mem::take(&mut self.retries) {
-            let retries = self.retried.get_mut(&leader).expect("an item that backs off has been retried");
+            let retries =
+                self.retried.get_mut(&leader).expect("an item is backing off without a record of its retries");
             let until = retries.not_before.map_or(end, |not_before| not_before.min(end));
             if until < end {
                 retries.cut_from.get_or_insert(end);

@@ -14,7 +14,9 @@ impl Ledger {
     /// Ends a live item, and returns its index among the roster's ended items. The caller must tell the strategy.
     pub(super) fn end(&mut self, id: ItemId, stage: Stage) -> Option<usize> {
         let entry = self.entries.get_mut(id.0).filter(|entry| entry.is_live)?;
-        let (before, batch, times) = (entry.status, entry.batch, entry.times);
+        let before = entry.status;
+        let batch = entry.batch;
+        let times = entry.times;
         entry.is_live = false;
         self.refused -= usize::from(matches!(entry.phase, Phase::Refused { .. }));
         let place = self.roster.end(id);
@@ -63,7 +65,7 @@ impl Ledger {
     /// items.
     pub(super) fn leave_batch(&mut self, id: ItemId, key: ItemId) -> bool {
         usage::BATCHES.assert_used();
-        let batch = self.batches.get_mut(&key).expect("a batch lasts as long as its items");
+        let batch = self.batches.get_mut(&key).expect("a batch was removed before its items");
         batch.items.remove(&id);
         let leader = batch.leader;
         let Some(&oldest) = batch.items.first() else {

@@ -11,7 +11,7 @@ use crate::{
     clock::Moment,
     engine::{Core, Guarded},
     pipeline::ItemLink,
-    resource::machine::{Event, Fetch, Timing},
+    resource::machine::{Event, FetchState, Timing},
 };
 
 pub(super) type Change<T> = Box<dyn Fn(&mut T) + Send>;
@@ -47,7 +47,7 @@ pub(super) type Expiry = (Instant, u64);
 
 /// The part of a key's state that is rolled back with a transaction. Cloning it runs no user code.
 pub(super) struct Entry<T, E> {
-    pub(super) fetch: Fetch<T, E>,
+    pub(super) fetch: FetchState<T, E>,
     /// The patches of the unfinished writes, and of the writes that those have replaced, oldest first.
     patches: Vec<Patch<T>>,
     /// The value with the patches applied, if any patch is shown.
@@ -58,7 +58,7 @@ pub(super) struct Entry<T, E> {
 
 impl<T: Value, E> Entry<T, E> {
     pub(super) fn new(timing: Timing) -> Self {
-        Self { fetch: Fetch::new(timing), patches: Vec::new(), patched: None, expiry: None }
+        Self { fetch: FetchState::new(timing), patches: Vec::new(), patched: None, expiry: None }
     }
 
     pub(super) fn is_written(&self) -> bool {

@@ -30,10 +30,14 @@ pub(super) fn add<K: Key, T: Value, E: Send + Sync + 'static>(
     key: &Cell<Option<K>>,
     keeps_previous: bool,
 ) -> Cell<Load<T, E>> {
-    let (origin, engine, row) = (Location::caller(), cache.engine(), cache.entries.follow(key));
+    let origin = Location::caller();
+    let engine = cache.engine();
+    let row = cache.entries.follow(key);
     let resets = if keeps_previous { cache.resets.0.trigger() } else { Wire::open(Wiring::Read) };
     let make = |node| {
-        let (store, engine, is_closing) = (cache.store.clone(), engine.share(), Arc::default());
+        let store = cache.store.clone();
+        let engine = engine.share();
+        let is_closing = Arc::default();
         (Reader { store, engine, node, keeps_previous, record: None, next: Staged::default(), is_closing }, ())
     };
     let (role, wires) = (Role::CELL | Role::RUNS_WHEN_BUILT, (key.0.trigger(), row.0.trigger(), resets));
@@ -151,7 +155,7 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Store<K, T, E> {
         let known = id.and_then(|id| {
             self.records.with(id, |record| {
                 let entry = if when == When::Before { &record.entry } else { record.newest() };
-                let is_due = entry.fetch.is_due(record.readers > 0, now);
+                let is_due = entry.fetch.new_reader_should_fetch(record.readers > 0, now);
                 Arrival { is_due, shows_loading: record.shows_loading || is_due && record.readers == 0 }
             })
         });

@@ -113,7 +113,10 @@ impl<K: Key, T: Value, E: Send + Sync + 'static> Records<K, T, E> {
     #[must_use]
     pub(super) fn remove(&self, id: Id) -> Option<Box<Record<K, T, E>>> {
         let (record, mut by_key) = (self.by_id.borrow_mut().remove(&id)?, self.by_key.borrow_mut());
-        by_key.find_entry(record.hash, |(_, other)| *other == id).expect("a record is found by its key").remove();
+        by_key
+            .find_entry(record.hash, |(_, other)| *other == id)
+            .expect("a record is missing from the index of keys")
+            .remove();
         if let Some(capacity) = smaller_capacity::<(u64, Id)>(by_key.len(), by_key.capacity()) {
             by_key.shrink_to(capacity, |(hash, _)| *hash);
         }

@@ -12,10 +12,10 @@ use crate::{
     engine::{AnyHandle, Core, after_unlock},
     graph::Context,
     promise::Tag,
-    resource::machine::End,
+    resource::machine::FetchResult,
 };
 
-type Answer<T, E> = Box<dyn FnOnce(End<T, E>) + Send>;
+type Answer<T, E> = Box<dyn FnOnce(FetchResult<T, E>) + Send>;
 
 /// One call of `fetch`. If it is dropped without a result, the call ends as `Canceled`.
 struct Waiter<T, E> {
@@ -76,7 +76,9 @@ pub(super) fn call<K: Key, T: Value, E: Send + Sync + 'static>(cache: &Cache<K, 
     // still queued.
     let registration = Arc::new(OnceLock::<Option<(Id, Ticket)>>::new());
     let on_leaving = |is_canceled: bool| {
-        let (engine, store, registration) = (engine.share(), Arc::downgrade(&store), registration.clone());
+        let engine = engine.share();
+        let store = Arc::downgrade(&store);
+        let registration = registration.clone();
         move || {
             let (store, registration) = (store.clone(), registration.clone());
             engine.schedule_without_waiting(move |core| {
@@ -91,7 +93,7 @@ pub(super) fn call<K: Key, T: Value, E: Send + Sync + 'static>(cache: &Cache<K, 
     let node = cache.resets.0.as_any().clone();
     engine.schedule(move |core| {
         let (store, is_canceled) = (store.get(core), promise.is_canceled());
-        let answer = |end: End<T, E>| after_unlock(|| promise.settle(end.map(Arc::unwrap_or_clone)));
+        let answer = |end: FetchResult<T, E>| after_unlock(|| promise.settle(end.map(Arc::unwrap_or_clone)));
         let mut waiter = Waiter { answer: Some(Box::new(answer)), cache: Some(node) };
         if store.is_closed() || is_canceled {
             return core.discard(key);

@@ -7,14 +7,14 @@ const SECOND: Duration = Duration::from_secs(1);
 /// A state of the machine, the time, and the test's own record of what has happened.
 #[derive(Clone)]
 struct Run {
-    fetch: Fetch<u8, ()>,
+    fetch: FetchState<u8, ()>,
     now: Moment,
-    /// The number of the last fetch that was called, and whether an invalidation has come since.
+    /// The number of the last fetch that was called, and whether the value has been invalidated since.
     called: Option<(u64, bool)>,
 }
 
 fn events(run: &Run) -> Vec<Event<u8, ()>> {
-    let (serial, is_running) = (run.fetch.serial(), run.fetch.should_run().is_some());
+    let (serial, is_running) = (run.fetch.serial(), run.fetch.should_run() != ShouldRun::No);
     let mut events = vec![
         Event::Wanted(!run.fetch.is_wanted),
         Event::Held(!run.fetch.is_held),
@@ -65,7 +65,7 @@ fn explore(run: &Run, depth: usize, phases: &mut [bool; 4]) {
 
 fn wanted(timing: Timing) -> Run {
     let now = Moment { instant: Instant::now(), asleep: Duration::ZERO };
-    Run { fetch: Fetch::new(timing).next(Event::Wanted(true), now), now, called: None }
+    Run { fetch: FetchState::new(timing).next(Event::Wanted(true), now), now, called: None }
 }
 
 #[test]
@@ -79,6 +79,6 @@ fn no_sequence_of_six_events_loses_an_invalidation_or_leaves_a_reader_with_nothi
 fn a_value_ages_while_the_machine_sleeps() {
     let Run { fetch, now, .. } = wanted(Timing { stale_after: 60 * SECOND, refresh_every: Some(90 * SECOND) });
     let (fetch, woken) = (fetch.next(Event::Set(Arc::new(1)), now), Moment { asleep: 80 * SECOND, ..now });
-    assert_eq!((fetch.is_due(false, now), fetch.is_due(false, woken)), (false, true));
+    assert_eq!((fetch.new_reader_should_fetch(false, now), fetch.new_reader_should_fetch(false, woken)), (false, true));
     assert_eq!(fetch.deadline(woken), Some(now.instant + 10 * SECOND));
 }

@@ -9,7 +9,7 @@ use super::{Page, listing::Listing};
 use crate::{
     Key, Value,
     resource::{
-        machine::{Event, Fetch},
+        machine::{Event, FetchState},
         node::Plan,
     },
 };
@@ -25,7 +25,7 @@ pub(super) struct Paging<J, V, C> {
 
 /// The serial number of the fetch of a later page, and the list that this page will be added to.
 type Extension<J, V, C> = (u64, Arc<Listing<J, V, C>>);
-type ListFetch<J, V, C, E> = Fetch<Listing<J, V, C>, E>;
+type ListFetch<J, V, C, E> = FetchState<Listing<J, V, C>, E>;
 
 impl<J: Key, V: Value + PartialEq, C: Value + PartialEq> Paging<J, V, C> {
     /// The list that the machine's latest fetch adds to, or `None` if that fetch is for a first page.

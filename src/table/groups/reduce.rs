@@ -78,7 +78,9 @@ impl<G: Key + Ord, K: Key, V: Value> Groups<G, K, V> {
             subtotals: Subtotals::default(),
             outdated: Outdated::default(),
         };
-        let (engine, input, index) = (self.table.engine(), self.table.stage.clone(), self.index.clone());
+        let engine = self.table.engine();
+        let input = self.table.stage.clone();
+        let index = self.index.clone();
         Table::build(engine, self.table.node.trigger(), Stage::source(engine), Reduce { input, index, summaries })
     }
 }
@@ -138,9 +140,11 @@ where
 
     fn start(&mut self, core: &Core, table: &Input<()>, out: &Stage<G, U>) -> Option<()> {
         table.value(Before)?;
-        let (rows, grouping, summaries) = (self.input.view(core), &self.index.get(core).grouping, &mut self.summaries);
+        let rows = self.input.view(core);
+        let grouping = &self.index.get(core).grouping;
+        let summaries = &mut self.summaries;
         for row in rows.layout.members(core, Before) {
-            summaries.members.insert(grouping.group_of(row, Before).expect("a row has a group"), row);
+            summaries.members.insert(grouping.group_of(row, Before).expect("a row has no group"), row);
             mark(&mut summaries.outdated, &summaries.members, row, true);
         }
         summaries.members.settle(After);
@@ -150,7 +154,9 @@ where
     }
 
     fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<G, U>) {
-        let (rows, grouping, summaries) = (self.input.view(core), &self.index.get(core).grouping, &mut self.summaries);
+        let rows = self.input.view(core);
+        let grouping = &self.index.get(core).grouping;
+        let summaries = &mut self.summaries;
         let changes = rows.layout.changes();
         for change in changes.iter().filter(|change| change.touched) {
             let [from, to] = [Before, After].map(|when| grouping.group_of(change.slot, when));

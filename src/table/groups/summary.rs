@@ -34,7 +34,9 @@ impl<G: Key + Ord, K: Key, V: Value> Groups<G, K, V> {
         add: impl Fn(&mut S, &K, &V) + Send + 'static,
         remove: impl Fn(&mut S, &K, &V) + Send + 'static,
     ) -> Table<G, S> {
-        let (engine, input, index) = (self.table.engine(), self.table.stage.clone(), self.index.clone());
+        let engine = self.table.engine();
+        let input = self.table.stage.clone();
+        let index = self.index.clone();
         Table::build(
             engine,
             self.table.node.trigger(),

@@ -55,7 +55,7 @@ impl<K: Key, V: Value> OldRows<K, V> {
         self.neighbours.remove(key);
     }
 
-    /// Notes that a row's value is about to be replaced. `old` returns that value.
+    /// Records that a row's value is about to be replaced. `old` returns that value.
     pub(super) fn note_value(&mut self, key: &K, old: impl FnOnce() -> V) {
         let row = self.row(key);
         row.remains = true;
@@ -64,7 +64,7 @@ impl<K: Key, V: Value> OldRows<K, V> {
         }
     }
 
-    /// Notes that a row is about to leave its place in front of `follower`.
+    /// Records that a row is about to leave its place in front of `follower`.
     pub(super) fn note_moved(&mut self, key: &K, follower: Option<&K>) {
         let earlier = self.neighbours.remove(key);
         let row = self.row(key);
@@ -79,7 +79,7 @@ impl<K: Key, V: Value> OldRows<K, V> {
         self.row(key).remains = false;
     }
 
-    /// Notes that a row stays where it is, but that `new` will follow it in place of `old`.
+    /// Records that a row stays where it is, but that `new` will follow it in place of `old`.
     pub(super) fn note_follower(&mut self, key: &K, old: Option<&K>, new: Option<&K>) {
         if self.rows.get(key).is_none_or(OldRow::has_its_old_place) {
             let old = self.neighbours.remove(key).map_or_else(|| old.cloned(), |followers| followers.old);
@@ -89,7 +89,7 @@ impl<K: Key, V: Value> OldRows<K, V> {
         }
     }
 
-    /// Merges in the record of later edits, as if they had been noted here.
+    /// Merges in the record of later edits, as if they had been recorded here.
     pub(super) fn absorb(&mut self, later: &mut Self) {
         let Self { rows, neighbours } = mem::take(later);
         for (key, OldRow { value, follower, remains }) in rows {

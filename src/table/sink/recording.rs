@@ -25,7 +25,7 @@ pub(super) struct TableRecord<K, V> {
     /// User code runs under this lock. It cannot deadlock, because it runs as an operator's function or as a listener,
     /// where a send is refused or queued.
     old: Mutex<OldRows<K, V>>,
-    /// This is true if an edit is queued behind a reader of the table, and so will be noted only after the recording
+    /// This is true if an edit is queued behind a reader of the table, and so will be recorded only after the recording
     /// has stopped.
     is_awaited: AtomicBool,
 }
@@ -50,12 +50,12 @@ impl<K: Key, V: Value> Record for TableRecord<K, V> {
     }
 
     fn absorb(&self, later: &dyn Any) {
-        let later: &Self = later.downcast_ref().expect("a sink has one type of record");
+        let later: &Self = later.downcast_ref().expect("a sink's record has the wrong type");
         self.old.lock().absorb(&mut later.old.lock());
     }
 }
 
-/// A table's store, and the records that must note each change before it is made. Usually there are no records.
+/// A table's store, and the records that must save each change before it is made. Usually there are no records.
 pub(super) struct Editor<'a, K, V> {
     pub(super) store: &'a Store<'a, K, V>,
     pub(super) records: &'a [Arc<TableRecord<K, V>>],
@@ -200,7 +200,7 @@ impl<K: Key, V: Value> Editor<'_, K, V> {
         });
     }
 
-    /// Notes what a replacement of all rows is about to change. Like [`Store::replace`], it counts as few rows as
+    /// Records what a replacement of all rows is about to change. Like [`Store::replace`], it counts as few rows as
     /// possible as moved.
     fn before_replace(&self, rows: &[(K, V)], equal: fn(&V, &V) -> bool) {
         let slots = self.store.order().borrow().tree(After).to_vec(After);
@@ -245,7 +245,7 @@ impl<K: Key, V: Value> Editor<'_, K, V> {
     }
 
     fn position(&self, slot: Slot) -> usize {
-        self.store.order().borrow().tree(After).position(slot, After).expect("the row is in the table")
+        self.store.order().borrow().tree(After).position(slot, After).expect("the row is not in the table")
     }
 
     fn key(&self, slot: Slot) -> K {

@@ -70,7 +70,7 @@ impl Closed {
 }
 
 impl<K: Key, V: Value> Stage<K, V> {
-    /// Notes that the stage's node has ended. It runs no user code.
+    /// Records that the stage's node has ended. It runs no user code.
     ///
     /// If something can still read the stage, it will need its own copy of its rows. A stage that has few of its
     /// source's rows copies them at once, since it would otherwise keep all of them in memory after the source has

@@ -29,7 +29,9 @@ impl<K, V> View<'_, K, V> {
             keep(key.as_ref().map_or(any_key, |(key, _)| key), value.as_ref().unwrap_or(any_value))
         };
 
-        let (is_scattered, mut ahead, mut words_done) = (slots.is_scattered(), slots.words(), 0);
+        let is_scattered = slots.is_scattered();
+        let mut ahead = slots.words();
+        let mut words_done = 0;
         slots.map_words(|index, word| {
             if is_scattered && words_done % PREFETCHED_WORDS == 0 {
                 let batch = ahead.by_ref().take(PREFETCHED_WORDS).flat_map(|(index, word)| slots_in_word(index, word));

@@ -32,7 +32,7 @@ impl<V> Column<V> {
     /// The value of a row that is known to be there.
     #[inline]
     pub(in crate::table) fn at(&self, slot: Slot, when: When) -> &V {
-        self.get(slot, when).expect("a row has a value")
+        self.get(slot, when).expect("a row has no value")
     }
 
     /// The values after the transaction, in a repeatable order.
@@ -45,7 +45,7 @@ impl<V> Column<V> {
         self.newest.reserve(more, span);
     }
 
-    /// The values of a version, indexed by slot, if they are stored that way.
+    /// The values of a version as a slice indexed by slot, or `None` if they are not stored in a single array.
     #[inline]
     pub(in crate::table) fn as_array(&self, when: When) -> Option<&[Option<V>]> {
         self.newest.as_array().filter(|_| when == When::After || self.older.entries().is_empty())

@@ -1,4 +1,4 @@
-//! Which rows belong to which group: for `group_by`, and for the rows of a `join` that refer to one key.
+//! Tracks the rows of each group. This serves `group_by`, and finds the rows of a `join` that refer to one key.
 
 use std::{
     cell::{Ref, RefCell},
@@ -83,7 +83,7 @@ impl<G: Hash + Eq> Grouping<G> {
     /// Visits the rows that a group had before this transaction.
     pub(in crate::table) fn each_member(&self, group: Slot, visit: impl FnMut(Slot)) {
         let members = self.members.borrow();
-        let lists = members.as_ref().expect("the members are listed");
+        let lists = members.as_ref().expect("the grouping does not list its members");
         iter::successors(lists.first.get(group).copied(), |row| lists.links.get(*row)?.next).for_each(visit);
     }
 
@@ -133,7 +133,7 @@ impl Lists {
     }
 
     fn unlink(&mut self, row: Slot, group: Slot) {
-        let Link { previous, next } = self.links.remove(row).expect("a row is in its group's list");
+        let Link { previous, next } = self.links.remove(row).expect("a row is missing from its group's list");
         match previous.and_then(|previous| self.links.get_mut(previous)) {
             Some(link) => link.next = next,
             None => _ = self.first.set(group, next),

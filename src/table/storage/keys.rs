@@ -23,7 +23,7 @@ pub(in crate::table) struct Keys<K> {
     by_hash: HashTable<Slot>,
     /// The slots that have been freed.
     vacant: Vec<Slot>,
-    /// Where the search for a free slot continues when `vacant` is empty.
+    /// The position at which the search for a free slot continues when `vacant` is empty.
     next: Slot,
     trash: Vec<K>,
 }
@@ -42,10 +42,10 @@ impl<K> Keys<K> {
 
     #[inline]
     pub(in crate::table) fn at(&self, slot: Slot) -> &K {
-        &self.by_slot.get(slot).expect("a row has a key").0
+        &self.by_slot.get(slot).expect("a row has no key").0
     }
 
-    /// The keys and their hashes, indexed by slot, if they are stored that way.
+    /// The keys and their hashes as a slice indexed by slot, or `None` if they are not stored in a single array.
     #[inline]
     pub(in crate::table) fn as_array(&self) -> Option<&[Option<(K, NonZeroU32)>]> {
         self.by_slot.as_array()
@@ -114,7 +114,7 @@ impl<K> Keys<K> {
     fn add(&mut self, key: K, hash: u32) -> Slot {
         let slot = self.vacant.pop().unwrap_or_else(|| {
             let slot = (self.next..Slot::MAX).find(|slot| self.by_slot.get(*slot).is_none());
-            let slot = slot.expect("a table holds at most 4,294,967,295 rows");
+            let slot = slot.expect("a table has more than 4,294,967,295 rows");
             self.next = slot + 1;
             slot
         });
@@ -124,7 +124,7 @@ impl<K> Keys<K> {
 
     #[inline]
     fn put(&mut self, slot: Slot, key: K, hash: u32) {
-        self.by_slot.insert(slot, (key, NonZeroU32::new(hash).expect("a hash is never zero")));
+        self.by_slot.insert(slot, (key, NonZeroU32::new(hash).expect("a hash is zero")));
         self.by_hash.insert_unique(spread(hash), slot, |slot| spread(stored_hash(&self.by_slot, *slot)));
     }
 
@@ -136,7 +136,7 @@ impl<K> Keys<K> {
     /// Frees a slot, if it is taken.
     pub(in crate::table) fn remove(&mut self, slot: Slot) -> Option<K> {
         let (key, hash) = self.by_slot.remove(slot)?;
-        self.by_hash.find_entry(spread(hash.get()), |other| *other == slot).expect("a key is indexed").remove();
+        self.by_hash.find_entry(spread(hash.get()), |other| *other == slot).expect("a key is not indexed").remove();
         if slot < self.next {
             self.vacant.push(slot);
         }
@@ -175,5 +175,5 @@ impl<K> Keys<K> {
 
 #[inline]
 fn stored_hash<K>(by_slot: &SlotMap<(K, NonZeroU32)>, slot: Slot) -> u32 {
-    by_slot.get(slot).expect("a row has a key").1.get()
+    by_slot.get(slot).expect("a row has no key").1.get()
 }

@@ -68,12 +68,12 @@ impl Sequence {
 
     /// The place just before a row that is there.
     pub(in crate::table) fn spot_before(&self, slot: Slot) -> Spot {
-        self.tree.spot_of(slot, When::After).expect("the row is in the order")
+        self.tree.spot_of(slot, When::After).expect("the row is not in the order")
     }
 
     /// The place just after a row that is there, and the row that follows it.
     pub(in crate::table) fn spot_after(&self, slot: Slot) -> (Spot, Option<Slot>) {
-        let next = self.tree.position(slot, When::After).expect("the row is in the order") + 1;
+        let next = self.tree.position(slot, When::After).expect("the row is not in the order") + 1;
         (self.spot_at(next), self.tree.slot_at(next, When::After))
     }
 

@@ -62,7 +62,9 @@ impl<K: Key, V: Value> Rule for Detached<K, V> {
     }
 
     fn run(&mut self, core: &Core, _: &Input<()>, out: &Stage<K, V>) {
-        let (input, out, detached) = (self.input.layout(core), out.layout(core), self.forest.get(core).detached());
+        let input = self.input.layout(core);
+        let out = out.layout(core);
+        let detached = self.forest.get(core).detached();
         for change in input.changes().iter() {
             let [was, is] = [Before, After].map(|when| detached.get(change.slot, when).is_some());
             out.record(change.in_subset(was, is));

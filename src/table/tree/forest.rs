@@ -100,7 +100,9 @@ impl<K: Key> Forest<K> {
 
     /// Works out which rows have become detached or attached, once all rows have their new parents.
     pub(super) fn update_detached(&self) {
-        let (parents, children, detached) = (self.parents(), self.children(), &mut *self.detached.borrow_mut());
+        let parents = self.parents();
+        let children = self.children();
+        let detached = &mut *self.detached.borrow_mut();
         let mut ancestry = Ancestry {
             parents: &parents,
             only_adds_rows: parents.written().all(|(_, before, _)| before.is_none()),

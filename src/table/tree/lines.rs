@@ -1,4 +1,4 @@
-//! Which rows of a tree are shown, and in what order. This module knows only slots, and no keys or values.
+//! Tracks which rows of a tree are shown, and in what order. This module knows only slots, and no keys or values.
 //!
 //! A line and the lines of its descendants are consecutive, and form its *block*. An update first takes out the blocks
 //! of the rows that are removed, moved or closed. The remaining lines are then in the right order, and the update
@@ -134,7 +134,9 @@ impl<'a> LineEditor<'a> {
 
     /// Brings both orders up to date with the changes of `table`, and with the lines that `toggled` opens and closes.
     pub(super) fn apply(mut self, table: &Layout, toggled: &[(Slot, bool)]) -> Vec<(Slot, Outcome)> {
-        let (mut cuts, mut tops, changes) = (Vec::new(), Vec::new(), table.changes());
+        let mut cuts = Vec::new();
+        let mut tops = Vec::new();
+        let changes = table.changes();
         for &Change { slot, is, moved, .. } in changes.iter() {
             let has_new_parent = self.outline.parents.is_written(slot);
             if !has_new_parent && !moved {
@@ -184,7 +186,7 @@ impl<'a> LineEditor<'a> {
     /// Renaming an open folder often leaves it where it was, and its block can then stay.
     fn keeps_its_place(&self, table: &Layout, slot: Slot) -> bool {
         let (siblings, parents) = (self.siblings.tree(Before), self.outline.parents);
-        let position = siblings.position(slot, Before).expect("a line is among the siblings");
+        let position = siblings.position(slot, Before).expect("a line is missing from its list of siblings");
         let is_in_order = |position: Option<usize>, expected: Ordering| {
             let neighbor = position.and_then(|position| siblings.slot_at(position, Before));
             neighbor.filter(|other| parents.get(*other, Before) == parents.get(slot, Before)).is_none_or(|other| {
@@ -199,7 +201,7 @@ impl<'a> LineEditor<'a> {
         let lines = &mut *self.lines.borrow_mut();
         // Go from the first line to the last, so that a block within another block is not visited twice.
         cuts.sort_by_cached_key(|(slot, _)| lines.tree(Before).rank(*slot, Before));
-        let old_line = |slot| (self.old_line)(slot).expect("the row was shown");
+        let old_line = |slot| (self.old_line)(slot).expect("the row was not shown");
         let mut removed = Vec::new();
         for (top, cut) in cuts {
             if !lines.contains(top, After) {
@@ -208,7 +210,7 @@ impl<'a> LineEditor<'a> {
             let line = old_line(top);
             if line.shows_children() {
                 let old = lines.tree(Before);
-                let first_child = old.position(top, Before).expect("the row was shown") + 1;
+                let first_child = old.position(top, Before).expect("the row was not shown") + 1;
                 let mut cursor = old.cursor(first_child..old.len(Before), Before);
                 let below = std::iter::from_fn(|| old.next(&mut cursor));
                 removed.extend(below.take_while(|slot| old_line(*slot).depth > line.depth));
@@ -281,7 +283,7 @@ impl<'a> LineEditor<'a> {
 
     fn insert_block(&mut self, top: Slot, follower: Option<Slot>) {
         let depth = match self.outline.parent(top) {
-            Parent::Row(parent) => (self.old_line)(parent).expect("the parent remains").depth + 1,
+            Parent::Row(parent) => (self.old_line)(parent).expect("the row's parent is no longer shown").depth + 1,
             _ => 0,
         };
         self.outline.walk(top, depth, |slot, line, children| {

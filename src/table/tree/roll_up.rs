@@ -73,7 +73,9 @@ impl<K: Key, V: Value, U: Value, F: Fn(&K, &V) -> U, C: Fn(&U, &U) -> U> RollUp<
     /// detached.
     fn mark_changes(&mut self, core: &Core, out: &Stage<K, U>) {
         let forest = self.forest.get(core);
-        let (parents, children, detached) = (forest.parents(), forest.children(), forest.detached());
+        let parents = forest.parents();
+        let children = forest.children();
+        let detached = forest.detached();
         let is_attached = |row| parents.get(row, After).is_some() && detached.get(row, After).is_none();
 
         let changes = self.input.layout(core).changes();
@@ -93,7 +95,9 @@ impl<K: Key, V: Value, U: Value, F: Fn(&K, &V) -> U, C: Fn(&U, &U) -> U> RollUp<
 
     /// Recomputes everything that is marked as outdated.
     fn update(&mut self, core: &Core, when: When, out: &Stage<K, U>) {
-        let (rows, children, summaries) = (self.input.view(core), self.forest.get(core).children(), out.values(core));
+        let rows = self.input.view(core);
+        let children = self.forest.get(core).children();
+        let summaries = out.values(core);
         self.outdated.for_each_upwards(|row, is_summary_outdated| {
             if is_summary_outdated {
                 let (key, value) = rows.row(row, when);
@@ -137,7 +141,9 @@ where
         self.mark_changes(core, out);
         self.update(core, After, out);
 
-        let (input, layout, summaries) = (self.input.layout(core), out.layout(core), out.values(core).borrow());
+        let input = self.input.layout(core);
+        let layout = out.layout(core);
+        let summaries = out.values(core).borrow();
         for &change in input.changes().iter() {
             let [was, is] = [Before, After].map(|when| summaries.get(change.slot, when).is_some());
             layout.record(Change { touched: summaries.is_written(change.slot), ..change }.in_subset(was, is));

@@ -60,7 +60,9 @@ pub(super) fn prefetch(array: &[u32]) {
 
 impl Leaf {
     pub(super) fn of(entries: &[Slot]) -> Self {
-        let (masks, len, mut slots) = ([below(entries.len()); 2], entries.len() as u8, [NONE; LEAF_ROOM]);
+        let masks = [below(entries.len()); 2];
+        let len = entries.len() as u8;
+        let mut slots = [NONE; LEAF_ROOM];
         slots[..entries.len()].copy_from_slice(entries);
         Self { masks, up: ROOT, previous: NONE, next: NONE, len, is_edited: false, slots }
     }
@@ -80,7 +82,7 @@ impl Leaf {
         let mut entries = self.slots.iter().enumerate();
         entries
             .position(|(index, entry)| *entry == slot && self.masks[side] >> index & 1 == 1)
-            .expect("the row is in this leaf")
+            .expect("the row is not in this leaf")
     }
 
     /// How many of a version's entries lie before `index`.

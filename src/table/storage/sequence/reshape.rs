@@ -124,7 +124,10 @@ impl Tree {
             self.labels.push(0);
             self.leaves.len() as u32 - 1
         });
-        let [left, right] = self.leaves.get_disjoint_mut([id as usize, new as usize]).expect("they are two leaves");
+        let [left, right] = self
+            .leaves
+            .get_disjoint_mut([id as usize, new as usize])
+            .expect("the two leaves are not distinct, or one is missing");
         let (masks, next) = (left.masks.map(|mask| mask.unbounded_shr(kept as u32)), left.next);
         *right = Leaf { masks, previous: id, next, is_edited: right.is_edited, ..Leaf::of(&left.slots[kept..]) };
         (left.masks, left.len, left.next) = (left.masks.map(|mask| mask & below(kept)), kept as u8, new);
@@ -146,7 +149,9 @@ impl Tree {
     /// Gives a new leaf a label between those of its neighbors. If there is no gap, it relabels a run of leaves evenly,
     /// and doubles that run until the gaps are at least as wide as the run is long.
     fn label(&mut self, leaf: u32) {
-        let (mut low, mut high, mut count) = (leaf, leaf, 1);
+        let mut low = leaf;
+        let mut high = leaf;
+        let mut count = 1;
         loop {
             let floor = self.labels.get(self.leaf(low).previous as usize).copied().unwrap_or(0);
             let ceiling = self.labels.get(self.leaf(high).next as usize).copied().unwrap_or(u64::MAX);

@@ -158,14 +158,14 @@ impl Tree {
 
     /// A sort key for the position of a row that is in the order. It is valid until the next edit.
     pub(in crate::table) fn rank(&self, slot: Slot, when: When) -> (u64, u8) {
-        let Spot { leaf, index } = self.spot_of(slot, when).expect("the row is in the order");
+        let Spot { leaf, index } = self.spot_of(slot, when).expect("the row is not in the order");
         (self.labels[leaf as usize], index as u8)
     }
 
-    /// Which of two rows comes first after the transaction.
+    /// Compares the positions that two rows have after the transaction.
     #[inline]
     pub(in crate::table) fn compare(&self, a: Slot, b: Slot) -> Ordering {
-        let label = |slot| self.labels[self.leaf_of(slot, When::After).expect("the row is in the order") as usize];
+        let label = |slot| self.labels[self.leaf_of(slot, When::After).expect("the row is not in the order") as usize];
         label(a).cmp(&label(b)).then_with(|| self.rank(a, When::After).cmp(&self.rank(b, When::After)))
     }
 
