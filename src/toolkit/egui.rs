@@ -1,4 +1,4 @@
-//! Draws a graph with [egui](::egui).
+//! Draws a graph with egui.
 //!
 //! ```
 //! use seltzer::{Field, toolkit::egui::Adapter};

@@ -6,10 +6,10 @@
 //! - `update` passes that variant to [`Adapter::update`];
 //! - `view` reads the graph inside [`Adapter::view`], and hands [`Snapshot::on_edit`] to widgets that edit a field.
 //!
-//! A program that keeps its state in iced's own way can subscribe to one [`cell`], [`table`] or [`stream`] instead. Each
+//! A program that keeps its state in iced's own way can subscribe to one [`cell()`], [`table()`] or [`stream()`] instead. Each
 //! subscription sends its own messages, so two of them can show different transactions for a moment.
 //!
-//! [`task`] turns a [`Deferred`] into a task, and [`keyed`] lets a row keep its focus when it moves.
+//! [`task()`] turns a [`Deferred`] into a task, and [`keyed()`] lets a row keep its focus when it moves.
 
 mod keyed;
 #[cfg(all(feature = "tokio", not(target_family = "wasm")))]

@@ -4,12 +4,12 @@
 //!
 //! | to | call |
 //! | --- | --- |
-//! | get a graph for the view model | [`graph`] |
-//! | show a cell | [`signal`] |
-//! | use a signal in the graph | [`cell`] |
-//! | edit a field with `bind:value` or `bind:checked` | [`bind`] |
-//! | show a table | [`list`] |
-//! | show a [`Load`] under `Suspense` | [`load`] |
+//! | get a graph for the view model | [`graph()`] |
+//! | show a cell | [`signal()`] |
+//! | use a signal in the graph | [`cell()`] |
+//! | edit a field with `bind:value` or `bind:checked` | [`bind()`] |
+//! | show a table | [`list()`] |
+//! | show a [`Load`] under `Suspense` | [`load()`] |
 //!
 //! The signals and lists of one graph are updated together, so Leptos's effects see one transaction at a time.
 //!
@@ -59,7 +59,7 @@ pub fn signal<T: Value>(cell: &Cell<T>) -> Signal<T> {
     signal.into()
 }
 
-/// A cell of the component's [`graph`] that follows the signals which `read` reads, as in `cell(move || page.get())`.
+/// A cell of the component's [`graph()`] that follows the signals which `read` reads, as in `cell(move || page.get())`.
 ///
 /// It is updated when Leptos next runs its effects, and only if the value differs. Each cell has transactions of its own,
 /// so read signals that must change together in one closure.

@@ -1,4 +1,4 @@
-//! Shows a graph with [Slint](::slint), which has a licence of its own.
+//! Shows a graph with Slint, which has a licence of its own.
 //!
 //! An [`Adapter`] runs a graph in Slint's event loop. [`Adapter::connect`] ties cells and fields to the properties of a
 //! window, and [`Adapter::model`] makes a model of a table.
