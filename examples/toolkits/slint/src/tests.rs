@@ -1,4 +1,5 @@
 mod model;
+mod quitting;
 mod scenario;
 
 /// Runs the jobs that are in Slint's queue, and those that they add, a few rounds deep.
@@ -15,5 +16,6 @@ fn the_model_and_the_common_scenario() {
     i_slint_backend_testing::init_integration_test_with_system_time();
     model::slint_keeps_up_with_random_changes();
     model::an_edit_that_the_table_corrects_or_refuses_is_taken_back();
+    quitting::an_outbox_stores_its_last_change_though_the_server_is_away();
     scenario::run();
 }
