@@ -13,7 +13,7 @@ use std::{
 
 use parking_lot::RwLock;
 use tokio::{
-    runtime::Handle,
+    runtime::{Handle, RuntimeFlavor},
     task::{AbortHandle, coop::unconstrained},
 };
 
@@ -81,6 +81,10 @@ impl TokioClock {
     }
 
     pub(super) fn now(&self) -> Instant {
+        // The time of such a runtime cannot be paused. Entering it would write to a count that all its workers share.
+        if self.handle.runtime_flavor() == RuntimeFlavor::MultiThread {
+            return Instant::now();
+        }
         self.within(|| tokio::time::Instant::now().into_std())
     }
 
