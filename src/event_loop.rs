@@ -14,7 +14,7 @@ use std::{
     pin::pin,
     rc::Rc,
     sync::Arc,
-    task::{Context, Poll, Waker},
+    task::{Context, Poll},
     time::Duration,
 };
 
@@ -155,7 +155,7 @@ impl EventLoop {
         let mut work = pin!(work);
         let task = TaskWaker::new(self.0.inbox.clone(), None);
         self.0.inbox.push(Job::Poll(task.clone()));
-        let waker = Waker::from(task.clone());
+        let waker = futures::task::waker_ref(&task);
         loop {
             self.0.run_one_or_wait();
             // A waker of an earlier call may still have a job in the queue.

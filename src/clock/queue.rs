@@ -8,13 +8,23 @@ use std::{
 };
 
 use super::ClockEnded;
-use crate::{Instant, executor::contain, sync::Mutex};
+use crate::{
+    Instant,
+    executor::contain,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 /// Timers are sorted by deadline, and then in the order in which they were created.
 type Key = (Instant, u64);
 
 pub(crate) struct TimerQueue {
     state: Mutex<TimerState>,
+    /// While this is false no timer is waiting, so a busy loop need not lock `state` on each turn. It changes only under
+    /// that lock.
+    may_have_timers: AtomicBool,
     is_virtual: bool,
     /// Tells the driver that the next deadline has moved closer.
     wake_driver: Box<dyn Fn() + Send + Sync>,
@@ -38,7 +48,12 @@ impl TimerState {
 impl TimerQueue {
     pub(crate) fn new(virtual_now: Option<Instant>, wake_driver: impl Fn() + Send + Sync + 'static) -> Self {
         let state = Mutex::new(TimerState { waiting: BTreeMap::new(), created: 0, virtual_now, closed: false });
-        Self { state, is_virtual: virtual_now.is_some(), wake_driver: Box::new(wake_driver) }
+        Self {
+            state,
+            may_have_timers: AtomicBool::new(false),
+            is_virtual: virtual_now.is_some(),
+            wake_driver: Box::new(wake_driver),
+        }
     }
 
     pub(crate) fn is_virtual(&self) -> bool {
@@ -61,7 +76,14 @@ impl TimerQueue {
     }
 
     /// Wakes, in order, the timers that are due when this is called.
+    #[inline]
     pub(crate) fn fire_due(&self) {
+        if self.may_have_timers.load(Relaxed) {
+            self.wake_each_due();
+        }
+    }
+
+    fn wake_each_due(&self) {
         let mut now = None;
         while let Some(waker) = self.take_due(&mut now) {
             contain("a timer's waker", || waker.wake());
@@ -72,6 +94,7 @@ impl TimerQueue {
     /// of calls.
     fn take_due(&self, now: &mut Option<Instant>) -> Option<Waker> {
         let mut state = self.state.lock();
+        self.may_have_timers.store(!state.waiting.is_empty(), Relaxed);
         let (&(deadline, _), _) = state.waiting.first_key_value()?;
         if deadline > *now.get_or_insert_with(|| state.now()) {
             return None;
@@ -118,6 +141,7 @@ impl Timer {
             return Poll::Ready(Err(ClockEnded));
         }
         self.is_set = true;
+        self.timers.may_have_timers.store(true, Relaxed);
         let replaced = state.waiting.insert(self.key, waker);
         let is_next = state.waiting.first_key_value().is_some_and(|(key, _)| *key == self.key);
         drop(state);

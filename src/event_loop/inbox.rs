@@ -4,8 +4,9 @@ use std::{
     collections::VecDeque,
     mem,
     sync::{Arc, Weak},
-    task::Wake,
 };
+
+use futures::task::ArcWake;
 
 use crate::{
     Clock, Executor, Instant,
@@ -285,14 +286,10 @@ impl TaskWaker {
     }
 }
 
-impl Wake for TaskWaker {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        if !self.queued.swap(true, Ordering::AcqRel) {
-            self.inbox.push(Job::Poll(self.clone()));
+impl ArcWake for TaskWaker {
+    fn wake_by_ref(task: &Arc<Self>) {
+        if !task.queued.swap(true, Ordering::AcqRel) {
+            task.inbox.push(Job::Poll(task.clone()));
         }
     }
 }

@@ -8,10 +8,10 @@ use std::{
     mem::ManuallyDrop,
     rc::{Rc, Weak},
     sync::Arc,
-    task::{Context, Poll, Waker},
+    task::{Context, Poll},
 };
 
-use futures::future::LocalBoxFuture;
+use futures::{future::LocalBoxFuture, task::waker_ref};
 use slab::Slab;
 
 use super::inbox::{Inbox, Job, TaskWaker, abandon};
@@ -141,7 +141,7 @@ impl Runner {
             return;
         }
         let mut future = self.tasks.borrow_mut()[key].take().expect("a loop was driven from inside a poll");
-        let waker = Waker::from(task.clone());
+        let waker = waker_ref(&task);
         if let Some(Poll::Pending) = contain("a task", || future.as_mut().poll(&mut Context::from_waker(&waker))) {
             self.tasks.borrow_mut()[key] = Some(future);
             return;
