@@ -59,7 +59,8 @@ pub(super) struct OpenTransaction {
     built: RefCell<Vec<NodeRef>>,
     /// The nodes to visit once nothing else can fire.
     late: RefCell<VecDeque<NodeRef>>,
-    /// The nodes to notify of the commit or rollback.
+    /// The nodes to notify of the commit or rollback. Only an open transaction adds to it, so it can stay borrowed while
+    /// they are notified.
     watchers: RefCell<Vec<NodeRef>>,
     /// The nodes that have one of the [`MARKS`].
     marked: RefCell<Vec<NodeRef>>,
@@ -125,12 +126,6 @@ impl OpenTransaction {
     pub(super) fn add_marked(&self, node: Node<'_>) {
         self.extra_work.add(ExtraWork::MARKS);
         self.marked.borrow_mut().push(node.to_ref());
-    }
-
-    /// Iterates over the watchers. It holds no borrow of the list between one node and the next.
-    #[inline(always)]
-    fn watchers<'a>(&self, nodes: &'a Nodes<'_>) -> impl Iterator<Item = Node<'a>> {
-        (0..).map_while(|index: usize| self.watchers.borrow().get(index).map(|node| nodes.get(node)))
     }
 
     pub(super) fn shrink(&self) {
@@ -212,7 +207,9 @@ impl Core {
         }
         if transaction.extra_work.has(ExtraWork::WATCHERS) {
             transaction.has_committed.set(true);
-            transaction.watchers(nodes).for_each(|node| _ = panic.catch(|| node.call_commit()));
+            for node in transaction.watchers.borrow().iter() {
+                panic.catch(|| nodes.get(node).call_commit());
+            }
         }
     }
 
@@ -263,11 +260,12 @@ impl Core {
 
     #[inline(never)]
     fn finish_watchers(&self, committed: bool, panic: &mut FirstPanic) {
-        for node in self.transaction.watchers(&self.nodes()) {
+        let nodes = self.nodes();
+        for node in self.transaction.watchers.borrow_mut().drain(..) {
+            let node = nodes.take(node);
             node.clear(flag::WATCHING);
             panic.catch(|| node.call_finish(committed));
         }
-        self.transaction.watchers.borrow_mut().clear();
         if self.ranks_are_sparse() {
             self.garbage.make_due();
         }

@@ -161,6 +161,7 @@ impl<'a, T> Cx<'a, T> {
     }
 
     /// Asks the engine to call [`Operator::commit`] and [`Operator::finish`] for this transaction.
+    #[inline]
     pub(crate) fn watch_transaction(&self) {
         self.core().transaction.add_watcher(self.0.node());
     }

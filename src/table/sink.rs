@@ -44,6 +44,13 @@ struct Inbox<K, V> {
     trackers: RefCell<Trackers>,
 }
 
+impl<K, V> Inbox<K, V> {
+    #[inline]
+    fn has_waiting(&self) -> bool {
+        !self.waiting.borrow().is_empty()
+    }
+}
+
 impl Graph {
     /// Creates a table of `rows`, and the sink that edits it. A key that appears twice has its first position and its
     /// last value.
@@ -131,7 +138,7 @@ impl<K: Key, V: Value> TableSink<K, V> {
             };
             // Every reader of a table that shares any part with this one borrows the keys.
             let is_lent = store.keys.try_borrow_mut().is_err();
-            if is_lent || !inbox.waiting.borrow().is_empty() {
+            if is_lent || inbox.has_waiting() {
                 records.iter().for_each(|record| record.await_edit());
                 let later = move |store: &Store<'_, K, V>| edit(&Editor { store, records: &records });
                 return inbox.waiting.borrow_mut().push(Box::new(later));
@@ -161,12 +168,17 @@ impl<K: Key, V: Value> Rule for Sent<K, V> {
 
     fn run(&mut self, core: &Core, _: &(), out: &Stage<K, V>) {
         let (inbox, store) = (self.inbox.get(core), out.store(core));
-        inbox.waiting.take().into_iter().for_each(|edit| edit(&store));
+        if inbox.has_waiting() {
+            inbox.waiting.take().into_iter().for_each(|edit| edit(&store));
+        }
         store.record_changes();
     }
 
     fn empty_trash(&mut self, core: &Core) {
-        drop(self.inbox.get(core).waiting.take());
+        let inbox = self.inbox.get(core);
+        if inbox.has_waiting() {
+            drop(inbox.waiting.take());
+        }
     }
 }
 

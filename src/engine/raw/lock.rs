@@ -155,8 +155,10 @@ pub(crate) fn this_thread() -> usize {
 
 /// Shares a value that is not `Sync`, such as a `RefCell` or a user's closure, at no cost beyond the graph's lock.
 pub(crate) struct Guarded<T> {
-    /// Keeps the address from being used for another engine.
-    engine: Weak<Engine>,
+    /// The address of the engine's core.
+    core: usize,
+    /// Keeps that address from being used for another engine.
+    _engine: Weak<Engine>,
     value: T,
 }
 
@@ -165,7 +167,7 @@ unsafe impl<T: Send> Sync for Guarded<T> {}
 
 impl<T> Guarded<T> {
     pub(crate) fn new(engine: &Engine, value: T) -> Self {
-        Self { engine: engine.this.clone(), value }
+        Self { core: (&raw const engine.core).addr(), _engine: engine.this.clone(), value }
     }
 
     /// Returns the value. No lock is needed, because the caller is the only owner.
@@ -175,7 +177,7 @@ impl<T> Guarded<T> {
 
     #[inline]
     pub(crate) fn get<'a>(&'a self, core: &'a Core) -> &'a T {
-        assert!(self.engine.ptr_eq(&core.engine().this));
+        assert!(self.core == ptr::from_ref(core).addr());
         &self.value
     }
 }

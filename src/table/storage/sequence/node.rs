@@ -88,7 +88,9 @@ impl Leaf {
     /// How many of a version's entries lie before `index`.
     #[inline]
     pub(super) fn count_before(&self, index: usize, side: usize) -> usize {
-        (self.masks[side] & below(index)).count_ones() as usize
+        // Most edits leave at most one gap in a leaf, and not every processor can count bits in one instruction.
+        let gaps = !self.masks[side] & below(index);
+        index - if gaps & gaps.wrapping_sub(1) == 0 { usize::from(gaps != 0) } else { gaps.count_ones() as usize }
     }
 
     /// The index of a version's entry that has `count` others before it.
@@ -163,8 +165,11 @@ impl Branch {
     /// than a loop whose length is unpredictable.
     #[inline]
     pub(super) fn count_before(&self, index: u32, side: usize) -> usize {
-        let masked = (0..).zip(&self.counts[side]).map(|(child, count)| if child < index as i32 { *count } else { 0 });
-        masked.sum::<u32>() as usize
+        let sum = |counts: &[u32]| {
+            (0..).zip(counts).map(|(child, count)| if child < index as i32 { *count } else { 0 }).sum::<u32>() as usize
+        };
+        let counts = &self.counts[side];
+        if self.len <= BRANCH_ROOM / 2 { sum(&counts[..BRANCH_ROOM / 2]) } else { sum(counts) }
     }
 
     /// Whether every child has a row after the transaction.
