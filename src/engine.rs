@@ -63,7 +63,10 @@ pub(crate) use self::{
     operator::{Cx, Fire, Operator, Role, Staged},
     owner::Owner,
     queue::Action,
-    raw::{AnyHandle, Choice, Core, Engine, Guarded, Handle, Input, Inputs, Sources, Wire, Wiring, is_in_any_graph},
+    raw::{
+        AnyHandle, AnyInput, AnyWire, Choice, Core, Engine, Guarded, Handle, Input, Inputs, Sources, Wire, Wiring,
+        is_in_any_graph,
+    },
     recording::{Record, Recorder, Records, Trackers},
     region::RegionId,
     routes::{Route, Routes},

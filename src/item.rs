@@ -192,6 +192,11 @@ impl<I> Item<I> {
 pub(crate) type AnyItem = Arc<dyn Any + Send + Sync>;
 
 impl<I: Send + Sync + 'static> Item<I> {
+    /// Panics unless `item` is an `Item<I>`.
+    pub(crate) fn downcast(item: &dyn Any) -> &Self {
+        item.downcast_ref().expect("an item does not have its pipeline's type")
+    }
+
     pub(crate) fn erase(&self) -> AnyItem {
         self.record.clone()
     }

@@ -58,6 +58,7 @@ mod ledger;
 mod roster;
 
 // Attempts. They reach their pipeline only through the `Owner` trait.
+mod assembly;
 mod attempt;
 mod host;
 mod operation;

@@ -1,6 +1,6 @@
 //! What an operator can read of its inputs.
 
-use super::{Input, raw::Typed};
+use super::{AnyInput, Input, node::flag, raw::Typed};
 
 /// Selects a cell's value from before or after the open transaction.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,5 +43,18 @@ impl<T> Input<T> {
     #[inline]
     pub(crate) fn value(&self, when: When) -> Option<&T> {
         self.source()?.value(when)
+    }
+}
+
+impl AnyInput {
+    #[inline]
+    pub(crate) fn has_fired(&self) -> bool {
+        self.edge().source().is_some_and(|source| source.is(flag::FIRED))
+    }
+
+    /// Like [`Input::fired`]. Panics if the source's values are not `T`.
+    #[inline]
+    pub(crate) fn fired<T: 'static>(&self) -> Option<&T> {
+        self.edge().source()?.downcast().expect("an input was read as the wrong type").fired()
     }
 }

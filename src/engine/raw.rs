@@ -37,6 +37,7 @@
 
 #![allow(unsafe_code)]
 
+mod any_input;
 mod assumptions;
 mod calls;
 mod edge;
@@ -51,6 +52,7 @@ mod store;
 mod value;
 
 pub(crate) use self::{
+    any_input::{AnyInput, AnyWire},
     edge::{Edge, Wiring},
     handle::{AnyHandle, Handle, NodeRef},
     input::{Choice, Input, Inputs, Link, Sources, Wire},

@@ -21,11 +21,8 @@ impl<I> View<I> {
 
     /// An independent copy of this view.
     pub(crate) fn duplicate(&self) -> Self {
-        let mut map = IdMap::new();
-        for item in self.iter() {
-            map.insert(item.id().0, item.clone());
-        }
-        Self(Items { store: Store::Live(map), ..self.0 })
+        let Store::Live(map) = &self.0.store else { unreachable!("a view holds a snapshot") };
+        Self(Items { store: Store::Live(map.clone()), ..self.0 })
     }
 
     fn map(&mut self) -> &mut IdMap<Item<I>> {

@@ -5,32 +5,22 @@ use std::{any::Any, fmt, marker::PhantomData, panic::Location, sync::Arc, time::
 use parking_lot::Mutex;
 
 use super::{
+    assembly::Settings,
     attempt::Attempt,
-    control::{Control, Options, Parts},
     erased::{End, Failure, erase_failure, restore_failure},
     handle::Pipeline,
-    host::AttemptOptions,
     late_inputs::Matcher,
-    ledger::Ledger,
-    monitor::Monitor,
-    operation::{Batching, Call, Erased, LocalCall, NO_MERGE, Operation},
-    outcome::Outcome,
+    operation::{Batching, Call, Erased, LocalCall},
     outlet::{Outlet, value_of},
     retry::Retry,
-    roster::TypedRoster,
 };
 use crate::{
     AsyncConcurrencyStrategy, Cell, Error, EventLoop, Executor, Stream, StreamSink, Value,
-    engine::{AnyHandle, Core, Engine, Fire, Guarded, Input, Role, Wiring},
+    engine::{AnyHandle, Core, Fire, Guarded, Input, Role},
     event_loop::LoopLocal,
-    graph::{
-        Context,
-        derive::{Rule, kind},
-        unhandled::Source,
-    },
+    graph::derive::{Rule, kind},
     item::{AnyItem, Item, ItemId},
     platform::usage,
-    strategy::Plan,
 };
 
 /// Takes a pipeline's options, and then its operation. Made by [`Stream::map_async_with`] or
@@ -65,17 +55,6 @@ pub struct Builder<I, R, E> {
     strategy: Mutex<Box<dyn AsyncConcurrencyStrategy<I>>>,
     settings: Settings,
     outputs: PhantomData<fn(R, E)>,
-}
-
-/// The part of a builder that does not depend on its type parameters.
-struct Settings {
-    options: Options,
-    attempt_options: AttemptOptions,
-    cancels: Vec<Stream<Matcher>>,
-    paused: Option<Cell<bool>>,
-    batching: Batching,
-    outlet: Outlet,
-    reports_unhandled: bool,
 }
 
 impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
@@ -142,7 +121,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
         let matches = Arc::new(Guarded::new(keys.0.engine(), matches));
         let rule = Rule::new(kind!("cancel"), move |keys: &Input<K>, _| {
             let (matches, key) = (matches.clone(), keys.fired().cloned());
-            let test = |key| move |core: &Core, item: &dyn Any| matches.get(core)(&key, typed::<I>(item).input());
+            let test =
+                |key| move |core: &Core, item: &dyn Any| matches.get(core)(&key, Item::<I>::downcast(item).input());
             Fire::value(key.map(|key| Arc::new(test(key)) as Matcher))
         });
         // The node belongs to the scope of `keys`. So it still works while the pipeline finishes its items after the
@@ -403,74 +383,8 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Builder<I, R, E> {
 
     #[track_caller]
     fn finish(self, call: Call) -> Pipeline<I, R, E> {
-        let Self { source, strategy, settings, .. } = self;
-        let origin = Location::caller();
-        let engine = source.0.engine();
-        let strategy = strategy.into_inner();
-        assert!(!(strategy.profile().makes_batches && matches!(settings.batching, Batching::Refused)), "{NO_MERGE}");
-        let Settings { options, attempt_options, cancels, paused, batching, outlet, reports_unhandled } = settings;
-        let mut parts = Some(Parts {
-            options,
-            attempt_options,
-            source: reports_unhandled.then(|| Source::new::<E>("pipeline", origin)),
-            ledger: Box::new(Ledger::new(TypedRoster::new(strategy), plan_for(engine))),
-            share_item: |item| typed::<I>(item).erase(),
-            outlet,
-            operation: Operation { call, batching },
-        });
-        let mut make = |node, late_inputs| {
-            Control::new(engine, parts.take().expect("the pipeline's node was made twice"), node, late_inputs)
-        };
-        engine.transaction(|core| {
-            let (node, control) = Control::connect(core, origin, &source, &cancels, paused.as_ref(), &mut make);
-            control.register_if_it_writes(core);
-
-            let publishing = control.clone();
-            let rule = Rule::new(kind!("outcomes"), move |_: &Input<()>, cx| {
-                Fire::value(publishing.locked(cx.core()).published.take().map(Outcome::<I, R, E>::of))
-            });
-            let (outcomes, weak) =
-                core.add_stateful(origin, Role::STREAM, node.wire(Wiring::Read), |weak| (rule, weak));
-            if let Some(outlet) = &mut *control.locked(core).outlet.borrow_mut() {
-                outlet.node = Some(weak);
-            }
-
-            type Outcomes<I, R, E> = Input<Outcome<I, R, E>>;
-            let rule = Rule::new(kind!("results"), |all: &Outcomes<I, R, E>, _| {
-                Fire::pass(all.fired().and_then(|outcome| outcome.result().ok()))
-            });
-            let results = Stream(core.add(origin, Role::STREAM, outcomes.trigger(), rule));
-            let rule = Rule::new(kind!("errors"), |all: &Outcomes<I, R, E>, _| {
-                all.fired().map_or(Fire::Nothing, Outcome::for_errors)
-            });
-            let errors = Stream(core.add(origin, Role::STREAM, outcomes.trigger(), rule));
-            let monitor = Monitor::new(core, origin, control, node);
-            Pipeline { monitor, outcomes: Stream(outcomes), results, errors }
-        })
+        self.settings.build(&self.source, self.strategy.into_inner(), call)
     }
-}
-
-impl Settings {
-    fn new(engine: &Engine, outlet: Outlet) -> Self {
-        let executor = Context::of(engine).executor.clone();
-        Self {
-            options: Options::default(),
-            attempt_options: AttemptOptions { executor, timeout: None, cancel_grace: Duration::ZERO },
-            cancels: Vec::new(),
-            paused: None,
-            batching: Batching::Refused,
-            outlet,
-            reports_unhandled: true,
-        }
-    }
-}
-
-fn plan_for(engine: &Engine) -> Plan {
-    Plan::on(Context::of(engine).clock.clone())
-}
-
-fn typed<I: Value>(item: &dyn Any) -> &Item<I> {
-    item.downcast_ref().expect("an item does not have its pipeline's type")
 }
 
 fn input<I: Value>(item: &AnyItem) -> I {

@@ -6,7 +6,7 @@
 //! This is the only file that both settles a transaction and opens the next, so the files below it need not use each
 //! other.
 
-use std::{marker::PhantomData, mem, panic::Location, sync::Arc};
+use std::{any::Any, mem, panic::Location, sync::Arc};
 
 use super::{
     admission::Arrival,
@@ -20,28 +20,34 @@ use super::{
     settle::Recovery,
 };
 use crate::{
-    CancelReason, Cell, Error, Panic, Stream, Value,
-    engine::{Action, Core, Cx, Fire, Handle, Input, Operator, Origin, Role, WeakNode, When, Wire, Wiring},
+    CancelReason, Cell, Error, Panic, Stream,
+    engine::{
+        Action, AnyHandle, AnyInput, AnyWire, Core, Cx, Fire, Handle, Input, Operator, Origin, Role, WeakNode, When,
+        Wire, Wiring,
+    },
     graph::{
         completions::Completion,
         scope::rows::Writer,
         timers::{Expire, TimerKey},
     },
-    item::{Item, ItemId},
+    item::ItemId,
     sync::Mutex,
 };
 
+/// Makes an item with this id of the value that the source has fired. It passes the item to the callback, as an
+/// `Option<Item<I>>`.
+pub(super) type ReadSource = fn(&AnyInput, ItemId, &mut dyn FnMut(&mut dyn Any));
+
 /// The node's operator.
-struct PipelineNode<I> {
+struct PipelineNode {
     control: Arc<Control>,
-    /// Whether this is a temporary node with no inputs. Once the pipeline's own node is gone, each job adds one.
-    is_temporary: bool,
-    inputs: PhantomData<fn(I)>,
+    /// `None` in a temporary node, which has no inputs. Once the pipeline's own node is gone, each job adds one.
+    read_source: Option<ReadSource>,
 }
 
-impl<I: Value> Operator for PipelineNode<I> {
+impl Operator for PipelineNode {
     /// The source, the cancel streams, the pause, and the nodes of the [`LateInputs`].
-    type Inputs = (Input<I>, Vec<Input<Matcher>>, Input<bool>, Vec<Input<()>>);
+    type Inputs = (AnyInput, Vec<Input<Matcher>>, Input<bool>, Vec<Input<()>>);
     type Output = ();
     const KIND: &'static str = "map_async";
 
@@ -51,10 +57,10 @@ impl<I: Value> Operator for PipelineNode<I> {
         if !cancels.is_empty() {
             control.cancel_fired(core, cancels);
         }
-        if let Some(input) = source.fired() {
-            let id = control.state(core).borrow().ledger().next_id();
-            let mut item = Some(Item::new(id, input.clone()));
-            control.admit(&mut control.state(core).borrow_mut(), &mut item, Arrival::Sent);
+        if let Some(read_source) = self.read_source.filter(|_| source.has_fired()) {
+            let state = control.state(core);
+            let id = state.borrow().ledger().next_id();
+            read_source(source, id, &mut |item| control.admit(&mut state.borrow_mut(), item, Arrival::Sent));
         }
         Fire::value(control.end_of_run(core, paused.value(When::After).copied()).then_some(()))
     }
@@ -72,7 +78,7 @@ impl<I: Value> Operator for PipelineNode<I> {
     }
 
     fn disconnected(&mut self, core: &Core) {
-        if !self.is_temporary {
+        if self.read_source.is_some() {
             self.control.lose_node(core);
         }
     }
@@ -80,24 +86,25 @@ impl<I: Value> Operator for PipelineNode<I> {
 
 impl Control {
     /// Adds a pipeline's node in the open transaction. `make` makes the rest of the pipeline.
-    pub(super) fn connect<I: Value>(
+    pub(super) fn connect(
         core: &Core,
         origin: Origin,
-        source: &Stream<I>,
+        source: &AnyHandle,
+        read_source: ReadSource,
         cancels: &[Stream<Matcher>],
         paused: Option<&Cell<bool>>,
         make: &mut dyn FnMut(WeakNode, Option<LateInputs>) -> Arc<Self>,
     ) -> (Handle<()>, Arc<Self>) {
         let (late_inputs, watches) = LateInputs::add(core, origin, cancels, paused);
         let wires = (
-            source.0.trigger(),
+            AnyWire(Some(source)),
             Vec::from_iter(cancels.iter().map(|cancel| cancel.0.trigger())),
             paused.map_or(Wire::open(Wiring::Read), |paused| paused.0.trigger()),
             Vec::from_iter(watches.iter().map(|watch| watch.wire(Wiring::Read))),
         );
         let (node, control) = core.add_stateful(origin, Role::JOIN | Role::OUTLIVES_QUEUE, wires, |node| {
             let control = make(node, late_inputs);
-            (PipelineNode { control: control.clone(), is_temporary: false, inputs: PhantomData }, control)
+            (PipelineNode { control: control.clone(), read_source: Some(read_source) }, control)
         });
         control.join_row(core);
         let mut state = control.state(core).borrow_mut();
@@ -139,8 +146,8 @@ impl Control {
         let mut temporary = None;
         let added = core.try_transaction(|| {
             let no_cancels = Vec::<Wire<'_, Matcher>>::new();
-            let wires = (Wire::open(Wiring::Read), no_cancels, Wire::open(Wiring::Read), Vec::<Wire<'_, ()>>::new());
-            let operator = PipelineNode::<()> { control: self.clone(), is_temporary: true, inputs: PhantomData };
+            let wires = (AnyWire(None), no_cancels, Wire::open(Wiring::Read), Vec::<Wire<'_, ()>>::new());
+            let operator = PipelineNode { control: self.clone(), read_source: None };
             let add = || core.add_stateful(Location::caller(), Role::JOIN, wires, |node| (operator, node));
             let (handle, node) = core.outside_scopes(add);
             self.locked(core).node.replace(node);

@@ -3,12 +3,13 @@
 use std::{
     any::Any,
     collections::{BTreeMap, BTreeSet},
+    mem,
     sync::Arc,
 };
 
 use crate::{
     AsyncConcurrencyStrategy, Error, Panic,
-    capacity::recycle,
+    capacity::Shrink,
     item::{Item, ItemId, Progress, items::Items, view::View},
     platform::usage,
     strategy::{Completion, Event, Plan, Profile, Publish},
@@ -85,10 +86,43 @@ pub(super) struct TypedRoster<I> {
     /// The live items without the hidden ones. The strategy sees this in place of `live`, from when an item is first
     /// hidden until no item is live.
     unhidden: Option<View<I>>,
+    ended: Vec<Item<I>>,
+    /// The items that have ended and not yet stopped, in no order.
+    stopping: Vec<Item<I>>,
+    ids: Ids,
+}
+
+/// What a roster keeps by id alone. It is not generic and is never inlined, since a map's code is larger than the rest of
+/// a roster's.
+#[derive(Default)]
+struct Ids {
     /// The hidden items that have not ended yet.
     hidden: BTreeSet<ItemId>,
-    ended: Vec<Item<I>>,
-    stopping: BTreeMap<ItemId, Item<I>>,
+    /// The index of each item in the roster's `stopping`.
+    stopping: BTreeMap<ItemId, usize>,
+}
+
+impl Ids {
+    #[inline(never)]
+    fn hide(&mut self, id: ItemId) {
+        self.hidden.insert(id);
+    }
+
+    /// Returns whether the item was hidden.
+    #[inline(never)]
+    fn forget_hidden(&mut self, id: ItemId) -> bool {
+        self.hidden.remove(&id)
+    }
+
+    #[inline(never)]
+    fn set_stopping(&mut self, id: ItemId, place: usize) {
+        self.stopping.insert(id, place);
+    }
+
+    #[inline(never)]
+    fn take_stopping(&mut self, id: ItemId) -> usize {
+        self.stopping.remove(&id).expect("an item stopped twice")
+    }
 }
 
 impl<I> TypedRoster<I> {
@@ -99,9 +133,9 @@ impl<I> TypedRoster<I> {
             arrived: None,
             live: View::new(),
             unhidden: None,
-            hidden: BTreeSet::new(),
             ended: Vec::new(),
-            stopping: BTreeMap::new(),
+            stopping: Vec::new(),
+            ids: Ids::default(),
         }
     }
 
@@ -129,7 +163,7 @@ impl<I: 'static> Roster for TypedRoster<I> {
 
     fn hide(&mut self, id: ItemId) {
         usage::REJECTIONS.assert_used();
-        self.hidden.insert(id);
+        self.ids.hide(id);
         self.unhidden.get_or_insert_with(|| self.live.duplicate()).remove(id);
     }
 
@@ -152,11 +186,17 @@ impl<I: 'static> Roster for TypedRoster<I> {
     fn keep_stopping(&mut self) {
         let item = self.ended.last().expect("no item has just ended");
         item.record_stopping(true);
-        self.stopping.insert(item.id(), item.clone());
+        self.ids.set_stopping(item.id(), self.stopping.len());
+        self.stopping.push(item.clone());
     }
 
     fn stop(&mut self, id: ItemId) -> usize {
-        let item = self.stopping.remove(&id).expect("an item stopped twice");
+        let place = self.ids.take_stopping(id);
+        let item = self.stopping.swap_remove(place);
+        if let Some(moved) = self.stopping.get(place) {
+            self.ids.set_stopping(moved.id(), place);
+        }
+        self.stopping.shrink_if_sparse();
         item.record_stopping(false);
         self.ended.push(item);
         self.ended.len() - 1
@@ -165,10 +205,10 @@ impl<I: 'static> Roster for TypedRoster<I> {
     fn call_strategy(&mut self, call: Call<'_>, plan: &mut Plan) -> Publish {
         let Some(strategy) = &mut self.strategy else { return Publish::Yes };
         let queue = &**self.unhidden.as_ref().unwrap_or(&self.live);
-        let has_hidden = usage::REJECTIONS.is_used() && !self.hidden.is_empty();
+        let has_hidden = usage::REJECTIONS.is_used() && !self.ids.hidden.is_empty();
         match call {
             Call::Admit => strategy.admit(self.arrived.as_ref().expect("no item has arrived"), queue, plan),
-            Call::Completed(place, _) if has_hidden && self.hidden.remove(&self.ended[place].id()) => {}
+            Call::Completed(place, _) if has_hidden && self.ids.forget_hidden(self.ended[place].id()) => {}
             Call::Completed(place, how) => return strategy.on_completed(&self.ended[place], how, queue, plan),
             Call::Rejected(id, panic) => {
                 let item = self.live.get(id).expect("a rejected item is not live");
@@ -176,8 +216,12 @@ impl<I: 'static> Roster for TypedRoster<I> {
             }
             Call::Canceled(from) if !has_hidden => strategy.on_canceled(&self.ended[from..], queue, plan),
             Call::Canceled(from) => {
-                let known = self.ended[from..].iter().filter(|item| !self.hidden.remove(&item.id()));
-                let known: Vec<_> = known.cloned().collect();
+                let mut known = Vec::new();
+                for item in &self.ended[from..] {
+                    if !self.ids.forget_hidden(item.id()) {
+                        known.push(item.clone());
+                    }
+                }
                 if !known.is_empty() {
                     strategy.on_canceled(&known, queue, plan);
                 }
@@ -206,9 +250,7 @@ impl<I: 'static> Roster for TypedRoster<I> {
         if self.ended.len() <= 1 {
             return self.ended.pop().map(Item::into_garbage);
         }
-        let all: Vec<_> = self.ended.drain(..).collect();
-        recycle(&mut self.ended);
-        Some(Arc::new(all))
+        Some(Arc::new(mem::take(&mut self.ended)))
     }
 
     fn take_strategy(&mut self) -> Option<Box<dyn Any>> {

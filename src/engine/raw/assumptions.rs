@@ -1,6 +1,6 @@
 //! Code that compiles only while this folder's assumptions about the rest of the crate hold. None of it ever runs.
 
-use super::{Choice, Core, Input, InputSet, Members, ReadSet, Typed};
+use super::{AnyInput, Choice, Core, Input, InputSet, Members, ReadSet, Typed};
 use crate::{
     engine::{
         Action, Cx, EngineState, Fire, Operator, Origin, Shared, When, input_set::SetChanges, mixed_graphs,
@@ -46,6 +46,7 @@ trait MustNotImplementDrop {}
 
 #[expect(drop_bounds, reason = "it is about the implementation, not about whether dropping does something")]
 impl<T: Drop> MustNotImplementDrop for T {}
+impl MustNotImplementDrop for AnyInput {}
 impl MustNotImplementDrop for Core {}
 impl MustNotImplementDrop for Members {}
 impl MustNotImplementDrop for ReadSet {}
