@@ -1,6 +1,10 @@
 //! How the caller of `push` learns that its change is stored, and what the server answered.
 
-use std::{collections::HashMap, fmt, mem, sync::Arc};
+use std::{
+    collections::HashMap,
+    fmt, mem,
+    sync::{Arc, OnceLock},
+};
 
 use smallvec::SmallVec;
 
@@ -25,8 +29,17 @@ pub struct Receipt<C: Change> {
 
 impl<C: Change> Receipt<C> {
     pub(super) fn new(executor: &Executor) -> (Self, ReceiptSender<C::Answer>) {
-        let progress = Arc::new(Progress { stored: SharedResult::new(), answer: SharedResult::new() });
+        let progress =
+            Arc::new(Progress { id: OnceLock::new(), stored: SharedResult::new(), answer: SharedResult::new() });
         (Self { progress: progress.clone(), executor: executor.clone() }, ReceiptSender(Some(progress)))
+    }
+
+    /// The change's key in [`pending`](super::Outbox::pending), which [`discard`](super::Outbox::discard) and the like
+    /// take. It is `None` until the push's transaction has committed and called its listeners.
+    ///
+    /// Changes that have merged share one id, so discarding it discards them all.
+    pub fn id(&self) -> Option<ChangeId> {
+        self.progress.id.get().copied()
     }
 
     /// Resolves once the change would survive a power cut. If the storage fails, it keeps waiting while the write is
@@ -52,11 +65,12 @@ impl<C: Change> Clone for Receipt<C> {
 impl<C: Change> fmt::Debug for Receipt<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (stored, answered) = (self.progress.stored.has_succeeded(), self.progress.answer.has_succeeded());
-        f.debug_struct("Receipt").field("stored", &stored).field("answered", &answered).finish()
+        f.debug_struct("Receipt").field("id", &self.id()).field("stored", &stored).field("answered", &answered).finish()
     }
 }
 
 struct Progress<A> {
+    id: OnceLock<ChangeId>,
     stored: SharedResult<()>,
     answer: SharedResult<A>,
 }
@@ -167,7 +181,10 @@ impl<A: Value> Receipts<A> {
     }
 
     pub(super) fn add(&mut self, id: ChangeId, sender: ReceiptSender<A>) {
-        self.unstored.extend(sender.0.clone());
+        if let Some(progress) = &sender.0 {
+            progress.id.get_or_init(|| id);
+            self.unstored.push(progress.clone());
+        }
         self.unindexed.push((id, sender));
     }
 

@@ -313,3 +313,31 @@ fn changes_stay_apart_if_their_merge_has_other_keys_cannot_be_stored_or_panics()
         assert_eq!(world.panics.take().len(), usize::from(fault == Fault::Panics));
     }
 }
+
+#[test]
+fn a_receipt_has_the_id_of_its_change_once_the_push_has_committed() {
+    let world = World::new();
+    let outbox = world.run(world.builder().at_once(0));
+    let first = outbox.pending().graph().transaction(|| {
+        let receipt = outbox.push(Set(1, 1)).unwrap();
+        assert_eq!(receipt.id(), None);
+        receipt
+    });
+    let [merged, other] = [Set(1, 2), Set(2, 1)].map(|change| outbox.push(change).unwrap());
+
+    let ids: Vec<_> = outbox.pending().sample().into_iter().map(|(id, _)| Some(id)).collect();
+    assert_eq!([first.id(), merged.id(), other.id()], [ids[0], ids[0], ids[1]]);
+}
+
+#[test]
+fn a_refused_change_and_its_undo_are_discarded_together_by_their_receipts() {
+    let world = World::new();
+    let outbox = world.outbox();
+    let receipts = [Add(1, -10), Add(1, 10)].map(|change| outbox.push(change).unwrap());
+    let [call] = world.expect([Add(1, -10)]);
+    world.refuse(call);
+
+    outbox.pending().graph().transaction(|| receipts.iter().for_each(|receipt| outbox.discard(receipt.id().unwrap())));
+    world.expect([]);
+    assert_eq!(pending(&outbox), []);
+}
