@@ -73,32 +73,49 @@ pub fn main() -> ExitCode {
                 .help("Report the median of this many runs")
                 .value_parser(count())
                 .default_value("3"),
+            Arg::new("passes")
+                .long("passes")
+                .help("In each run, keep each library's best of this many passes")
+                .value_parser(count())
+                .default_value("1"),
         ])
         .get_matches();
     let wanted: Vec<&String> = arguments.get_many("library").into_iter().flatten().collect();
     let entries: Vec<_> = ENTRIES.into_iter().filter(|entry| wanted.iter().any(|name| *name == entry.0)).collect();
 
+    let [runs, passes] = ["runs", "passes"].map(|name| *arguments.get_one::<u32>(name).expect("it has a default"));
+
     let mut is_right = true;
     for &rows in arguments.get_many::<u32>("rows").into_iter().flatten() {
         let mut results = Results::default();
-        for _ in 0..*arguments.get_one::<u32>("runs").expect("it has a default") {
-            for (library, measure) in &entries {
-                results.0.extend(
-                    measure(rows as usize, Effort::Timed).into_iter().map(|(work, figure)| (work, *library, figure)),
-                );
-            }
+        for _ in 0..runs {
+            results.0.extend(best_of_passes(&entries, rows as usize, passes));
         }
         is_right &= results.0.iter().all(|(_, library, figure)| figure.is_ok() || PEERS.contains(library));
         println!("{rows} rows\n\n{}", results.table(|library| !library.starts_with("seltzer-")));
         println!("{}", results.table(|library| library.starts_with("seltzer")));
         if wanted.iter().any(|name| *name == "seltzer-sort-first") {
-            println!(
-                "{}",
-                typing::report(rows as usize, *arguments.get_one::<u32>("runs").expect("it has a default") as usize)
-            );
+            println!("{}", typing::report(rows as usize, runs as usize));
         }
     }
     if is_right { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Measures the libraries in turns, and keeps the best time of each. A fault in any pass takes the place of that time.
+fn best_of_passes(entries: &[(&'static str, Measure)], rows: usize, passes: u32) -> Vec<(Work, &'static str, Figure)> {
+    let pass = || -> Vec<_> {
+        let figures = |&(library, measure): &(_, Measure)| {
+            measure(rows, Effort::Timed).into_iter().map(move |(work, figure)| (work, library, figure))
+        };
+        entries.iter().flat_map(figures).collect()
+    };
+    let mut best = pass();
+    for _ in 1..passes {
+        for ((.., best), (.., next)) in best.iter_mut().zip(pass()) {
+            *best = best.and_then(|best| Ok(best.min(next?)));
+        }
+    }
+    best
 }
 
 /// Runs the program that counts bytes and allocations, at a million rows.
