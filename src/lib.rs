@@ -32,6 +32,7 @@
 //! | derive events and state | [`Stream`], [`Cell`], [`Graph::compute`], [`Graph::loop_cell`] |
 //! | get values out | [`Stream::listen`], [`Cell::sample`], [`Watch`], [`Stream::next`] |
 //! | keep a list, and filter, sort or window it | [`table`], [`Graph::table_sink`] |
+//! | group, join or total rows, or show a tree | [`Table::group_by`], [`Table::join`], [`Table::tree`] |
 //! | delay, debounce or repeat events | [`Stream::debounce`], [`Stream::throttle`], [`Graph::interval`] |
 //! | show state in egui, iced, Slint or Leptos | [`toolkit`] |
 //! | show state in other widgets, and take their edits | [`Cell::listen_latest_on`], [`Binding`], [`Field`], [`Local`] |
@@ -41,7 +42,8 @@
 //! | show an edit before its write has ended | [`Cache::optimistic`] |
 //! | run asynchronous work | [`pipeline`], [`strategy`], [`Pipeline::execute`] |
 //! | queue saves | [`strategy::PerGroup`], [`strategy::Debounce`], [`strategy::Batch`], [`strategy::FairLimit`] |
-//! | edit offline, and lose nothing in a crash | the module `outbox`, with the feature of that name |
+//! | decide for yourself what runs when | [`AsyncConcurrencyStrategy`], [`strategy::Wrapper`], [`strategy::Harness`] |
+//! | edit offline, and lose nothing in a crash | `Outbox` and `Replica` in the module `outbox`, with the feature of that name |
 //! | limit a rate, or apply back pressure | [`strategy::RateLimit`], [`Pipeline::submit`], [`Pipeline::feed`] |
 //! | end a part of a program | [`Scope`], [`Pipeline::shutdown`] |
 //! | choose where work runs, or test in virtual time | [`executor`], [`event_loop`], [`Clock`] |

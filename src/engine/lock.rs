@@ -307,7 +307,7 @@ fn first_panic<R>(outcome: Result<R, Payload>, later: Payload) -> Result<R, Payl
 #[track_caller]
 fn wrong_graph() -> ! {
     panic!(
-        "a transaction or callback of one graph cannot wait for the lock of another: read the other graph through a \
-         `Watch`, or send into it"
+        "this call needs the lock of one graph while this thread holds the lock of another, which could deadlock: in a \
+         transaction or a listener, read the other graph's cells through a `Watch`, or only send to its sinks"
     )
 }

@@ -19,7 +19,8 @@ impl<T: Value> Stream<T> {
     /// **A waiting value is lost if this stream's scope closes, if the stream is freed, or if the program ends.** So do
     /// not debounce saves with this. Use a pipeline with [`strategy::Debounce`](crate::strategy::Debounce) around
     /// [`KeepLatest`](crate::strategy::KeepLatest). That pipeline finishes its waiting saves when its scope closes or
-    /// you shut it down.
+    /// you shut it down. This operator does not fire early at such an end, because it may be a timeout that raises an
+    /// alarm when a heartbeat stops.
     ///
     /// ```
     /// use std::time::Duration;

@@ -31,7 +31,7 @@ const MISUSE: &[&str] = &[
     "was left open",
     "has no value",
     "handles of two graphs",
-    "cannot wait for the lock of another",
+    "holds the lock of another",
     "needs an open transaction",
     "`values` fires the current value",
     "took an earlier send",
