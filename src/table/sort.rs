@@ -145,8 +145,8 @@ impl<K: Key, V: Value, O: Value + Ord, F: Fn(&K, &V) -> O + Send + 'static> Rank
 
     #[inline]
     fn compare_with(&self, (): &(), _: &View<'_, K, V>, slot: Slot) -> impl Fn(Slot) -> Ordering {
-        let (key, array) = (self.key(slot), self.keys.as_array().unwrap_or_default());
-        move |other| array.get(other as usize).and_then(Option::as_ref).unwrap_or_else(|| self.key(other)).cmp(key)
+        let key = self.key(slot);
+        move |other| self.key(other).cmp(key)
     }
 
     #[inline]
