@@ -36,25 +36,30 @@ impl AttemptTask {
     }
 
     /// The task's future. It calls `on_first_poll` before anything else.
-    pub(super) async fn run<O: HasOperation>(mut self, on_first_poll: impl FnOnce() -> Arc<O>) {
-        let owner = on_first_poll();
-        if let Call::Local(_) = owner.operation().call {
-            return self.move_to_loop(owner);
+    ///
+    /// The future is often freed on another thread than the one that made it. Keep it within 120 bytes, since glibc
+    /// frees a larger block under a lock.
+    #[expect(clippy::manual_async_fn, reason = "an `async fn` would store its arguments twice")]
+    pub(super) fn run<O: HasOperation>(mut self, on_first_poll: impl FnOnce() -> Arc<O>) -> impl Future<Output = ()> {
+        async move {
+            let owner = on_first_poll();
+            if let Call::Local(_) = owner.operation().call {
+                return self.move_to_loop(owner);
+            }
+            if self.run.is_canceled() {
+                return;
+            }
+            if let Call::Blocking(_) = owner.operation().call {
+                Box::pin(on_blocking_thread(&self.run, owner)).await;
+            } else {
+                let mut running = Running::start(&self.run, owner, |call, items, attempt| match call {
+                    Call::Async(call) => Some(call(items, attempt)),
+                    _ => None,
+                });
+                Running::drive(&mut running).await;
+            }
+            self.report().await;
         }
-        if self.run.is_canceled() {
-            return;
-        }
-        if let Call::Blocking(_) = owner.operation().call {
-            // The box keeps the tasks of all other attempts small.
-            Box::pin(on_blocking_thread(&self.run, owner)).await;
-        } else {
-            drive(&self.run, owner, |call, items, attempt| match call {
-                Call::Async(call) => Some(call(items, attempt)),
-                _ => None,
-            })
-            .await;
-        }
-        self.report().await;
     }
 
     /// Moves the attempt to a local task. This task already runs on the operation's loop, but only a local task can
@@ -64,11 +69,12 @@ impl AttemptTask {
         let Some(event_loop) = EventLoop::current() else { return };
         let local = async move {
             if !self.run.is_canceled() {
-                drive(&self.run, owner, |call, items, attempt| match call {
+                let mut running = Running::start(&self.run, owner, |call, items, attempt| match call {
                     Call::Local(call) => Some(call.get()?(items, attempt)),
                     _ => None,
-                })
-                .await;
+                });
+                Running::drive(&mut running).await;
+                drop(running);
                 self.report().await;
             }
         };
@@ -90,46 +96,74 @@ impl Drop for AttemptTask {
     }
 }
 
-/// Calls an asynchronous operation, polls it until it returns or is canceled, and drops its future.
-async fn drive<F: Future<Output = End> + Unpin>(
-    run: &Arc<Run>,
-    owner: Arc<impl HasOperation>,
-    start: fn(&Call, &[AnyItem], Attempt) -> Option<F>,
-) {
-    let Some(inputs) = run.call() else { return };
-    let mut timeout = Timeout::start(run);
-    let started = in_operation(run, move || {
-        let operation = owner.operation();
-        let start = |items: &_| start(&operation.call, items, Attempt(run.clone()));
-        operation.batching.call(inputs, start)?.ok_or(Error::Abandoned)
-    });
-    let mut future = match started.flatten() {
-        Ok(future) => future,
-        Err(error) => {
-            run.finish(End::Aborted(error));
-            return;
+/// An asynchronous operation that has been called.
+struct Running<'a, F> {
+    run: &'a Arc<Run>,
+    future: F,
+    timeout: Option<Box<Timeout<'a>>>,
+    has_waited: bool,
+}
+
+impl<'a, F: Future<Output = End> + Unpin> Running<'a, F> {
+    /// Calls the operation. Returns `None` if the attempt was canceled first, or if the call has ended it.
+    fn start(
+        run: &'a Arc<Run>,
+        owner: Arc<impl HasOperation>,
+        start: fn(&Call, &[AnyItem], Attempt) -> Option<F>,
+    ) -> Option<Self> {
+        let inputs = run.call()?;
+        let timeout = Timeout::start(run).map(Box::new);
+        let started = in_operation(run, move || {
+            let operation = owner.operation();
+            let start = |items: &_| start(&operation.call, items, Attempt(run.clone()));
+            operation.batching.call(inputs, start)?.ok_or(Error::Abandoned)
+        });
+        match started.flatten() {
+            Ok(future) => Some(Self { run, future, timeout, has_waited: false }),
+            Err(error) => {
+                run.finish(End::Aborted(error));
+                None
+            }
         }
-    };
-    let mut poll = |cx: &mut Context<'_>| {
-        in_operation(run, || Pin::new(&mut future).poll(cx)).unwrap_or_else(|error| Poll::Ready(End::Aborted(error)))
-    };
-    let mut has_waited = false;
-    let has_returned = poll_fn(|cx| {
+    }
+
+    /// Polls the operation until it returns or is canceled, and then drops it.
+    async fn drive(slot: &mut Option<Self>) {
+        let Some(running) = slot else { return };
+        let has_returned = poll_fn(|cx| running.poll_until_end(cx)).await;
+        let run = running.run;
+        if run.is_canceled() {
+            run.host().engine.contain(|| run.cancel_tokens());
+        }
+        if !has_returned {
+            if !run.host().options.cancel_grace.is_zero() {
+                Box::pin(running.allow_grace()).await;
+            }
+            running.run.queue_error();
+        }
+        if let Some(Self { run, future, timeout: _timeout, .. }) = slot.take() {
+            run.host().engine.contain(|| Trace::within(run.trace.as_ref(), None, || drop(future)));
+        }
+    }
+
+    /// Is ready with `true` when the operation has returned, and with `false` when it is canceled or has timed out.
+    fn poll_until_end(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
+        let run = self.run;
         if run.is_canceled() {
             return Poll::Ready(false);
         }
         // A result that is ready beats the timeout, so an operation that was waiting at its deadline has one more poll.
-        let is_last_poll = has_waited && timeout.as_ref().is_some_and(Timeout::has_passed);
-        has_waited = true;
-        if timeout.is_some() {
+        let is_last_poll = self.has_waited && self.timeout.as_deref().is_some_and(Timeout::has_passed);
+        self.has_waited = true;
+        if self.timeout.is_some() {
             run.set_busy(!is_last_poll);
         }
-        if let Poll::Ready(end) = poll(cx) {
+        if let Poll::Ready(end) = self.poll_operation(cx) {
             run.finish(end);
             return Poll::Ready(true);
         }
         let canceled = run.poll_canceled(cx).map(|()| false);
-        match &mut timeout {
+        match &mut self.timeout {
             Some(timeout) if is_last_poll => {
                 timeout.expire_now();
                 return Poll::Ready(false);
@@ -138,27 +172,22 @@ async fn drive<F: Future<Output = End> + Unpin>(
             None => {}
         }
         canceled
-    })
-    .await;
+    }
 
-    let host = run.host();
-    if run.is_canceled() {
-        host.engine.contain(|| run.cancel_tokens());
+    fn poll_operation(&mut self, cx: &mut Context<'_>) -> Poll<End> {
+        in_operation(self.run, || Pin::new(&mut self.future).poll(cx))
+            .unwrap_or_else(|error| Poll::Ready(End::Aborted(error)))
     }
-    if !has_returned && !host.options.cancel_grace.is_zero() {
-        let grace = async {
-            usage::GRACE_PERIODS.assert_used();
-            let over = pin!(host.clock.sleep(host.options.cancel_grace));
-            if let Either::Left((late, _)) = select(poll_fn(poll), over).await {
-                host.engine.contain(|| drop(late));
-            }
-        };
-        Box::pin(grace).await;
+
+    /// Keeps polling a canceled operation for up to `cancel_grace`, and discards what it returns.
+    async fn allow_grace(&mut self) {
+        usage::GRACE_PERIODS.assert_used();
+        let host = self.run.host();
+        let over = pin!(host.clock.sleep(host.options.cancel_grace));
+        if let Either::Left((late, _)) = select(poll_fn(|cx| self.poll_operation(cx)), over).await {
+            host.engine.contain(|| drop(late));
+        }
     }
-    if !has_returned {
-        run.queue_error();
-    }
-    host.engine.contain(|| Trace::within(run.trace.as_ref(), None, || drop(future)));
 }
 
 /// Has a thread call a blocking operation, and waits until that returns or is canceled.
