@@ -47,6 +47,9 @@ struct TypedParts {
     source: Source,
 }
 
+/// Receives a new pipeline's node and its shared state.
+type AddOutputs<'a> = dyn FnMut(&Core, Handle<()>, Arc<Control>) + 'a;
+
 impl Settings {
     pub(super) fn new(engine: &Engine, outlet: Outlet) -> Self {
         let executor = Context::of(engine).executor.clone();
@@ -93,7 +96,7 @@ impl Settings {
         inputs: &AnyHandle,
         TypedParts { ledger, read_source, share_item, source }: TypedParts,
         call: Call,
-        add_outputs: &mut dyn FnMut(&Core, Handle<()>, Arc<Control>),
+        add_outputs: &mut AddOutputs<'_>,
     ) {
         let Self { options, attempt_options, cancels, paused, batching, outlet, reports_unhandled } = self;
         assert!(!(ledger.roster.profile().makes_batches && matches!(batching, Batching::Refused)), "{NO_MERGE}");
