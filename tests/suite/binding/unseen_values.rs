@@ -40,11 +40,11 @@ fn a_key_before_the_first_update_does_not_replace_the_cells_text() {
 #[test]
 fn keys_that_the_cell_corrects_are_all_sent_before_the_loop_turns() {
     let (ui, graph) = virtual_time();
-    let (input, typed) = graph.stream_sink::<&str>();
+    let (input, typed) = graph.stream_sink::<String>();
     let (set_code, code) = graph.cell_sink(String::new());
     // The edit reaches the cell in a later transaction, which its listener starts.
     let _corrects = typed.listen(move |text| set_code.send(text.to_uppercase()));
-    let widget = Widget::bound(&ui, &code, move |text| input.send(text.leak()));
+    let widget = Widget::bound(&ui, &code, move |text| input.send(text));
     settle(&ui);
     widget.enter("o".into());
     graph.transaction(|| widget.enter("os".into()));

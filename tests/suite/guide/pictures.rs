@@ -1,8 +1,14 @@
 //! The pictures in the guide are what `to_dot` draws.
 
-use std::{convert::Infallible, fs, path::Path, time::Duration};
+use std::{
+    convert::Infallible,
+    fs,
+    path::Path,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use seltzer::{EventLoop, Graph, strategy::SwitchLatest};
+use seltzer::{Cell, EventLoop, Graph, strategy::SwitchLatest};
 
 use super::read;
 
@@ -25,11 +31,17 @@ fn a_search_box() {
 fn a_leak() {
     let graph = Graph::new();
     let (_, clicks) = graph.stream_sink::<()>();
+    // The closure holds its loop through this, so that the test can end the leak after drawing it.
+    let captured = Arc::new(Mutex::new(None));
     drop(graph.loop_cell(|count| {
-        let count = count.clone();
-        clicks.map(move |()| count.sample() + 1).hold(0).named("count")
+        *captured.lock().unwrap() = Some(count.clone());
+        let count = captured.clone();
+        clicks.map(move |()| count.lock().unwrap().as_ref().map_or(0, Cell::sample) + 1).hold(0).named("count")
     }));
     assert_drawn(&graph, "leak");
+    let count = captured.lock().unwrap().take();
+    drop((count, clicks));
+    assert_eq!(graph.node_count(), 0);
 }
 
 #[test]
