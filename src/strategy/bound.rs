@@ -2,6 +2,7 @@
 
 use std::{
     fmt,
+    panic::{RefUnwindSafe, UnwindSafe},
     sync::{Arc, OnceLock},
 };
 
@@ -18,6 +19,10 @@ pub(super) enum Bound {
         is_registered: bool,
     },
 }
+
+// A panic cannot leave a bound half changed: the cell's graph rolls back, and the other fields are replaced whole.
+impl UnwindSafe for Bound {}
+impl RefUnwindSafe for Bound {}
 
 /// What a limit that follows a cell shares with its pipeline, which calls the strategy when the cell changes.
 pub(crate) struct Follower {

@@ -1,5 +1,7 @@
 //! `FairLimit` and `RateLimit`, and what `Limit` does with a retry.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
 use seltzer::{
     AsyncConcurrencyStrategy,
     pipeline::Retry,
@@ -164,4 +166,11 @@ fn notes_that_are_edited_in_lockstep_all_get_turns_in_a_limit_and_equal_ones_in_
     let each = || PerGroup::new(letter, KeepLatest::new());
     assert_eq!(writes(Rig::new(Limit::new(4, each()))), [100, 100, 100, 50, 50]);
     assert_eq!(writes(Rig::new(FairLimit::new(4, each()))), [80; 5]);
+}
+
+#[test]
+fn limits_and_rates_are_unwind_safe() {
+    const fn unwind_safe<T: UnwindSafe + RefUnwindSafe>() {}
+    unwind_safe::<Limit<Queue>>();
+    unwind_safe::<RateLimit<Parallel>>();
 }
