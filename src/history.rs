@@ -162,7 +162,7 @@ impl History {
     /// Undoes the last step in one transaction. It does nothing if there is no step to undo.
     ///
     /// It restores the step's old values, and overwrites anything that has been sent to those cells and rows since. A
-    /// row that something else has removed stays removed.
+    /// row that something else has removed stays removed. A row that the step both added and removed is left alone.
     ///
     /// A row returns to its position in front of the row that came after it. If that row is gone, a removed row returns
     /// at the end of the table, and a moved row stays where it is.

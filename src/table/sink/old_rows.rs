@@ -112,9 +112,14 @@ impl<K: Key, V: Value> OldRows<K, V> {
 
     /// The entry of a row that is in the table now, or has just been removed.
     fn row(&mut self, key: &K) -> &mut OldRow<K, V> {
-        let unchanged = OldRow { value: OldValue::Untouched, follower: None, remains: true };
-        let index = self.rows.get_index_of(key).unwrap_or_else(|| self.rows.insert_full(key.clone(), unchanged).0);
-        &mut self.rows[index]
+        let unchanged = || OldRow { value: OldValue::Untouched, follower: None, remains: true };
+        let index = self.rows.get_index_of(key).unwrap_or_else(|| self.rows.insert_full(key.clone(), unchanged()).0);
+        let row = &mut self.rows[index];
+        // Earlier edits added the row and removed it again, so something else has added this one.
+        if matches!(row, OldRow { value: OldValue::Absent, remains: false, .. }) {
+            *row = unchanged();
+        }
+        row
     }
 
     /// Each row that was moved or removed, with its old follower. A follower comes before the row that it followed, so

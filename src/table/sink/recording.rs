@@ -155,7 +155,9 @@ impl<K: Key, V: Value> Editor<'_, K, V> {
     fn restore(&self, old: &OldRows<K, V>) {
         for (key, row) in &old.rows {
             match &row.value {
-                OldValue::Absent => self.remove(key),
+                OldValue::Absent if row.remains => self.remove(key),
+                // The edits added the row and removed it again. If there is a row now, something else has added it.
+                OldValue::Absent => {}
                 // A row that something else has removed stays removed.
                 OldValue::Was(_) if row.remains && self.store.find(key).is_none() => {}
                 OldValue::Was(value) => self.insert(key.clone(), value.clone()),

@@ -77,7 +77,8 @@ impl Document {
             (Some(position), None) => _ = self.rows.remove(position),
             (Some(position), Some(value)) => self.rows[position].1 = value,
         }
-        let first = step.values.get(&key).filter(|(_, is_left)| old.is_some() || !is_left).map_or(old, |row| row.0);
+        let earlier = step.values.get(&key).filter(|(first, is_left)| if *is_left { old } else { *first }.is_some());
+        let first = earlier.map_or(old, |row| row.0);
         step.values.insert(key, (first, value.is_some()));
     }
 
@@ -176,7 +177,8 @@ impl Model {
             document.send(&Send::Set(number), &mut inverse);
         }
         for (&key, &(old, is_left)) in &step.values {
-            if !is_left || document.get(key).is_some() {
+            let is_restored = if is_left { document.get(key).is_some() } else { old.is_some() };
+            if is_restored {
                 document.write(key, old, &mut inverse);
             }
         }

@@ -61,6 +61,19 @@ fn undo_overwrites_news_of_its_own_rows_but_brings_back_none_that_something_else
 }
 
 #[test]
+fn a_step_that_added_and_removed_a_key_never_deletes_a_row_that_something_else_gave_that_key() {
+    let (_main, graph) = virtual_time();
+    let (history, edit, table) = letters(&graph, "a");
+    history.edit_merging("Edit", || edit.send(Edit::new().insert('b', 1).insert('c', 1).remove('b').remove('c')));
+    edit.send(Edit::new().insert('b', 2).insert('c', 2));
+    history.edit_merging("Edit", || edit.insert('c', 3));
+    history.undo();
+    assert_eq!(table.sample(), [('a', 0), ('b', 2), ('c', 2)]);
+    history.redo();
+    assert_eq!(table.sample(), [('a', 0), ('b', 2), ('c', 3)]);
+}
+
+#[test]
 fn what_changes_nothing_and_what_listeners_send_make_no_step() {
     let graph = graph();
     let ((history, edit, table), (ring, bell)) = (letters(&graph, "ab"), graph.stream_sink());
