@@ -31,6 +31,9 @@ type Test<I> = Arc<dyn Fn(&I) -> bool + Send + Sync>;
 ///
 /// When the wait ends, all items are released, even those that `inner` has yet to start. A newer input that replaces or
 /// joins a released item does not wait again. A clone has a clone of the inner strategy, and no items.
+///
+/// Put it inside a limit or a rate, not around one. Around a limit, an item keeps its place there while it is held back,
+/// so a retry that is behind it in line waits too.
 pub struct Debounce<I, S>(Wrapped<DebounceWrapper<I>, S>);
 
 struct DebounceWrapper<I> {

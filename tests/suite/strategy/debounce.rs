@@ -2,7 +2,7 @@
 
 use seltzer::{
     pipeline::Retry,
-    strategy::{Batch, Debounce, KeepLatest, Limit, PerGroup, Queue},
+    strategy::{Batch, Debounce, FairLimit, KeepLatest, Limit, Parallel, PerGroup, Queue},
 };
 
 use crate::pipeline::names::*;
@@ -81,4 +81,14 @@ fn inputs_that_never_pause_are_saved_every_ten_quiet_periods() {
         rig.send(["a"]).advance(400);
     }
     assert_eq!(rig.calls(), "a at 5000, a at 10200, a at 15400");
+}
+
+#[test]
+fn a_held_item_delays_a_retry_if_the_debounce_is_around_the_limit_and_not_if_it_is_inside() {
+    let calls = |rig: Rig| rig.send(["a!"]).advance(65).send(["b"]).advance(200).calls();
+    let retried = |options: Options, _: &Checked| options.retry(Retry::exponential(1, ms(30)));
+    let around = Debounce::new(ms(50), FairLimit::new(1, Parallel::new()));
+    assert_eq!(calls(Rig::with(around, retried)), "a! at 50, b at 115, a! at 125");
+    let inside = FairLimit::new(1, Debounce::new(ms(50), Parallel::new()));
+    assert_eq!(calls(Rig::with(inside, retried)), "a! at 50, a! at 90, b at 115");
 }

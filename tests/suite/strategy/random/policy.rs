@@ -128,6 +128,12 @@ impl Policy {
         debounces || matches!(self.leaf, Leaf::Batch { wait: 1.., .. })
     }
 
+    /// Whether a debounce wraps a limit or a rate, in which the items that it holds keep their places.
+    pub fn debounces_a_limit(&self) -> bool {
+        let mut inside = self.wrappers.iter().skip_while(|wrapper| !matches!(wrapper, Wrapper::Debounce(..)));
+        inside.any(|wrapper| !matches!(wrapper, Wrapper::PerGroup(_) | Wrapper::Debounce(..) | Wrapper::MapInput))
+    }
+
     /// Whether a limit is zero for good.
     pub fn holds_everything(&self) -> bool {
         const ZERO: Most = Most::Fixed(0);

@@ -55,8 +55,11 @@ impl Audit {
         let group_is_busy = self.attempts.iter().any(|attempt| attempt.is_alive && is_mate(&attempt.jobs[0]));
         let has_older_mate =
             self.jobs.iter().any(|other| other.is_live() && other.id < record.id && is_mate(&other.job));
+        let may_follow_a_debounced_job = self.policy.debounces_a_limit()
+            && !self.is_flushed
+            && self.jobs.iter().any(|other| other.stage == Some(Stage::Waiting));
         match record.stage {
-            Some(Stage::Retrying) => record.back_off_is_cut && !group_is_busy,
+            Some(Stage::Retrying) => record.back_off_is_cut && !group_is_busy && !may_follow_a_debounced_job,
             Some(Stage::Waiting) if self.policy.waits_for_inputs() && !self.is_flushed => false,
             Some(Stage::Waiting) => match self.policy.leaf {
                 Leaf::Parallel | Leaf::SwitchLatest => true,
