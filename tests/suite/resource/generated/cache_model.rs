@@ -284,8 +284,9 @@ impl Model {
 
     pub fn begin_write(&mut self, write: usize, key: u8, is_piped: bool) {
         let entry = self.entry(key);
+        let was_held = entry.is_held();
         entry.patches.push(Patch { write, fate: write, is_shown: true, may_have_landed: !is_piped });
-        if entry.is_held() && entry.fetch.is_some() {
+        if !was_held && entry.is_held() && entry.fetch.is_some() {
             entry.begin(0);
         }
         match is_piped.then(|| self.piped.replace((write, key, false))).flatten() {
