@@ -94,6 +94,7 @@ mod task_queue;
 pub use attempt::Attempt;
 pub use builder::Builder;
 pub use closing::Unfinished;
+pub(crate) use execute::WeakPipeline;
 pub use handle::Pipeline;
 pub use journal::Stats;
 pub(crate) use link::ItemLink;

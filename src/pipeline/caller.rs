@@ -16,8 +16,8 @@ pub(super) struct Caller {
     answer: Answer,
     /// The report to make if the answer is an error and nobody takes it.
     pub(super) report: Option<PendingReport>,
-    /// A call that has not settled keeps its pipeline alive.
-    _pipeline: AnyHandle,
+    /// A call that has not settled keeps its pipeline alive, unless it was made through a `WeakPipeline`.
+    _pipeline: Option<AnyHandle>,
 }
 
 type Settle = Box<dyn FnOnce(Answer, Option<PendingReport>) + Send>;
@@ -29,7 +29,7 @@ impl Caller {
     pub(super) fn new<T: Send + 'static, E: Send + 'static>(
         promise: Promise<T, E>,
         convert: impl FnOnce(Answer) -> Result<T, Error<E>> + Send + 'static,
-        pipeline: AnyHandle,
+        pipeline: Option<AnyHandle>,
     ) -> Self {
         let settle = Box::new(move |answer, report| promise.settle_with_report(convert(answer), report));
         Self { settle: Some(settle), answer: UNANSWERED, report: None, _pipeline: pipeline }

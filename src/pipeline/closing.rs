@@ -102,7 +102,7 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     pub fn shutdown(&self, patience: Duration) -> Deferred<Unfinished<I, E>> {
         let control = &self.monitor.control;
         let (promise, deferred) = Promise::new(&Context::of(&control.engine).executor);
-        control.shut_down(Caller::new(promise, typed_report, self.monitor.node.as_any().clone()), patience);
+        control.shut_down(Caller::new(promise, typed_report, Some(self.monitor.node.as_any().clone())), patience);
         deferred
     }
 }
@@ -130,7 +130,7 @@ fn why_unanswered<E>(error: Error<E>) -> Error {
 impl Control {
     pub(super) fn drain(self: &Arc<Self>, pipeline: AnyHandle) -> Deferred<()> {
         let (promise, deferred) = Promise::new(&Context::of(&self.engine).executor);
-        let mut caller = Caller::new(promise, |answer| answer.map(drop).map_err(why_unanswered), pipeline);
+        let mut caller = Caller::new(promise, |answer| answer.map(drop).map_err(why_unanswered), Some(pipeline));
         drop(caller.answer(Ok(Box::new(()))));
         let control = self.clone();
         self.engine.schedule(move |core| {

@@ -1,6 +1,6 @@
 //! Running one input through a pipeline, and returning its outcome to the caller.
 
-use std::{future::poll_fn, sync::Arc, task::Poll};
+use std::{future::poll_fn, marker::PhantomData, sync::Arc, task::Poll};
 
 use super::{
     admission::{Arrival, Call},
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Cell, Deferred, Error, Promise, Value,
-    engine::Core,
+    engine::{AnyHandle, Core},
     graph::Context,
     item::{Item, ItemId},
     sync::LockWaiter,
@@ -122,6 +122,28 @@ impl<I: Value, R: Value, E: Send + Sync + 'static> Pipeline<I, R, E> {
     }
 }
 
+/// Runs inputs through a pipeline, but neither it nor its calls keep the pipeline alive.
+///
+/// It is for a node that has the pipeline's outcomes as an input. If that node held a [`Pipeline`] instead, a loop
+/// through the two could never be freed, because the graph cannot see the handles that a node holds.
+pub(crate) struct WeakPipeline<I, R, E> {
+    control: Arc<Control>,
+    types: PhantomData<fn(I) -> (R, E)>,
+}
+
+impl<I: Value, R: Value, E: Send + Sync + 'static> WeakPipeline<I, R, E> {
+    pub(crate) fn of(pipeline: &Pipeline<I, R, E>) -> Self {
+        Self { control: pipeline.monitor.control.clone(), types: PhantomData }
+    }
+
+    /// See [`Pipeline::execute`].
+    pub(crate) fn execute(&self, input: I) -> Deferred<R, Arc<E>> {
+        let (input, (request, deferred)) = (Box::new(input), Request::new(&self.control, None, typed_answer));
+        request.post(move |_| Some(input));
+        deferred
+    }
+}
+
 fn typed_answer<R: 'static, E: Send + Sync + 'static>(answer: Answer) -> Result<R, Error<Arc<E>>> {
     answer.map(|value| *unbox(value)).map_err(restore_failure)
 }
@@ -151,16 +173,25 @@ impl<I: Value> Monitor<I> {
         &self,
         convert: impl FnOnce(Answer) -> Result<T, Error<F>> + Send + 'static,
     ) -> (Request, Deferred<T, F>) {
-        let link = ItemLink::default();
-        let (promise, deferred) = Promise::about(&Context::of(&self.control.engine).executor, Some(link.0.clone()));
-        promise.on_cancel(self.control.cancellation(link.clone()));
-        let caller = Caller::new(promise, convert, self.node.as_any().clone());
-        let call = Call { caller, link, origin: Origin::of_call(), has_room: false };
-        (Request { control: self.control.clone(), call }, deferred)
+        Request::new(&self.control, Some(self.node.as_any().clone()), convert)
     }
 }
 
 impl Request {
+    /// The call holds `pipeline` until it has settled.
+    fn new<T: Send + 'static, F: Send + 'static>(
+        control: &Arc<Control>,
+        pipeline: Option<AnyHandle>,
+        convert: impl FnOnce(Answer) -> Result<T, Error<F>> + Send + 'static,
+    ) -> (Self, Deferred<T, F>) {
+        let link = ItemLink::default();
+        let (promise, deferred) = Promise::about(&Context::of(&control.engine).executor, Some(link.0.clone()));
+        promise.on_cancel(control.cancellation(link.clone()));
+        let caller = Caller::new(promise, convert, pipeline);
+        let call = Call { caller, link, origin: Origin::of_call(), has_room: false };
+        (Self { control: control.clone(), call }, deferred)
+    }
+
     /// Admits the value that `input` returns, after the sends and posts that were already made.
     fn post<I: Value>(mut self, input: impl FnOnce(&Core) -> Option<Box<I>> + Send + 'static) {
         let control = self.control.clone();

@@ -18,7 +18,7 @@ use crate::{
         Context,
         timers::{Expire, TimerKey, Timers},
     },
-    pipeline::{Builder, Outcome, Retry},
+    pipeline::{Builder, Outcome, Retry, WeakPipeline},
     strategy::{Debounce, FairLimit, Parallel},
 };
 
@@ -144,9 +144,9 @@ impl<E: Send + Sync + 'static> Options<E> {
 
     fn finish<Q: Value, A: Value>(self, pipeline: Pipeline<Arc<Request<Q>>, Arc<A>, E>) -> Fetcher<Q, A, E> {
         let timers = Context::of(&self.graph.0).timers.clone();
-        let runner = Runner { timer_owner: timers.new_owner(), timers, pipeline };
-        let outcomes = runner.pipeline.outcomes();
-        Fetcher { graph: self.graph, timing: self.timing, runner, sources: Sources(outcomes, self.refreshes) }
+        let runner = Runner { timer_owner: timers.new_owner(), timers, pipeline: WeakPipeline::of(&pipeline) };
+        let sources = Sources(pipeline.outcomes(), self.refreshes);
+        Fetcher { graph: self.graph, timing: self.timing, runner, sources }
     }
 }
 
@@ -176,7 +176,7 @@ pub(super) fn is_last_fallback<Q, A, E>(ending: &Ending<Q, A, E>) -> bool {
 }
 
 pub(super) struct Runner<Q, A, E> {
-    pipeline: Pipeline<Arc<Request<Q>>, Arc<A>, E>,
+    pipeline: WeakPipeline<Arc<Request<Q>>, Arc<A>, E>,
     timers: Arc<Timers>,
     timer_owner: u64,
 }

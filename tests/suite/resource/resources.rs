@@ -180,3 +180,30 @@ fn a_load_can_be_made_for_a_view() {
     let loads = [Load::ready((1, "a".into())), Load::loading(), Load::failed(1)];
     assert_eq!(loads.each_ref().map(show), ["a", "loading", "failed"]);
 }
+
+#[test]
+fn a_resource_or_cache_that_pauses_itself_is_freed_with_its_last_handle() {
+    for is_cached in [false, true] {
+        for is_fetching in [false, true] {
+            let ((main, graph), server) = (virtual_time(), Server::default());
+            let state = graph.transaction(|| {
+                let (close, has_failed) = graph.forward_cell();
+                let state = match is_cached {
+                    true => graph.cache().paused(&has_failed).run(server.fetcher()).get(1),
+                    false => graph.constant(1).resource_with().paused(&has_failed).run(server.fetcher()).state(),
+                };
+                close.close(&state.updates().map(|state| state.error().is_some()).defer().hold(false));
+                state
+            });
+            main.run_until_stalled();
+            assert_eq!(server.open(), [1]);
+            if !is_fetching {
+                server.reply(1, Reply::Error);
+                main.run_until_stalled();
+            }
+            drop(state);
+            main.run_until_stalled();
+            assert_eq!((server.open(), graph.node_count()), (vec![], 0), "{}", graph.to_dot());
+        }
+    }
+}
