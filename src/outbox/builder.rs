@@ -102,6 +102,9 @@ impl<C: Change> OutboxBuilder<C> {
     /// Starts no attempt while `when` is true. Attempts that are under way continue, and new changes are still shown,
     /// merged and stored.
     ///
+    /// If `when` depends on this outbox's own tables or status, the two form a reference cycle, and dropping the
+    /// handles does not close the outbox. Call [`close`](Outbox::close), or build it in a [`Scope`](crate::Scope).
+    ///
     /// # Panics
     ///
     /// If the cell belongs to another graph.

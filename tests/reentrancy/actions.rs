@@ -347,18 +347,19 @@ fn make_pipeline(side: Side) -> Option<()> {
         0 => inputs.map_async(SwitchLatest::new(), |input, _| operate(input)),
         1 => inputs.map_async(QueuePerGroup::new(function()), |input, _| operate(input)),
         2 => inputs.map_async_with(KeepLatest::new()).cancel_matching(&stream(side)?).run(|input, _| operate(input)),
-        // A limit that stayed at zero would keep its items, and so its nodes, for ever.
+        // A limit that stayed at zero would keep its items, and so its nodes, for ever. These two are built in a scope,
+        // since a limit holds a handle to its cell, and that cell may depend on the pipeline.
         3 => {
             let (most, priority) = (cell(side)?.map(|_| 1 + below(2)), function());
             let groups = PerGroup::new(function(), Debounce::new(short_time(), KeepLatest::new()));
             let strategy =
                 FairLimit::following(&most, groups).priority(move |input| (priority(input), below(3) as i32).1);
-            inputs.map_async_with(strategy).run(|input, _| operate(input))
+            scope(side).build(|| inputs.map_async_with(strategy).run(|input, _| operate(input)))
         }
         4 => {
             let cell = cell(side)?;
             let each = move |_: &Token| Limit::following(&cell.map(|_| 1 + below(2)), Parallel::new());
-            inputs.map_async(PerGroup::with(function(), each), |input, _| operate(input))
+            scope(side).build(|| inputs.map_async(PerGroup::with(function(), each), |input, _| operate(input)))
         }
         5 => {
             let paused = side.pick(|pools| &mut pools.cell_sinks)?.cell().map(|_| chance(2));

@@ -30,6 +30,7 @@ const MISUSE: &[&str] = &[
     "instantaneous cycle",
     "was left open",
     "has no value",
+    "panicked while that cell was built",
     "handles of two graphs",
     "holds the lock of another",
     "needs an open transaction",
