@@ -72,6 +72,7 @@ fn encode<C: Change>(change: &C, footprint: &Footprint<C::Key>) -> Result<Json, 
     if text.len() > SIZE_LIMIT {
         return Err(Rejection::TooLarge { bytes: text.len() });
     }
-    let decoded: C = serde_json::from_slice(text).map_err(Rejection::Encoding)?;
-    if decoded == *change { Ok(json) } else { Err(Rejection::NotEqualWhenDecoded) }
+    // The decoded copy is dropped in this statement. If its drop panicked during the return, Rust would leak `json`.
+    let is_equal = serde_json::from_slice::<C>(text).map_err(Rejection::Encoding)? == *change;
+    if is_equal { Ok(json) } else { Err(Rejection::NotEqualWhenDecoded) }
 }

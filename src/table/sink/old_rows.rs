@@ -4,7 +4,7 @@
 //! removed, another edit may have changed what follows it. So the old follower of such a neighbour is kept as well, for
 //! as long as it differs from the present one. There are at most two of those for each changed row.
 
-use std::{collections::HashMap, mem};
+use std::mem;
 
 use indexmap::{IndexMap, map::Entry};
 
@@ -12,8 +12,9 @@ use crate::{Key, Value};
 
 pub(super) struct OldRows<K, V> {
     pub(super) rows: IndexMap<K, OldRow<K, V>>,
-    /// The followers of rows that have not been moved themselves, but whose follower has changed.
-    neighbours: HashMap<K, Followers<K>>,
+    /// The followers of rows that have not been moved themselves, but whose follower has changed. A `HashMap` would leak
+    /// if dropping a key panicked.
+    neighbours: IndexMap<K, Followers<K>>,
 }
 
 pub(super) struct OldRow<K, V> {
@@ -39,7 +40,7 @@ struct Followers<K> {
 
 impl<K, V> Default for OldRows<K, V> {
     fn default() -> Self {
-        Self { rows: IndexMap::new(), neighbours: HashMap::new() }
+        Self { rows: IndexMap::new(), neighbours: IndexMap::new() }
     }
 }
 
@@ -52,7 +53,7 @@ impl<K: Key, V: Value> OldRows<K, V> {
             Entry::Occupied(mut row) => _ = row.insert(added()),
             Entry::Vacant(place) => _ = place.insert(added()),
         }
-        self.neighbours.remove(key);
+        self.neighbours.swap_remove(key);
     }
 
     /// Records that a row's value is about to be replaced. `old` returns that value.
@@ -66,7 +67,7 @@ impl<K: Key, V: Value> OldRows<K, V> {
 
     /// Records that a row is about to leave its place in front of `follower`.
     pub(super) fn note_moved(&mut self, key: &K, follower: Option<&K>) {
-        let earlier = self.neighbours.remove(key);
+        let earlier = self.neighbours.swap_remove(key);
         let row = self.row(key);
         if row.has_its_old_place() {
             row.follower = Some(earlier.map_or_else(|| follower.cloned(), |followers| followers.old));
@@ -82,7 +83,7 @@ impl<K: Key, V: Value> OldRows<K, V> {
     /// Records that a row stays where it is, but that `new` will follow it in place of `old`.
     pub(super) fn note_follower(&mut self, key: &K, old: Option<&K>, new: Option<&K>) {
         if self.rows.get(key).is_none_or(OldRow::has_its_old_place) {
-            let old = self.neighbours.remove(key).map_or_else(|| old.cloned(), |followers| followers.old);
+            let old = self.neighbours.swap_remove(key).map_or_else(|| old.cloned(), |followers| followers.old);
             if old.as_ref() != new {
                 self.neighbours.insert(key.clone(), Followers { old, new: new.cloned() });
             }

@@ -56,10 +56,13 @@ fn key() -> u8 {
 
 /// Sending takes fuel, so that an answer that leads to another push cannot do so for ever.
 async fn send(op: Op) -> Result<Token, Failure> {
+    // Tokens are dropped before a failure is made. If a drop panicked during the return, Rust would leak the failure.
     if !spend_fuel() {
+        drop(op);
         return Err(Failure::refused("no fuel"));
     }
-    operate(op.1).await.map_err(|_| if chance(2) { Failure::retry("offline") } else { Failure::refused("no") })
+    let answer = operate(op.1).await.map_err(drop);
+    answer.map_err(|()| if chance(2) { Failure::retry("offline") } else { Failure::refused("no") })
 }
 
 pub fn make_outbox(side: Side) -> Option<()> {
